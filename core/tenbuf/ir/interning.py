@@ -1,0 +1,76 @@
+"""Immutable values that exist once each, so that comparing and hashing them is by identity."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from threading import RLock
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from weakref import WeakValueDictionary
+
+if TYPE_CHECKING:
+    from tenbuf.ir.types import Type
+
+_instances: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
+_creation_lock = RLock()
+
+
+class Interned:
+    """A subclass names its fields in `_field_names`, and its `__new__` returns `_intern(*fields)`."""
+
+    _field_names: ClassVar[tuple[str, ...]] = ()
+
+    def __new__(cls) -> Self:
+        return cls._intern()
+
+    @classmethod
+    def _intern(cls, *fields: object) -> Self:
+        key = (cls, fields)
+        instance: Self | None = _instances.get(key)
+        if instance is not None:
+            return instance
+        fresh = object.__new__(cls)
+        fresh.__dict__.update(zip(cls._field_names, fields, strict=True))
+        with _creation_lock:
+            first: Self = _instances.setdefault(key, fresh)
+        return first
+
+    @property
+    def fields(self) -> tuple[object, ...]:
+        """The constructor's arguments. Fields that it derives from them come last, and are left out."""
+        argument_count = self.__new__.__code__.co_argcount - 1
+        return tuple([getattr(self, name) for name in self._field_names[:argument_count]])
+
+    @cached_property
+    def text(self) -> str:
+        """The MLIR spelling, without aliases."""
+        return self._spell()
+
+    def _spell(self) -> str:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<{self.__class__.__name__} {self.text:.200}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.__class__, self.fields
+
+    if not TYPE_CHECKING:  # mypy would stop reporting assignments to misspelt names
+
+        def __setattr__(self, name: str, value: object = None) -> NoReturn:
+            raise AttributeError(f"{self.__class__.__name__} is immutable")
+
+        __delattr__ = __setattr__
+
+
+class Attribute(Interned):
+    """A compile-time value. Those that are written `value : type` have a `type`."""
+
+    type: Type | None = None
+
+    @property
+    def short_text(self) -> str:
+        """The spelling within an array or as a memory space, where `: i64` and `: f64` are implied."""
+        return self.text

@@ -1,0 +1,333 @@
+"""Reads types and attributes out of a file's text, parsing each distinct spelling once.
+
+A regex guesses where the spelling ends, and the memo is asked. The memo holds only whole spellings, so
+a wrong guess merely misses. After a miss, leaves (numbers, strings, elements, opaque text) are read here,
+and whatever is made of other types and attributes goes to a lark grammar.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tenbuf.ir.affine import AffineExpr
+from tenbuf.ir.attributes import (
+    FALSE,
+    TRUE,
+    UNIT,
+    Attribute,
+    DictAttr,
+    OpaqueAttr,
+    ResourceAttr,
+    StringAttr,
+    SymbolRefAttr,
+)
+from tenbuf.ir.types import (
+    F64,
+    FLOAT_FORMATS,
+    I64,
+    INDEX,
+    FloatType,
+    IntegerType,
+    NoneType,
+    OpaqueType,
+    ShapedType,
+    Type,
+)
+from tenbuf.text import affine_grammar, composites, elements
+from tenbuf.text.lalr import END, PUNCTUATION, Lexeme
+from tenbuf.text.scanning import (
+    DIALECT_NAME,
+    IDENTIFIER,
+    MAX_NESTING,
+    STRING,
+    expected,
+    read_name,
+    skip_blanks,
+    skip_string,
+    too_deep,
+    unquote,
+)
+from tenbuf.text.scanning import LiteralError as LiteralError
+from tenbuf.text.scanning import skip_brackets as skip_brackets
+
+MAX_MEMO_LENGTH = 4096  # longer spellings hold weights, which are not worth a second copy
+MAX_INTEGER_WIDTH = 2**24 - 1
+
+_BODY = r"<[^<>]{0,400}+(?:(?:<[^<>]{0,400}+>|(?<=-)>)[^<>]{0,400}+){0,4}+>"
+_PLAIN_TYPE = rf"(?:![\w$.-]++|[a-z][\w$.]*+)(?:{_BODY}|(?!<))"
+_TYPES = r"\([^()]{0,2000}+\)"
+_guess_type = re.compile(rf"{_PLAIN_TYPE}|{_TYPES} -> (?:{_TYPES}|{_PLAIN_TYPE})").match
+_guess_attribute = re.compile(
+    rf'(?:-?\d[\w.+-]*+|"[^"]{{0,400}}+"|dense{_BODY}|@[\w$.]++|#[\w$.-]++(?:{_BODY}|(?!<)))'
+    rf"(?: : {_PLAIN_TYPE}|(?!\s*+[:/]))|\[[^][]{{0,2000}}+\]|{_PLAIN_TYPE}"
+).match
+_guess_dictionary = re.compile(r"\{[^{}]{0,2000}+\}").match
+
+_NAME = re.compile(rf"{IDENTIFIER}|{STRING}", re.ASCII)
+_HEAD = re.compile(
+    rf"(?P<word>{IDENTIFIER})|(?P<number>{elements.NUMBER})|(?P<dialect>{DIALECT_NAME})|(?P<mark>->|.|\Z)",
+    re.ASCII | re.DOTALL,
+)
+_SIZES = re.compile(r"\s*+<(\s*+\*\s*+x|(?:\s*+(?:\d++|\?|\[\s*+\d++\s*+\])\s*+x)*+)", re.ASCII)
+_INTEGER_TYPE = re.compile(r"([su]?)i(\d+)")
+_WORDS: dict[str, Attribute] = {
+    "true": TRUE,
+    "false": FALSE,
+    "unit": UNIT,
+    "index": INDEX,
+    "none": NoneType(),
+}
+_SHAPED = ("tensor", "memref", "vector")
+_COMPOSITES = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[", "{"))
+
+
+class LiteralReader:
+    """Reads the literals of one file. Each method takes the offset of the first character, returns the
+    offset after the last, and raises nothing but `LiteralError`."""
+
+    def __init__(self) -> None:
+        self.aliases: dict[str, Attribute] = {}  # keyed "#name" or "!name"
+        self._types: dict[str, Type] = {}
+        self._attributes: dict[str, Attribute] = {}
+        self._expressions: dict[tuple[object, ...], tuple[AffineExpr, ...]] = {}
+        self._depths: dict[Attribute, int] = {}
+        self._nesting = 0
+
+    def read_type(self, text: str, pos: int) -> tuple[Type, int]:
+        if (guess := _guess_type(text, pos)) and (known := self._types.get(guess[0])):
+            return known, guess.end()
+        type, end = self._read(text, pos, "a type")
+        if not isinstance(type, Type):
+            raise expected("a type", text, pos)
+        self._types[text[pos:end]] = type
+        return type, end
+
+    def read_attribute(self, text: str, pos: int) -> tuple[Attribute, int]:
+        if (guess := _guess_attribute(text, pos)) and (known := self._attributes.get(guess[0])):
+            return known, guess.end()
+        return self._read(text, pos, "an attribute")
+
+    def read_dictionary(self, text: str, pos: int) -> tuple[DictAttr, int]:
+        if (guess := _guess_dictionary(text, pos)) and isinstance(
+            known := self._attributes.get(guess[0]), DictAttr
+        ):
+            return known, guess.end()
+        if text.startswith("{", pos):
+            dictionary, end = self._read(text, pos, "'{'")
+            if isinstance(dictionary, DictAttr):
+                return dictionary, end
+        raise expected("'{'", text, pos)
+
+    def read_affine_expressions(
+        self, spelling: str, dim_names: Sequence[str], symbol_names: Sequence[str]
+    ) -> tuple[AffineExpr, ...]:
+        """A bare list of expressions in the given names. An error's offset is within `spelling`."""
+        key = (spelling, tuple(dim_names), tuple(symbol_names))
+        if key not in self._expressions:
+            self._expressions[key] = affine_grammar.parse_expressions(spelling, dim_names, symbol_names)
+        return self._expressions[key]
+
+    def _read(self, text: str, pos: int, wanted: str) -> tuple[Attribute, int]:
+        head = _head(text, pos)
+        if self._nesting > MAX_NESTING:
+            raise too_deep(pos)
+        self._nesting += 1
+        try:
+            found = self._composite(text, head) if head[0] in _COMPOSITES else self._leaf(text, head)
+        finally:
+            self._nesting -= 1
+        if found is None:
+            raise expected(wanted, text, pos)
+        attribute, end = found
+        if self._depth(attribute) > MAX_NESTING:  # aliases can nest without any brackets
+            raise too_deep(pos)
+        if end - pos <= MAX_MEMO_LENGTH:
+            self._attributes[text[pos:end]] = attribute
+        return found
+
+    def _depth(self, part: object) -> int:
+        if isinstance(part, tuple):
+            return max([self._depth(each) for each in part if isinstance(each, tuple | Attribute)], default=0)
+        if not isinstance(part, Attribute):
+            return 0
+        if part not in self._depths:
+            self._depths[part] = 1 + self._depth(part.fields)
+        return self._depths[part]
+
+    def _composite(self, text: str, head: re.Match[str]) -> tuple[Attribute, int]:
+        pos, end = head.start(), self._skip_composite(text, head)
+        known = self._attributes.get(text[pos:end]) if end - pos <= MAX_MEMO_LENGTH else None
+        return known or composites.GRAMMAR.parse(self._lex(text, pos, end), text), end
+
+    def _skip_composite(self, text: str, head: re.Match[str]) -> int:
+        if head.lastgroup == "word":
+            return skip_brackets(text, _find("<", text, head.end()))
+        end = skip_brackets(text, head.start())
+        if head[0] != "(":
+            return end
+        results = skip_blanks(text, _find("->", text, end) + 2)
+        return (
+            skip_brackets(text, results)
+            if text.startswith("(", results)
+            else self.read_type(text, results)[1]
+        )
+
+    def _lex(self, text: str, pos: int, end: int) -> Iterator[Lexeme]:
+        start = pos
+        brackets = [""]
+        previous = ""
+        while pos < end:
+            head = _head(text, pos)
+            word, after = head[0], head.end()
+            if brackets[-1] == "{" and previous in ("{", ",") and (key := _NAME.match(text, pos)):
+                yield "KEY", read_name(key[0], pos), pos
+                word, after = "key", key.end()
+            elif word in PUNCTUATION:
+                yield PUNCTUATION[word], None, pos
+                if word in "([{<":
+                    brackets.append(word)
+                elif word in ")]}>":
+                    brackets.pop()
+            elif word in _SHAPED and (known := self._known_type(text, pos)) and pos > start:
+                yield "TYPE", known[0], pos
+                after = known[1]
+            elif word in _SHAPED:
+                sizes = _SIZES.match(text, _find("<", text, after))
+                assert sizes is not None
+                yield word.upper(), sizes[1], pos
+                brackets.append("<")
+                after = sizes.end()
+            elif word in composites.KEYWORDS:
+                yield composites.KEYWORDS[word], None, pos
+            elif leaf := self._leaf(text, head):
+                yield "TYPE" if isinstance(leaf[0], Type) else "ATTRIBUTE", leaf[0], pos
+                after = leaf[1]
+            else:
+                yield "DYNAMIC" if word == "?" else "UNKNOWN", None, pos
+            previous, pos = word, skip_blanks(text, after)
+        yield END, None, end
+
+    def _known_type(self, text: str, pos: int) -> tuple[Type, int] | None:
+        if (guess := _guess_type(text, pos)) and (known := self._types.get(guess[0])):
+            return known, guess.end()
+        return None
+
+    def _leaf(self, text: str, head: re.Match[str]) -> tuple[Attribute, int] | None:
+        word, (pos, end) = head[0], head.span()
+        if head.lastgroup == "word":
+            return self._keyword(text, word, pos, end)
+        if head.lastgroup == "dialect":
+            return self._dialect(text, word, pos, end)
+        if head.lastgroup == "number":
+            type, end = self._trailing_type(text, end)
+            return elements.scalar(word, type or (F64 if "." in word else I64), pos), end
+        if word == '"':
+            end = skip_string(text, pos)
+            value = unquote(text[pos:end], pos)
+            type, end = self._trailing_type(text, end)
+            return StringAttr(value, None if isinstance(type, NoneType) else type), end
+        return _symbol(text, pos) if word == "@" else None
+
+    def _trailing_type(self, text: str, end: int) -> tuple[Type | None, int]:
+        colon = skip_blanks(text, end)
+        if not text.startswith(":", colon):
+            return None, end
+        return self.read_type(text, skip_blanks(text, colon + 1))
+
+    def _dialect(self, text: str, name: str, pos: int, end: int) -> tuple[Attribute, int]:
+        if text.startswith("<", end):
+            end = skip_brackets(text, end, in_dialect=True)
+        elif "." not in name:
+            if name not in self.aliases:
+                raise LiteralError(f"undefined alias '{name}': expected its definition before this use", pos)
+            return self.aliases[name], end
+        if name[0] == "!":
+            return OpaqueType(text[pos:end]), end
+        type, after = self._trailing_type(text, end)
+        return OpaqueAttr(text[pos:end], type), after
+
+    def _keyword(self, text: str, word: str, pos: int, end: int) -> tuple[Attribute, int] | None:
+        if word in _WORDS:
+            return _WORDS[word], end
+        if word in FLOAT_FORMATS:
+            return FloatType(word), end
+        if integer := _INTEGER_TYPE.fullmatch(word):
+            width = elements.integer_value(integer[2], pos)
+            if width > MAX_INTEGER_WIDTH:
+                raise LiteralError(f"expected an integer type of at most {MAX_INTEGER_WIDTH} bits", pos)
+            return IntegerType(width, integer[1]), end
+        if word in ("loc", "distinct"):
+            for opener in "(" if word == "loc" else "[<":
+                end = skip_brackets(text, _find(opener, text, end))
+            return OpaqueAttr(text[pos:end]), end
+        if word not in ("affine_map", "affine_set", "array", "dense", "dense_resource", "sparse"):
+            return None
+        opening = _find("<", text, end)
+        end = _skip_elements(text, opening) if word == "dense" else skip_brackets(text, opening)
+        if word in ("dense", "dense_resource", "sparse"):
+            return self._elements(text, word, pos, opening + 1, end - 1)
+        spelling = text[pos:end]
+        if spelling not in self._attributes:
+            self._attributes[spelling] = (
+                self._array(text, opening + 1, end - 1)
+                if word == "array"
+                else affine_grammar.parse_map_or_set(word, text, opening, end)
+            )
+        return self._attributes[spelling], end
+
+    def _array(self, text: str, start: int, stop: int) -> Attribute:
+        start = skip_blanks(text, start)
+        element, end = self.read_type(text, start)
+        literal = None if skip_blanks(text, end) == stop else text[_find(":", text, end) + 1 : stop]
+        return elements.dense_array(element, literal, start)
+
+    def _elements(self, text: str, word: str, pos: int, start: int, stop: int) -> tuple[Attribute, int]:
+        """`text[start:stop]` is what stands between the angle brackets."""
+        written, end = self._trailing_type(text, stop + 1)
+        start = skip_blanks(text, start)
+        if word != "dense_resource":
+            build = elements.dense if word == "dense" else elements.sparse
+            return build(text[start:stop], elements.shaped(written, pos), pos), end
+        key = _NAME.match(text, start)
+        if key is None:
+            raise expected("the name of a resource", text, start)
+        _find(">", text, key.end())
+        if not isinstance(written, ShapedType):
+            raise LiteralError("expected ':' and a shaped type after this resource", pos)
+        return ResourceAttr(read_name(key[0], start), written), end
+
+
+def _head(text: str, pos: int) -> re.Match[str]:
+    head = _HEAD.match(text, pos)
+    assert head is not None  # the pattern ends in a catch-all
+    return head
+
+
+def _find(mark: str, text: str, pos: int) -> int:
+    """The offset of `mark`, which must come next."""
+    pos = skip_blanks(text, pos)
+    if not text.startswith(mark, pos):
+        raise expected(f"'{mark}'", text, pos)
+    return pos
+
+
+def _skip_elements(text: str, opening: int) -> int:
+    """As `skip_brackets`, but without a look at each bracket of a long list of numbers."""
+    closing = text.find(">", opening)
+    if closing < 0 or text.find('"', opening, closing) >= 0 or text.find("/", opening, closing) >= 0:
+        return skip_brackets(text, opening)
+    return closing + 1
+
+
+def _symbol(text: str, pos: int) -> tuple[Attribute, int]:
+    names = []
+    while True:
+        name = _NAME.match(text, pos + 1)
+        if name is None:
+            raise expected("a symbol's name after '@'", text, pos + 1)
+        names.append(read_name(name[0], pos))
+        pos = skip_blanks(text, name.end())
+        if not text.startswith("::", pos):
+            return SymbolRefAttr(names[0], names[1:]), name.end()
+        pos = _find("@", text, pos + 2)
