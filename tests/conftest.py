@@ -2,7 +2,6 @@ import os
 
 import pytest
 from hypothesis import settings
-
 from support.mlir import LLVM_BIN, has_mlir
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
