@@ -79,6 +79,7 @@ _WORDS: dict[str, Attribute] = {
     "none": NoneType(),
 }
 _SHAPED = ("tensor", "memref", "vector")
+_ELEMENTS = ("dense", "dense_resource", "sparse")
 _COMPOSITES = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[", "{"))
 
 
@@ -119,6 +120,13 @@ class LiteralReader:
                 return dictionary, end
         raise expected("'{'", text, pos)
 
+    def read_elements(self, text: str, pos: int, type: Type) -> tuple[Attribute, int]:
+        """As `read_attribute`, where the op supplies the type of `dense<...>` and its kin."""
+        head = _head(text, pos)
+        if head[0] in _ELEMENTS:
+            return self._elements(text, head[0], pos, type)
+        return self.read_attribute(text, pos)
+
     def read_affine_expressions(
         self, spelling: str, dim_names: Sequence[str], symbol_names: Sequence[str]
     ) -> tuple[AffineExpr, ...]:
@@ -135,13 +143,15 @@ class LiteralReader:
         self._nesting += 1
         try:
             found = self._composite(text, head) if head[0] in _COMPOSITES else self._leaf(text, head)
+            if found and self._depth(found[0]) > MAX_NESTING:  # aliases can nest without any brackets
+                raise too_deep(pos)
+        except RecursionError:  # the caller may be deep in regions already
+            raise too_deep(pos) from None
         finally:
             self._nesting -= 1
         if found is None:
             raise expected(wanted, text, pos)
         attribute, end = found
-        if self._depth(attribute) > MAX_NESTING:  # aliases can nest without any brackets
-            raise too_deep(pos)
         if end - pos <= MAX_MEMO_LENGTH:
             self._attributes[text[pos:end]] = attribute
         return found
@@ -261,12 +271,12 @@ class LiteralReader:
             for opener in "(" if word == "loc" else "[<":
                 end = skip_brackets(text, _find(opener, text, end))
             return OpaqueAttr(text[pos:end]), end
-        if word not in ("affine_map", "affine_set", "array", "dense", "dense_resource", "sparse"):
+        if word in _ELEMENTS:
+            return self._elements(text, word, pos)
+        if word not in ("affine_map", "affine_set", "array"):
             return None
         opening = _find("<", text, end)
-        end = _skip_elements(text, opening) if word == "dense" else skip_brackets(text, opening)
-        if word in ("dense", "dense_resource", "sparse"):
-            return self._elements(text, word, pos, opening + 1, end - 1)
+        end = skip_brackets(text, opening)
         spelling = text[pos:end]
         if spelling not in self._attributes:
             self._attributes[spelling] = (
@@ -282,20 +292,22 @@ class LiteralReader:
         literal = None if skip_blanks(text, end) == stop else text[_find(":", text, end) + 1 : stop]
         return elements.dense_array(element, literal, start)
 
-    def _elements(self, text: str, word: str, pos: int, start: int, stop: int) -> tuple[Attribute, int]:
-        """`text[start:stop]` is what stands between the angle brackets."""
-        written, end = self._trailing_type(text, stop + 1)
-        start = skip_blanks(text, start)
+    def _elements(self, text: str, word: str, pos: int, type: Type | None = None) -> tuple[Attribute, int]:
+        opening = _find("<", text, pos + len(word))
+        end = _skip_elements(text, opening)
+        start, stop = skip_blanks(text, opening + 1), end - 1
+        if type is None:
+            type, end = self._trailing_type(text, end)
         if word != "dense_resource":
             build = elements.dense if word == "dense" else elements.sparse
-            return build(text[start:stop], elements.shaped(written, pos), pos), end
+            return build(text[start:stop], elements.shaped(type, pos), pos), end
         key = _NAME.match(text, start)
         if key is None:
             raise expected("the name of a resource", text, start)
         _find(">", text, key.end())
-        if not isinstance(written, ShapedType):
+        if not isinstance(type, ShapedType):
             raise LiteralError("expected ':' and a shaped type after this resource", pos)
-        return ResourceAttr(read_name(key[0], start), written), end
+        return ResourceAttr(read_name(key[0], start), type), end
 
 
 def _head(text: str, pos: int) -> re.Match[str]:
