@@ -1,0 +1,132 @@
+"""All that a plugin needs. The built-in plugins import nothing else from the core."""
+
+from tenbuf.bufferization.interface import (
+    Alias,
+    Bufferizable,
+    BufferizableOpInterface,
+    BufferOps,
+    DestinationStyle,
+    FreshResult,
+    Origin,
+    Relation,
+    View,
+)
+from tenbuf.bufferization.options import Layout, Options
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.rewriter import Rewriter
+from tenbuf.bufferization.run import Phase, Run, Step
+from tenbuf.context import Context
+from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
+from tenbuf.hooks import hookimpl
+from tenbuf.interpreter.machine import Jump, Machine
+from tenbuf.ir.affine import AffineExpr, AffineMap, Binary, Constant, Dim, IntegerSet, Symbol
+from tenbuf.ir.attributes import (
+    DYNAMIC,
+    FALSE,
+    TRUE,
+    UNIT,
+    ArrayAttr,
+    Attribute,
+    DenseArrayAttr,
+    DenseAttr,
+    DictAttr,
+    FloatAttr,
+    IntegerAttr,
+    OpaqueAttr,
+    ResourceAttr,
+    SparseAttr,
+    StridedLayout,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+    quote,
+    spell_name,
+    wrap_integer,
+)
+from tenbuf.ir.builder import Builder
+from tenbuf.ir.definition import (
+    Access,
+    Effect,
+    Flow,
+    Induction,
+    OpDef,
+    Steps,
+    constant_of,
+    inits,
+    integer_of,
+    is_pure,
+    is_removable,
+)
+from tenbuf.ir.graphs import components, predecessors, reverse_postorder
+from tenbuf.ir.indices import Index, maximum, minimum
+from tenbuf.ir.layouts import (
+    any_layout_type,
+    collapsed_type,
+    common_type,
+    conforms,
+    expanded_type,
+    identity_type,
+    is_contiguous,
+    strided_type,
+    subview_type,
+)
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.properties import (
+    ArrayProperty,
+    DialectProperty,
+    EnumProperty,
+    FlagProperty,
+    IntegerProperty,
+    IntegersProperty,
+    Property,
+    SymbolNameProperty,
+    SymbolProperty,
+)
+from tenbuf.ir.symbols import Symbols, is_private, nearest_table, symbol_name
+from tenbuf.ir.types import (
+    F32,
+    F64,
+    I1,
+    I8,
+    I32,
+    I64,
+    INDEX,
+    ComplexType,
+    FloatType,
+    FunctionType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    OpaqueType,
+    Shape,
+    ShapedType,
+    TensorType,
+    TupleType,
+    Type,
+    VectorType,
+    byte_size,
+    element_of,
+    row_major_strides,
+)
+from tenbuf.ir.verifier import require_types
+from tenbuf.ir.windows import (
+    WINDOW_FORMAT,
+    WINDOW_OPERANDS,
+    WINDOW_PROPERTIES,
+    Mixed,
+    Window,
+    check_mixed,
+    check_window,
+    kept_axes,
+    merge_mixed,
+    split_mixed,
+    static_part,
+)
+from tenbuf.lazy import dense, memory, np
+from tenbuf.module import Module
+from tenbuf.passes.manager import Pass
+from tenbuf.passes.simplify import remove_dead_code, simplify
+from tenbuf.text.draft import Argument, Draft, Ref
+from tenbuf.text.formats import Directive
+from tenbuf.text.parser import Parser
+from tenbuf.text.printer import Printer

@@ -1,0 +1,1 @@
+"""Deciding what runs in place, and rewriting tensors into buffers."""

@@ -1,0 +1,197 @@
+"""What the bufferizer asks of an op, and ready-made answers for the common kinds of op."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.rewriter import Rewriter
+    from tenbuf.ir.builder import Builder
+    from tenbuf.ir.nodes import Operation, Value
+    from tenbuf.ir.types import MemRefType
+    from tenbuf.ir.windows import Window
+
+
+class Relation(Enum):
+    """How a result's buffer relates to an operand's."""
+
+    SAME = auto()  # the very same buffer
+    SLICE = auto()  # the operand's `window`
+    RESHAPE = auto()  # all its elements, in row-major order, under another shape or type
+    MAYBE = auto()  # this operand's buffer or another such, chosen at run time
+
+
+class Alias(NamedTuple):
+    result: int
+    relation: Relation = Relation.SAME
+
+
+class Origin(Enum):
+    """Where a result that aliases no operand lives."""
+
+    FRESH = auto()  # in a buffer from `rewriter.allocate`
+    UNDEFINED = auto()  # likewise, but its contents mean nothing
+    READ_ONLY = auto()  # in memory that is not ours to write or free, such as a constant
+    EXTERNAL = auto()  # in memory that may be written where the program says so, but not freed
+
+
+class BufferizableOpInterface(Protocol):
+    """`index` is always that of a tensor operand. `Bufferizable` lists the optional hooks."""
+
+    def reads(self, op: Operation, index: int) -> bool:
+        """Whether the op looks at the operand's elements. True is always safe.
+
+            %r = linalg.add ins(%a, %b) outs(%c)    // reads %a and %b; of %c it needs only the shape
+
+        A written operand is read too unless every element (of its `window`, if it has one) is overwritten.
+        A view reads nothing: whoever reads its result reads the operand.
+        """
+
+    def writes(self, op: Operation, index: int) -> bool:
+        """Whether the op's buffer form changes the operand's buffer. True is always safe.
+
+        %r = tensor.insert %x into %t[%i]       // writes %t; if %t is read later, the op gets a copy
+        """
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        """The result that lives in the operand's buffer, if any. It must match what `bufferize` does.
+
+        %r = tensor.insert %x into %t[%i]       // Alias(0): %r is %t's buffer after the store
+        """
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        """Replace the op by its buffer form.
+
+        Its tensor operands are buffers by now, its regions are done, and all copies are made.
+        """
+
+
+class Bufferizable:
+    """Defaults for every hook but `bufferize`: operands are read, and results are fresh."""
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return True
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return False
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        return None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        raise NotImplementedError(f"'{op.name}' defines no `bufferize`")
+
+    def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        """Before the analysis: build other tensor ops that do this one's job, and give their results."""
+        return None
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        """The only part of the operand that is read, written or viewed. None, the whole, is always safe."""
+        return None
+
+    def elementwise(self, op: Operation, index: int, destination: int) -> bool:
+        """Whether this operand and the written operand `destination` may be the very same buffer.
+
+        So it is if each element is read only just before that same element is written. False is always safe.
+        """
+        return False
+
+    def inserted(self, op: Operation) -> int | None:
+        """If all that the op does is copy an operand into the window of the one it writes: that operand."""
+        return None
+
+    def escapes(self, op: Operation, index: int) -> bool:
+        """Whether the operand's buffer may be used after the op, in ways that cannot be followed."""
+        return False
+
+    def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
+        """Whether the buffer form works on this layout. If not, the op gets a contiguous copy."""
+        return True
+
+    def origin(self, op: Operation, result: int) -> Origin:
+        return Origin.FRESH
+
+    def buffer_type(self, op: Operation, result: int, operands: Sequence[Any]) -> MemRefType | None:
+        """A result's memref type, given the operands' types in the buffer form. A `RESHAPE` needs this.
+
+        None leaves it to the core: the aliased operand's type, that of a subview, or the identity layout.
+        """
+        return None
+
+
+class DestinationStyle(Bufferizable):
+    """Each tensor result is an update of one operand of the group that `destinations` names.
+
+    The buffer form is the same op on memrefs, with no results.
+    """
+
+    destinations = "outputs"
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return index in op.span(self.destinations)
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        span = op.span(self.destinations)
+        return Alias(index - span.start) if index in span else None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.drop_results(op, op.group(self.destinations))
+
+
+class View(Bufferizable):
+    """The result is a view of the first operand. The buffer form is `buffer_op`, with the same operands."""
+
+    relation = Relation.RESHAPE
+    buffer_op = ""
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return index != 0
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        return Alias(0, self.relation) if index == 0 else None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.become(op, self.buffer_op)
+
+
+class FreshResult(Bufferizable):
+    """Operands are only read. `bufferize` gets each result's buffer from `rewriter.allocate`."""
+
+
+class Completed(Bufferizable):
+    """An interface that has only some of the hooks, with the defaults for the rest."""
+
+    def __init__(self, partial: BufferizableOpInterface) -> None:
+        for hook in vars(Bufferizable):
+            if not hook.startswith("_") and hasattr(partial, hook):
+                setattr(self, hook, getattr(partial, hook))
+
+
+class BufferOps(Protocol):
+    """The "buffers" service: the ops that bufferization itself needs."""
+
+    def allocate(self, builder: Builder, type: MemRefType, sizes: Sequence[Value], alignment: int) -> Value:
+        """New memory; `sizes` are the dynamic ones."""
+
+    def allocate_like(self, builder: Builder, unranked: Value, alignment: int) -> Value:
+        """New memory with the run-time shape of an unranked buffer."""
+
+    def copy(self, builder: Builder, source: Value, target: Value) -> Operation: ...
+
+    def free(self, builder: Builder, buffer: Value) -> Operation: ...
+
+    def cast(self, builder: Builder, buffer: Value, type: MemRefType) -> Value: ...
+
+    def subview(
+        self, builder: Builder, buffer: Value, window: Window, shape: Sequence[int | None]
+    ) -> Value: ...
+
+    def size(self, builder: Builder, buffer: Value, axis: int) -> Value: ...
+
+    def to_tensor(self, builder: Builder, buffer: Value, type: Any) -> Value:
+        """For an op that stays on tensors."""
+
+    def to_buffer(self, builder: Builder, tensor: Value, type: MemRefType) -> Value:
+        """A read-only buffer for a result of such an op."""

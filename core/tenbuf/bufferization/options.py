@@ -1,0 +1,46 @@
+"""The choices that a caller has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tenbuf.ir.attributes import Attribute
+    from tenbuf.ir.builder import Builder
+    from tenbuf.ir.nodes import Operation, Value
+    from tenbuf.ir.types import MemRefType
+
+
+class Layout(Enum):
+    """The memref layout for a tensor whose buffer comes from elsewhere."""
+
+    IDENTITY = "identity-layout-map"
+    DYNAMIC = "fully-dynamic-layout-map"
+    INFERRED = "infer-layout-map"  # dynamic for arguments; results keep the layout that they have
+
+
+@dataclass(frozen=True)
+class Options:
+    donate: Collection[int] | bool = ()  # arguments of public functions that may be overwritten; True is all
+    allow_unknown_ops: bool = False
+    arena: bool = False
+    hoist_padding: bool = False
+    alignment: int = 64
+    memory_space: Attribute | None = None
+    allocate: Callable[[Builder, MemRefType, Sequence[Value]], Value] | None = None
+    copy: Callable[[Builder, Value, Value], object] | None = None
+    free: Callable[[Builder, Value], object] | None = None
+
+    # The rest serve `one-shot-bufferize`.
+    upstream_convention: bool = False  # unmarked arguments are writable; signatures keep their results
+    function_boundaries: bool = True
+    boundary_layout: Layout = Layout.IDENTITY
+    unknown_layout: Layout = Layout.IDENTITY
+    optimize: bool = True  # run the steps that only save memory or time
+    deallocate: bool = True
+    copy_before_write: Collection[str] | bool = ()  # functions that get no analysis; True is all
+    op_filter: Callable[[Operation], bool] | None = None  # ops that it refuses stay on tensors
+    space_from_encoding: bool = False

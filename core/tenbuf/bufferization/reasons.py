@@ -1,0 +1,34 @@
+"""Why a copy or an allocation exists, recorded when it is decided."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from tenbuf.errors import Location
+from tenbuf.ir.nodes import Value
+
+
+class Cause(Enum):
+    NEW_VALUE = "a new value needs a buffer"
+    STILL_READ = "the value is overwritten, but still read afterwards"
+    OVERLAP = "the op reads elements that it would have overwritten"
+    ARGUMENT = "the value lives in an argument that was not donated"
+    READ_ONLY = "the value lives in memory that is read-only"
+    REPEATED = "the value comes from outside a region that repeats, and every round needs it intact"
+    UNPUBLISHED = "a thread may write only the part of a shared output that it publishes"
+    LAYOUT = "the op needs another layout than the value has"
+    INSERTED = "the value was not computed where it is inserted"
+    CARRIED = "the value is not in a buffer that the loop can carry on"
+    RETURNED = "a result must be a buffer of its own, for the caller to free"
+    REQUESTED = "the program or an option asks for it"
+
+
+class Reason(NamedTuple):
+    """`value` is the tensor concerned; `defined`, `written` and `read` are the places that tell its story."""
+
+    cause: Cause
+    value: Value | None = None
+    defined: Location | None = None
+    written: Location | None = None
+    read: Location | None = None
+    argument: int | None = None  # the function argument that the value lives in
+    callee: str | None = None  # the declaration that is assumed to write it

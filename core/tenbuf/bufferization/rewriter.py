@@ -1,0 +1,113 @@
+"""What a `bufferize` hook works with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.run import Run, State
+from tenbuf.ir.builder import Builder
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import MemRefType
+from tenbuf.ir.windows import Window
+
+
+class Rewriter(Builder):
+    """A builder that stands before the op being bufferized. `types` holds each tensor's memref type."""
+
+    def __init__(self, run: Run, types: dict[Value, MemRefType] | None = None) -> None:
+        super().__init__(run.context)
+        self.run = run
+        self.types = {} if types is None else types
+
+    def state(self, kind: type[State]) -> State:
+        """The dialect state that a post-analysis step left."""
+        return self.run.state(kind)
+
+    def buffer_type(self, tensor: Value) -> MemRefType:
+        return self.types[tensor]
+
+    def allocate(self, result: Value, sizes: Sequence[Value] = ()) -> Value:
+        """A new buffer for a tensor result; `sizes` are the dynamic ones."""
+        return self.new_buffer(self.types[result], sizes, Reason(Cause.NEW_VALUE, result, result.location))
+
+    def new_buffer(self, type: MemRefType, sizes: Sequence[Value], reason: Reason) -> Value:
+        return self._explained(
+            self.run.buffers.allocate(self, type, sizes, self.run.options.alignment), reason
+        )
+
+    def allocate_like(self, buffer: Value, type: MemRefType, reason: Reason) -> Value:
+        """A new buffer of `type`, as large as `buffer`."""
+        if not type.ranked:
+            return self._explained(
+                self.run.buffers.allocate_like(self, buffer, self.run.options.alignment), reason
+            )
+        sizes = [self.index(self.size(buffer, axis)) for axis, size in enumerate(type.shape) if size is None]
+        return self.new_buffer(type, sizes, reason)
+
+    def _explained(self, buffer: Value, reason: Reason) -> Value:
+        allocation = buffer.op
+        while allocation is not None and allocation.kind.is_view:
+            allocation = allocation.operands[0].op
+        if allocation is not None:
+            self.run.reasons[allocation] = reason
+        return buffer
+
+    def copy(self, source: Value, target: Value, reason: Reason | Cause = Cause.REQUESTED) -> None:
+        if isinstance(reason, Cause):
+            reason = Reason(reason, None, source.location, self.location)
+        self.run.reasons[self.run.buffers.copy(self, source, target)] = reason
+
+    def duplicate(self, buffer: Value, type: MemRefType, reason: Reason) -> Value:
+        """A new buffer of `type` with the contents of `buffer`."""
+        fresh = self.allocate_like(buffer, type, reason)
+        self.copy(buffer, fresh, reason)
+        return fresh
+
+    def cast(self, buffer: Value, type: MemRefType) -> Value:
+        return buffer if buffer.type is type else self.run.buffers.cast(self, buffer, type)
+
+    def subview(self, buffer: Value, window: Window, shape: Sequence[int | None]) -> Value:
+        """`shape` is the window's static sizes, less any unit axes to drop."""
+        return self.run.buffers.subview(self, buffer, window, shape)
+
+    def size(self, buffer: Value, axis: int) -> int | Value:
+        """Taken from the ops that made the buffer where possible, so that asking keeps no buffer alive."""
+        size: Any = (buffer, axis)
+        while isinstance(size, tuple):
+            buffer, axis = size
+            size = buffer.type.shape[axis]
+            if size is None and buffer.op is not None:
+                size = buffer.op.kind.dimension(buffer.op, buffer.index, axis)
+            if isinstance(size, tuple) and not (size[0].type.is_memref and size[0].type.ranked):
+                size = None
+        return self.run.buffers.size(self, buffer, axis) if size is None else size
+
+    def replace(self, op: Operation, values: Sequence[Value]) -> None:
+        """Erase the op; its results become `values`, a buffer for each tensor."""
+        self._redirect(op.results, values)
+        self.erase(op)
+
+    def erase(self, op: Operation) -> None:
+        if self.anchor is op:
+            self.anchor = op.next
+        op.erase()
+
+    def drop_results(self, op: Operation, buffers: Sequence[Value]) -> None:
+        """Keep the op, but not its tensor results, which become `buffers`."""
+        if tensors := [result for result in op.results if result.type.is_tensor]:
+            self._redirect(tensors, buffers)
+            op.keep_results([result for result in op.results if not result.type.is_tensor])
+
+    def become(self, op: Operation, name: str | None = None) -> None:
+        """Keep the op's operands and attributes, give its tensor results their buffer types, and rename it."""
+        if name is not None:
+            op.kind = self.context.definition(name)
+        for result in op.results:
+            if result.type.is_tensor:
+                result.type = self.types[result]
+
+    def _redirect(self, results: Sequence[Value], values: Sequence[Value]) -> None:
+        for result, value in zip(results, values, strict=True):
+            result.replace_uses(self.cast(value, self.types[result]) if result in self.types else value)

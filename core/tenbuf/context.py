@@ -1,0 +1,92 @@
+"""A set of plugins, and the tables that their registrations fill."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from tenbuf.errors import PluginError
+from tenbuf.ir.builtin import BUILTIN_OPS
+from tenbuf.ir.definition import OpDef, UnregisteredOp
+from tenbuf.plugins import Plugin, load_plugins
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.run import Step
+    from tenbuf.passes.manager import Pass
+
+CORE = "the core"
+
+
+class Context:
+    """Loads the installed plugins, less `blocked`, and `plugins`, which are modules or other objects.
+
+    A context does not change once made, so threads may share one.
+    """
+
+    def __init__(
+        self, plugins: Iterable[object] = (), *, blocked: Iterable[str] = (), allow_unregistered: bool = True
+    ) -> None:
+        self.allow_unregistered = allow_unregistered
+        self.plugins: list[Plugin] = load_plugins(plugins, blocked)
+        self.definitions: dict[str, OpDef] = {kind.name: kind() for kind in BUILTIN_OPS}
+        self.interfaces: dict[str, Any] = {}
+        self.steps: dict[str, Step] = {}
+        self.passes: dict[str, Pass] = {}
+        self._services: dict[str, Any] = {}
+        self._retired: dict[str, str] = {}
+        self._foreign: dict[str, OpDef] = {}
+        self.providers = {("op", name): CORE for name in self.definitions}
+        for plugin in self.plugins:
+            self._register(plugin)
+        self.dialects = {name.partition(".")[0] for name in self.definitions}
+
+    def _register(self, plugin: Plugin) -> None:
+        own_interfaces = [(kind.name, kind) for kind in plugin.ops if hasattr(kind, "bufferize")]
+        tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
+            ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
+            ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
+            ("step", self.steps, [(step.name, step) for step in plugin.steps]),
+            ("pass", self.passes, [(each.name, each) for each in plugin.passes]),
+            ("service", self._services, plugin.services.items()),
+            ("retired op", self._retired, plugin.retired_ops.items()),
+        ]
+        for what, table, entries in tables:
+            for name, entry in entries:
+                if name in table:
+                    earlier = self.providers[what, name]
+                    raise PluginError(f"{plugin} registers the {what} '{name}', as {earlier} already does")
+                table[name], self.providers[what, name] = entry, str(plugin)
+
+    def definition(self, name: str, foreign: bool = False) -> OpDef:
+        """With `foreign`, a name that no plugin defines gives an unregistered op."""
+        kind = self.definitions.get(name)
+        if kind is not None:
+            return kind
+        if not foreign:
+            raise PluginError(f"the op '{name}' is needed, but no loaded plugin defines it")
+        return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name))
+
+    def service(self, name: str) -> Any:
+        if name not in self._services:
+            raise PluginError(f"no loaded plugin provides '{name}'; is a built-in plugin blocked?")
+        return self._services[name]
+
+    def may_be_foreign(self, name: str) -> bool:
+        """Whether an op that no plugin defines is still read, in generic form."""
+        known = name in self.interfaces
+        return known or (self.allow_unregistered and name not in self._retired and bool(name))
+
+    def explain_unknown(self, name: str) -> str:
+        from difflib import get_close_matches
+
+        if name in self._retired:
+            return f"'{name}' is not an op of MLIR 22; {self._retired[name]}"
+        dialect = name.partition(".")[0]
+        if dialect in self.dialects or "." not in name:
+            nearest = get_close_matches(name[:100], self.definitions, n=1)
+            return f"unknown op '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
+        flag = "" if self.allow_unregistered else " and pass --allow-unregistered-dialect"
+        return (
+            f"no plugin defines the dialect of '{name}'; install one, or give the op in generic form "
+            f"(mlir-opt --mlir-print-op-generic){flag}"
+        )

@@ -1,0 +1,52 @@
+"""What a plugin may register. Each hook is optional, and is called once per context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.interface import BufferizableOpInterface
+    from tenbuf.bufferization.run import Step
+    from tenbuf.ir.definition import OpDef
+    from tenbuf.passes.manager import Pass
+
+PROJECT = "tenbuf"
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+
+@hookspec
+def tenbuf_ops() -> Iterable[type[OpDef] | OpDef] | None:
+    """Op definitions. One that also has the hooks of `BufferizableOpInterface` bufferizes itself."""
+
+
+@hookspec
+def tenbuf_interfaces() -> Mapping[str, BufferizableOpInterface] | None:
+    """How to bufferize ops, by name, that another plugin defines or that appear only in generic form."""
+
+
+@hookspec
+def tenbuf_steps() -> Iterable[Step] | None:
+    """Work that every bufferization does, before the analysis, after it, or after the rewrite."""
+
+
+@hookspec
+def tenbuf_passes() -> Iterable[Pass] | None:
+    """Passes for `tenbuf opt`."""
+
+
+@hookspec
+def tenbuf_services() -> Mapping[str, Any] | None:
+    """Ops that the core must build but cannot name.
+
+    "constant": `(builder, attribute) -> Value`. "jump": `(builder, block, values) -> Operation`.
+    "buffers": a `BufferOps`, which allocates, copies and frees.
+    """
+
+
+@hookspec
+def tenbuf_retired_ops() -> Mapping[str, str] | None:
+    """For each op name that MLIR once had, what to write now."""

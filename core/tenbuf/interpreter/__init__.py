@@ -1,0 +1,1 @@
+"""Runs tensor and memref programs on NumPy."""

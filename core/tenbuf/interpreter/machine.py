@@ -1,0 +1,113 @@
+"""The engine. An op's `evaluate` gets its operands' values and gives its results'.
+
+A scalar is a NumPy scalar of `dtype_of(type)`; a tensor or vector is an array, which nobody may change;
+a memref is a `MemRef`. A branch returns a `Jump`. An op with regions is a generator:
+`results = yield region, arguments` runs a region up to a terminator that does not jump, and gives that
+terminator's operands. A call yields its callee's region in the same way. So no Python stack builds up.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import GeneratorType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tenbuf.errors import MemoryFault, RunError, TenbufError
+from tenbuf.ir.definition import Steps
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.symbols import Symbols
+from tenbuf.lazy import dense, memory, np
+
+if TYPE_CHECKING:
+    import random
+
+    from tenbuf.interpreter.memory import Heap
+    from tenbuf.module import Module
+
+MAX_DEPTH = 200_000
+
+
+class Jump(NamedTuple):
+    block: Block
+    arguments: Sequence[Any]
+
+
+class Machine:
+    """`shuffle` reorders the iterations of parallel loops."""
+
+    def __init__(self, module: Module, heap: Heap, shuffle: random.Random | None = None) -> None:
+        self.module = module
+        self.heap = heap
+        self.shuffle = shuffle
+        self.symbols = Symbols()
+        self.values: dict[Value, Any] = {}  # of the function that is running
+        self.notes: dict[Any, Any] = {}  # for ops to keep things in during one run, such as globals
+        self._blobs = module.blobs()
+
+    def constant(self, attribute: Any) -> Any:
+        """The value of a number, or of a dense, sparse or resource attribute."""
+        if attribute not in self.notes:
+            array = dense.to_array(attribute, self._blobs)
+            self.notes[attribute] = array if hasattr(attribute.type, "shape") else array[()]
+        return self.notes[attribute]
+
+    def in_any_order(self, points: list[Any]) -> list[Any]:
+        """The iterations of a parallel loop, in the order to run them."""
+        if self.shuffle is not None:
+            self.shuffle.shuffle(points)
+        return points
+
+    def is_lanewise(self, block: Block) -> bool:
+        """Whether the block can run once for many points, with arrays that broadcast for its scalars."""
+        if block not in self.notes:
+            self.notes[block] = all(op.kind.is_lanewise or op.kind.is_terminator for op in block)
+        return bool(self.notes[block])
+
+    def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        waiting: list[tuple[Operation, Steps, dict[Value, Any]]] = []
+        op = self._enter(region, arguments)
+        with np.errstate(all="ignore"):
+            try:
+                while True:
+                    outcome: Any
+                    args = [self.values[value] for value in op.operands]
+                    if op.kind.is_terminator and not op.successors:
+                        if not waiting:
+                            return args
+                        op, outcome, self.values = waiting.pop()
+                        reply = args
+                    else:
+                        outcome, reply = op.kind.evaluate(op, args, self), None
+                    if isinstance(outcome, GeneratorType):
+                        try:
+                            request = outcome.send(reply)
+                        except StopIteration as stop:
+                            outcome = stop.value
+                        else:
+                            if len(waiting) >= MAX_DEPTH:
+                                raise RunError(f"calls nest more than {MAX_DEPTH} deep", op.location)
+                            waiting.append((op, outcome, self.values))
+                            op = self._enter(*request)
+                            continue
+                    if isinstance(outcome, Jump):
+                        op = self._start(*outcome)
+                    else:
+                        self.values.update(zip(op.results, outcome, strict=True))
+                        assert op.next is not None
+                        op = op.next
+            except TenbufError:
+                raise
+            except memory.Fault as fault:
+                raise MemoryFault(f"'{op.name}' {fault}", op.location) from None
+            except Exception as error:
+                raise RunError(f"'{op.name}' cannot be run: {error}", op.location) from error
+
+    def _enter(self, region: Region, arguments: Sequence[Any]) -> Operation:
+        if region.op is not None and region.op.kind.is_isolated:
+            self.values = {}
+        return self._start(region.blocks[0], arguments)
+
+    def _start(self, block: Block, arguments: Sequence[Any]) -> Operation:
+        self.values.update(zip(block.args, arguments, strict=True))
+        assert block.first is not None
+        return block.first

@@ -1,0 +1,169 @@
+"""Checked memory. A `Fault` raised here is reported at the op that is running."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tenbuf.errors import Location
+from tenbuf.ir.dense import dtype_of
+from tenbuf.ir.types import Type
+
+Array = np.ndarray[Any, Any]
+
+
+class Fault(Exception):
+    """The running op misuses memory."""
+
+
+class Allocation:
+    """`kind` is "heap", "stack", "global", "constant", "argument" (read-only) or "donated"."""
+
+    def __init__(self, data: Array, kind: str, location: Location | None) -> None:
+        self.data = data  # bytes
+        self.kind = kind
+        self.location = location
+        self.is_freed = False
+
+
+class MemRef:
+    """A strided view. `base` is in bytes from the allocation's start; `offset` and `strides` are in elements."""
+
+    __slots__ = ("allocation", "base", "dtype", "offset", "shape", "strides")
+
+    def __init__(
+        self,
+        allocation: Allocation,
+        dtype: np.dtype[Any],
+        shape: Sequence[int],
+        strides: Sequence[int] | None = None,
+        offset: int = 0,
+        base: int = 0,
+    ) -> None:
+        self.allocation, self.dtype, self.offset, self.base = allocation, dtype, int(offset), int(base)
+        self.shape = tuple(map(int, shape))
+        if strides is None:
+            strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(shape))]
+        self.strides = tuple(map(int, strides))
+
+    def view(self, shape: Sequence[int], strides: Sequence[int] | None, offset: int) -> MemRef:
+        """The same memory under other metadata; strides of None are row-major."""
+        return MemRef(self.allocation, self.dtype, shape, strides, offset, self.base)
+
+    def read(self) -> Array:
+        """The elements themselves, not a copy."""
+        if self.allocation.is_freed:
+            raise Fault("uses a buffer after it was freed")
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)
+        width = self.dtype.itemsize
+        strides = [stride * width for stride in self.strides]
+        try:
+            return np.ndarray(
+                self.shape, self.dtype, self.allocation.data, self.base + self.offset * width, strides
+            )
+        except (TypeError, ValueError):
+            raise Fault("reaches out of bounds of its buffer") from None
+
+    def write(self) -> Array:
+        """The elements, to be assigned to."""
+        if self.allocation.kind == "constant":
+            raise Fault("writes to a constant")
+        if self.allocation.kind == "argument":
+            raise Fault("writes to an argument that was not donated")
+        return self.read()
+
+
+def elements(shaped: Array | MemRef) -> Array:
+    """The elements of a tensor or a memref, for reading."""
+    return shaped.read() if isinstance(shaped, MemRef) else shaped
+
+
+def updatable(shaped: Array | MemRef) -> Array:
+    """Where a destination-style op puts its result: a copy of a tensor, or the memref itself."""
+    return shaped.write() if isinstance(shaped, MemRef) else np.array(shaped)
+
+
+def checked_index(shape: Sequence[int], indices: Sequence[Any]) -> tuple[Any, ...]:
+    """Indices, scalar or lanewise, as a NumPy subscript; one out of bounds is a fault."""
+    for axis, (size, index) in enumerate(zip(shape, indices, strict=True)):
+        if not (((index >= 0) & (index < size)).all() if np.ndim(index) else 0 <= index < size):
+            raise Fault(f"is out of bounds along axis {axis}, of size {size}")
+    return tuple(indices)
+
+
+def checked_window(shape: Sequence[int], window: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
+    """Offsets, sizes and strides as a NumPy subscript; a window out of bounds is a fault."""
+    slices = []
+    for axis, (limit, offset, size, stride) in enumerate(zip(shape, *window, strict=True)):
+        last = offset + (size - 1) * stride
+        if size < 0 or (size and not (0 <= offset < limit and 0 <= last < limit)):
+            raise Fault(f"has a window out of bounds along axis {axis}, of size {limit}")
+        stop = last + (1 if stride >= 0 else -1)
+        slices.append(slice(offset, stop if stop >= 0 else None, stride or 1) if size else slice(0, 0))
+    return (*slices, ...)
+
+
+class Heap:
+    """Hands out memory, filled with the byte `poison`, and counts bytes."""
+
+    def __init__(self, poison: int = 0x7B) -> None:
+        self.poison = poison
+        self.live: dict[Allocation, None] = {}
+        self.allocated = self.live_bytes = self.peak = self.copied = 0
+
+    def undefined(self, shape: Sequence[int], element: Type, location: Location | None) -> Array:
+        """An array whose contents nobody may depend on."""
+        if any(size < 0 for size in shape):
+            raise Fault("asks for a negative size")
+        dtype = dtype_of(element)
+        byte = self.poison & 1 if dtype == bool else self.poison
+        return np.full(math.prod(map(int, shape)) * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
+
+    def wrap(self, array: Array, kind: str, location: Location | None) -> MemRef:
+        """A buffer that holds a copy of `array`."""
+        data = np.array(array, order="C").reshape(-1).view(np.uint8)
+        return MemRef(Allocation(data, kind, location), array.dtype, array.shape)
+
+    def allocate(
+        self, shape: Sequence[int], element: Type, location: Location | None, kind: str = "heap"
+    ) -> MemRef:
+        buffer = self.wrap(self.undefined(shape, element, location), kind, location)
+        if kind == "heap":
+            self.live[buffer.allocation] = None
+            self.allocated += buffer.allocation.data.size
+            self.live_bytes += buffer.allocation.data.size
+            self.peak = max(self.peak, self.live_bytes)
+        return buffer
+
+    def free(self, buffer: MemRef) -> None:
+        allocation = buffer.allocation
+        if allocation.kind != "heap":
+            raise Fault("frees memory that is not from the heap, or not its own")
+        if allocation.is_freed:
+            raise Fault("frees a buffer twice")
+        allocation.is_freed = True
+        del self.live[allocation]
+        self.live_bytes -= allocation.data.size
+
+    def copy(self, source: MemRef, target: MemRef) -> None:
+        if source.shape != target.shape:
+            raise Fault(f"copies shape {list(source.shape)} into shape {list(target.shape)}")
+        old, new = source.read(), target.write()
+        if not same_elements(old, new):
+            if np.shares_memory(old, new):
+                raise Fault("copies between buffers that overlap")
+            new[...] = old
+            self.copied += old.nbytes
+
+
+def same_elements(first: Array, second: Array) -> bool:
+    """Whether two arrays are one and the same memory, element for element."""
+    if first.shape != second.shape or first.ctypes.data != second.ctypes.data:
+        return False
+    return all(
+        size == 1 or a == b for size, a, b in zip(first.shape, first.strides, second.strides, strict=True)
+    )

@@ -1,0 +1,233 @@
+"""`OpDef`: the one place that says all there is to say about an op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from enum import Enum, Flag, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tenbuf.errors import RunError
+from tenbuf.ir.signature import Signature
+
+if TYPE_CHECKING:
+    from tenbuf.interpreter.machine import Jump, Machine
+    from tenbuf.ir.attributes import Attribute
+    from tenbuf.ir.builder import Builder
+    from tenbuf.ir.indices import Index
+    from tenbuf.ir.nodes import Operation, Region, Value
+    from tenbuf.ir.properties import Property
+    from tenbuf.ir.symbols import Symbols
+    from tenbuf.text.draft import Draft
+    from tenbuf.text.formats import Directive, Format
+    from tenbuf.text.parser import Parser
+    from tenbuf.text.printer import Printer
+
+# What `evaluate` gives: results, a jump, or a generator that yields regions to run and returns results.
+Steps = Generator[tuple["Region", Sequence[Any]], list[Any], Sequence[Any]]
+
+
+class Effect(Enum):
+    """What an op does besides giving results; the ops in its regions answer for themselves."""
+
+    NONE = auto()
+    READ = auto()  # reads memref operands
+    ALLOCATE = auto()  # its memref result is new heap memory, which someone must free
+    STACK = auto()  # its memref result is new memory that lasts until the function returns
+    ANY = auto()  # must not be removed or reordered
+
+
+class Access(Flag):
+    """What an op does to the memory behind one memref operand."""
+
+    NONE = 0
+    READ = auto()
+    WRITE = auto()
+    FREE = auto()
+
+
+class Flow(Enum):
+    """How values travel through an op's regions. Inits are the op's last operand group."""
+
+    BRANCH = auto()  # One region runs, once; the operands of its exit terminators become the results.
+    LOOP = auto()  # Inits become the body's last arguments; yields replace them, and end as the results.
+    WHILE = auto()  # Inits enter region 0, whose terminator passes all but its first operand to region 1
+    #                 or to the results; region 1 yields to region 0.
+    PARALLEL = auto()  # Inits become the body's last arguments; ops within its terminator publish parts.
+
+
+class Induction(NamedTuple):
+    """`variable` takes lower, lower + step, ... while it is below upper."""
+
+    variable: Value
+    lower: int | Value
+    upper: int | Value
+    step: int | Value
+
+
+class OpDef:
+    """Subclass this and set what applies. One instance serves every op of its name.
+
+    `operands` and `results` list groups as `name[:constraint][?|*]`, as in "source:ranked-tensor at:index*";
+    see `signature.CONSTRAINTS`. `regions` and `successors` list names, with `*` after a variadic last one.
+    `same_type` names groups that all share one type. `format` gives the custom form (see `text.formats`);
+    an irregular op overrides `parse` and `print` instead, and with neither it has only the generic form.
+    """
+
+    name: str = ""
+    operands: str = ""
+    results: str = ""
+    regions: str = ""
+    successors: str = ""
+    properties: Mapping[str, Property] = {}
+    same_type: str = ""
+    segmented: bool | None = None  # has `operandSegmentSizes`; by default, if several groups vary
+    format: str | None = None
+    directives: Mapping[str, Directive] = {}  # what `custom(name)` means in `format`
+
+    effect: Effect = Effect.ANY
+    flow: Flow | None = None  # with None, regions may run any number of times, concurrently too
+    parents: str = ""  # the ops that may hold this one
+    terminator: str = ""  # the op that ends each region's only block; implied in text if it has no operands
+    default_dialect: str = ""  # left off the names of the ops directly inside
+    result_hint: str = ""  # names results in printed text
+
+    is_terminator = False
+    is_isolated = False  # its regions use no value from outside
+    is_graph = False  # its regions need no terminator and no order
+    is_symbol_table = False
+    is_function = False  # has `sym_name`, `function_type` and one region, empty in a declaration
+    is_view = False  # its first result is always memory of its first operand
+    is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
+    is_registered = True
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.operands, self.results, self.segmented)
+
+    @cached_property
+    def syntax(self) -> Format | None:
+        from tenbuf.text.formats import Format
+
+        return None if self.format is None else Format(self, self.format)
+
+    @cached_property
+    def has_custom_form(self) -> bool:
+        return self.format is not None or type(self).print is not OpDef.print
+
+    def parse(self, parser: Parser, draft: Draft) -> None:
+        """Read what follows the op's name into `draft`."""
+        if self.syntax is None:
+            raise parser.error(f"'{self.name}' has no custom form; write it in generic form", draft.offset)
+        self.syntax.parse(parser, draft)
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        """The text that follows the op's name, with its leading space."""
+        assert self.syntax is not None
+        return self.syntax.print(printer, op)
+
+    def complete(self, parser: Parser, draft: Draft) -> None:
+        """After the custom form is read: fill in what it leaves out, such as `draft.types["result"]`."""
+
+    def verify(self, op: Operation) -> None:
+        """Check, with `op.require`, what the declarations cannot. They hold by now, for nested ops too."""
+
+    def verify_symbols(self, op: Operation, symbols: Symbols) -> None:
+        """Check the op against the symbols that it refers to."""
+
+    def name_hint(self, op: Operation) -> str:
+        return self.result_hint
+
+    def effect_of(self, op: Operation) -> Effect:
+        return self.effect
+
+    def access(self, op: Operation, index: int) -> Access:
+        """What happens to the memory behind memref operand `index`."""
+        effect = self.effect_of(op)
+        if effect is Effect.ANY:
+            return Access.READ | Access.WRITE
+        return Access.READ if effect is Effect.READ else Access.NONE
+
+    def callee(self, op: Operation) -> str | None:
+        """For a direct call, the function that it passes its operands to."""
+        return None
+
+    def successor_operands(self, op: Operation, successor: int) -> range:
+        """The positions of the operands that become a successor's arguments."""
+        return range(0)
+
+    def set_successor_operands(self, op: Operation, successor: int, values: Sequence[Value]) -> None:
+        raise NotImplementedError
+
+    def inductions(self, op: Operation) -> Sequence[Induction]:
+        """A loop's induction variables, if its bounds can be told this way."""
+        return ()
+
+    def constant_value(self, op: Operation) -> Attribute | None:
+        return None
+
+    def index_value(self, op: Operation, form: Callable[[Value], Index]) -> Index | None:
+        """The op's one `index` result as arithmetic on `form(operand)`; see `ir.indices`."""
+        return None
+
+    def dimension(self, op: Operation, result: int, axis: int) -> int | Value | tuple[Value, int] | None:
+        """A dynamic size of a shaped result: a number, an index value, or an axis of an operand."""
+        return None
+
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        """Simpler values for the results, `op.results` if the op was simplified in place, or None.
+
+        Floats must stay equal bit for bit. `builder` inserts before the op.
+        """
+        return None
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any] | Jump | Steps:
+        """The op's NumPy meaning; see `interpreter.machine`."""
+        raise RunError(f"'{self.name}' has no NumPy meaning: its plugin defines no `evaluate`", op.location)
+
+    def __repr__(self) -> str:
+        return f"<definition of {self.name}>"
+
+
+class UnregisteredOp(OpDef):
+    """An op that no plugin defines. Its `<{...}>` is kept whole under the key `PROPERTIES`."""
+
+    PROPERTIES = "<properties>"
+    operands = "operands*"
+    results = "results*"
+    regions = "regions*"
+    successors = "successors*"
+    is_registered = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def inits(op: Operation) -> range:
+    """The operand positions that a loop carries."""
+    return op.span(op.kind.signature.operands[-1].name)
+
+
+def is_removable(op: Operation) -> bool:
+    """Whether nothing is lost by erasing the op once its results are unused."""
+    if op.kind.is_terminator or op.kind.effect_of(op) is Effect.ANY:
+        return False
+    return not op.regions or all(inner.kind.effect_of(inner) is not Effect.ANY for inner in op.walk())
+
+
+def is_pure(op: Operation) -> bool:
+    """Whether the op's results depend on its operands alone, and it does nothing else."""
+    return all(inner.kind.effect_of(inner) is Effect.NONE for inner in op.walk())
+
+
+def constant_of(value: Value) -> Any:
+    """The attribute of a constant value, else None."""
+    return value.op.kind.constant_value(value.op) if value.op else None
+
+
+def integer_of(value: int | Value) -> int | None:
+    """The number that a constant integer or index holds, else None."""
+    if isinstance(value, int):
+        return value
+    number = getattr(constant_of(value), "value", None)
+    return number if isinstance(number, int) else None

@@ -1,0 +1,90 @@
+"""Orders over blocks and over functions, found without recursion."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from tenbuf.ir.nodes import Block, Region
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def reverse_postorder(region: Region) -> list[Block]:
+    """The reachable blocks, each after all that dominate it."""
+    if len(region.blocks) <= 1:
+        return region.blocks
+    order, seen = [], {region.blocks[0]}
+    stack = [(region.blocks[0], reversed(region.blocks[0].successors))]
+    while stack:
+        for successor in stack[-1][1]:
+            if successor not in seen:
+                seen.add(successor)
+                stack.append((successor, reversed(successor.successors)))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order[::-1]
+
+
+def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
+    """For each block, one entry per edge that leads to it."""
+    found: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in found:
+        for successor in block.successors:
+            found[successor].append(block)
+    return found
+
+
+def immediate_dominators(order: list[Block]) -> dict[Block, Block]:
+    """By Cooper, Harvey and Kennedy's iteration over a reverse postorder. The entry maps to itself."""
+    rank = {block: at for at, block in enumerate(order)}
+    incoming = predecessors(order)
+    parent = {order[0]: order[0]}
+    changed = True
+    while changed:
+        changed = False
+        for block in order[1:]:
+            common, *others = (source for source in reversed(incoming[block]) if source in parent)
+            for other in others:
+                while other is not common:
+                    if rank[other] > rank[common]:
+                        other = parent[other]
+                    else:
+                        common = parent[common]
+            if parent.get(block) is not common:
+                parent[block], changed = common, True
+    return parent
+
+
+def components(nodes: Iterable[Node], edges: Callable[[Node], Iterable[Node]]) -> Iterator[list[Node]]:
+    """Strongly connected components by Tarjan's method, each after all that it leads to."""
+    number: dict[Node, int] = {}
+    low: dict[Node, int] = {}  # only nodes whose component is still open
+    pending: list[Node] = []
+    path: list[tuple[Node, Iterator[Node], int]] = []
+
+    def enter(node: Node) -> None:
+        number[node] = low[node] = len(number)
+        path.append((node, iter(edges(node)), len(pending)))
+        pending.append(node)
+
+    for root in nodes:
+        if root not in number:
+            enter(root)
+        while path:
+            node, targets, start = path[-1]
+            for target in targets:
+                if target not in number:
+                    enter(target)
+                    break
+                if target in low:
+                    low[node] = min(low[node], number[target])
+            else:
+                path.pop()
+                if low[node] == number[node]:
+                    component = pending[start:]
+                    del pending[start:]
+                    for member in component:
+                        del low[member]
+                    yield component
+                else:
+                    low[path[-1][0]] = min(low[path[-1][0]], low[node])

@@ -1,0 +1,157 @@
+"""Index arithmetic in canonical form, so that equal expressions compare equal however they were spelled.
+
+An `Index` is an `int` or a `Polynomial` over atoms. An atom is an SSA value, or a `Call` for what is
+not polynomial. Python's `+ - * // %` work on them; `//` rounds down, as `floordiv` does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+MAX_TERMS = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
+MAX_DEPTH = 6
+
+Monomial = tuple[Hashable, ...]  # atoms, multiplied; () is the constant term
+
+
+class Call(NamedTuple):
+    """`function` is "min", "max", "floordiv" or "mod" over indices, or "dim" of (value, axis)."""
+
+    function: str
+    arguments: Any
+    depth: int = 0
+
+
+class Polynomial:
+    __slots__ = ("_hash", "terms")
+
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms
+        self._hash: int | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Polynomial) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
+        return self._hash
+
+    def __add__(self, other: Index) -> Index:
+        if other == 0:
+            return self
+        terms = self.terms.copy()
+        for monomial, factor in terms_of(other).items():
+            terms[monomial] = terms.get(monomial, 0) + factor
+        return _canonical(terms)
+
+    def __mul__(self, other: Index) -> Index:
+        if other == 1:
+            return self
+        terms: dict[Monomial, int] = {}
+        for right, scale in terms_of(other).items():
+            for left, factor in self.terms.items():
+                monomial = tuple(sorted(left + right, key=hash)) if left and right else left or right
+                terms[monomial] = terms.get(monomial, 0) + factor * scale
+        return _canonical(terms)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Index:
+        return Polynomial({monomial: -factor for monomial, factor in self.terms.items()})
+
+    def __sub__(self, other: Index) -> Index:
+        return self + -other
+
+    def __rsub__(self, other: Index) -> Index:
+        return -self + other
+
+    def __floordiv__(self, divisor: Index) -> Index:
+        if isinstance(divisor, int) and divisor > 0:
+            whole, rest = self._divide(divisor)
+            return whole if isinstance(rest, int) else whole + _call("floordiv", (rest, divisor))
+        return _call("floordiv", (self, divisor))
+
+    def __mod__(self, divisor: Index) -> Index:
+        if isinstance(divisor, int) and divisor > 0:
+            rest = self._divide(divisor)[1]
+            return rest if isinstance(rest, int) else _call("mod", (rest, divisor))
+        return _call("mod", (self, divisor))
+
+    def __rfloordiv__(self, dividend: int) -> Index:
+        return _call("floordiv", (dividend, self))
+
+    def __rmod__(self, dividend: int) -> Index:
+        return _call("mod", (dividend, self))
+
+    def _divide(self, divisor: int) -> tuple[Index, Index]:
+        """`whole` and `rest` such that self = whole * divisor + rest."""
+        whole = {m: factor // divisor for m, factor in self.terms.items() if not m or factor % divisor == 0}
+        quotient = _canonical(whole)
+        return quotient, self - quotient * divisor
+
+    def __repr__(self) -> str:
+        return " + ".join("*".join(map(repr, (factor, *monomial))) for monomial, factor in self.terms.items())
+
+
+Index = int | Polynomial
+
+
+def unknown(atom: Hashable) -> Polynomial:
+    return Polynomial({(atom,): 1})
+
+
+def terms_of(index: Index) -> dict[Monomial, int]:
+    return {(): index} if isinstance(index, int) else index.terms
+
+
+def minimum(indices: Iterable[Index]) -> Index:
+    return _extreme("min", indices)
+
+
+def maximum(indices: Iterable[Index]) -> Index:
+    return _extreme("max", indices)
+
+
+def atoms(index: Index) -> Iterator[Hashable]:
+    """Every atom, those within calls too."""
+    for monomial in terms_of(index):
+        for atom in monomial:
+            yield atom
+            if isinstance(atom, Call) and atom.function != "dim":
+                for argument in atom.arguments:
+                    yield from atoms(argument)
+
+
+def is_tractable(index: Index) -> bool:
+    terms = terms_of(index)
+    small = all(len(monomial) <= 3 and abs(factor) < 2**62 for monomial, factor in terms.items())
+    return small and len(terms) <= MAX_TERMS and _depth([index]) <= MAX_DEPTH
+
+
+def _canonical(terms: dict[Monomial, int]) -> Index:
+    terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    return Polynomial(terms) if any(terms) else terms.get((), 0)
+
+
+def _depth(indices: Iterable[Index]) -> int:
+    calls = (atom for index in indices for monomial in terms_of(index) for atom in monomial)
+    return max((atom.depth for atom in calls if isinstance(atom, Call)), default=0)
+
+
+def _call(function: str, arguments: Iterable[Index]) -> Polynomial:
+    return unknown(Call(function, arguments, _depth(arguments) + 1))
+
+
+def _extreme(function: str, indices: Iterable[Index]) -> Index:
+    """Of operands that differ by a constant, only one can win."""
+    pick = min if function == "min" else max
+    best: dict[Index, int] = {}
+    for index in indices:
+        constant = terms_of(index).get((), 0)
+        rest = index - constant
+        best[rest] = pick(best.get(rest, constant), constant)
+    contenders = frozenset(rest + constant for rest, constant in best.items())
+    return next(iter(contenders)) if len(contenders) == 1 else _call(function, contenders)

@@ -1,0 +1,121 @@
+"""The memref types of views, computed as MLIR's verifiers expect them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from tenbuf.ir.attributes import Attribute, StridedLayout
+from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides
+from tenbuf.ir.windows import kept_axes
+
+Groups = tuple[tuple[int, ...], ...]
+
+
+def _times(a: int | None, b: int | None) -> int | None:
+    return 0 if a == 0 or b == 0 else None if a is None or b is None else a * b
+
+
+@lru_cache(4096)
+def identity_type(shaped: ShapedType, space: Attribute | None = None) -> MemRefType:
+    """The contiguous buffer for a tensor type, or for the contents of a memref type."""
+    own = shaped.space if isinstance(shaped, MemRefType) else space
+    return MemRefType(shaped.shape, shaped.element, None, own, shaped.ranked)
+
+
+def strided_type(
+    like: MemRefType, shape: Shape, strides: Iterable[int | None], offset: int | None
+) -> MemRefType:
+    return MemRefType(shape, like.element, StridedLayout(tuple(strides), offset), like.space)
+
+
+def any_layout_type(like: MemRefType) -> MemRefType:
+    """The type that every strided buffer of this shape can be cast to."""
+    return strided_type(like, like.shape, (None,) * like.rank, None) if like.ranked else like
+
+
+@lru_cache(4096)
+def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, shape: Shape) -> MemRefType:
+    """`shape` is `sizes`, less any unit axes that the view drops."""
+    layout, kept = source.strides_and_offset(), kept_axes(sizes, shape)
+    assert layout is not None and kept is not None
+    strides, offset = layout
+    for start in map(_times, offsets, strides):
+        offset = None if offset is None or start is None else offset + start
+    return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
+
+
+def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:
+    layout = source.strides_and_offset()
+    if source.layout is None or layout is None:
+        return source.with_shape(shape)
+    strides: list[int | None] = [1] * len(shape)
+    for group, stride in zip(groups, layout[0], strict=True):
+        for axis in reversed(group):
+            strides[axis], stride = stride, _times(stride, shape[axis])
+    return strided_type(source, shape, strides, layout[1])
+
+
+def collapsed_type(
+    source: MemRefType, groups: Groups, shape: Shape, *, proven: bool = True
+) -> MemRefType | None:
+    """None unless each group is contiguous. Without `proven`, dynamic strides get the benefit of the doubt."""
+    if source.layout is None:
+        return source.with_shape(shape)
+    layout = source.strides_and_offset()
+    if layout is None:
+        return None
+    sizes, old = source.shape, layout[0]
+    strides = []
+    for group in groups:
+        axes = [axis for axis in group if sizes[axis] != 1] or [group[0]]
+        strides.append(old[axes[-1]] if sizes[axes[-1]] is not None or len(axes) == 1 else None)
+        for outer, inner in zip(axes, axes[1:], strict=False):
+            wanted = _times(old[inner], sizes[inner])
+            if proven if wanted is None or old[outer] is None else wanted != old[outer]:
+                return None
+    return strided_type(source, shape, strides, layout[1])
+
+
+def is_contiguous(type_: MemRefType) -> bool:
+    """Whether the elements are known to lie in row-major order with no gaps, from whatever offset."""
+    if type_.layout is None:
+        return type_.ranked
+    layout = type_.strides_and_offset()
+    return layout is not None and all(
+        size == 1 or (stride is not None and stride == wanted)
+        for size, stride, wanted in zip(type_.shape, layout[0], row_major_strides(type_.shape), strict=True)
+    )
+
+
+def conforms(actual: MemRefType, wanted: MemRefType) -> bool:
+    """Whether every buffer of type `actual` has the layout and space of `wanted`, so a cast cannot lie."""
+    if actual.space is not wanted.space:
+        return False
+    if not wanted.ranked or (actual.layout is wanted.layout and actual.ranked):
+        return True
+    have, want = actual.strides_and_offset(), wanted.strides_and_offset()
+    if want is None or not actual.ranked:
+        return wanted is any_layout_type(wanted)
+    if have is None:
+        return False
+    if wanted.layout is None:
+        return have[1] == 0 and is_contiguous(actual) and _agree(have[0], want[0])
+    return all(b is None or a == b for a, b in zip((*have[0], have[1]), (*want[0], want[1]), strict=True))
+
+
+def _agree(first: Shape, second: Shape) -> bool:
+    return all(a is None or b is None or a == b for a, b in zip(first, second, strict=True))
+
+
+def common_type(types: Sequence[MemRefType]) -> MemRefType:
+    """The most exact type that all of these, which have one shape, can be cast to."""
+    first = types[0]
+    if all(type_ is first for type_ in types):
+        return first
+    if all(conforms(type_, identity_type(first)) for type_ in types):
+        return identity_type(first)
+    layouts = [type_.strides_and_offset() or ((None,) * first.rank, None) for type_ in types]
+    columns = zip(*((*strides, offset) for strides, offset in layouts), strict=True)
+    *strides, offset = (column[0] if len(set(column)) == 1 else None for column in columns)
+    return strided_type(first, first.shape, strides, offset)

@@ -1,0 +1,384 @@
+"""Values, operations, blocks and regions. Insertion and erasure take constant time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tenbuf.errors import Location, VerifyError
+
+if TYPE_CHECKING:
+    from tenbuf.ir.definition import OpDef
+
+
+class Value:
+    """An op's result or a block's argument.
+
+    `type` is a `Type`; it is declared `Any` because an op's constraints, not Python's, say which kind.
+    `users` counts the uses by each op. `op` is None for a block argument.
+    """
+
+    __slots__ = ("argument_of", "index", "op", "type", "users")
+
+    def __init__(self, type: Any, op: Operation | None, index: int, argument_of: Block | None = None) -> None:
+        self.type = type
+        self.op = op
+        self.index = index
+        self.argument_of = argument_of
+        self.users: dict[Operation, int] = {}
+
+    @property
+    def block(self) -> Block:
+        block = self.op.block if self.op else self.argument_of
+        assert block is not None
+        return block
+
+    @property
+    def location(self) -> Location | None:
+        if self.op:
+            return self.op.location
+        block = self.block
+        return block.argument_locations.get(self) if block.argument_locations else None
+
+    @property
+    def sole_user(self) -> Operation | None:
+        """The op that uses this value, if there is exactly one use."""
+        if len(self.users) == 1:
+            for user, count in self.users.items():
+                if count == 1:
+                    return user
+        return None
+
+    def uses(self) -> list[tuple[Operation, int]]:
+        return [(op, i) for op in self.users for i, operand in enumerate(op.operands) if operand is self]
+
+    def replace_uses(self, new: Value) -> None:
+        if new is self:
+            return
+        new_users = new.users
+        for op, count in self.users.items():
+            operands, at = op.operands, -1
+            for _ in range(count):
+                at = operands.index(self, at + 1)
+                operands[at] = new
+            new_users[op] = new_users.get(op, 0) + count
+        self.users = {}
+
+    def __repr__(self) -> str:
+        owner = f"result {self.index} of {self.op.name}" if self.op else f"argument {self.index}"
+        return f"<{owner}: {self.type}>"
+
+
+class Operation:
+    """One op. `kind` is its definition, and `attrs` holds its properties and other attributes alike.
+
+    `segments` gives the length of each operand group where the count alone cannot.
+    Change `operands` only through the methods here, which keep the use lists right.
+    """
+
+    __slots__ = (
+        "attrs", "block", "kind", "location", "next", "operands", "prev", "regions", "results", "segments",
+        "successors",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        kind: OpDef,
+        operands: list[Value],
+        result_types: Iterable[Any],
+        attrs: dict[str, Any],
+        location: Location | None = None,
+        segments: tuple[int, ...] | None = None,
+        regions: Sequence[Region] = (),
+        successors: Sequence[Block] = (),
+    ) -> None:
+        self.kind = kind
+        self.operands = operands
+        self.attrs = attrs
+        self.location = location
+        self.segments = segments
+        self.regions = regions
+        self.successors = successors
+        self.block: Block | None = None
+        self.prev: Operation | None = None
+        self.next: Operation | None = None
+        self.results: list[Value] = []
+        for type_ in result_types:
+            self.results.append(Value(type_, self, len(self.results)))
+        for value in operands:
+            users = value.users
+            users[self] = users.get(self, 0) + 1
+        for region in regions:
+            region.op = self
+
+    @property
+    def name(self) -> str:
+        return self.kind.name
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    @property
+    def parent(self) -> Operation | None:
+        return self.block.region.op if self.block and self.block.region else None
+
+    @property
+    def body(self) -> Block:
+        """The entry block of the first region."""
+        return self.regions[0].blocks[0]
+
+    def span(self, name: str) -> range:
+        """The operand positions of the named group."""
+        return self.kind.signature.span(self, name)
+
+    def group(self, name: str) -> list[Value]:
+        span = self.kind.signature.span(self, name)
+        return self.operands[span.start : span.stop]
+
+    def operand(self, name: str) -> Value:
+        return self.operands[self.kind.signature.span(self, name).start]
+
+    def optional(self, name: str) -> Value | None:
+        span = self.kind.signature.span(self, name)
+        return self.operands[span.start] if span else None
+
+    def set_operand(self, index: int, value: Value) -> None:
+        self._release(self.operands[index])
+        self.operands[index] = value
+        value.users[self] = value.users.get(self, 0) + 1
+
+    def set_operands(self, values: Iterable[Value], segments: tuple[int, ...] | None = None) -> None:
+        values = list(values)
+        for value in self.operands:
+            value.users.pop(self, None)
+        self.operands, self.segments = values, segments
+        for value in values:
+            value.users[self] = value.users.get(self, 0) + 1
+
+    def set_group(self, name: str, values: Sequence[Value]) -> None:
+        span, segments = self.span(name), self.segments
+        if segments is not None:
+            at = self.kind.signature.positions[name]
+            segments = (*segments[:at], len(values), *segments[at + 1 :])
+        self.set_operands([*self.operands[: span.start], *values, *self.operands[span.stop :]], segments)
+
+    def append_operand(self, value: Value) -> None:
+        """Extend the last operand group."""
+        self.operands.append(value)
+        value.users[self] = value.users.get(self, 0) + 1
+        if self.segments:
+            self.segments = (*self.segments[:-1], self.segments[-1] + 1)
+
+    def _release(self, value: Value) -> None:
+        if value.users[self] == 1:
+            del value.users[self]
+        else:
+            value.users[self] -= 1
+
+    def add_result(self, type: Any) -> Value:
+        self.results.append(Value(type, self, len(self.results)))
+        return self.results[-1]
+
+    def keep_results(self, kept: Iterable[Value]) -> None:
+        """Drop the other results, which must be unused."""
+        self.results = _renumbered(kept)
+
+    def detach(self) -> Operation:
+        block = self.block
+        if block is not None:
+            if self.prev is None:
+                block.first = self.next
+            else:
+                self.prev.next = self.next
+            if self.next is None:
+                block.last = self.prev
+            else:
+                self.next.prev = self.prev
+            self.block = self.prev = self.next = None
+        return self
+
+    def move_before(self, other: Operation) -> None:
+        assert other.block is not None
+        other.block.insert(self.detach(), other)
+
+    def erase(self) -> None:
+        self.detach()
+        for op in self.walk() if self.regions else (self,):
+            for value in op.operands:
+                value.users.pop(op, None)
+            op.block = None
+
+    def replace(self, values: Sequence[Value]) -> None:
+        """Give each result's uses to a value, and erase this op."""
+        for result, value in zip(self.results, values, strict=True):
+            result.replace_uses(value)
+        self.erase()
+
+    def walk(self) -> list[Operation]:
+        """This op and all within it, in program order. An op erased meanwhile has no `block`."""
+        found = [self]
+        _collect(self, found)
+        return found
+
+    def is_within(self, ancestor: Operation) -> bool:
+        """Whether this op is `ancestor` or lies in one of its regions."""
+        op: Operation | None = self
+        while op is not None and op is not ancestor:
+            op = op.parent
+        return op is ancestor
+
+    def ancestor_in(self, block: Block) -> Operation | None:
+        """The op of `block` that is this op or holds it."""
+        op: Operation | None = self
+        while op is not None and op.block is not block:
+            op = op.parent
+        return op
+
+    def clone(self, mapping: dict[Value, Value] | None = None) -> Operation:
+        """A detached deep copy. `mapping` substitutes operands, and gains the values copied."""
+        mapping = {} if mapping is None else mapping
+        unmapped: list[Operation] = []
+        copy = _clone(self, mapping, {}, unmapped)
+        for op in unmapped:  # A use may precede its definition in the text.
+            for index, value in enumerate(op.operands):
+                if value in mapping and value.op is not None and value.op.is_within(self):
+                    op.set_operand(index, mapping[value])
+        return copy
+
+    def require(self, condition: object, message: str) -> None:
+        """For verifiers: raise a `VerifyError` at this op unless `condition` holds."""
+        if not condition:
+            raise self.error(message)
+
+    def error(self, message: str) -> VerifyError:
+        return VerifyError(f"'{self.name}' op {message}", self.location)
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.location}>"
+
+
+class Block:
+    __slots__ = ("args", "argument_locations", "first", "last", "region")
+
+    def __init__(self, argument_types: Iterable[Any] = ()) -> None:
+        self.region: Region | None = None
+        self.first: Operation | None = None
+        self.last: Operation | None = None
+        self.argument_locations: dict[Value, Location] | None = None
+        self.args: list[Value] = []
+        for type_ in argument_types:
+            self.add_argument(type_)
+
+    @property
+    def parent(self) -> Operation:
+        assert self.region is not None and self.region.op is not None
+        return self.region.op
+
+    @property
+    def terminator(self) -> Operation:
+        assert self.last is not None
+        return self.last
+
+    @property
+    def successors(self) -> Sequence[Block]:
+        return self.last.successors if self.last else ()
+
+    def ops(self) -> list[Operation]:
+        """A snapshot, so the block may change while it is gone through."""
+        found, op = [], self.first
+        while op is not None:
+            found.append(op)
+            op = op.next
+        return found
+
+    def __iter__(self) -> Iterator[Operation]:
+        return iter(self.ops())
+
+    def add_argument(self, type: Any, location: Location | None = None) -> Value:
+        argument = Value(type, None, len(self.args), self)
+        self.args.append(argument)
+        if location is not None:
+            if self.argument_locations is None:
+                self.argument_locations = {}
+            self.argument_locations[argument] = location
+        return argument
+
+    def keep_arguments(self, kept: Iterable[Value]) -> None:
+        """Drop the other arguments, which must be unused."""
+        self.args = _renumbered(kept)
+
+    def insert(self, op: Operation, before: Operation | None = None) -> Operation:
+        """Put a detached op ahead of `before`, or at the end."""
+        previous = self.last if before is None else before.prev
+        op.block, op.prev, op.next = self, previous, before
+        if previous is None:
+            self.first = op
+        else:
+            previous.next = op
+        if before is None:
+            self.last = op
+        else:
+            before.prev = op
+        return op
+
+
+class Region:
+    __slots__ = ("blocks", "op")
+
+    def __init__(self, *blocks: Block) -> None:
+        self.op: Operation | None = None
+        self.blocks = list(blocks)
+        for block in blocks:
+            block.region = self
+
+    def append(self, block: Block) -> Block:
+        block.region = self
+        self.blocks.append(block)
+        return block
+
+
+def _renumbered(values: Iterable[Value]) -> list[Value]:
+    kept = list(values)
+    for index, value in enumerate(kept):
+        value.index = index
+    return kept
+
+
+def _collect(parent: Operation, found: list[Operation]) -> None:
+    for region in parent.regions:
+        for block in region.blocks:
+            op = block.first
+            while op is not None:
+                found.append(op)
+                if op.regions:
+                    _collect(op, found)
+                op = op.next
+
+
+def _clone(
+    op: Operation, values: dict[Value, Value], blocks: dict[Block, Block], unmapped: list[Operation]
+) -> Operation:
+    regions = [Region() for _ in op.regions] if op.regions else ()
+    copy = Operation(
+        op.kind,
+        [values.get(value, value) for value in op.operands],
+        [result.type for result in op.results],
+        op.attrs.copy(),
+        op.location,
+        op.segments,
+        regions,
+        [blocks.get(block, block) for block in op.successors] if op.successors else (),
+    )
+    if not all(map(values.__contains__, op.operands)):
+        unmapped.append(copy)
+    values.update(zip(op.results, copy.results, strict=True))
+    for region, new_region in zip(op.regions, regions, strict=True):
+        for block in region.blocks:
+            blocks[block] = new_block = new_region.append(Block())
+            for argument in block.args:
+                values[argument] = new_block.add_argument(argument.type, argument.location)
+        for block in region.blocks:
+            for inner in block.ops():
+                blocks[block].insert(_clone(inner, values, blocks, unmapped))
+    return copy

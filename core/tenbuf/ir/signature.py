@@ -1,0 +1,118 @@
+"""An op's named operand and result groups, and the constraints on their types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import is_
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tenbuf.ir.types import I1, I32, I64, INDEX, FloatType, IntegerType, ShapedType, Type, VectorType
+
+if TYPE_CHECKING:
+    from tenbuf.ir.nodes import Operation
+
+Constraint = Callable[[Any], bool]
+FIXED_TYPES: Mapping[str, Type] = {"index": INDEX, "i1": I1, "i32": I32, "i64": I64}
+
+
+def _is_signless(type_: Type) -> bool:
+    return isinstance(type_, IntegerType) and not type_.signedness
+
+
+def _like(scalar: Constraint) -> Constraint:
+    return lambda type_: scalar(type_.element if type_.is_tensor or isinstance(type_, VectorType) else type_)
+
+
+_SCALARS: Mapping[str, Constraint] = {
+    **{name: partial(is_, fixed) for name, fixed in FIXED_TYPES.items()},
+    "integer": _is_signless,
+    "float": lambda type_: isinstance(type_, FloatType),
+}
+CONSTRAINTS: Mapping[str, Constraint] = {
+    **_SCALARS,
+    **{f"{name}-like": _like(scalar) for name, scalar in _SCALARS.items()},
+    "any": lambda type_: True,
+    "shaped": lambda type_: isinstance(type_, ShapedType),
+    "vector": lambda type_: isinstance(type_, VectorType),
+    "tensor": lambda type_: type_.is_tensor,
+    "memref": lambda type_: type_.is_memref,
+    "ranked-tensor": lambda type_: type_.is_tensor and type_.ranked,
+    "ranked-memref": lambda type_: type_.is_memref and type_.ranked,
+}
+
+
+class Group(NamedTuple):
+    name: str
+    constraint: str  # alternatives joined by "|"
+    arity: str  # "" for exactly one, "?" or "*"
+
+    @classmethod
+    def parse_all(cls, spec: str) -> list[Group]:
+        groups = []
+        for word in spec.split():
+            stem = word.rstrip("?*")
+            name, _, constraint = stem.partition(":")
+            groups.append(cls(name, constraint or "any", word[len(stem) :]))
+        return groups
+
+    def accepts(self, type_: Type) -> bool:
+        return any(CONSTRAINTS[name](type_) for name in self.constraint.split("|"))
+
+    def holds(self, count: int) -> bool:
+        return count >= 0 if self.arity == "*" else count == 1 or (count == 0 and self.arity == "?")
+
+
+def split_evenly(groups: Sequence[Group], total: int) -> list[int]:
+    """Each group's length, where at most one of them varies."""
+    return [total - len(groups) + 1 if group.arity else 1 for group in groups]
+
+
+class Signature:
+    def __init__(self, operands: str, results: str, segmented: bool | None) -> None:
+        self.operands = Group.parse_all(operands)
+        self.results = Group.parse_all(results)
+        self.positions = {group.name: at for at, group in enumerate(self.operands)}
+        varying = [at for at, group in enumerate(self.operands) if group.arity]
+        self.segmented = len(varying) > 1 if segmented is None else segmented
+        self._first_varying = varying[0] if varying else len(self.operands)
+
+    def span(self, op: Operation, name: str) -> range:
+        at = self.positions[name]
+        if at < self._first_varying:
+            return range(at, at + 1)
+        lengths = self.lengths(op)
+        start = sum(lengths[:at])
+        return range(start, start + lengths[at])
+
+    def lengths(self, op: Operation) -> Sequence[int]:
+        return op.segments or split_evenly(self.operands, len(op.operands))
+
+    def types(self, op: Operation, name: str) -> list[Any]:
+        """The types of an operand group or a result group."""
+        if name in self.positions:
+            return [value.type for value in op.group(name)]
+        start = 0
+        for group, length in zip(self.results, split_evenly(self.results, len(op.results)), strict=True):
+            if group.name == name:
+                return [value.type for value in op.results[start : start + length]]
+            start += length
+        raise KeyError(name)
+
+    def check(self, op: Operation) -> None:
+        sides = (
+            ("operand", self.operands, self.lengths(op), op.operands),
+            ("result", self.results, split_evenly(self.results, len(op.results)), op.results),
+        )
+        for side, groups, lengths, values in sides:
+            fits = len(lengths) == len(groups) and sum(lengths) == len(values)
+            if not fits or not all(map(Group.holds, groups, lengths)):
+                wanted = ", ".join(group.name + group.arity for group in groups) or "none"
+                raise op.error(f"has {len(values)} {side}s, but takes: {wanted}")
+            start = 0
+            for group, length in zip(groups, lengths, strict=True):
+                for value in values[start : start + length]:
+                    if not group.accepts(value.type):
+                        wanted = group.constraint.replace("|", " or ")
+                        raise op.error(f"{side} '{group.name}' must be {wanted}, but is '{value.type}'")
+                start += length

@@ -1,0 +1,166 @@
+"""Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
+
+from collections.abc import Hashable
+
+from tenbuf.errors import Diagnostic, VerifyError
+from tenbuf.ir.definition import OpDef
+from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.symbols import Symbols, symbol_name
+from tenbuf.limits import bulk_work
+
+
+@bulk_work
+def verify(root: Operation) -> None:
+    verifier = _Verifier()
+    verifier.operation(root, set())
+    symbols = Symbols()
+    for op in verifier.symbol_users:
+        op.kind.verify_symbols(op, symbols)
+
+
+class _Verifier:
+    def __init__(self) -> None:
+        self.declared_right: set[Hashable] = set()
+        self.symbol_users: list[Operation] = []
+
+    def operation(self, op: Operation, visible: set[Value]) -> None:
+        kind = op.kind
+        if not visible.issuperset(op.operands):
+            raise _not_dominated(op, visible)
+        key = (
+            kind, op.segments, len(op.operands), len(op.regions), len(op.successors),
+            *[value.type for value in op.operands + op.results], *op.attrs.items(),
+        )  # fmt: skip
+        if key not in self.declared_right:
+            _check_declarations(op)
+            self.declared_right.add(key)
+        if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
+            raise op.error(f"must be directly inside {_either(kind.parents)}")
+        if op.next is not None and (kind.is_terminator or op.successors):
+            raise op.error("must be the last op of its block")
+        for region in op.regions:
+            self.region(op, region, set() if kind.is_isolated else visible)
+        if kind.is_symbol_table:
+            _check_unique_symbols(op)
+        kind.verify(op)
+        if op.successors:
+            _check_successors(op)
+        if type(kind).verify_symbols is not OpDef.verify_symbols:
+            self.symbol_users.append(op)
+
+    def region(self, parent: Operation, region: Region, visible: set[Value]) -> None:
+        kind, blocks = parent.kind, region.blocks
+        if kind.terminator and len(blocks) > 1:
+            raise parent.error("allows one block in a region")
+        if len(blocks) == 1 and (kind.is_graph or not kind.is_registered):
+            self.unordered(blocks, region, visible)
+            return
+        for block in blocks:
+            last = block.last
+            if kind.terminator and (last is None or last.name != kind.terminator):
+                raise parent.error(f"must end its regions with '{kind.terminator}'")
+            if last is None or (last.kind.is_registered and not last.kind.is_terminator):
+                raise VerifyError("a block must end with a terminator", (last or parent).location)
+        if len(blocks) == 1:
+            visible.difference_update(self.block(blocks[0], visible))
+        elif blocks:
+            self.by_dominance(region, visible)
+
+    def block(self, block: Block, visible: set[Value]) -> list[Value]:
+        """Check the block's ops, and return the values that it made visible."""
+        defined = block.args.copy()
+        visible.update(defined)
+        op = block.first
+        while op is not None:
+            self.operation(op, visible)
+            if op.results:
+                visible.update(op.results)
+                defined += op.results
+            op = op.next
+        return defined
+
+    def unordered(self, blocks: list[Block], region: Region, visible: set[Value]) -> None:
+        defined = [value for block in region.blocks for value in _defined_in(block)]
+        visible.update(defined)
+        for block in blocks:
+            self.block(block, visible)
+        visible.difference_update(defined)
+
+    def by_dominance(self, region: Region, visible: set[Value]) -> None:
+        order = reverse_postorder(region)
+        children: dict[Block, list[Block]] = {block: [] for block in order}
+        for block, dominator in immediate_dominators(order).items():
+            if block is not dominator:
+                children[dominator].append(block)
+        stack: list[Block | list[Value]] = [order[0]]
+        while stack:
+            item = stack.pop()
+            if isinstance(item, Block):
+                stack += [self.block(item, visible), *children[item]]
+            else:
+                visible.difference_update(item)
+        self.unordered([block for block in region.blocks if block not in children], region, visible)
+
+
+def _defined_in(block: Block) -> list[Value]:
+    return [*block.args, *(result for op in block for result in op.results)]
+
+
+def _either(names: str) -> str:
+    return " or ".join(f"'{name}'" for name in names.split())
+
+
+def _not_dominated(op: Operation, visible: set[Value]) -> VerifyError:
+    index, value = next((at, value) for at, value in enumerate(op.operands) if value not in visible)
+    notes = [Diagnostic("note", "it is defined here", value.op.location)] if value.op else []
+    return VerifyError(f"operand #{index} of '{op.name}' does not dominate this use", op.location, *notes)
+
+
+def _check_declarations(op: Operation) -> None:
+    kind = op.kind
+    kind.signature.check(op)
+    for what, spec, count in (
+        ("regions", kind.regions, len(op.regions)),
+        ("successors", kind.successors, len(op.successors)),
+    ):
+        fixed = len(spec.split()) - spec.endswith("*")
+        op.require(
+            count == fixed or (count > fixed and spec.endswith("*")), f"takes {fixed} {what}, not {count}"
+        )
+    for name, declared in kind.properties.items():
+        if name not in op.attrs:
+            op.require(declared.optional, f"requires attribute '{name}'")
+        elif not declared.accepts(op.attrs[name]):
+            raise op.error(f"cannot take {op.attrs[name].text[:80]} as its attribute '{name}'")
+    types = {type_: None for name in kind.same_type.split() for type_ in kind.signature.types(op, name)}
+    if len(types) > 1:
+        found = " and ".join(f"'{type_}'" for type_ in types)
+        raise op.error(f"requires one type for {', '.join(kind.same_type.split())}, but has {found}")
+
+
+def _check_successors(op: Operation) -> None:
+    assert op.block is not None and op.block.region is not None
+    for number, successor in enumerate(op.successors):
+        op.require(successor is not op.block.region.blocks[0], "cannot branch to an entry block")
+        if op.kind.is_registered:
+            passed = [op.operands[at].type for at in op.kind.successor_operands(op, number)]
+            require_types(op, f"successor #{number}", passed, [argument.type for argument in successor.args])
+
+
+def require_types(op: Operation, what: str, given: list[object], wanted: list[object]) -> None:
+    """Raise unless two lists of types agree; `what` names the side that wants them."""
+    if given != wanted:
+        spelled = (", ".join(map(str, types)) for types in (given, wanted))
+        raise op.error(
+            "has a type mismatch: it gives ({}), but {} takes ({})".format(next(spelled), what, *spelled)
+        )
+
+
+def _check_unique_symbols(module: Operation) -> None:
+    seen: dict[str, Operation] = {}
+    for op in (op for block in module.regions[0].blocks for op in block):
+        name = symbol_name(op)
+        if name is not None and seen.setdefault(name, op) is not op:
+            note = Diagnostic("note", "it is first defined here", seen[name].location)
+            raise VerifyError(f"redefinition of symbol '{name}'", op.location, note)

@@ -1,0 +1,105 @@
+"""Lists that mix numbers and values, and the rectangular windows that slicing ops make of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.properties import IntegersProperty
+from tenbuf.ir.types import I64
+
+Mixed = Sequence[int | Value]
+WINDOW_PARTS = ("offsets", "sizes", "strides")
+WINDOW_OPERANDS = "offsets:index* sizes:index* strides:index*"
+WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in WINDOW_PARTS)
+WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PARTS}
+
+
+def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
+    """Fill the dynamic places of a dense array with `dynamic`: values, or what they hold at run time."""
+    numbers: tuple[int, ...] = static.values
+    if DYNAMIC not in numbers:
+        return numbers
+    rest = iter(dynamic)
+    return tuple([next(rest) if number == DYNAMIC else number for number in numbers])
+
+
+def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
+    static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
+    return DenseArrayAttr(I64, static), [item for item in items if not isinstance(item, int)]
+
+
+def static_part(items: Mixed) -> tuple[int | None, ...]:
+    """As a shape: None where an item is a value."""
+    return tuple([item if isinstance(item, int) else None for item in items])
+
+
+def check_mixed(op: Operation, group: str, static: str, length: int | None = None) -> None:
+    numbers = op.attrs[static].values
+    op.require(
+        numbers.count(DYNAMIC) == len(op.span(group)), f"needs one value per dynamic entry of {static}"
+    )
+    op.require(length in (None, len(numbers)), f"needs {length} entries in {static}, not {len(numbers)}")
+
+
+def kept_axes(sizes: Sequence[int | None], shape: Sequence[int | None]) -> list[int] | None:
+    """The axes of `sizes` that make up `shape` once unit axes are dropped; None if there are none such."""
+    kept: list[int] = []
+    for axis, size in enumerate(sizes):
+        if len(kept) < len(shape) and shape[len(kept)] == size:
+            kept.append(axis)
+        elif size != 1:
+            return None
+    return kept if len(kept) == len(shape) else None
+
+
+class Window(NamedTuple):
+    offsets: Mixed
+    sizes: Mixed
+    strides: Mixed
+
+    @classmethod
+    def of(cls, op: Operation, values: Sequence[Any] | None = None) -> Window:
+        """The window of an op that ends in `WINDOW_OPERANDS`. `values` stand in for all its operands."""
+        assert op.segments is not None
+        attrs, operands = op.attrs, op.operands if values is None else values
+        rest = iter(operands[sum(op.segments[:-3]) :])
+        return cls(
+            merge_mixed(attrs["static_offsets"], rest),
+            merge_mixed(attrs["static_sizes"], rest),
+            merge_mixed(attrs["static_strides"], rest),
+        )
+
+    @classmethod
+    def at(cls, offsets: Mixed, sizes: Mixed) -> Window:
+        return cls(offsets, sizes, (1,) * len(sizes))
+
+    def values(self) -> list[Value]:
+        return [item for part in self for item in part if not isinstance(item, int)]
+
+    def encode(self) -> tuple[list[list[Value]], dict[str, Attribute]]:
+        """The three operand groups and the attributes of an op with this window."""
+        parts = [split_mixed(part) for part in self]
+        attrs: dict[str, Attribute] = dict(
+            zip(WINDOW_PROPERTIES, (static for static, _ in parts), strict=True)
+        )
+        return [dynamic for _, dynamic in parts], attrs
+
+
+def check_window(op: Operation, whole: Any, part: Any) -> None:
+    """Verify an op that takes a window of type `part` from type `whole`."""
+    for name in WINDOW_PARTS:
+        check_mixed(op, name, f"static_{name}", whole.rank)
+    offsets, sizes, strides = map(static_part, Window.of(op))
+    op.require(whole.element is part.element, "must keep the element type")
+    if kept_axes(sizes, part.shape) is None:
+        raise op.error(f"has sizes that do not fit '{part}'")
+    for axis, (offset, size, stride, limit) in enumerate(
+        zip(offsets, sizes, strides, whole.shape, strict=True)
+    ):
+        op.require((offset or 0) >= 0 and (size or 0) >= 0, "needs offsets and sizes that are not negative")
+        known = offset is not None and stride is not None and limit is not None
+        if known and size and max(offset, offset + (size - 1) * stride) >= limit:  # type: ignore[operator,type-var]
+            raise op.error(f"reaches out of bounds along axis {axis} of '{whole}'")

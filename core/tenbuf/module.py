@@ -1,0 +1,150 @@
+"""A whole file: its top-level op, its aliases and its resource blobs."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from tenbuf.errors import Diagnostic, Location, Source
+from tenbuf.ir.attributes import Attribute
+from tenbuf.ir.nodes import Block, Operation, Region
+from tenbuf.ir.verifier import verify
+from tenbuf.limits import bulk_work
+from tenbuf.text.cursor import BLANK, END, SUFFIX
+from tenbuf.text.literals import LiteralError
+from tenbuf.text.parser import Parser
+from tenbuf.text.printer import Printer
+
+if TYPE_CHECKING:
+    from tenbuf.context import Context
+
+BYTECODE_MAGIC = re.compile("ML.R", re.S)
+_alias = re.compile(rf"([#!]{SUFFIX}){BLANK}").match
+_alias_uses = re.compile(rf"[#!]{SUFFIX}").findall
+
+# Sections, then dialects or providers, then keys; a leaf is a string literal or a boolean, as written.
+Resources = dict[str, "Resources | str"]
+
+
+class Module:
+    """`op` is the `builtin.module`. `warnings` holds what the passes that made it had to say."""
+
+    def __init__(self, context: Context, op: Operation | None = None) -> None:
+        self.context = context
+        kind = context.definition("builtin.module")
+        self.op = op or Operation(kind, [], (), {}, regions=[Region(Block())])
+        self.aliases: dict[str, Attribute] = {}
+        self.resources: Resources = {}
+        self.warnings: list[Diagnostic] = []
+
+    @property
+    def body(self) -> Block:
+        return self.op.body
+
+    def functions(self) -> list[Operation]:
+        """Definitions and declarations, those of nested modules too."""
+        found, modules = [], [self.op]
+        for module in modules:
+            for op in module.body:
+                if op.kind.is_function:
+                    found.append(op)
+                elif op.kind.is_symbol_table:
+                    modules.append(op)
+        return found
+
+    def blobs(self) -> dict[str, str]:
+        """The hex text of each `dense_resource`, by key."""
+        section = self.resources.get("dialect_resources")
+        blobs = section.get("builtin") if isinstance(section, dict) else None
+        entries = blobs.items() if isinstance(blobs, dict) else ()
+        return {key.strip('"'): blob[1:-1] for key, blob in entries if isinstance(blob, str)}
+
+    @bulk_work
+    def clone(self) -> Module:
+        copy = Module(self.context, self.op.clone())
+        copy.aliases, copy.resources = self.aliases.copy(), self.resources.copy()
+        return copy
+
+    def verify(self) -> None:
+        verify(self.op)
+
+    @bulk_work
+    def text(self, *, generic: bool = False, locations: str = "written", aliases: bool = True) -> str:
+        """MLIR text. `locations` is "none", "written" or "all"; without `aliases` they are spelled out."""
+        body = Printer(self.aliases if aliases else {}, generic, locations).operation(self.op)
+        resources = f"\n{{-#\n{_spell_resources(self.resources, '  ')}\n#-}}\n" if self.resources else ""
+        return "".join([*self._alias_definitions(body), body, "\n", resources])
+
+    def _alias_definitions(self, body: str) -> list[str]:
+        """Those in use. Opaque attributes and locations keep their text, so uses are found in the text."""
+        used: set[str] = set()
+        pending = [body] if self.aliases else []
+        while pending:
+            names = (self.aliases.keys() & _alias_uses(pending.pop())) - used
+            used |= names
+            pending += (self.aliases[name].text for name in names)
+        return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+def _spell_resources(entries: Resources, indent: str) -> str:
+    return ",\n".join(
+        f"{indent}{key}: {value}"
+        if isinstance(value, str)
+        else f"{indent}{key}: {{\n{_spell_resources(value, indent + '  ')}\n{indent}}}"
+        for key, value in entries.items()
+    )
+
+
+@bulk_work
+def parse_module(source: Source, context: Context) -> Module:
+    """Read and verify a file."""
+    parser = Parser(source, context)
+    if BYTECODE_MAGIC.match(source.text):
+        raise parser.error("this is MLIR bytecode; turn it into text first, with `mlir-opt FILE`")
+    module = Module(context)
+    module.op.location = Location(source, 0)
+    try:
+        _read_top_level(parser, module)
+    except LiteralError as error:
+        raise parser.error(error.message, error.offset) from None
+    only = module.body.first
+    if only is not None and only.next is None and only.kind is module.op.kind:
+        module.op = only.detach()
+    module.verify()
+    return module
+
+
+def _read_top_level(parser: Parser, module: Module) -> None:
+    module.aliases = aliases = parser.literals.aliases
+    while parser.pos < len(parser.text):
+        start = parser.pos
+        if parser.accept("{-#"):
+            _read_resources(parser, module.resources, "#-}", 2)
+        elif parser.peek() in "#!":
+            name = parser.match(_alias, "an alias name")[1]
+            if name in aliases:
+                raise parser.error(f"redefinition of alias '{name}'", start)
+            parser.expect("=")
+            aliases[name] = parser.type() if name[0] == "!" else parser.attribute()
+        else:
+            module.body.insert(parser.operation())
+    parser.close_scope(isolated=True)
+
+
+def _read_resources(parser: Parser, into: Resources, closing: str, depth: int) -> None:
+    while not parser.accept(closing):
+        if parser.peek() == END:
+            raise parser.expected(f"'{closing}'")
+        key = parser.spelling()
+        parser.expect(":")
+        if depth:
+            parser.expect("{")
+            inner = into.setdefault(key, {})
+            assert isinstance(inner, dict)
+            _read_resources(parser, inner, "}", depth - 1)
+        else:
+            into[key] = parser.spelling()
+        parser.accept(",")

@@ -1,0 +1,1 @@
+"""Passes that know no dialect, and the manager that runs passes."""

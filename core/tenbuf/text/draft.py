@@ -1,0 +1,39 @@
+"""An op while its custom form is being read."""
+
+from typing import Any, NamedTuple
+
+from tenbuf.errors import Location
+from tenbuf.ir.nodes import Block, Region
+
+
+class Ref(NamedTuple):
+    """An SSA name as written: `%name` or `%name#number`."""
+
+    name: str
+    number: int
+    offset: int
+
+
+class Argument(NamedTuple):
+    """An argument for a region's entry block."""
+
+    ref: Ref
+    type: Any
+    location: Location | None = None
+
+
+class Draft:
+    """`operands` and `types` are keyed by group name; a group that is left out is empty.
+
+    An operand's type may be left out too, and a result's where a fixed type or `same_type` gives it.
+    """
+
+    __slots__ = ("attrs", "offset", "operands", "regions", "successors", "types")
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+        self.operands: dict[str, list[Ref]] = {}
+        self.types: dict[str, list[Any]] = {}
+        self.attrs: dict[str, Any] = {}
+        self.regions: list[Region] = []
+        self.successors: list[Block] = []

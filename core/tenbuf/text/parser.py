@@ -1,0 +1,280 @@
+"""Reads ops, blocks and regions, and resolves the names of values and blocks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tenbuf.errors import Location, Source
+from tenbuf.ir.attributes import DYNAMIC, DenseArrayAttr
+from tenbuf.ir.definition import OpDef, UnregisteredOp
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.signature import FIXED_TYPES
+from tenbuf.ir.types import I64
+from tenbuf.limits import MAX_NESTING
+from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
+from tenbuf.text.draft import Argument, Draft, Ref
+
+if TYPE_CHECKING:
+    from tenbuf.context import Context
+
+SEGMENTS = "operandSegmentSizes"
+
+_use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?{BLANK}").match
+_definition = re.compile(rf"(%{SUFFIX}){BLANK}(?::{BLANK}([0-9]{{1,9}}){BLANK})?").match
+_label = re.compile(rf"(\^{SUFFIX}){BLANK}").match
+_op_name = re.compile(rf"({BARE}){BLANK}").match
+
+
+class _Scope:
+    """The names of one region."""
+
+    __slots__ = ("blocks", "names", "undefined_blocks")
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.blocks: dict[str, Block] = {}
+        self.undefined_blocks: dict[str, int] = {}
+
+
+class Parser(Cursor):
+    def __init__(self, source: Source, context: Context) -> None:
+        super().__init__(source)
+        self.context = context
+        self._values: dict[str, Sequence[Value]] = {}
+        self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
+        self._scopes = [_Scope()]
+        self._kind: OpDef = context.definition("builtin.module")  # of the op being read
+        self._dialect = "builtin"
+
+    def operand(self) -> Ref:
+        found = self.match(_use, "a value such as %name")
+        return Ref(found[1], int(found[2] or 0), found.start())
+
+    def operands(self) -> list[Ref]:
+        """Zero or more values. A comma that no value follows is left for the caller."""
+        refs: list[Ref] = []
+        resume = self.pos
+        while self.peek() == "%":
+            refs.append(self.operand())
+            resume = self.pos
+            if not self.accept(","):
+                break
+        self.pos = resume
+        return refs
+
+    def typed_operands(self, draft: Draft, group: str) -> None:
+        """`%a, %b : type, type`, or nothing."""
+        if refs := self.operands():
+            self.expect(":")
+            draft.operands[group], draft.types[group] = refs, self.types()
+
+    def mixed(self, brackets: str = "[]") -> tuple[DenseArrayAttr, list[Ref]]:
+        """A list of integers and values, such as `[4, %n]`."""
+        refs: list[Ref] = []
+
+        def item() -> int:
+            if self.peek() != "%":
+                return self.integer()
+            refs.append(self.operand())
+            return DYNAMIC
+
+        return DenseArrayAttr(I64, tuple(self.delimited(brackets, item))), refs
+
+    def argument(self, type: Any = None) -> Argument:
+        """`%name: type`, or `%name` alone if its type is given; and a location, if one follows."""
+        ref = self.operand()
+        if type is None:
+            self.expect(":")
+            type = self.type()
+        return Argument(ref, type, Location(self.source, ref.offset, self.annotation()))
+
+    def successor(self) -> Block:
+        start, scope = self.pos, self._scopes[-1]
+        label = self.match(_label, "a block such as ^name")[1]
+        if label not in scope.blocks:
+            scope.blocks[label], scope.undefined_blocks[label] = Block(), start
+        return scope.blocks[label]
+
+    def region(self, arguments: Sequence[Argument] = (), *, implicit_terminator: bool = True) -> Region:
+        """`{ ... }`. The entry block takes `arguments`, and the op's `terminator` if it lacks one."""
+        start, kind, dialect = self.pos, self._kind, self._dialect
+        if len(self._scopes) > MAX_NESTING:
+            raise self.error(f"regions nest more than {MAX_NESTING} deep")
+        self.expect("{")
+        outer = self._values, self._awaited
+        if kind.is_isolated:
+            self._values, self._awaited = {}, {}
+        self._dialect = kind.default_dialect or dialect
+        self._scopes.append(_Scope())
+        region = Region()
+        implied = kind.terminator if implicit_terminator else ""
+        if arguments and self.peek() == "^":
+            raise self.error("this region's arguments are already named, so its first block takes no label")
+        if self.peek() != "^" and (arguments or implied or self.peek() != "}"):
+            self._block_body(region.append(Block()), arguments)
+        while self.peek() == "^":
+            self._labelled_block(region)
+        self.expect("}")
+        if implied:
+            self.terminate(region.blocks[-1], implied, start)
+        self.close_scope(kind.is_isolated)
+        self._values, self._awaited = outer
+        self._kind, self._dialect = kind, dialect
+        return region
+
+    def terminate(self, block: Block, name: str, offset: int) -> None:
+        """End `block` with an operand-less `name`, unless it has a terminator."""
+        if block.last is None or not block.last.kind.is_terminator:
+            kind = self.context.definition(name)
+            regions = [Region(Block()) for _ in kind.regions.split()]
+            block.insert(Operation(kind, [], (), {}, Location(self.source, offset), None, regions))
+
+    def close_scope(self, isolated: bool) -> None:
+        scope = self._scopes.pop()
+        for label, offset in scope.undefined_blocks.items():
+            raise self.error(f"use of undefined block '{label}'", offset)
+        for name in scope.names:
+            del self._values[name]
+        if isolated:
+            for name, uses in self._awaited.items():
+                raise self.error(f"use of undefined value '{name}'", uses[0][0].offset)
+
+    def _labelled_block(self, region: Region) -> None:
+        start, scope = self.pos, self._scopes[-1]
+        block = self.successor()
+        if block.region is not None:
+            raise self.error("redefinition of this block", start)
+        del scope.undefined_blocks[_label(self.text, start)[1]]  # type: ignore[index]
+        arguments = self.delimited("()", self.argument) if self.peek() == "(" else []
+        self.expect(":")
+        self._block_body(region.append(block), arguments)
+
+    def _block_body(self, block: Block, arguments: Sequence[Argument]) -> None:
+        for ref, type_, location in arguments:
+            argument = block.add_argument(type_, location or Location(self.source, ref.offset))
+            self._define(ref.name, (argument,), ref.offset)
+        while self.peek() not in "^}" + END:
+            block.insert(self.operation())
+
+    def _define(self, name: str, values: Sequence[Value], offset: int) -> None:
+        if name in self._values:
+            raise self.error(f"redefinition of value '{name}'", offset)
+        self._values[name] = values
+        self._scopes[-1].names.append(name)
+        if self._awaited:
+            for ref, stand_in in self._awaited.pop(name, ()):
+                stand_in.replace_uses(self.resolve(ref, stand_in.type))
+
+    def resolve(self, ref: Ref, type: Any = None) -> Value:
+        """The value that `ref` names, or a stand-in until it is defined."""
+        values = self._values.get(ref.name)
+        if values is None:
+            stand_in = Value(type, None, 0)
+            self._awaited.setdefault(ref.name, []).append((ref, stand_in))
+            return stand_in
+        if ref.number >= len(values):
+            raise self.error(f"'{ref.name}' has no result #{ref.number}", ref.offset)
+        value = values[ref.number]
+        if type is not None and value.type is not type:
+            raise self.error(
+                f"type mismatch: '{ref.name}' is used as '{type}', but is '{value.type}'", ref.offset
+            )
+        return value
+
+    def operation(self) -> Operation:
+        start, names = self.pos, []
+        if self.peek() == "%":
+            names = self.separated(lambda: self.match(_definition, "a result name such as %name"))
+            self.expect("=")
+        op = self._generic_op(self.pos) if self.peek() == '"' else self._custom_op(self.pos)
+        if annotation := self.annotation():
+            assert op.location is not None
+            op.location = op.location._replace(annotation=annotation)
+        counts = [int(found[2] or 1) for found in names]
+        if names and (sum(counts) != len(op.results) or 0 in counts):
+            raise self.error(f"'{op.name}' has {len(op.results)} results, but {sum(counts)} are named", start)
+        first = 0
+        for found, count in zip(names, counts, strict=True):
+            self._define(found[1], op.results[first : first + count], found.start())
+            first += count
+        return op
+
+    def _custom_op(self, start: int) -> Operation:
+        name = self.match(_op_name, "an operation")[1]
+        definitions = self.context.definitions
+        kind = (
+            definitions.get(name)
+            or definitions.get(f"{self._dialect}.{name}")
+            or definitions.get(f"builtin.{name}")
+        )
+        if kind is None:
+            raise self.error(self.context.explain_unknown(name), start)
+        self._kind, draft = kind, Draft(start)
+        kind.parse(self, draft)
+        kind.complete(self, draft)
+        signature, types = kind.signature, draft.types
+        shared = kind.same_type.split()
+        common = next((types[name][0] for name in shared if types.get(name)), None)
+        operands: list[Value] = []
+        lengths = []
+        for group in signature.operands:
+            refs = draft.operands.get(group.name, ())
+            implied = common if group.name in shared else FIXED_TYPES.get(group.constraint)
+            operands += self._resolve_all(refs, types.get(group.name) or [implied] * len(refs), start)
+            lengths.append(len(refs))
+        results: list[Any] = []
+        for group in signature.results:
+            if group.name in types:
+                results += types[group.name]
+            elif not group.arity:
+                results.append(common if group.name in shared else FIXED_TYPES[group.constraint])
+        draft.attrs.pop(SEGMENTS, None)
+        segments = tuple(lengths) if signature.segmented else None
+        location = Location(self.source, start)
+        return Operation(
+            kind,
+            operands,
+            results,
+            draft.attrs,
+            location,
+            segments,
+            draft.regions or (),
+            draft.successors or (),
+        )
+
+    def _resolve_all(self, refs: Sequence[Ref], types: Sequence[Any], start: int) -> list[Value]:
+        if len(refs) != len(types):
+            raise self.error(f"{len(refs)} operands are given with {len(types)} types", start)
+        return list(map(self.resolve, refs, types))
+
+    def _generic_op(self, start: int) -> Operation:
+        name = self.string()
+        if name not in self.context.definitions and not self.context.may_be_foreign(name):
+            raise self.error(self.context.explain_unknown(name), start)
+        self._kind = kind = self.context.definition(name, foreign=True)
+        refs = self.delimited("()", self.operand)
+        successors = self.delimited("[]", self.successor) if self.peek() == "[" else ()
+        attrs: dict[str, Any] = {}
+        if self.accept("<"):
+            if kind.is_registered:
+                attrs = self.dictionary()
+            else:
+                attrs[UnregisteredOp.PROPERTIES] = self.attribute()
+            self.expect(">")
+        regions: Sequence[Region] = ()
+        if self.peek() == "(":
+            regions = self.delimited("()", lambda: self.region(implicit_terminator=False))
+        attrs.update(self.dictionary())
+        self.expect(":")
+        type_ = self.function_type()
+        segments = None
+        if kind.signature.segmented:
+            sizes = attrs.pop(SEGMENTS, None)
+            if not isinstance(sizes, DenseArrayAttr) or not all(type(n) is int for n in sizes.values):
+                raise self.error(f"'{name}' op requires the dense integer array '{SEGMENTS}'", start)
+            segments = tuple(map(int, sizes.values)) or (-1,)
+        operands = self._resolve_all(refs, type_.inputs, start)
+        location = Location(self.source, start)
+        return Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)

@@ -1,0 +1,198 @@
+"""Prints ops, blocks and regions. Every method returns text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from tenbuf.errors import Location
+from tenbuf.ir.attributes import UNIT, ArrayAttr, Attribute, DenseArrayAttr, DictAttr, quote, spell_name
+from tenbuf.ir.definition import UnregisteredOp
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.types import I32, FunctionType
+from tenbuf.text.parser import SEGMENTS
+
+
+class _Names(dict[Value, str]):
+    """Names a value when it is first asked for, so a use may be printed ahead of its definition."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: dict[str, int] = {}
+
+    def __missing__(self, value: Value) -> str:
+        op = value.op
+        hint = "arg" if op is None else op.kind.name_hint(op)
+        count = self.counts.get(hint, 0)
+        self.counts[hint] = count + 1
+        if op is None or not hint:
+            name = f"%{hint}{count}"
+        else:  # No hint holds a dot, so these never collide.
+            name = f"%{hint}.{count}" if count else f"%{hint}"
+        if op is None or len(op.results) == 1:
+            self[value] = name
+        else:
+            self.update((result, f"{name}#{result.index}") for result in op.results)
+        return self[value]
+
+
+class Printer:
+    """`locations` is "none", "written" for those that the input gave, or "all"."""
+
+    def __init__(
+        self, aliases: Mapping[str, Attribute] = {}, generic: bool = False, locations: str = "written"
+    ) -> None:
+        self.generic = generic
+        self.locations = locations
+        self.indent = ""
+        self.names = _Names()
+        self._labels: dict[Block, str] = {}
+        self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
+        self._prefix = "builtin."
+
+    def value(self, value: Value) -> str:
+        return self.names[value]
+
+    def values(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.names.__getitem__, values))
+
+    def mixed(self, items: Iterable[int | Value]) -> str:
+        """Numbers and values, with no brackets."""
+        return ", ".join([str(item) if isinstance(item, int) else self.names[item] for item in items])
+
+    def attribute(self, attribute: Attribute) -> str:
+        """An attribute or a type, by its alias if it has one."""
+        text = self._spellings.get(attribute)
+        if text is None:
+            if isinstance(attribute, ArrayAttr) and "affine_" in attribute.text:
+                text = f"[{self.types(attribute.items)}]"
+            else:
+                text = attribute.text
+            self._spellings[attribute] = text
+        return text
+
+    def types(self, types: Iterable[Attribute]) -> str:
+        return ", ".join(map(self.attribute, types))
+
+    def types_of(self, values: Iterable[Value]) -> str:
+        return self.types([value.type for value in values])
+
+    def typed_values(self, values: Sequence[Value]) -> str:
+        """`%a, %b : type, type`, or nothing."""
+        return f"{self.values(values)} : {self.types_of(values)}" if values else ""
+
+    def result_types(self, types: Sequence[Attribute]) -> str:
+        """What follows an arrow: one type bare, others in parentheses."""
+        bare = len(types) == 1 and not isinstance(types[0], FunctionType)
+        return self.types(types) if bare else f"({self.types(types)})"
+
+    def function_type(self, inputs: Iterable[Attribute], results: Sequence[Attribute]) -> str:
+        return f"({self.types(inputs)}) -> {self.result_types(results)}"
+
+    def dictionary(self, entries: Iterable[tuple[str, Attribute]]) -> str:
+        spelled = [
+            spell_name(name) if attribute is UNIT else f"{spell_name(name)} = {self.attribute(attribute)}"
+            for name, attribute in sorted(entries, key=lambda entry: entry[0])
+        ]
+        return f"{{{', '.join(spelled)}}}"
+
+    def attr_dict(self, op: Operation, elide: Collection[str] = (), keyword: bool = False) -> str:
+        """` {name = attribute}` for all but `elide` and properties at their default, or nothing."""
+        if not op.attrs:
+            return ""
+        declared = op.kind.properties
+        entries = [
+            (name, attribute)
+            for name, attribute in op.attrs.items()
+            if name not in elide and not (name in declared and declared[name].default is attribute)
+        ]
+        return f"{' attributes' if keyword else ''} {self.dictionary(entries)}" if entries else ""
+
+    def annotation(self, location: Location | None) -> str:
+        """` loc(...)`, or nothing."""
+        if location is not None and location.annotation and self.locations != "none":
+            return f" {location.annotation}"
+        if self.locations != "all":
+            return ""
+        if location is None:
+            return " loc(unknown)"
+        return f" loc({quote(location.source.name)}:{location.line}:{location.column})"
+
+    def argument(self, argument: Value, attrs: DictAttr | None = None) -> str:
+        extra = f" {self.dictionary(attrs.entries)}" if attrs and attrs.entries else ""
+        type_ = self.attribute(argument.type)
+        return f"{self.names[argument]}: {type_}{extra}{self.annotation(argument.location)}"
+
+    def successor(self, block: Block) -> str:
+        return self._labels[block]
+
+    def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
+        """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
+        assert region.op is not None
+        kind, outer, prefix = region.op.kind, self.indent, self._prefix
+        self.indent, self._prefix = outer + "  ", f"{kind.default_dialect}."
+        for number, block in enumerate(region.blocks):
+            self._labels[block] = f"^bb{number}"
+        lines = ["{"]
+        for number, block in enumerate(region.blocks):
+            if number or (entry_arguments and block.args):
+                arguments = f"({', '.join(map(self.argument, block.args))})" if block.args else ""
+                lines.append(f"{outer}^bb{number}{arguments}:")
+            op = block.first
+            while op is not None:
+                if op.next is not None or terminator or not self._is_implied(op, kind.terminator):
+                    lines.append(self.operation(op))
+                op = op.next
+        self.indent, self._prefix = outer, prefix
+        lines.append(outer + "}")
+        return "\n".join(lines)
+
+    def _is_implied(self, op: Operation, terminator: str) -> bool:
+        bare = op.kind.name == terminator and not op.operands and not op.attrs
+        return bare and len(op.walk()) == 1
+
+    def operation(self, op: Operation) -> str:
+        kind, head = op.kind, self.indent
+        if op.results:
+            name = self.names[op.results[0]]
+            head += f"{name} = " if len(op.results) == 1 else f"{name[:-2]}:{len(op.results)} = "
+        outer_names = self.names
+        if kind.is_isolated and not op.operands and not outer_names:
+            self.names = _Names()
+        if self.generic or not kind.has_custom_form:
+            text = self._generic(op)
+        else:
+            name = kind.name.removeprefix(self._prefix)
+            text = (kind.name if "." in name else name) + kind.print(self, op)
+        self.names = outer_names
+        return head + text + self.annotation(op.location)
+
+    def _generic(self, op: Operation) -> str:
+        kind = op.kind
+        parts = [f"{quote(kind.name)}({self.values(op.operands)})"]
+        if op.successors:
+            parts.append(f"[{', '.join(map(self.successor, op.successors))}]")
+        others = dict(op.attrs)
+        properties: list[tuple[str, Any]] = [(n, others.pop(n)) for n in kind.properties if n in others]
+        if op.segments is not None:
+            properties.append((SEGMENTS, DenseArrayAttr(I32, op.segments)))
+        if properties:
+            parts.append(f" <{self.dictionary(properties)}>")
+        elif UnregisteredOp.PROPERTIES in others:
+            parts.append(f" <{self.attribute(others.pop(UnregisteredOp.PROPERTIES))}>")
+        if op.regions:
+            parts.append(f" ({', '.join([self._generic_region(region) for region in op.regions])})")
+        if others:
+            parts.append(f" {self.dictionary(others.items())}")
+        types = self.function_type([v.type for v in op.operands], [v.type for v in op.results])
+        return f"{''.join(parts)} : {types}"
+
+    def _generic_region(self, region: Region) -> str:
+        if len(region.blocks) == 1 and region.blocks[0].first is None and not region.blocks[0].args:
+            return f"{{\n{self.indent}^bb0:\n{self.indent}}}"
+        return self.region(region, terminator=True)
+
+
+def _worth_alias(attribute: Attribute) -> bool:
+    """Whether an alias should stand for every equal attribute, not just where it was written."""
+    return "<" in attribute.text[:64]
