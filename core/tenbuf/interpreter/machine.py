@@ -8,7 +8,8 @@ terminator's operands. A call yields its callee's region in the same way. So no 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -95,12 +96,21 @@ class Machine:
                         self.values.update(zip(op.results, outcome, strict=True))
                         assert op.next is not None
                         op = op.next
-            except TenbufError:
-                raise
-            except memory.Fault as fault:
-                raise MemoryFault(f"'{op.name}' {fault}", op.location) from None
-            except Exception as error:
-                raise RunError(f"'{op.name}' cannot be run: {error}", op.location) from error
+            except Exception:
+                with self.running(op):
+                    raise
+
+    @contextmanager
+    def running(self, op: Operation) -> Iterator[None]:
+        """Report what goes wrong at `op`; for an op that evaluates another itself."""
+        try:
+            yield
+        except TenbufError:
+            raise
+        except memory.Fault as fault:
+            raise MemoryFault(f"'{op.name}' {fault}", op.location) from None
+        except Exception as error:
+            raise RunError(f"'{op.name}' cannot be run: {error}", op.location) from error
 
     def _enter(self, region: Region, arguments: Sequence[Any]) -> Operation:
         if region.op is not None and region.op.kind.is_isolated:

@@ -128,7 +128,7 @@ class Parser(Cursor):
         """End `block` with an operand-less `name`, unless it has a terminator."""
         if block.last is None or not block.last.kind.is_terminator:
             kind = self.context.definition(name)
-            regions = [Region(Block()) for _ in kind.regions.split()]
+            regions = [Region(Block()) for each in kind.regions.split() if each[-1] != "*"]
             block.insert(Operation(kind, [], (), {}, Location(self.source, offset), None, regions))
 
     def close_scope(self, isolated: bool) -> None:

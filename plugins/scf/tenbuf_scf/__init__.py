@@ -1,1 +1,24 @@
 """The scf dialect."""
+
+from collections.abc import Iterable, Mapping
+
+from tenbuf.api import OpDef, hookimpl
+
+from tenbuf_scf.branches import ExecuteRegion, If, IndexSwitch
+from tenbuf_scf.loops import Condition, For, While
+from tenbuf_scf.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
+from tenbuf_scf.regions import Yield
+
+
+@hookimpl
+def tenbuf_ops() -> Iterable[type[OpDef]]:
+    sequential = Yield, If, IndexSwitch, ExecuteRegion, For, While, Condition
+    return *sequential, Forall, InParallel, Parallel, Reduce, ReduceReturn
+
+
+@hookimpl
+def tenbuf_retired_ops() -> Mapping[str, str]:
+    return {
+        "scf.foreach_thread": "write 'scf.forall'",
+        "scf.foreach_thread.perform_concurrently": "write 'scf.forall.in_parallel'",
+    }

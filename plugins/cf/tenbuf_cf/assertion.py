@@ -1,0 +1,21 @@
+"""`cf.assert`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import Machine, OpDef, Operation, Property, RunError, StringAttr, np
+
+
+class Assert(OpDef):
+    name = "cf.assert"
+    operands = "condition:i1"
+    properties = {"msg": Property(StringAttr)}
+    format = "$condition `,` $msg attr-dict"
+    is_lanewise = True
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        if not np.all(args[0]):
+            raise RunError(f"assertion failed: {op.attrs['msg']}", op.location)
+        return ()

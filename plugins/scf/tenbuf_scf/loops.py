@@ -1,0 +1,186 @@
+"""Sequential loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import (
+    INDEX,
+    UNIT,
+    Builder,
+    Draft,
+    Effect,
+    FlagProperty,
+    Flow,
+    Induction,
+    Machine,
+    OpDef,
+    Operation,
+    Parser,
+    Printer,
+    Steps,
+    Value,
+    dense,
+    require_types,
+    wrap_integer,
+)
+
+from tenbuf_scf.regions import (
+    drop_carried,
+    only_block,
+    parse_inits,
+    require_yields,
+    spell_inits,
+    spell_results,
+    steps,
+    typed,
+    types_of,
+    without,
+)
+
+UNSIGNED = "unsignedCmp"
+
+
+class For(OpDef):
+    name = "scf.for"
+    operands = "lower:integer|index upper:integer|index step:integer|index inits*"
+    results = "results*"
+    regions = "body"
+    properties = {UNSIGNED: FlagProperty()}
+    same_type = "lower upper step"
+    terminator = "scf.yield"
+    effect = Effect.NONE
+    flow = Flow.LOOP
+
+    def parse(self, parser: Parser, draft: Draft) -> None:
+        if parser.accept("unsigned"):
+            draft.attrs[UNSIGNED] = UNIT
+        variable = parser.argument(INDEX)
+        for keyword, group in (("=", "lower"), ("to", "upper"), ("step", "step")):
+            parser.expect(keyword)
+            draft.operands[group] = [parser.operand()]
+        carried = []
+        if parser.accept("iter_args"):
+            carried = parse_inits(parser, draft)
+            draft.types["results"] = parser.arrow_types()
+            carried = typed(parser, draft, carried, draft.types["results"])
+        if parser.accept(":"):
+            variable = variable._replace(type=parser.type())
+        draft.types["lower"] = [variable.type]
+        draft.regions.append(parser.region([variable, *carried]))
+        draft.attrs.update(parser.dictionary())
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        variable = op.body.args[0]
+        text = " unsigned" if UNSIGNED in op.attrs else ""
+        text += " {} = {} to {} step {}".format(*map(printer.value, (variable, *op.operands[:3])))
+        if op.results:
+            text += f" iter_args{spell_inits(printer, op)}{spell_results(printer, op)}"
+        if variable.type is not INDEX:
+            text += f" : {printer.attribute(variable.type)}"
+        body = printer.region(op.regions[0], entry_arguments=False)
+        return f"{text} {body}{printer.attr_dict(op, self.properties)}"
+
+    def verify(self, op: Operation) -> None:
+        require_types(op, "its result list", types_of(op.operands[3:]), types_of(op.results))
+        require_yields(op, only_block(op, op.regions[0], types_of(op.operands[2:])).terminator, op.results)
+
+    def inductions(self, op: Operation) -> Sequence[Induction]:
+        variable = op.body.args[0]
+        if variable.type is not INDEX or UNSIGNED in op.attrs:
+            return ()
+        return [Induction(variable, *op.operands[:3])]
+
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        end = op.body.terminator
+        rows = zip(end.operands, op.body.args[1:], op.operands[3:], strict=True)
+        unchanged = {at for at, (yielded, *sources) in enumerate(rows) if yielded in sources}
+        if not unchanged:
+            return None
+        end.set_operands(without(end.operands, unchanged))
+        return drop_carried(op, unchanged)
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
+        type_, carried = op.operands[0].type, args[3:]
+        scalar, modulus = dense.dtype_of(type_).type, 1 << type_.width
+        lowest = 0 if UNSIGNED in op.attrs else -modulus // 2
+        for number in steps(op, *[(int(bound) - lowest) % modulus + lowest for bound in args[:3]]):
+            carried = yield op.regions[0], [scalar(wrap_integer(number, type_)), *carried]
+        return carried
+
+
+class While(OpDef):
+    name = "scf.while"
+    operands = "inits*"
+    results = "results*"
+    regions = "before after"
+    effect = Effect.NONE
+    flow = Flow.WHILE
+
+    def parse(self, parser: Parser, draft: Draft) -> None:
+        carried = parse_inits(parser, draft) if parser.peek() == "(" else []
+        parser.expect(":")
+        type_ = parser.function_type()
+        draft.types["results"] = list(type_.results)
+        draft.regions.append(parser.region(typed(parser, draft, carried, type_.inputs)))
+        parser.expect("do")
+        draft.regions.append(parser.region())
+        draft.attrs.update(parser.dictionary(keyword=True))
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        carried = f" {spell_inits(printer, op)}" if op.operands else ""
+        type_ = printer.function_type(types_of(op.operands), types_of(op.results))
+        before, after = printer.region(op.regions[0], entry_arguments=False), printer.region(op.regions[1])
+        return f"{carried} : {type_} {before} do {after}{printer.attr_dict(op, keyword=True)}"
+
+    def verify(self, op: Operation) -> None:
+        test = only_block(op, op.regions[0], types_of(op.operands)).terminator
+        end = only_block(op, op.regions[1], types_of(op.results)).terminator
+        op.require(test.name == "scf.condition", "must end its first region with 'scf.condition'")
+        op.require(end.name == "scf.yield", "must end its second region with 'scf.yield'")
+        require_types(test, f"'{op.name}'", types_of(test.operands[1:]), types_of(op.results))
+        require_yields(op, end, op.operands)
+
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        """Drop the values that go round the loop unchanged."""
+        before, after = (region.blocks[0] for region in op.regions)
+        test, end = before.terminator, after.terminator
+        sources = dict(zip(after.args, test.operands[1:], strict=True))
+        unchanged = {
+            at: op.operands[at]
+            for at, value in enumerate(end.operands)
+            if sources.get(value) is before.args[at]
+        }
+        if not unchanged:
+            return None
+        fixed = {before.args[at]: init for at, init in unchanged.items()}
+        passed = {at: fixed[value] for at, value in enumerate(test.operands[1:]) if value in fixed}
+        for at, init in passed.items():
+            after.args[at].replace_uses(init)
+            op.results[at].replace_uses(init)
+        for argument, init in fixed.items():
+            argument.replace_uses(init)
+        test.set_operands([test.operands[0], *without(test.operands[1:], passed)])
+        after.keep_arguments(without(after.args, passed))
+        op.keep_results(without(op.results, passed))
+        end.set_operands(without(end.operands, unchanged))
+        before.keep_arguments(without(before.args, unchanged))
+        op.set_operands(without(op.operands, unchanged))
+        return op.results
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
+        while True:
+            goes_on, *passed = yield op.regions[0], args
+            if not goes_on:
+                return passed
+            args = yield op.regions[1], passed
+
+
+class Condition(OpDef):
+    name = "scf.condition"
+    operands = "condition:i1 values*"
+    format = "`(` $condition `)` attr-dict ($values^ `:` type($values))?"
+    parents = "scf.while"
+    effect = Effect.NONE
+    is_terminator = True

@@ -1,0 +1,105 @@
+"""`scf.yield`, and what the ops with regions have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from tenbuf.api import (
+    Argument,
+    Block,
+    Draft,
+    Effect,
+    OpDef,
+    Operation,
+    Parser,
+    Printer,
+    Region,
+    RunError,
+    Value,
+    inits,
+    require_types,
+)
+
+
+class Yield(OpDef):
+    name = "scf.yield"
+    operands = "values*"
+    format = "attr-dict ($values^ `:` type($values))?"
+    parents = "scf.execute_region scf.for scf.if scf.index_switch scf.while"
+    effect = Effect.NONE
+    is_terminator = True
+
+
+def types_of(values: Iterable[Value]) -> list[Any]:
+    return [value.type for value in values]
+
+
+def parse_inits(parser: Parser, draft: Draft) -> list[Argument]:
+    """Read `(%argument = %init, ...)` into the group "inits". The arguments have no types yet."""
+
+    def assignment() -> Argument:
+        argument = parser.argument(Any)
+        parser.expect("=")
+        draft.operands.setdefault("inits", []).append(parser.operand())
+        return argument
+
+    return parser.delimited("()", assignment)
+
+
+def typed(parser: Parser, draft: Draft, carried: Sequence[Argument], types: Sequence[Any]) -> list[Argument]:
+    """Give the inits and their arguments the types that the text states after them."""
+    if len(carried) != len(types):
+        raise parser.error(f"{len(carried)} carried values are given with {len(types)} types", draft.offset)
+    draft.types["inits"] = list(types)
+    return [argument._replace(type=type_) for argument, type_ in zip(carried, types, strict=True)]
+
+
+def spell_inits(printer: Printer, op: Operation) -> str:
+    values = op.group("inits")
+    pairs = zip(carried_arguments(op), values, strict=True)
+    return (
+        f"({', '.join([f'{printer.value(argument)} = {printer.value(init)}' for argument, init in pairs])})"
+    )
+
+
+def spell_results(printer: Printer, op: Operation) -> str:
+    return f" -> ({printer.types_of(op.results)})" if op.results else ""
+
+
+def carried_arguments(op: Operation) -> list[Value]:
+    return op.body.args[len(op.body.args) - len(inits(op)) :]
+
+
+def only_block(op: Operation, region: Region, argument_types: Sequence[Any]) -> Block:
+    """For verifiers: the region's block, which must be the only one and take these types."""
+    op.require(len(region.blocks) == 1, "needs exactly one block in each region")
+    require_types(op, "its region", list(argument_types), types_of(region.blocks[0].args))
+    return region.blocks[0]
+
+
+def require_yields(op: Operation, terminator: Operation, values: Iterable[Value]) -> None:
+    require_types(terminator, f"'{op.name}'", types_of(terminator.operands), types_of(values))
+
+
+def steps(op: Operation, lower: int, upper: int, step: int) -> range:
+    """The values of an induction variable."""
+    if step <= 0 and lower < upper:
+        raise RunError(f"'{op.name}' needs a positive step, but has {step}", op.location)
+    return range(lower, upper, max(step, 1))
+
+
+def without(values: Iterable[Value], positions: Collection[int]) -> list[Value]:
+    return [value for at, value in enumerate(values) if at not in positions]
+
+
+def drop_carried(op: Operation, positions: Collection[int]) -> list[Value]:
+    """Replace these carried values of a loop, and its matching results, with their inits."""
+    values, arguments = op.group("inits"), carried_arguments(op)
+    for at in positions:
+        arguments[at].replace_uses(values[at])
+        op.results[at].replace_uses(values[at])
+    op.body.keep_arguments([*op.body.args[: -len(values)], *without(arguments, positions)])
+    op.set_group("inits", without(values, positions))
+    op.keep_results(without(op.results, positions))
+    return op.results
