@@ -1,0 +1,126 @@
+"""What integer ops compute.
+
+A value is held sign-extended in its dtype, and an i1 as a bool. Ops work on 64 bits and wrap the result.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tenbuf.api import I1, Index, dense, maximum, minimum, np
+
+_HALF = 32
+_LOW_HALF = 2**_HALF - 1
+
+
+def as_signed(value: Any, type: Any) -> Any:
+    if type.signedness == "u":
+        return _sign_extended(value, type.width)
+    wide = np.asarray(value, np.int64)
+    return -wide if type is I1 else wide
+
+
+def as_unsigned(value: Any, type: Any) -> Any:
+    return np.asarray(value).astype(np.uint64) & np.uint64(2**type.width - 1)
+
+
+def wrapped(wide: Any, type: Any) -> Any:
+    """The low bits of any integers, as values of `type`."""
+    plain = type is I1 or type.signedness == "u"
+    bits = as_unsigned(wide, type) if plain else _sign_extended(wide, type.width)
+    return bits.astype(dense.dtype_of(type))
+
+
+def _sign_extended(bits: Any, width: int) -> Any:
+    return np.asarray(bits).astype(np.int64) << (64 - width) >> (64 - width)
+
+
+class Rule(NamedTuple):
+    """A binary op. `compute` gets its operands as `widen` reads them."""
+
+    compute: Callable[[Any, Any], Any]
+    widen: Callable[[Any, Any], Any] = as_signed
+    symbolic: Callable[[Index, Index], Index] | None = None
+    neutral: int | None = None  # on the right; an op that has one also computes on Python's integers
+    absorbing: int | None = None
+    commutes: bool = False
+
+
+def _ceildiv(lhs: Any, rhs: Any) -> Any:
+    return lhs // rhs + (lhs % rhs != 0)
+
+
+def _truncated_div(lhs: Any, rhs: Any) -> Any:
+    return (lhs - np.fmod(lhs, rhs)) // rhs
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """A negative power is a fraction, which rounds to 0 unless the base is 1 or -1."""
+    whole = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
+    return np.where((exponent < 0) & (base != 1) & (base != -1), 0, whole)
+
+
+ADD = Rule(operator.add, symbolic=operator.add, neutral=0, commutes=True)
+SUB = Rule(operator.sub, symbolic=operator.sub, neutral=0)
+MUL = Rule(operator.mul, symbolic=operator.mul, neutral=1, absorbing=0, commutes=True)
+AND = Rule(operator.and_, neutral=-1, absorbing=0, commutes=True)
+OR = Rule(operator.or_, neutral=0, absorbing=-1, commutes=True)
+XOR = Rule(operator.xor, neutral=0, commutes=True)
+DIV_SIGNED = Rule(_truncated_div)
+DIV_UNSIGNED = Rule(operator.floordiv, as_unsigned)
+CEILDIV_SIGNED = Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs))
+CEILDIV_UNSIGNED = Rule(_ceildiv, as_unsigned)
+FLOORDIV = Rule(operator.floordiv, symbolic=operator.floordiv)
+REM_SIGNED = Rule(lambda lhs, rhs: np.fmod(lhs, rhs))
+REM_UNSIGNED = Rule(operator.mod, as_unsigned)
+MAX_SIGNED = Rule(lambda lhs, rhs: np.maximum(lhs, rhs), symbolic=lambda *sides: maximum(sides))
+MIN_SIGNED = Rule(lambda lhs, rhs: np.minimum(lhs, rhs), symbolic=lambda *sides: minimum(sides))
+MAX_UNSIGNED = Rule(MAX_SIGNED.compute, as_unsigned)
+MIN_UNSIGNED = Rule(MIN_SIGNED.compute, as_unsigned)
+SHIFT_LEFT = Rule(operator.lshift, as_unsigned)
+SHIFT_RIGHT_SIGNED = Rule(operator.rshift)
+SHIFT_RIGHT_UNSIGNED = Rule(operator.rshift, as_unsigned)
+POWER = Rule(_power)
+
+# In the order of MLIR's enums.
+COMPARISONS = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    **{sign + test: getattr(operator, test) for sign in "su" for test in ("lt", "le", "gt", "ge")},
+}
+
+
+def add_with_carry(lhs: Any, rhs: Any, type: Any) -> tuple[Any, Any]:
+    total = wrapped(as_signed(lhs, type) + as_signed(rhs, type), type)
+    return total, as_unsigned(total, type) < as_unsigned(lhs, type)
+
+
+def full_product(widen: Callable[[Any, Any], Any], lhs: Any, rhs: Any, type: Any) -> tuple[Any, Any]:
+    """The low and the high half, by long multiplication of 32-bit digits."""
+    lhs, rhs = widen(lhs, type), widen(rhs, type)
+    (a, b), (c, d) = ((side >> _HALF, side & _LOW_HALF) for side in (lhs, rhs))
+    first = a * d + (b * d >> _HALF & _LOW_HALF)
+    second = b * c + (first & _LOW_HALF)
+    high, low = a * c + (first >> _HALF) + (second >> _HALF), lhs * rhs
+    above = high.astype(np.uint64) << (64 - type.width) | low.astype(np.uint64) >> type.width
+    return wrapped(low, type), wrapped(above, type)
+
+
+def absolute(value: Any, type: Any) -> Any:
+    return np.abs(as_signed(value, type))
+
+
+def count_ones(value: Any, type: Any) -> Any:
+    return np.bitwise_count(as_unsigned(value, type))
+
+
+def leading_zeros(value: Any, type: Any) -> Any:
+    bits = as_unsigned(value, type)
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits = bits | bits >> shift
+    return count_ones(~bits, type)
+
+
+def trailing_zeros(value: Any, type: Any) -> Any:
+    bits = as_unsigned(value, type)
+    return count_ones(~bits & (bits - 1), type)
