@@ -1,1 +1,24 @@
-"""The arith dialect."""
+"""The arith, math, index and ub dialects."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tenbuf.api import OpDef, hookimpl
+from tenbuf_arith.casts import CASTS
+from tenbuf_arith.constants import Constant, build_constant
+from tenbuf_arith.float_ops import FLOAT_OPS
+from tenbuf_arith.index_ops import INDEX_OPS
+from tenbuf_arith.integer_ops import INTEGER_OPS
+from tenbuf_arith.math_ops import MATH_OPS
+from tenbuf_arith.select import Select
+from tenbuf_arith.ub_ops import UB_OPS
+
+
+@hookimpl
+def tenbuf_ops() -> Iterable[OpDef]:
+    return (Constant(), Select(), *INTEGER_OPS, *FLOAT_OPS, *CASTS, *MATH_OPS, *INDEX_OPS, *UB_OPS)
+
+
+@hookimpl
+def tenbuf_services() -> Mapping[str, Any]:
+    return {"constant": build_constant}

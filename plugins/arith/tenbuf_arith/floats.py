@@ -11,7 +11,8 @@ ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_ne
 # A predicate is the set of outcomes that satisfy it. In the order of MLIR's enum.
 PREDICATES = {
     "false": "", "oeq": "=", "ogt": ">", "oge": ">=", "olt": "<", "ole": "<=", "one": "<>", "ord": "<=>",
-    "ueq": "?=", "ugt": "?>", "uge": "?>=", "ult": "?<", "ule": "?<=", "une": "?<>", "uno": "?", "true": "?<=>",
+    "ueq": "?=", "ugt": "?>", "uge": "?>=", "ult": "?<", "ule": "?<=", "une": "?<>", "uno": "?",
+    "true": "?<=>",
 }  # fmt: skip
 _OUTCOMES: dict[str, Callable[[Any, Any], Any]] = {
     "<": lambda lhs, rhs: lhs < rhs,
@@ -33,7 +34,7 @@ def bits_of(value: Any) -> Any:
 
 
 def _to_odd(nearest: Any, error: Any) -> Any:
-    """Of two neighbours of an inexact number, the odd one: rounding that again is as good as rounding once."""
+    """The odd neighbour of an inexact number: rounding that again is as good as rounding once."""
     moves = ((error < 0) | (error > 0)) & (bits_of(nearest) & 1 == 0)
     return np.where(moves, np.nextafter(nearest, np.copysign(np.inf, error).astype(nearest.dtype)), nearest)
 

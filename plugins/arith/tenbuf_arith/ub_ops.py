@@ -16,7 +16,6 @@ from tenbuf.api import (
     Value,
     element_of,
 )
-from tenbuf_tensor import build as tensor
 
 
 class Poison(OpDef, Bufferizable):
@@ -33,6 +32,8 @@ class Poison(OpDef, Bufferizable):
         type_ = op.result.type
         if not type_.is_tensor:
             return None
+        from tenbuf_tensor import build as tensor
+
         sizes = [builder.index(0) if size is None else size for size in type_.shape]
         return [tensor.cast(builder, tensor.empty(builder, sizes, type_.element, type_.encoding), type_)]
 
