@@ -1,0 +1,124 @@
+"""Builds tensor ops, for this plugin and others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tenbuf.api import (
+    INDEX,
+    ArrayAttr,
+    Attribute,
+    Builder,
+    IntegerAttr,
+    Mixed,
+    Operation,
+    TensorType,
+    Type,
+    Value,
+    Window,
+    split_mixed,
+    static_part,
+)
+
+MAX_TRACE = 64  # How many ops back a size is looked for, so that long chains stay linear.
+
+
+class SettledInserts(set[Operation]):
+    """The inserts whose source is computed in its window already, so that they copy nothing."""
+
+
+def trace_size(tensor: Value, axis: int) -> int | Value | tuple[Value, int]:
+    """A size as a number or an index value, or else as an axis of the earliest tensor that has it."""
+    origin = (tensor, axis)
+    for _ in range(MAX_TRACE):
+        static: int | None = tensor.type.shape[axis]
+        if static is not None:
+            return static
+        found = tensor.op.kind.dimension(tensor.op, tensor.index, axis) if tensor.op else None
+        if isinstance(found, int | Value):
+            return found
+        if found is None or not (found[0].type.is_tensor and found[0].type.ranked):
+            return tensor, axis
+        tensor, axis = found
+    return origin
+
+
+def size(b: Builder, tensor: Value, axis: int) -> int | Value:
+    """May be a number even where the type has `?`; `sizes` follows the type."""
+    found = trace_size(tensor, axis)
+    if isinstance(found, tuple):
+        return b.value("tensor.dim", found[0], b.index(found[1]), type=INDEX)
+    return found
+
+
+def sizes(b: Builder, tensor: Value) -> list[int | Value]:
+    """Numbers exactly where the type is static, as a window of the whole tensor needs them."""
+    return typed_sizes(b, tensor.type, [size(b, tensor, axis) for axis in range(tensor.type.rank)])
+
+
+def typed_sizes(b: Builder, type: TensorType, extents: Mixed) -> list[int | Value]:
+    """`extents`, with the numbers of `type` where it is static, and values elsewhere."""
+    pairs = zip(type.shape, extents, strict=True)
+    return [b.index(extent) if static is None else static for static, extent in pairs]
+
+
+def empty(b: Builder, sizes: Mixed, element: Type, encoding: Attribute | None = None) -> Value:
+    dynamic = [extent for extent in sizes if isinstance(extent, Value)]
+    return b.value("tensor.empty", dynamic, type=TensorType(static_part(sizes), element, encoding))
+
+
+def empty_of(b: Builder, type: TensorType, extents: Mixed) -> Value:
+    """An empty tensor of exactly `type`; `extents` has an entry for every axis."""
+    return empty(b, typed_sizes(b, type, extents), type.element, type.encoding)
+
+
+def empty_like(b: Builder, tensor: Value, element: Type | None = None) -> Value:
+    return empty(b, sizes(b, tensor), element or tensor.type.element, tensor.type.encoding)
+
+
+def extract(b: Builder, tensor: Value, indices: Mixed) -> Value:
+    return b.value("tensor.extract", tensor, [b.index(at) for at in indices], type=tensor.type.element)
+
+
+def insert(b: Builder, scalar: Value, dest: Value, indices: Mixed) -> Value:
+    return b.value("tensor.insert", scalar, dest, [b.index(at) for at in indices], type=dest.type)
+
+
+def extract_slice(
+    b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None
+) -> Value:
+    """`shape` is the window's static sizes, less any unit axes to drop."""
+    groups, attrs = window.encode()
+    type_ = source.type.with_shape(static_part(window.sizes) if shape is None else shape)
+    return b.create("tensor.extract_slice", source, *groups, types=[type_], attrs=attrs).result
+
+
+def insert_slice(b: Builder, source: Value, dest: Value, window: Window) -> Value:
+    groups, attrs = window.encode()
+    return b.create("tensor.insert_slice", source, dest, *groups, types=[dest.type], attrs=attrs).result
+
+
+def cast(b: Builder, value: Value, type: TensorType) -> Value:
+    return value if value.type is type else b.value("tensor.cast", value, type=type)
+
+
+def collapse_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]]) -> Value:
+    type_ = source.type.with_shape(collapsed_shape(source.type, groups))
+    return b.value("tensor.collapse_shape", source, type=type_, reassociation=_reassociation(groups))
+
+
+def expand_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]], sizes: Mixed) -> Value:
+    """The source is cast first if it is more or less static than `sizes` make it."""
+    type_ = source.type.with_shape(static_part(sizes))
+    source = cast(b, source, type_.with_shape(collapsed_shape(type_, groups)))
+    static, dynamic = split_mixed(sizes)
+    attrs = {"reassociation": _reassociation(groups), "static_output_shape": static}
+    return b.create("tensor.expand_shape", source, dynamic, types=[type_], attrs=attrs).result
+
+
+def collapsed_shape(type: TensorType, groups: Sequence[Sequence[int]]) -> tuple[int | None, ...]:
+    return tuple(type.with_shape([type.shape[axis] for axis in group]).element_count for group in groups)
+
+
+def _reassociation(groups: Sequence[Sequence[int]]) -> ArrayAttr:
+    return ArrayAttr(ArrayAttr(map(IntegerAttr, group)) for group in groups)

@@ -1,0 +1,67 @@
+"""What many tensor ops need to know about shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import INDEX, Builder, Effect, OpDef, Operation, Shape, TensorType, Value, Window, memory
+
+
+class SizedByOperands(OpDef):
+    """An op whose group `sizes` gives the dynamic sizes of its result, in order."""
+
+    results = "result:ranked-tensor"
+    effect = Effect.NONE
+
+    def verify(self, op: Operation) -> None:
+        wanted, given = op.result.type.shape.count(None), len(op.span("sizes"))
+        if wanted != given:
+            raise op.error(f"needs {wanted} dynamic sizes for '{op.result.type}', but has {given}")
+
+    def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
+        return self.extents(op)[axis]  # type: ignore[no-any-return]
+
+    def extents(self, op: Operation, values: Sequence[Any] | None = None) -> list[Any]:
+        """Every size of the result. `values` stand in for all the operands."""
+        dynamic = iter((op.operands if values is None else values)[op.span("sizes").start :])
+        return [next(dynamic) if size is None else size for size in op.result.type.shape]
+
+
+def shapes_agree(first: Shape, second: Shape) -> bool:
+    """Whether one tensor could have both shapes."""
+    if len(first) != len(second):
+        return False
+    return all(a is None or b is None or a == b for a, b in zip(first, second, strict=True))
+
+
+def types_agree(first: TensorType, second: TensorType) -> bool:
+    """Whether one tensor could have the shapes of both types."""
+    return not (first.ranked and second.ranked) or shapes_agree(first.shape, second.shape)
+
+
+def require_same_element(op: Operation, *values: Value) -> None:
+    """Verify that the tensors have the element type of the op's result."""
+    element = op.result.type.element
+    op.require(all(value.type.element is element for value in values), "must keep the element type")
+
+
+def checked_result(op: Operation, array: Any) -> list[Any]:
+    """The array as the op's results; it is a fault if its shape is not one that the result type allows."""
+    type_ = op.result.type
+    if type_.ranked and type_.shape != array.shape and not shapes_agree(type_.shape, array.shape):
+        raise memory.Fault(f"gives shape {list(array.shape)}, which is not that of '{type_}'")
+    return [array]
+
+
+def is_vacant(window: Window, whole: TensorType) -> bool:
+    """Whether the window surely holds no element. MLIR rejects one that starts at the end of an axis."""
+    return any(
+        size == 0 or limit == 0 or offset == limit
+        for offset, size, limit in zip(window.offsets, window.sizes, whole.shape, strict=True)
+    )
+
+
+def as_index(b: Builder, number: Value) -> Value:
+    """A size or a position, which is never negative, as an index."""
+    return number if number.type is INDEX else b.value("arith.index_castui", number, type=INDEX)

@@ -1,0 +1,170 @@
+"""Ops that take a window out of a tensor, or put one in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from tenbuf.api import (
+    WINDOW_FORMAT,
+    WINDOW_OPERANDS,
+    WINDOW_PROPERTIES,
+    Alias,
+    Bufferizable,
+    Builder,
+    Cause,
+    Effect,
+    Machine,
+    OpDef,
+    Operation,
+    Relation,
+    Rewriter,
+    Run,
+    Shape,
+    Value,
+    View,
+    Window,
+    check_window,
+    integer_of,
+    kept_axes,
+    memory,
+    static_part,
+)
+
+from tenbuf_tensor.build import SettledInserts, trace_size
+from tenbuf_tensor.elements import queried_axis
+
+
+@lru_cache(1024)
+def _squeeze(sizes: Shape, shape: Shape) -> tuple[Any, ...]:
+    """The NumPy subscript that drops the unit axes which `sizes` has and `shape` lacks."""
+    kept = kept_axes(sizes, shape) or ()
+    return (*[slice(None) if axis in kept else 0 for axis in range(len(sizes))], ...)
+
+
+def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any:
+    """The op's window of the array `whole`, with the rank of `part`."""
+    view = whole[memory.checked_window(whole.shape, Window.of(op, args))]
+    if view.ndim == part.type.rank:
+        return view
+    return view[_squeeze(static_part(Window.of(op).sizes), part.type.shape)]
+
+
+def _is_size_of(size: int | Value, tensor: Value, axis: int) -> bool:
+    known = trace_size(tensor, axis)
+    if known == size or known == integer_of(size):
+        return True
+    query = queried_axis(size.op) if isinstance(size, Value) and size.op else None
+    return query is not None and trace_size(*query) == known
+
+
+class ExtractSlice(OpDef, View):
+    name = "tensor.extract_slice"
+    operands = f"source:ranked-tensor {WINDOW_OPERANDS}"
+    results = "result:ranked-tensor"
+    properties = WINDOW_PROPERTIES
+    format = f"$source `` {WINDOW_FORMAT} attr-dict `:` type($source) `to` type($result)"
+    effect = Effect.NONE
+    result_hint = "extracted_slice"
+    relation = Relation.SLICE
+    buffer_op = "memref.subview"
+
+    def verify(self, op: Operation) -> None:
+        check_window(op, op.operands[0].type, op.result.type)
+
+    def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
+        shape = op.result.type.shape
+        return op.group("sizes")[shape[:axis].count(None)] if shape[axis] is None else shape[axis]  # type: ignore[no-any-return]
+
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        source = op.operands[0]
+        is_everything = source.type is op.result.type and all(
+            integer_of(offset) == 0 and integer_of(stride) == 1 and _is_size_of(size, source, axis)
+            for axis, (offset, size, stride) in enumerate(zip(*Window.of(op), strict=True))
+        )
+        return [source] if is_everything else None
+
+    def window(self, op: Operation, index: int) -> Window:
+        return Window.of(op)
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
+        return [_window_view(op, args, args[0], op.result)]
+
+
+class _Insertion(OpDef, Bufferizable):
+    operands = f"source:ranked-tensor dest:ranked-tensor {WINDOW_OPERANDS}"
+    properties = WINDOW_PROPERTIES
+    format = f"$source `into` $dest `` {WINDOW_FORMAT} attr-dict `:` type($source) `into` type($dest)"
+    effect = Effect.NONE
+
+    def verify(self, op: Operation) -> None:
+        check_window(op, op.operands[1].type, op.operands[0].type)
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return index == 0
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return index == 1
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        return Window.of(op) if index == 1 else None
+
+    def inserted(self, op: Operation) -> int:
+        return 0
+
+    def copy_unless_settled(self, op: Operation, rewriter: Rewriter) -> None:
+        if op not in rewriter.state(SettledInserts):
+            source, dest = op.operands[:2]
+            rewriter.copy(source, rewriter.subview(dest, Window.of(op), source.type.shape), Cause.INSERTED)
+
+    def publish(self, op: Operation, args: list[Any], target: Any) -> None:
+        """Write the source into its window of the array `target`; `args` are the operands' values."""
+        source, view = args[0], _window_view(op, args, target, op.operands[0])
+        if source.shape != view.shape:
+            raise memory.Fault(f"puts shape {list(source.shape)} into a window of shape {list(view.shape)}")
+        view[...] = source
+
+
+class InsertSlice(_Insertion):
+    name = "tensor.insert_slice"
+    results = "result:ranked-tensor"
+    same_type = "dest result"
+    result_hint = "inserted_slice"
+
+    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
+        return op.operands[1], axis
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        return Alias(0) if index == 1 else None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        self.copy_unless_settled(op, rewriter)
+        rewriter.replace(op, [op.operands[1]])
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
+        result = memory.updatable(args[1])
+        self.publish(op, args, result)
+        return [result]
+
+
+class ParallelInsertSlice(_Insertion):
+    """It is never evaluated: the loop around it calls `publish`."""
+
+    name = "tensor.parallel_insert_slice"
+    parents = "scf.forall.in_parallel"
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        terminator = op.parent
+        assert terminator is not None
+        rewriter.before(terminator).location = op.location
+        self.copy_unless_settled(op, rewriter)
+        rewriter.erase(op)
+
+
+def settle_inserts(run: Run) -> None:
+    analysis = run.analysis
+    run.state(SettledInserts).update(filter(analysis.source_lives_in_window, analysis.inserts))
+
+
+OPS = (ExtractSlice, InsertSlice, ParallelInsertSlice)
