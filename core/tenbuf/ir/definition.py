@@ -126,6 +126,10 @@ class OpDef:
         assert self.syntax is not None
         return self.syntax.print(printer, op)
 
+    def fits_custom_form(self, op: Operation) -> bool:
+        """Whether MLIR would read the op's custom form back. If not, it is printed in generic form."""
+        return self.has_custom_form
+
     def complete(self, parser: Parser, draft: Draft) -> None:
         """After the custom form is read: fill in what it leaves out, such as `draft.types["result"]`."""
 
@@ -172,6 +176,10 @@ class OpDef:
 
     def dimension(self, op: Operation, result: int, axis: int) -> int | Value | tuple[Value, int] | None:
         """A dynamic size of a shaped result: a number, an index value, or an axis of an operand."""
+        return None
+
+    def measured(self, op: Operation) -> tuple[Value, int] | None:
+        """If the op's result is the size of an axis of a shaped value: those two."""
         return None
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:

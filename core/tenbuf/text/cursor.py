@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from tenbuf.errors import Location, ParseError, Source
+from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr, StringAttr
 from tenbuf.ir.types import FunctionType
-from tenbuf.text.literals import LiteralReader, skip_brackets
+from tenbuf.text.literals import LiteralError, LiteralReader, skip_brackets
 
 Item = TypeVar("Item")
 
@@ -168,6 +169,15 @@ class Cursor:
         attribute, end = self.literals.read_elements(self.text, self.pos, type)
         self.skip_to(end)
         return attribute
+
+    def affine_expressions(
+        self, spelling: str, dims: Sequence[str], symbols: Sequence[str], offset: int
+    ) -> tuple[AffineExpr, ...]:
+        """The expressions in a text that the op has put together; an error points at `offset`."""
+        try:
+            return self.literals.read_affine_expressions(spelling, dims, symbols)
+        except LiteralError as error:
+            raise self.error(error.message, offset) from None
 
     def dictionary(self, keyword: bool = False) -> dict[str, Attribute]:
         """`{name = attribute, ...}` if one is next; with `keyword`, after the word `attributes`."""

@@ -159,7 +159,7 @@ class Printer:
         outer_names = self.names
         if kind.is_isolated and not op.operands and not outer_names:
             self.names = _Names()
-        if self.generic or not kind.has_custom_form:
+        if self.generic or not kind.fits_custom_form(op):
             text = self._generic(op)
         else:
             name = kind.name.removeprefix(self._prefix)
