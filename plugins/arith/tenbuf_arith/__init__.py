@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.api import OpDef, hookimpl
+
 from tenbuf_arith.casts import CASTS
 from tenbuf_arith.constants import Constant, build_constant
 from tenbuf_arith.float_ops import FLOAT_OPS

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 from tenbuf.api import INDEX, AffineMap, Builder, Operation, TensorType, Value
+from tenbuf_linalg import build as linalg
+from tenbuf_scf import build as scf
+from tenbuf_tensor import build as tensor
 
 
 def over_elements(op: Operation, builder: Builder) -> list[Value]:
