@@ -11,6 +11,7 @@ from tenbuf.errors import RunError
 from tenbuf.ir.signature import Signature
 
 if TYPE_CHECKING:
+    from tenbuf.context import Context
     from tenbuf.interpreter.machine import Jump, Machine
     from tenbuf.ir.attributes import Attribute
     from tenbuf.ir.builder import Builder
@@ -132,6 +133,17 @@ class OpDef:
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         """After the custom form is read: fill in what it leaves out, such as `draft.types["result"]`."""
+
+    def drop_implied(self, op: Operation) -> None:
+        """After the generic form is read, still unverified: remove what the op need not keep."""
+
+    def implied_regions(self, op: Operation, context: Context) -> Sequence[Region]:
+        """For an op that holds no regions: those that its generic form spells out all the same."""
+        return ()
+
+    def fits_custom_form(self, op: Operation) -> bool:
+        """If not, this op is printed in generic form."""
+        return self.has_custom_form
 
     def verify(self, op: Operation) -> None:
         """Check, with `op.require`, what the declarations cannot. They hold by now, for nested ops too."""

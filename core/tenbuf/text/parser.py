@@ -277,4 +277,6 @@ class Parser(Cursor):
             segments = tuple(map(int, sizes.values)) or (-1,)
         operands = self._resolve_all(refs, type_.inputs, start)
         location = Location(self.source, start)
-        return Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)
+        op = Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)
+        kind.drop_implied(op)
+        return op

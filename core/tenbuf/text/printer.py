@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import UNIT, ArrayAttr, Attribute, DenseArrayAttr, DictAttr, quote, spell_name
@@ -11,6 +11,9 @@ from tenbuf.ir.definition import UnregisteredOp
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import I32, FunctionType
 from tenbuf.text.parser import SEGMENTS
+
+if TYPE_CHECKING:
+    from tenbuf.context import Context
 
 
 class _Names(dict[Value, str]):
@@ -40,8 +43,13 @@ class Printer:
     """`locations` is "none", "written" for those that the input gave, or "all"."""
 
     def __init__(
-        self, aliases: Mapping[str, Attribute] = {}, generic: bool = False, locations: str = "written"
+        self,
+        aliases: Mapping[str, Attribute] = {},
+        generic: bool = False,
+        locations: str = "written",
+        context: Context | None = None,
     ) -> None:
+        self.context = context  # without one, the generic form lacks implied regions
         self.generic = generic
         self.locations = locations
         self.indent = ""
