@@ -71,7 +71,7 @@ class Module:
     @bulk_work
     def text(self, *, generic: bool = False, locations: str = "written", aliases: bool = True) -> str:
         """MLIR text. `locations` is "none", "written" or "all"; without `aliases` they are spelled out."""
-        body = Printer(self.aliases if aliases else {}, generic, locations).operation(self.op)
+        body = Printer(self.aliases if aliases else {}, generic, locations, self.context).operation(self.op)
         resources = f"\n{{-#\n{_spell_resources(self.resources, '  ')}\n#-}}\n" if self.resources else ""
         return "".join([*self._alias_definitions(body), body, "\n", resources])
 

@@ -141,10 +141,6 @@ class OpDef:
         """For an op that holds no regions: those that its generic form spells out all the same."""
         return ()
 
-    def fits_custom_form(self, op: Operation) -> bool:
-        """If not, this op is printed in generic form."""
-        return self.has_custom_form
-
     def verify(self, op: Operation) -> None:
         """Check, with `op.require`, what the declarations cannot. They hold by now, for nested ops too."""
 

@@ -188,8 +188,13 @@ class Printer:
             parts.append(f" <{self.dictionary(properties)}>")
         elif UnregisteredOp.PROPERTIES in others:
             parts.append(f" <{self.attribute(others.pop(UnregisteredOp.PROPERTIES))}>")
-        if op.regions:
-            parts.append(f" ({', '.join([self._generic_region(region) for region in op.regions])})")
+        regions = op.regions
+        if not regions and self.context is not None:
+            regions = kind.implied_regions(op, self.context)
+            for region in regions:
+                region.op = op
+        if regions:
+            parts.append(f" ({', '.join([self._generic_region(region) for region in regions])})")
         if others:
             parts.append(f" {self.dictionary(others.items())}")
         types = self.function_type([v.type for v in op.operands], [v.type for v in op.results])
