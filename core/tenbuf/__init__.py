@@ -1,8 +1,23 @@
 """tenbuf turns MLIR tensor programs into memref programs."""
 
 from tenbuf.context import Context
-from tenbuf.errors import TenbufError
-from tenbuf.library import parse
+from tenbuf.errors import MemoryFault, RunError, TenbufError
+from tenbuf.interpreter.reports import Agreement, Execution, Mismatch
+from tenbuf.library import check, execute, parse, random_inputs, run
 from tenbuf.module import Module
 
-__all__ = ["Context", "Module", "TenbufError", "parse"]
+__all__ = [
+    "Agreement",
+    "Context",
+    "Execution",
+    "MemoryFault",
+    "Mismatch",
+    "Module",
+    "RunError",
+    "TenbufError",
+    "check",
+    "execute",
+    "parse",
+    "random_inputs",
+    "run",
+]

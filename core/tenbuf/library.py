@@ -1,10 +1,99 @@
 """The library's entry points."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tenbuf.bufferization.options import Options
 from tenbuf.context import Context
 from tenbuf.errors import Source
+from tenbuf.interpreter.functions import find_function
+from tenbuf.interpreter.reports import Agreement, Execution, Progress
 from tenbuf.module import Module, parse_module
 
 
 def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
     """Read and verify MLIR text. `filename` is what diagnostics call it."""
     return parse_module(Source(filename, text.removeprefix("\ufeff")), context or Context())
+
+
+def run(
+    program: Module | str, function_name: str | None = None, *arrays: Any, context: Context | None = None
+) -> tuple[Any, ...]:
+    """The results of a function, which may go unnamed if it is the only public one. `arrays` never change."""
+    return execute(program, function_name, *arrays, context=context).results
+
+
+def execute(
+    program: Module | str,
+    function_name: str | None = None,
+    *arrays: Any,
+    context: Context | None = None,
+    shuffle: int | None = None,
+    allow_leaks: bool = False,
+    allow_undefined: bool = False,
+    progress: Progress | None = None,
+) -> Execution:
+    """Like `run`, but also gives byte counts and the arguments afterwards.
+
+    `shuffle` seeds another order for the iterations of parallel loops.
+    """
+    from tenbuf.interpreter import checking
+
+    module = _module(program, context)
+    call = checking.prepare(module, find_function(module, function_name), arrays, progress)
+    return checking.execute(replace(call, shuffle=shuffle), allow_leaks, allow_undefined)
+
+
+def random_inputs(
+    program: Module | str,
+    function_name: str | None = None,
+    *,
+    context: Context | None = None,
+    seed: int = 0,
+    dynamic_size: int | Sequence[int] | None = None,
+    ints_from: int = 0,
+    ints_below: int | None = None,
+    scalar_ints: Sequence[int] | None = None,
+) -> tuple[Any, ...]:
+    """Seeded arguments for a function.
+
+    What is None comes from a comment line such as `// dynamic-size: 7` or `// scalar-ints: 0 4`, or else is
+    8 for `dynamic_size` and `ints_below`, and 1 for `scalar_ints`. Sizes and scalars are handed out in turn.
+    """
+    from tenbuf.interpreter.inputs import random_arguments
+
+    function = find_function(_module(program, context), function_name)
+    return random_arguments(function, seed, dynamic_size, ints_from, ints_below, scalar_ints)
+
+
+def check(
+    program: Module | str,
+    function_name: str | None = None,
+    *arrays: Any,
+    against: Module | str | None = None,
+    strict: bool | None = None,
+    context: Context | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Agreement:
+    """Compare a function, bit for bit, with its form in `against`, or as bufferized with `options`.
+
+    Raises `Mismatch`, or `MemoryFault`. With no `arrays`, the inputs are random. `strict` demands the calling
+    convention of `bufferize` and no leak; by default it is set unless `against` is given.
+    """
+    from tenbuf.interpreter import checking
+
+    module = _module(program, context)
+    function = find_function(module, function_name)
+    other = bufferize(module, **options) if against is None else _module(against, module.context)
+    convention = Options(**options) if strict or (strict is None and against is None) else None
+    call = checking.prepare(
+        module, function, arrays or random_inputs(module, function_name, seed=seed), progress
+    )
+    return checking.compare(call, other, convention, seed)
+
+
+def _module(program: Module | str, context: Context | None) -> Module:
+    return program if isinstance(program, Module) else parse(program, context=context)

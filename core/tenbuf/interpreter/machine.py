@@ -33,6 +33,15 @@ class Jump(NamedTuple):
     arguments: Sequence[Any]
 
 
+class _Frame(NamedTuple):
+    """An op that waits for a region to end, and the state to resume it in."""
+
+    op: Operation | None
+    steps: Steps | None
+    values: dict[Value, Any]
+    stack_height: int
+
+
 class Machine:
     """`shuffle` reorders the iterations of parallel loops."""
 
@@ -43,6 +52,8 @@ class Machine:
         self.symbols = Symbols()
         self.values: dict[Value, Any] = {}  # of the function that is running
         self.notes: dict[Any, Any] = {}  # for ops to keep things in during one run, such as globals
+        self.exit: Operation | None = None  # the terminator that last ended a region
+        self.has_parallel_loop = False  # whether any loop has had a choice of order
         self._blobs = module.blobs()
 
     def constant(self, attribute: Any) -> Any:
@@ -54,9 +65,13 @@ class Machine:
 
     def in_any_order(self, points: list[Any]) -> list[Any]:
         """The iterations of a parallel loop, in the order to run them."""
-        if self.shuffle is not None:
-            self.shuffle.shuffle(points)
-        return points
+        if len(points) < 2:
+            return points
+        self.has_parallel_loop = True
+        if self.shuffle is None:
+            return points
+        shuffled = self.shuffle.sample(points, len(points))
+        return points[::-1] if shuffled == points else shuffled
 
     def is_lanewise(self, block: Block) -> bool:
         """Whether the block can run once for many points, with arrays that broadcast for its scalars."""
@@ -65,21 +80,26 @@ class Machine:
         return bool(self.notes[block])
 
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
-        waiting: list[tuple[Operation, Steps, dict[Value, Any]]] = []
+        """Run a region to its end, and give its terminator's operands."""
+        waiting: list[_Frame] = []
+        frame = _Frame(None, None, self.values, len(self.heap.stack))
         op = self._enter(region, arguments)
         with np.errstate(all="ignore"):
             try:
                 while True:
                     outcome: Any
-                    args = [self.values[value] for value in op.operands]
-                    if op.kind.is_terminator and not op.successors:
-                        if not waiting:
+                    kind, values = op.kind, self.values
+                    args = [values[value] for value in op.operands]
+                    if kind.is_terminator and not op.successors:
+                        if frame.values is not values:
+                            self.heap.unwind(frame.stack_height)
+                        self.values, self.exit = frame.values, op
+                        if frame.op is None:
                             return args
-                        op, outcome, self.values = waiting.pop()
-                        reply = args
+                        op, outcome, reply, frame = frame.op, frame.steps, args, waiting.pop()
                     else:
-                        outcome, reply = op.kind.evaluate(op, args, self), None
-                    if isinstance(outcome, GeneratorType):
+                        outcome, reply = kind.evaluate(op, args, self), None
+                    if type(outcome) is GeneratorType:
                         try:
                             request = outcome.send(reply)
                         except StopIteration as stop:
@@ -87,15 +107,19 @@ class Machine:
                         else:
                             if len(waiting) >= MAX_DEPTH:
                                 raise RunError(f"calls nest more than {MAX_DEPTH} deep", op.location)
-                            waiting.append((op, outcome, self.values))
+                            waiting.append(frame)
+                            frame = _Frame(op, outcome, self.values, len(self.heap.stack))
                             op = self._enter(*request)
                             continue
-                    if isinstance(outcome, Jump):
+                    if type(outcome) is Jump:
                         op = self._start(*outcome)
+                        continue
+                    if len(outcome) == 1 == len(op.results):
+                        self.values[op.results[0]] = outcome[0]
                     else:
                         self.values.update(zip(op.results, outcome, strict=True))
-                        assert op.next is not None
-                        op = op.next
+                    assert op.next is not None
+                    op = op.next
             except Exception:
                 with self.running(op):
                     raise

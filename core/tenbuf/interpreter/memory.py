@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from tenbuf.ir.dense import dtype_of
 from tenbuf.ir.types import Type
 
 Array = np.ndarray[Any, Any]
+
+
+class Poison(NamedTuple):
+    """The bytes that fill uninitialized memory."""
+
+    floats: int
+    integers: int
+
+
+# High, low, and NaN or zero: one of them shows through any maximum, minimum, comparison or product.
+POISONS = (Poison(0x7B, 0x7B), Poison(0xFA, 0x84), Poison(0xFF, 0x00))
 
 
 class Fault(Exception):
@@ -56,7 +67,8 @@ class MemRef:
     def read(self) -> Array:
         """The elements themselves, not a copy."""
         if self.allocation.is_freed:
-            raise Fault("uses a buffer after it was freed")
+            end = "its function returned" if self.allocation.kind == "stack" else "it was freed"
+            raise Fault(f"uses a buffer after {end}")
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         width = self.dtype.itemsize
@@ -70,6 +82,8 @@ class MemRef:
 
     def write(self) -> Array:
         """The elements, to be assigned to."""
+        if 0 in self.shape:
+            return self.read()
         if self.allocation.kind == "constant":
             raise Fault("writes to a constant")
         if self.allocation.kind == "argument":
@@ -108,10 +122,13 @@ def checked_window(shape: Sequence[int], window: Sequence[Sequence[Any]]) -> tup
 
 
 class Heap:
-    """Hands out memory, filled with the byte `poison`, and counts bytes."""
+    """Hands out memory, filled with `poison`, and counts bytes. Sites that are `spared` get the first poison."""
 
-    def __init__(self, poison: int = 0x7B) -> None:
+    def __init__(self, poison: Poison = POISONS[0], spared: Iterable[Location | None] = ()) -> None:
         self.poison = poison
+        self.spared = set(spared)
+        self.undefined_sites: dict[Location | None, None] = {}
+        self.stack: list[Allocation] = []
         self.live: dict[Allocation, None] = {}
         self.allocated = self.live_bytes = self.peak = self.copied = 0
 
@@ -120,19 +137,24 @@ class Heap:
         if any(size < 0 for size in shape):
             raise Fault("asks for a negative size")
         dtype = dtype_of(element)
-        byte = self.poison & 1 if dtype == bool else self.poison
+        self.undefined_sites[location] = None
+        poison = POISONS[0] if location in self.spared else self.poison
+        byte = {"b": poison.integers & 1, "i": poison.integers, "u": poison.integers}.get(
+            dtype.kind, poison.floats
+        )
         return np.full(math.prod(map(int, shape)) * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
 
     def wrap(self, array: Array, kind: str, location: Location | None) -> MemRef:
         """A buffer that holds a copy of `array`."""
-        data = np.array(array, order="C").reshape(-1).view(np.uint8)
-        return MemRef(Allocation(data, kind, location), array.dtype, array.shape)
+        return _buffer_over(np.array(array, order="C"), kind, location)
 
     def allocate(
         self, shape: Sequence[int], element: Type, location: Location | None, kind: str = "heap"
     ) -> MemRef:
-        buffer = self.wrap(self.undefined(shape, element, location), kind, location)
-        if kind == "heap":
+        buffer = _buffer_over(self.undefined(shape, element, location), kind, location)
+        if kind == "stack":
+            self.stack.append(buffer.allocation)
+        elif kind == "heap":
             self.live[buffer.allocation] = None
             self.allocated += buffer.allocation.data.size
             self.live_bytes += buffer.allocation.data.size
@@ -149,15 +171,26 @@ class Heap:
         del self.live[allocation]
         self.live_bytes -= allocation.data.size
 
+    def unwind(self, height: int) -> None:
+        """End the life of the stack memory that was allocated since `stack` had this height."""
+        while len(self.stack) > height:
+            self.stack.pop().is_freed = True
+
     def copy(self, source: MemRef, target: MemRef) -> None:
         if source.shape != target.shape:
             raise Fault(f"copies shape {list(source.shape)} into shape {list(target.shape)}")
         old, new = source.read(), target.write()
-        if not same_elements(old, new):
+        if source.allocation is target.allocation:
+            if same_elements(old, new):
+                return
             if np.shares_memory(old, new):
                 raise Fault("copies between buffers that overlap")
-            new[...] = old
-            self.copied += old.nbytes
+        new[...] = old
+        self.copied += old.nbytes
+
+
+def _buffer_over(array: Array, kind: str, location: Location | None) -> MemRef:
+    return MemRef(Allocation(array.reshape(-1).view(np.uint8), kind, location), array.dtype, array.shape)
 
 
 def same_elements(first: Array, second: Array) -> bool:

@@ -1,0 +1,39 @@
+"""The `tenbuf` command. Each subcommand is a module here, and a thin layer over the library."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from tenbuf.cli import bufferize, check, run
+from tenbuf.cli.options import Version
+from tenbuf.errors import Diagnostic, TenbufError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(bufferize.bufferize)
+app.command()(run.run)
+app.command()(check.check)
+
+
+@app.callback()
+def tenbuf(version: Version = False) -> None:
+    """A bufferizer for MLIR: tensor programs in, memref programs out."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Typer itself exits quietly on a broken pipe or an interrupt."""
+    try:
+        app(arguments, prog_name="tenbuf")
+    except TenbufError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        print(Diagnostic("error", f"{error.filename}: {cause}" if error.filename else cause), file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,72 @@
+"""`tenbuf check`."""
+
+from typing import Annotated
+
+import typer
+
+import tenbuf
+from tenbuf.cli import options
+from tenbuf.cli.files import STANDARD, read_module, report, write_text
+from tenbuf.cli.progress import status_line
+from tenbuf.interpreter.functions import entry_points, find_function
+from tenbuf.interpreter.reports import Agreement
+from tenbuf.ir.symbols import symbol_name
+
+
+def check(
+    file: options.File,
+    against: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Check another tool's output instead of tenbuf's.")
+    ] = None,
+    function: Annotated[
+        str | None, typer.Option("-f", "--function", metavar="NAME", help="[default: every public one]")
+    ] = None,
+    inputs: options.Inputs = None,
+    seed: options.Seed = 0,
+    dynamic_size: options.DynamicSize = None,
+    ints_from: options.IntsFrom = 0,
+    ints_below: options.IntsBelow = None,
+    scalar_ints: options.ScalarInts = None,
+    donate: options.Donate = None,
+    allow_unknown_ops: options.AllowUnknownOps = False,
+    arena: options.Arena = False,
+    hoist_padding: options.HoistPadding = False,
+) -> None:
+    """Show that bufferization keeps a program's values."""
+    from tenbuf.cli.arrays import load_arrays
+
+    chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
+    random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
+    if against is not None and chosen:
+        raise typer.BadParameter("nothing is bufferized, so it takes no such options", param_hint="--against")
+    if against == file == STANDARD:
+        raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
+    original = read_module(file)
+    functions = [] if function or inputs else entry_points(original)
+    names = [symbol_name(each) for each in functions or [find_function(original, function)]]
+    if against is None:
+        with status_line("bufferizing"):
+            other = tenbuf.bufferize(original, **chosen)
+        report(other.warnings)
+    else:
+        other = read_module(against, original.context)
+    for name in names:
+        arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(original, name, **random)
+        with status_line("starting") as progress:
+            agreement = tenbuf.check(
+                original,
+                name,
+                *arrays,
+                against=other,
+                strict=against is None,
+                seed=seed,
+                progress=progress,
+                **chosen,
+            )
+        report(agreement.warnings)
+        write_text(STANDARD, _summary(agreement))
+
+
+def _summary(agreement: Agreement) -> str:
+    ignored = f", {agreement.ignored} undefined ones ignored" if agreement.ignored else ""
+    return f"@{agreement.function}: {agreement.compared} elements agree{ignored}; {agreement.after.byte_counts}\n"

@@ -1,0 +1,92 @@
+"""The arguments and options that several commands share."""
+
+from importlib import metadata
+from typing import Annotated, Any
+
+import typer
+
+from tenbuf.cli.files import STANDARD, write_text
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')}\n")
+        raise typer.Exit
+
+
+def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, **{"show_default": False, **settings})
+
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="MLIR text, or - for standard input.")]
+Output = Annotated[
+    str, typer.Option("-o", "--output", metavar="FILE", help="Write here instead.", show_default=False)
+]
+Version = Annotated[
+    bool, _option("--version", None, "Print the version and exit.", callback=_show_version, is_eager=True)
+]
+
+Donate = Annotated[
+    list[str] | None,
+    _option("--donate", "all|N,N", "Let public functions overwrite these tensor arguments. Repeatable."),
+]
+AllowUnknownOps = Annotated[
+    bool, _option("--allow-unknown-ops", None, "Leave ops that no plugin can bufferize on tensors.")
+]
+Arena = Annotated[bool, _option("--arena", None, "Place temporary buffers in one allocation.")]
+HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of tiles out of loops.")]
+
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("-i", "--input", metavar="FILE", help="Arguments, in order, from .npy or .npz. Repeatable."),
+]
+Seed = Annotated[int, _option("--seed", "N", "Seeds the random inputs. [default: 0]", min=0)]
+DynamicSize = Annotated[
+    str | None, _option("--dynamic-size", "N,N", "Sizes for each ? of random inputs, in turn. [default: 8]")
+]
+IntsFrom = Annotated[int, _option("--ints-from", "N", "The least random integer element. [default: 0]")]
+IntsBelow = Annotated[
+    int | None, _option("--ints-below", "N", "Random integer elements stay below this. [default: 8]")
+]
+ScalarInts = Annotated[
+    str | None, _option("--scalar-ints", "N,N", "Integer and index scalar arguments, in turn. [default: 1]")
+]
+
+
+def integers(text: str | None, flag: str) -> list[int] | None:
+    try:
+        return None if text is None else [int(word) for word in text.split(",")]
+    except ValueError:
+        raise typer.BadParameter(
+            f"{text!r} is not a list of integers, such as 0,2", param_hint=flag
+        ) from None
+
+
+def bufferize_options(
+    donate: list[str] | None, allow_unknown_ops: bool, arena: bool, hoist_padding: bool
+) -> dict[str, Any]:
+    """The keywords for `tenbuf.bufferize` that differ from its defaults."""
+    given = donate or []
+    positions = {at for each in given if each != "all" for at in integers(each, "--donate") or ()}
+    if min(positions, default=0) < 0:
+        raise typer.BadParameter("arguments are numbered from 0", param_hint="--donate")
+    options = {
+        "donate": "all" in given or tuple(sorted(positions)),
+        "allow_unknown_ops": allow_unknown_ops,
+        "arena": arena,
+        "hoist_padding": hoist_padding,
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+def random_options(
+    seed: int, dynamic_size: str | None, ints_from: int, ints_below: int | None, scalar_ints: str | None
+) -> dict[str, Any]:
+    """The keywords for `tenbuf.random_inputs`."""
+    return {
+        "seed": seed,
+        "dynamic_size": integers(dynamic_size, "--dynamic-size"),
+        "ints_from": ints_from,
+        "ints_below": ints_below,
+        "scalar_ints": integers(scalar_ints, "--scalar-ints"),
+    }

@@ -1,0 +1,144 @@
+"""One call of a function from outside: passing arrays in, taking results out, and the rules for both."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError
+from tenbuf.interpreter.functions import IN_ARGUMENT, marked_writable, marks, output_arguments
+from tenbuf.interpreter.machine import Machine
+from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
+from tenbuf.interpreter.reports import Execution, Progress
+from tenbuf.ir.nodes import Operation
+from tenbuf.ir.types import MemRefType, ShapedType
+from tenbuf.module import Module
+
+
+class Boundary(NamedTuple):
+    """What a caller may rely on, by position."""
+
+    read_only: Collection[int]  # arguments that must not be written
+    observed: Sequence[int]  # arguments whose contents afterwards are an output
+    fresh: Collection[int] = ()  # results that are the caller's to free, unless marked as in an argument
+
+    @classmethod
+    def of(cls, function: Operation) -> Boundary:
+        """For a function on its own."""
+        return cls(marked_writable(function, False), output_arguments(function))
+
+
+class Outcome(NamedTuple):
+    execution: Execution
+    outputs: dict[str, Array]  # the results and the observed arguments, by the names that messages use
+    undefined_sites: list[Location | None]  # where uninitialized memory was handed out
+    has_parallel_loop: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """Can be made any number of times; `inputs` stay as they are."""
+
+    module: Module
+    function: Operation
+    inputs: Sequence[Array]
+    boundary: Boundary
+    shuffle: int | None = None
+    progress: Progress | None = None
+    subject: str = "the program"
+
+    def make(self, heap: Heap | None = None, purpose: str = "") -> Outcome:
+        if self.progress:
+            self.progress(f"running {self.subject} {purpose}".rstrip())
+        heap = heap or Heap()
+        machine = Machine(self.module, heap, None if self.shuffle is None else random.Random(self.shuffle))
+        with machine.running(self.function):
+            passed = [self._argument(heap, at, array) for at, array in enumerate(self.inputs)]
+        returned = machine.run(self.function.regions[0], passed)
+        assert machine.exit is not None
+        with machine.running(machine.exit):
+            results = tuple(map(_taken, returned))
+        self._release(heap, machine.exit, passed, returned)
+        arguments = tuple(_taken(value) if isinstance(value, MemRef) else value for value in passed)
+        outputs = {f"result {at}": np.asarray(result) for at, result in enumerate(results)}
+        outputs.update({f"argument {at}": np.asarray(arguments[at]) for at in self.boundary.observed})
+        execution = Execution(results, arguments, heap.allocated, heap.peak, heap.copied, _leaks(heap))
+        return Outcome(execution, outputs, list(heap.undefined_sites), machine.has_parallel_loop)
+
+    def _argument(self, heap: Heap, at: int, array: Array) -> Any:
+        argument = self.function.body.args[at]
+        if not isinstance(argument.type, MemRefType):
+            return array if isinstance(argument.type, ShapedType) else array[()]
+        kind = "argument" if at in self.boundary.read_only else "donated"
+        layout = argument.type.strides_and_offset() if argument.type.layout else None
+        if layout is None or array.ndim != argument.type.rank:
+            return heap.wrap(array, kind, argument.location)
+        buffer = _laid_out(array, *layout, Allocation(np.empty(0), kind, argument.location))
+        buffer.read()[...] = array
+        return buffer
+
+    def _release(self, heap: Heap, exit_: Operation, passed: list[Any], returned: list[Any]) -> None:
+        """Free the results, as the caller would."""
+        homes = marks(self.function, "res_attrs", IN_ARGUMENT)
+        arguments = {value.allocation: at for at, value in enumerate(passed) if isinstance(value, MemRef)}
+        for at, result in enumerate(returned):
+            if not isinstance(result, MemRef):
+                continue
+            allocation = result.allocation
+            if at in homes:
+                if arguments.get(allocation, -1) != homes[at] or allocation.kind != "donated":
+                    message = f"result {at} is marked as living in donated argument {homes[at]}, but does not"
+                    raise MemoryFault(message, exit_.location)
+            elif allocation in heap.live:
+                heap.free(result)
+            elif at in self.boundary.fresh:
+                if allocation in arguments:
+                    home = f"argument {arguments[allocation]}"
+                else:
+                    home = "another result" if allocation.kind == "heap" else f"{allocation.kind} memory"
+                raise MemoryFault(f"result {at} is the caller's to free, but lives in {home}", exit_.location)
+
+
+def _laid_out(
+    array: Array, known_strides: Sequence[int | None], offset: int | None, allocation: Allocation
+) -> MemRef:
+    """Give `allocation` room for a strided layout. Dynamic strides are as tight as the static ones allow."""
+    axes = list(zip(array.shape, known_strides, strict=True))
+    extent = 1 + sum(abs(stride) * max(size - 1, 0) for size, stride in axes if stride is not None)
+    strides: list[int] = []
+    for size, stride in reversed(axes):
+        strides.insert(0, extent if stride is None else stride)
+        extent *= max(size, 1) if stride is None else 1
+    offset = offset or 0
+    lowest = offset + sum(
+        min(stride * (size - 1), 0) for size, stride in zip(array.shape, strides, strict=True)
+    )
+    allocation.data = np.zeros((max(lowest, 0) + extent) * array.itemsize, np.uint8)
+    return MemRef(allocation, array.dtype, array.shape, strides, offset, max(-lowest, 0) * array.itemsize)
+
+
+def _taken(value: Any) -> Any:
+    """A value that shares no memory with the run."""
+    if isinstance(value, Operation):
+        raise RunError("a function cannot be returned to the caller", value.location)
+    return np.array(elements(value)) if isinstance(value, MemRef | np.ndarray) else value
+
+
+def _leaks(heap: Heap) -> tuple[Diagnostic, ...]:
+    sizes: Counter[Location | None] = Counter()
+    for allocation in heap.live:
+        sizes[allocation.location] += allocation.data.size
+    return tuple(
+        Diagnostic("warning", f"memory leak: {size} bytes allocated here are never freed", location)
+        for location, size in sizes.items()
+    )
+
+
+def refuse_leaks(leaks: Sequence[Diagnostic]) -> None:
+    if leaks:
+        raise MemoryFault(leaks[0].message, leaks[0].location)

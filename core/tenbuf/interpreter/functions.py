@@ -1,0 +1,67 @@
+"""Choosing the function to run, and reading its signature."""
+
+from typing import Any
+
+from tenbuf.errors import OptionError
+from tenbuf.ir.nodes import Operation
+from tenbuf.ir.symbols import is_private, symbol_name
+from tenbuf.module import Module
+
+WRITABLE = "bufferization.writable"
+IN_ARGUMENT = "tenbuf.in_argument"
+NAMES_LISTED = 8
+
+
+def definitions(module: Module) -> list[Operation]:
+    return [function for function in module.functions() if function.regions[0].blocks]
+
+
+def entry_points(module: Module) -> list[Operation]:
+    """The public functions that have a body."""
+    return [function for function in definitions(module) if not is_private(function)]
+
+
+def find_function(module: Module, name: str | None) -> Operation:
+    """The function of this name; with none given, the only public one."""
+    defined = definitions(module)
+    if name is None:
+        candidates = entry_points(module) or defined
+    else:
+        candidates = [function for function in defined if symbol_name(function) == name.removeprefix("@")]
+    if len(candidates) == 1:
+        return candidates[0]
+    if not defined:
+        raise OptionError("this module defines no function to run", module.op.location)
+    if name is not None and candidates:
+        raise OptionError(f"several nested modules define @{name}", candidates[1].location)
+    names = [f"@{symbol_name(function)}" for function in candidates or defined]
+    listed = ", ".join(names[:NAMES_LISTED]) + (", ..." if len(names) > NAMES_LISTED else "")
+    problem = (
+        "name the function to run" if name is None else f"no function @{name.removeprefix('@')} has a body"
+    )
+    raise OptionError(f"{problem}; this module defines {listed}", module.op.location)
+
+
+def argument_types(function: Operation) -> tuple[Any, ...]:
+    return tuple(function.attrs["function_type"].inputs)
+
+
+def result_types(function: Operation) -> tuple[Any, ...]:
+    return tuple(function.attrs["function_type"].results)
+
+
+def marks(function: Operation, side: str, name: str) -> dict[int, Any]:
+    """By position, the values of one attribute in `side`, which is "arg_attrs" or "res_attrs"."""
+    dictionaries = function.attrs[side].items if side in function.attrs else ()
+    found = ((at, each.get(name)) for at, each in enumerate(dictionaries))
+    return {at: getattr(mark, "value", None) for at, mark in found if mark is not None}
+
+
+def marked_writable(function: Operation, writable: bool) -> set[int]:
+    return {at for at, value in marks(function, "arg_attrs", WRITABLE).items() if value == writable}
+
+
+def output_arguments(function: Operation) -> list[int]:
+    """The memrefs whose contents afterwards are an output. A donated one may be left holding anything."""
+    marked = marks(function, "arg_attrs", WRITABLE)
+    return [at for at, type_ in enumerate(argument_types(function)) if type_.is_memref and at not in marked]

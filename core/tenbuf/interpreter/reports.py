@@ -1,0 +1,43 @@
+"""What running and checking give back. Nothing here loads NumPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tenbuf.errors import Diagnostic, TenbufError
+
+# Told, in a few words, what the work has come to.
+Progress = Callable[[str], object]
+
+
+class Mismatch(TenbufError):
+    """Two programs that should agree do not."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """One run of a function. The counts are bytes of heap memory."""
+
+    results: tuple[Any, ...]
+    arguments: tuple[Any, ...]  # as they are afterwards
+    allocated: int
+    peak: int
+    copied: int
+    leaks: tuple[Diagnostic, ...]  # a warning for each op whose memory was not freed
+    undefined: tuple[Any, ...] = ()  # with `allow_undefined`: for each result, a mask of such elements
+
+    @property
+    def byte_counts(self) -> str:
+        return f"bytes allocated {self.allocated}, peak {self.peak}, copied {self.copied}"
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """A check that passed. `compared` and `ignored` count elements."""
+
+    function: str
+    before: Execution
+    after: Execution
+    compared: int
+    ignored: int
+    warnings: tuple[Diagnostic, ...]
