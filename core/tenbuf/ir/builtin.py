@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tenbuf.errors import RunError
 from tenbuf.ir.attributes import StringAttr
 from tenbuf.ir.definition import Effect, OpDef
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.properties import Property, SymbolNameProperty
+from tenbuf.ir.types import IntegerType
+from tenbuf.lazy import dense
 
 if TYPE_CHECKING:
+    from tenbuf.interpreter.machine import Machine
     from tenbuf.ir.builder import Builder
     from tenbuf.text.draft import Draft
     from tenbuf.text.parser import Parser
@@ -41,10 +45,19 @@ class UnrealizedConversionCast(OpDef):
     results = "outputs*"
     format = "($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict"
     effect = Effect.NONE
+    is_lanewise = True
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         same = [value.type for value in op.operands] == [value.type for value in op.results]
         return op.operands.copy() if same else None
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
+        """Only a change of signedness has a meaning: it keeps the bits."""
+        types = [value.type for value in (*op.operands, *op.results)]
+        widths = [type_.width if isinstance(type_, IntegerType) else None for type_ in types]
+        if len(args) != 1 or len(widths) != 2 or widths[0] is None or widths[0] != widths[1]:
+            raise RunError(f"'{self.name}' has a meaning only between integers of one width", op.location)
+        return [dense.reinterpret(args[0], *types)]
 
 
 BUILTIN_OPS = (ModuleOp, UnrealizedConversionCast)

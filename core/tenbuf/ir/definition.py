@@ -228,6 +228,8 @@ def is_removable(op: Operation) -> bool:
     """Whether nothing is lost by erasing the op once its results are unused."""
     if op.kind.is_terminator or op.kind.effect_of(op) is Effect.ANY:
         return False
+    if not op.results and (parent := op.parent) is not None and parent.kind.is_terminator:
+        return False  # It publishes a part of a parallel loop's result.
     return not op.regions or all(inner.kind.effect_of(inner) is not Effect.ANY for inner in op.walk())
 
 

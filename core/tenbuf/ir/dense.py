@@ -143,6 +143,14 @@ def _from_words(literal: str, element: Type) -> Array:
     return _from_scalars([scalars[word] for word in words], element)
 
 
+def reinterpret(values: Any, source: IntegerType | FloatType, target: Type) -> Any:
+    """Numbers of type `source`, one or an array, read as another type of the same width."""
+    bits = np.asarray(values).view(f"u{dtype_of(source).itemsize}")
+    if source.text == "tf32":
+        bits = bits >> _TF32_SHIFT
+    return _from_bits(np.asarray(bits & (2**source.width - 1)), target)[()]
+
+
 def _from_scalars(scalars: list[IntegerAttr | FloatAttr], element: Type) -> Array:
     """Floats go by their bits, which keeps the payload of a NaN."""
     dtype = dtype_of(element)

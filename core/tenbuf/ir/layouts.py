@@ -69,7 +69,7 @@ def collapsed_type(
     strides = []
     for group in groups:
         axes = [axis for axis in group if sizes[axis] != 1] or [group[0]]
-        strides.append(old[axes[-1]] if sizes[axes[-1]] is not None or len(axes) == 1 else None)
+        strides.append(old[axes[-1]] if sizes[axes[-1]] is not None or axes[-1] == group[0] else None)
         for outer, inner in zip(axes, axes[1:], strict=False):
             wanted = _times(old[inner], sizes[inner])
             if proven if wanted is None or old[outer] is None else wanted != old[outer]:
