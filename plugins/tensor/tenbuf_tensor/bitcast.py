@@ -19,6 +19,7 @@ from tenbuf.api import (
     Type,
     Value,
     dense,
+    np,
 )
 from tenbuf_scf.build import loop
 
@@ -57,7 +58,8 @@ class Bitcast(OpDef, FreshResult):
         return [build.cast(builder, result, type_)]
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
-        return checked_result(op, args[0].view(dense.dtype_of(op.result.type)))
+        converted = dense.reinterpret(args[0], op.operands[0].type.element, op.result.type.element)
+        return checked_result(op, np.asarray(converted))
 
 
 def _signless(type_: Type) -> Type:

@@ -140,14 +140,6 @@ class _Query(OpDef, Bufferizable):
         return False
 
 
-def queried_axis(op: Operation) -> tuple[Value, int] | None:
-    """For a `tensor.dim` of a known axis of a ranked tensor: that tensor and axis."""
-    if op.name != Dim.name:
-        return None
-    source, axis = op.operands[0], integer_of(op.operands[1])
-    return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
-
-
 class Dim(_Query):
     name = "tensor.dim"
     operands = "source:tensor index:index"
@@ -158,14 +150,18 @@ class Dim(_Query):
         type_ = op.operands[0].type
         op.require(type_.rank or not type_.ranked, "needs a tensor with at least one axis")
 
+    def measured(self, op: Operation) -> tuple[Value, int] | None:
+        source, axis = op.operands[0], integer_of(op.operands[1])
+        return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
-        query = queried_axis(op)
+        query = self.measured(op)
         if query is None or build.trace_size(*query) == query:
             return None
         return [builder.index(build.size(builder, *query))]
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        if query := queried_axis(op):
+        if query := self.measured(op):
             rewriter.replace(op, [rewriter.index(rewriter.size(*query))])
         else:
             rewriter.become(op, "memref.dim")

@@ -80,7 +80,7 @@ class Cast(OpDef, View):
 
     def buffer_type(self, op: Operation, result: int, operands: Sequence[Any]) -> MemRefType:
         source, type_ = operands[0], op.result.type
-        return source.with_shape(type_.shape) if type_.ranked else identity_type(type_, source.space)  # type: ignore[no-any-return]
+        return source.with_shape(type_.shape) if type_.ranked else identity_type(type_, source.space)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.replace(op, op.operands)  # This casts to the result's buffer type.

@@ -33,7 +33,6 @@ from tenbuf.api import (
 )
 
 from tenbuf_tensor.build import SettledInserts, trace_size
-from tenbuf_tensor.elements import queried_axis
 
 
 @lru_cache(1024)
@@ -55,7 +54,7 @@ def _is_size_of(size: int | Value, tensor: Value, axis: int) -> bool:
     known = trace_size(tensor, axis)
     if known == size or known == integer_of(size):
         return True
-    query = queried_axis(size.op) if isinstance(size, Value) and size.op else None
+    query = size.op.kind.measured(size.op) if isinstance(size, Value) and size.op else None
     return query is not None and trace_size(*query) == known
 
 
