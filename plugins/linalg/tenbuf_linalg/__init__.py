@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 
 from tenbuf.api import OpDef, hookimpl
+
 from tenbuf_linalg.generic import Generic, LoopIndex, Map, Reduce, Yield
+from tenbuf_linalg.packing import Pack, Unpack
+from tenbuf_linalg.softmax import Softmax
 from tenbuf_linalg.table import named_ops
+from tenbuf_linalg.winograd import FilterTransform, InputTransform, OutputTransform
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
-    return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops()]
+    expanded = (Pack, Unpack, Softmax, FilterTransform, InputTransform, OutputTransform)
+    return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops(), *expanded]

@@ -24,6 +24,7 @@ from tenbuf.api import (
     memory,
     np,
 )
+
 from tenbuf_linalg.nests import Nest
 from tenbuf_linalg.schedules import Schedule, schedule_of
 

@@ -22,6 +22,7 @@ from tenbuf.api import (
     Operation,
     Region,
 )
+
 from tenbuf_linalg.nests import CACHE_SIZE, Invalid, require
 
 UNARY = {
@@ -125,7 +126,7 @@ class Formula:
         """Whether the block is this formula, op for op."""
         values = block.args.copy()
         found = []
-        for op in block:
+        for op in block.ops()[: len(self.instructions) + 1]:
             if op.regions or op.successors or not all(operand in values for operand in op.operands):
                 return False
             attrs = {name: value for name, value in op.attrs.items() if value.text not in _NO_FLAGS}

@@ -26,6 +26,7 @@ from tenbuf.api import (
     StringAttr,
     Value,
 )
+
 from tenbuf_linalg import syntax
 from tenbuf_linalg.build import PARALLEL, REDUCTION, iterator_types, scalar_type
 from tenbuf_linalg.execution import POINT

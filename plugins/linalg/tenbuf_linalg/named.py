@@ -27,6 +27,7 @@ from tenbuf.api import (
     Property,
     Region,
 )
+
 from tenbuf_linalg import formulas, syntax
 from tenbuf_linalg.build import PARALLEL, scalar_type
 from tenbuf_linalg.execution import Body

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from tenbuf.api import AffineExpr, AffineMap, Binary, Constant, Dim, Shape
+
 from tenbuf_linalg.build import PARALLEL, REDUCTION
 
 CACHE_SIZE = 8192

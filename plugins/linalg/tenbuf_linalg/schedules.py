@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tenbuf.api import AffineMap, memory, np
+
 from tenbuf_linalg.nests import CACHE_SIZE, Linear, Nest, linear_form, separated_loops
 
 CHUNK_POINTS = 1 << 17  # bounds the temporaries of a reduction

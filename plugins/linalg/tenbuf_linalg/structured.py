@@ -18,6 +18,7 @@ from tenbuf.api import (
     Value,
     require_types,
 )
+
 from tenbuf_linalg.build import scalar_type
 from tenbuf_linalg.execution import Body, execute
 from tenbuf_linalg.nests import (

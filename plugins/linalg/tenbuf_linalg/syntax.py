@@ -16,7 +16,6 @@ from tenbuf.api import (
     Property,
 )
 
-
 INTEGERS = IntegersProperty()
 
 
