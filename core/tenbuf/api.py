@@ -64,6 +64,7 @@ from tenbuf.ir.layouts import (
     collapsed_type,
     common_type,
     conforms,
+    dropped_by_strides,
     expanded_type,
     identity_type,
     is_contiguous,
@@ -82,6 +83,8 @@ from tenbuf.ir.properties import (
     SymbolNameProperty,
     SymbolProperty,
 )
+from tenbuf.ir.reassociation import REASSOCIATION, check_reassociation, collapsed_shape, groups_of
+from tenbuf.ir.scalars import scalar_function
 from tenbuf.ir.symbols import Symbols, is_private, nearest_table, symbol_name
 from tenbuf.ir.types import (
     F32,

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tenbuf.ir.attributes import Attribute, StridedLayout
+from tenbuf.ir.reassociation import Groups
 from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides
 from tenbuf.ir.windows import kept_axes
-
-Groups = tuple[tuple[int, ...], ...]
 
 
 def _times(a: int | None, b: int | None) -> int | None:
@@ -43,6 +43,17 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
     for start in map(_times, offsets, strides):
         offset = None if offset is None or start is None else offset + start
     return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
+
+
+def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
+    """The unit axes that MLIR takes a subview to drop: the first ones whose strides `part` is short of."""
+    spare = Counter(whole) - Counter(part)
+    dropped = []
+    for axis, (size, stride) in enumerate(zip(sizes, whole, strict=True)):
+        if size == 1 and spare[stride]:
+            spare[stride] -= 1
+            dropped.append(axis)
+    return dropped
 
 
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:

@@ -1,1 +1,26 @@
-"""The memref dialect."""
+"""The memref and bufferization dialects, and the buffers that bufferization makes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tenbuf.api import OpDef, hookimpl
+
+from tenbuf_memref import allocation, bridges, elements, ownership, queries, reshapes, views
+from tenbuf_memref.service import Buffers
+
+
+@hookimpl
+def tenbuf_ops() -> Iterable[type[OpDef]]:
+    return [
+        op for part in (allocation, elements, queries, views, reshapes, bridges, ownership) for op in part.OPS
+    ]
+
+
+@hookimpl
+def tenbuf_services() -> Mapping[str, Any]:
+    return {"buffers": Buffers()}
+
+
+@hookimpl
+def tenbuf_retired_ops() -> Mapping[str, str]:
+    return {"bufferization.to_memref": "write 'bufferization.to_buffer'"}

@@ -1,0 +1,105 @@
+"""Creates memref ops, for this plugin and for others."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tenbuf.api import (
+    INDEX,
+    Builder,
+    MemRefType,
+    Mixed,
+    ShapedType,
+    Value,
+    Window,
+    static_part,
+    subview_type,
+)
+
+
+def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None) -> Value:
+    """`shape` is the window's static sizes, less any unit axes to drop."""
+    offsets, sizes, strides = map(static_part, window)
+    type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
+    groups, attrs = window.encode()
+    return b.value("memref.subview", source, *groups, type=type_, **attrs)
+
+
+def reinterpret(
+    b: Builder, source: Value, type: MemRefType, offset: int | Value, sizes: Mixed, strides: Mixed
+) -> Value:
+    """The memory of `source` under other metadata. Where `type` gives a number, that number is used."""
+    layout = type.strides_and_offset()
+    assert layout is not None
+    offsets, sizes, strides = (
+        [b.index(item) if known is None else known for known, item in zip(static, given, strict=True)]
+        for static, given in (([layout[1]], [offset]), (type.shape, sizes), (layout[0], strides))
+    )
+    groups, attrs = Window(offsets, sizes, strides).encode()
+    return b.value("memref.reinterpret_cast", source, *groups, type=type, **attrs)
+
+
+def metadata(b: Builder, buffer: Value) -> tuple[Value, Value, list[Value], list[Value]]:
+    """The base buffer, offset, sizes and strides."""
+    rank = buffer.type.rank
+    types = [base_type(buffer.type), *[INDEX] * (1 + 2 * rank)]
+    base, offset, *rest = b.create("memref.extract_strided_metadata", buffer, types=types).results
+    return base, offset, rest[:rank], rest[rank:]
+
+
+def base_type(type: MemRefType) -> MemRefType:
+    return MemRefType((), type.element, None, type.space)
+
+
+def cast(b: Builder, value: Value, type: MemRefType) -> Value:
+    """The same buffer as another type, which must be true of it at run time."""
+    if value.type.space is not type.space:
+        source = value.type
+        moved = MemRefType(source.shape, source.element, source.layout, type.space, source.ranked)
+        value = b.value("memref.memory_space_cast", value, type=moved)
+    if value.type is type:
+        return value
+    if can_cast(value.type, type) or None in (value.type.strides_and_offset(), type.strides_and_offset()):
+        return b.value("memref.cast", value, type=type)
+    # Two casts would do, but MLIR folds them into the one that it refuses.
+    _, offset, sizes, strides = metadata(b, value)
+    return reinterpret(b, value, type, offset, sizes, strides)
+
+
+@lru_cache(4096)
+def can_cast(source: MemRefType, target: MemRefType) -> bool:
+    """Whether MLIR allows one `memref.cast` between these types."""
+    if source.element is not target.element or source.space is not target.space:
+        return False
+    if not (source.ranked and target.ranked):
+        return source.ranked or target.ranked
+    if not shapes_agree(source, target):
+        return False
+    if source.layout is target.layout:
+        return True
+    have, want = source.strides_and_offset(), target.strides_and_offset()
+    if have is None or want is None:
+        return False
+    axes = zip(source.shape, target.shape, have[0], want[0], strict=True)
+    return may_equal(have[1], want[1]) and all(1 in sizes or may_equal(a, b) for *sizes, a, b in axes)
+
+
+def may_equal(first: int | None, second: int | None) -> bool:
+    return first is None or second is None or first == second
+
+
+def shapes_agree(first: ShapedType, second: ShapedType) -> bool:
+    if not (first.ranked and second.ranked):
+        return True
+    return first.rank == second.rank and all(map(may_equal, first.shape, second.shape))
+
+
+def dim(b: Builder, buffer: Value, axis: int | Value) -> Value:
+    return b.value("memref.dim", buffer, b.index(axis), type=INDEX)
+
+
+def load(b: Builder, buffer: Value, indices: Mixed) -> Value:
+    return b.value("memref.load", buffer, [b.index(index) for index in indices], type=buffer.type.element)
+
+
+def store(b: Builder, value: Value, buffer: Value, indices: Mixed) -> None:
+    b.create("memref.store", value, buffer, [b.index(index) for index in indices])

@@ -1,0 +1,122 @@
+"""What several ops of this plugin share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import (
+    I64,
+    IntegerProperty,
+    Machine,
+    MemRefType,
+    Operation,
+    Value,
+    VectorType,
+    conforms,
+    dense,
+    memory,
+    np,
+)
+
+from tenbuf_memref.build import shapes_agree
+
+CONVERSION_FORMAT = "$source attr-dict `:` type($source) `to` type($result)"
+
+
+class AlignmentProperty(IntegerProperty):
+    def __init__(self) -> None:
+        super().__init__(optional=True)
+
+    def accepts(self, attribute: Any) -> bool:
+        is_i64 = super().accepts(attribute) and attribute.type is I64
+        return is_i64 and attribute.value > 0 and attribute.value.bit_count() == 1
+
+
+def check_same_contents(op: Operation, first: Any, second: Any) -> None:
+    op.require(first.element is second.element, "must keep the element type")
+    if not shapes_agree(first, second):
+        raise op.error(f"needs matching shapes, but has '{first}' and '{second}'")
+
+
+def check_dynamic_sizes(op: Operation, group: str) -> None:
+    wanted, given = op.result.type.shape.count(None), len(op.span(group))
+    if wanted != given:
+        raise op.error(f"needs {wanted} dynamic sizes for '{op.result.type}', but has {given}")
+
+
+def dynamic_size(op: Operation, group: str, axis: int) -> Value:
+    """The operand of `group` that gives this dynamic axis of the result."""
+    return op.group(group)[op.result.type.shape[:axis].count(None)]
+
+
+def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
+    rest = iter(dynamic)
+    return [next(rest) if size is None else size for size in type.shape]
+
+
+def uncast(value: Value) -> Value:
+    """The buffer behind any casts that only forget something about it."""
+    while value.op is not None and value.op.name == "memref.cast":
+        source, target = value.op.operands[0].type, value.type
+        adds_sizes = target.ranked and any(
+            a is None and b is not None for a, b in zip(source.shape, target.shape, strict=False)
+        )
+        if not source.ranked or adds_sizes or not conforms(source, target):
+            break
+        value = value.op.operands[0]
+    return value
+
+
+def fold_cast_operand(op: Operation, index: int) -> Sequence[Value] | None:
+    source = uncast(op.operands[index])
+    if source is op.operands[index]:
+        return None
+    op.set_operand(index, source)
+    return op.results
+
+
+def fit_layout(type: MemRefType, dynamic: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
+    """The element count, offset and strides of new memory with the strided layout of `type`.
+
+    `dynamic` holds the dynamic sizes, as numbers or affine expressions.
+    """
+    layout = type.strides_and_offset()
+    assert layout is not None
+    sizes, strides = full_shape(type, dynamic), list[Any](layout[0])
+    above: Any = 1
+    below: Any = 0
+    for size, stride in zip(sizes, strides, strict=True):
+        steps = _steps(size)
+        above, below = above + steps * max(stride or 0, 0), below + steps * max(-(stride or 0), 0)
+    for axis in reversed(range(type.rank)):
+        if strides[axis] is None:
+            strides[axis] = above + below
+            above = above + strides[axis] * _steps(sizes[axis])
+    offset = below if layout[1] is None else layout[1]
+    return offset + above, offset, strides
+
+
+def _steps(size: Any) -> Any:
+    """A bound on the steps along an axis that holds for a size of 0 too."""
+    return max(size - 1, 0) if isinstance(size, int) else size
+
+
+def element_dtype(element: Any) -> Any:
+    """A vector counts as one element, whose lanes appear as trailing axes of an array."""
+    dtype = dense.dtype_of(element)
+    return np.dtype((dtype, element.shape)) if isinstance(element, VectorType) else dtype
+
+
+def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str = "heap") -> Any:
+    """An interpreter's buffer of the op's result type."""
+    type_ = op.result.type
+    if any(size < 0 for size in shape):
+        raise memory.Fault("asks for a negative size")
+    flat, offset, strides = shape, 0, None
+    if type_.layout is not None and type_.strides_and_offset() is not None:
+        count, offset, strides = fit_layout(type_.with_shape(map(int, shape)), ())
+        flat = [count]
+    lanes = type_.element.shape if isinstance(type_.element, VectorType) else ()
+    allocation = machine.heap.allocate([*flat, *lanes], type_.element, op.location, kind).allocation
+    return memory.MemRef(allocation, element_dtype(type_.element), shape, strides, offset)
