@@ -6,6 +6,9 @@ from typing import Any
 
 from tenbuf.api import (
     DYNAMIC,
+    FALSE,
+    TRUE,
+    UNIT,
     AffineMap,
     Builder,
     Directive,
@@ -135,11 +138,22 @@ class Delinearize(BasisOp):
         return [rest, *reversed(digits)]
 
 
+class DisjointProperty(FlagProperty):
+    """MLIR's generic form spells this flag out as `false` when it is unset."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.default = FALSE
+
+    def accepts(self, attribute: Any) -> bool:
+        return attribute in (UNIT, FALSE, TRUE)
+
+
 class Linearize(BasisOp):
     name = "affine.linearize_index"
     operands = "multi_index:index* dynamic_basis:index*"
     results = "linear_index:index"
-    properties = {"static_basis": IntegersProperty(), "disjoint": FlagProperty()}
+    properties = {"static_basis": IntegersProperty(), "disjoint": DisjointProperty()}
     format = (
         f"(`disjoint` $disjoint^)? ` ` `[` $multi_index `]` `by` {_BASIS} attr-dict `:` type($linear_index)"
     )

@@ -156,17 +156,21 @@ class Place(NamedTuple):
 
 
 class Dma(OpDef):
-    """The operands are a memref and its indices for each of `maps`, then the counts of elements."""
+    """The operands are a memref and its indices for each of `maps`, then the counts of elements.
+
+    MLIR keeps the maps as plain attributes, and refuses them as properties.
+    """
 
     operands = "operands*"
 
     def __init__(self, name: str, maps: Sequence[str], count_lengths: Sequence[int]) -> None:
         self.name, self.maps, self.count_lengths = name, maps, count_lengths
-        self.properties = {map_name: Property(AffineMap) for map_name in maps}
 
     def _parts(self, op: Operation) -> tuple[list[Place], list[Value]]:
         places, rest = [], op.operands
-        for map_ in (op.attrs[name] for name in self.maps):
+        for name in self.maps:
+            if not isinstance(map_ := op.attrs.get(name), AffineMap):
+                raise op.error(f"requires the affine map '{name}'")
             end = 1 + map_.dim_count + map_.symbol_count
             op.require(len(rest) > end, "has too few operands")
             places.append(Place(rest[0], map_, rest[1:end]))

@@ -36,7 +36,7 @@ from tenbuf_affine.syntax import Inline, can_inline, require_inputs, spell_inlin
 
 _BOUNDS = {"lowerBounds": "max", "upperBounds": "min"}
 
-# The arith op and its neutral element, in the order of MLIR's enum. A string names an end of the signed range.
+# The arith op and its neutral element, in the order of MLIR's enum. A word names a signed extreme.
 _REDUCTIONS: dict[str, tuple[str, Any]] = {
     "addf": ("addf", 0.0),
     "addi": ("addi", 0),

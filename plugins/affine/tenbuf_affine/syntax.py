@@ -7,7 +7,8 @@ from typing import Any
 from tenbuf.api import AffineMap, Draft, Operation, Parser, Printer, Ref, Value
 
 _NAME = r"(%(?:[0-9]+|[A-Za-z_$.\-][\w$.\-]*))(?:\s*#([0-9]{1,9}))?"
-_tokens = re.compile(rf"//[^\n]*|\bsymbol\s*\(\s*{_NAME}\s*\)|{_NAME}|\b[ds][0-9]+\b")
+_tokens = re.compile(rf"//[^\n]*|\bsymbol\s*\(\s*{_NAME}\s*\)|{_NAME}|\b[ds][0-9]+\b|[(),]")
+_DEPTH_CHANGE = {"(": 1, ")": -1, ",": 0}
 _marks = re.compile(r"[(),]").finditer
 
 
@@ -37,12 +38,17 @@ def spell_applied(printer: Printer, relation: Any, operands: Sequence[Value]) ->
 
 
 class Inline:
-    """A bracketed list of expressions over values. `text` has it in terms of d0, s0 and so on."""
+    """A bracketed list of expressions over values. `text` has it in terms of d0, s0 and so on.
+
+    A value's first use makes it a dim or a symbol: throughout `[...]`, but only for one item of `(...)`.
+    """
 
     def __init__(self, parser: Parser, opening: str) -> None:
         if parser.peek() != opening:
             raise parser.expected(f"'{opening}'")
         self._parser, self._start = parser, parser.pos + 1
+        self._depth = 0 if opening == "(" else 1
+        self._kinds: dict[tuple[str, int], str] = {}
         self._names: dict[tuple[str, str, int], str] = {}
         self._refs: dict[str, list[Ref]] = {"d": [], "s": []}
         self.text = _tokens.sub(self._rename, parser.bracketed()[1:-1])
@@ -51,14 +57,20 @@ class Inline:
     def _rename(self, token: re.Match[str]) -> str:
         if token[0].startswith("//"):
             return ""
+        if token[0] in _DEPTH_CHANGE:
+            self._depth += _DEPTH_CHANGE[token[0]]
+            if token[0] == "," and not self._depth:
+                self._kinds.clear()
+            return token[0]
         offset = self._start + token.start()
         if token.lastindex is None:
             raise self._parser.error(f"expected a value such as %name, but found '{token[0]}'", offset)
-        kind, name, number = ("s", *token.group(1, 2)) if token[1] else ("d", *token.group(3, 4))
-        key, refs = (kind, name, int(number or 0)), self._refs[kind]
+        value = token[1] or token[3], int(token[2] or token[4] or 0)
+        kind = self._kinds.setdefault(value, "s" if token[1] else "d")
+        key, refs = (kind, *value), self._refs[kind]
         if key not in self._names:
             self._names[key] = f"{kind}{len(refs)}"
-            refs.append(Ref(name, key[2], offset))
+            refs.append(Ref(*value, offset))
         return f" {self._names[key]} "
 
     def map(self, text: str) -> AffineMap:
@@ -78,7 +90,7 @@ def split_list(text: str) -> list[str]:
     """The items between the commas that are outside all parentheses."""
     items, depth, start = [], 0, 0
     for mark in _marks(text):
-        depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
+        depth += _DEPTH_CHANGE[mark[0]]
         if mark[0] == "," and not depth:
             items.append(text[start : mark.start()].strip())
             start = mark.end()
@@ -92,7 +104,12 @@ def spell_inline(printer: Printer, map: AffineMap, operands: Sequence[Value]) ->
 
 
 def can_inline(map: AffineMap, operands: Sequence[Value]) -> bool:
-    """MLIR 22 cannot read a list that has `%name#1` after another use of `%name`."""
+    """MLIR 22 cannot read a list that has `%name#1` after another use of `%name`.
+
+    Nor can a list say that one value is both a dim and a symbol.
+    """
+    if map.symbol_count and set(operands[: map.dim_count]) & set(operands[map.dim_count :]):
+        return False
     owners = [value.op if value.op and len(value.op.results) > 1 else None for value in operands]
     if not any(owners):
         return True

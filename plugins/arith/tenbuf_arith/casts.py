@@ -152,7 +152,7 @@ class ScalingCast(FloatCast):
 
 class Bitcast(Cast):
     def compute(self, op: Operation, *operands: Any) -> Any:
-        target = element_of(op.result.type)
+        target: Any = element_of(op.result.type)
         bits = floats.bits_of(operands[0])
         if isinstance(target, IntegerType):
             return wrapped(bits, target)

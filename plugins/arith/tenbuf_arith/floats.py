@@ -119,7 +119,7 @@ def reciprocal_root(value: Any) -> Any:
 def is_normal(value: Any) -> Any:
     from ml_dtypes import finfo
 
-    return np.isfinite(value) & (np.abs(value) >= finfo(value.dtype).smallest_normal)
+    return np.isfinite(value) & (np.abs(value) >= finfo(value.dtype).smallest_normal)  # type: ignore[no-untyped-call]
 
 
 def fused_multiply_add(a: Any, b: Any, c: Any) -> Any:

@@ -41,7 +41,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
 def python_integer(number: int, type: Any, *, unsigned: bool) -> int:
     """A constant's value as an op reads it."""
     if unsigned:
-        return number % (1 << type.width)
+        return number % (1 << int(type.width))
     return -number if type is I1 else number
 
 
