@@ -69,4 +69,5 @@ def check(
 
 def _summary(agreement: Agreement) -> str:
     ignored = f", {agreement.ignored} undefined ones ignored" if agreement.ignored else ""
-    return f"@{agreement.function}: {agreement.compared} elements agree{ignored}; {agreement.after.byte_counts}\n"
+    values = f"{agreement.compared} elements agree{ignored}"
+    return f"@{agreement.function}: {values}; {agreement.after.byte_counts}\n"

@@ -75,10 +75,7 @@ class Call:
         if not isinstance(argument.type, MemRefType):
             return array if isinstance(argument.type, ShapedType) else array[()]
         kind = "argument" if at in self.boundary.read_only else "donated"
-        layout = argument.type.strides_and_offset() if argument.type.layout else None
-        if layout is None or array.ndim != argument.type.rank:
-            return heap.wrap(array, kind, argument.location)
-        buffer = _laid_out(array, *layout, Allocation(np.empty(0), kind, argument.location))
+        buffer = _laid_out(argument.type, array, Allocation(np.empty(0), kind, argument.location))
         buffer.read()[...] = array
         return buffer
 
@@ -104,22 +101,22 @@ class Call:
                 raise MemoryFault(f"result {at} is the caller's to free, but lives in {home}", exit_.location)
 
 
-def _laid_out(
-    array: Array, known_strides: Sequence[int | None], offset: int | None, allocation: Allocation
-) -> MemRef:
-    """Give `allocation` room for a strided layout. Dynamic strides are as tight as the static ones allow."""
-    axes = list(zip(array.shape, known_strides, strict=True))
+def _laid_out(type_: MemRefType, array: Array, allocation: Allocation) -> MemRef:
+    """Give `allocation` room for `array`. Dynamic strides are as tight as the static ones allow."""
+    lanes = type_.element.shape if isinstance(type_.element, ShapedType) else ()
+    rank = array.ndim - len(lanes)
+    shape, dtype = array.shape[:rank], np.dtype((array.dtype, array.shape[rank:]))
+    known_strides, offset = type_.strides_and_offset() or ([None] * rank, 0)
+    axes = list(zip(shape, known_strides, strict=True))
     extent = 1 + sum(abs(stride) * max(size - 1, 0) for size, stride in axes if stride is not None)
     strides: list[int] = []
     for size, stride in reversed(axes):
         strides.insert(0, extent if stride is None else stride)
         extent *= max(size, 1) if stride is None else 1
     offset = offset or 0
-    lowest = offset + sum(
-        min(stride * (size - 1), 0) for size, stride in zip(array.shape, strides, strict=True)
-    )
-    allocation.data = np.zeros((max(lowest, 0) + extent) * array.itemsize, np.uint8)
-    return MemRef(allocation, array.dtype, array.shape, strides, offset, max(-lowest, 0) * array.itemsize)
+    lowest = offset + sum(min(step * (size - 1), 0) for size, step in zip(shape, strides, strict=True))
+    allocation.data = np.zeros((max(lowest, 0) + extent) * dtype.itemsize, np.uint8)
+    return MemRef(allocation, dtype, shape, strides, offset, max(-lowest, 0) * dtype.itemsize)
 
 
 def _taken(value: Any) -> Any:

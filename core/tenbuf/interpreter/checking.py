@@ -42,7 +42,7 @@ def execute(call: Call, allow_leaks: bool, allow_undefined: bool) -> Execution:
 
 
 def compare(original: Call, module: Module, convention: Options | None, seed: int) -> Agreement:
-    """Hold `module` to the original's values; with `convention`, to the calling convention of those options."""
+    """Hold `module` to the original's values; with `convention`, to those options' calling convention."""
     name = str(symbol_name(original.function))
     function = find_function(module, name)
     _require_like_signature(original.function, function)

@@ -41,7 +41,7 @@ class Allocation:
 
 
 class MemRef:
-    """A strided view. `base` is in bytes from the allocation's start; `offset` and `strides` are in elements."""
+    """A strided view. `base` counts bytes into the allocation; `offset` and `strides` count elements."""
 
     __slots__ = ("allocation", "base", "dtype", "offset", "shape", "strides")
 
@@ -122,7 +122,7 @@ def checked_window(shape: Sequence[int], window: Sequence[Sequence[Any]]) -> tup
 
 
 class Heap:
-    """Hands out memory, filled with `poison`, and counts bytes. Sites that are `spared` get the first poison."""
+    """Hands out memory, filled with `poison`, and counts bytes. `spared` sites get the first poison."""
 
     def __init__(self, poison: Poison = POISONS[0], spared: Iterable[Location | None] = ()) -> None:
         self.poison = poison
