@@ -12,6 +12,7 @@ from tenbuf.api import (
     ArrayProperty,
     Attribute,
     Block,
+    DictAttr,
     Draft,
     Effect,
     IntegerProperty,
@@ -50,7 +51,10 @@ class Generic(Structured):
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         start = parser.pos
-        draft.attrs = attrs = parser.dictionary()
+        traits = parser.attribute()
+        if not isinstance(traits, DictAttr):
+            raise parser.error("expected a dictionary with indexing_maps and iterator_types", start)
+        draft.attrs = attrs = traits.as_dict()
         iterators = _read_iterators(attrs.get("iterator_types"))
         if iterators is None:
             raise parser.error('expected iterator_types, a list of "parallel" and "reduction"', start)

@@ -304,7 +304,7 @@ class Contract(_WithMaps):
         lhs, rhs, out = loops = [set(map_.dims or ()) for map_ in maps]
         is_plain = all(len(dims) == len(map_.results) for dims, map_ in zip(loops, maps, strict=True))
         require(is_plain, "needs indexing maps that are projected permutations")
-        require(lhs ^ rhs <= out <= lhs | rhs, "needs every loop to index at least two operands")
+        require(lhs ^ rhs <= out, "needs each loop to index the output or both inputs")
         require(lhs & rhs - out, "needs a loop to contract over")
         return Nest(maps)
 
