@@ -10,7 +10,6 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-
 import tenbuf
 from tenbuf.cli import main, progress
 

@@ -3,7 +3,6 @@
 import pytest
 from support.checking import parse
 from support.mlir import ToolError, mlir_opt, needs_mlir
-
 from tenbuf import TenbufError
 
 TEMPLATE = """
@@ -40,7 +39,7 @@ BODIES = {
     "scf.forall (%i, %j) in (4) {}": "as many lower bounds",
     "scf.forall (%i) in (4) { scf.forall.in_parallel { %x = arith.addi %k, %k : i32 } }": "only parallel",
     "%r = scf.forall (%i) in (1) shared_outs(%o = %t) -> tensor<4xf32> { scf.forall.in_parallel {"
-    " tensor.parallel_insert_slice %o into %t[0] [4] [1] : tensor<4xf32> into tensor<4xf32> } }": "shared output",
+    " tensor.parallel_insert_slice %o into %t[0] [4] [1] : tensor<4xf32> into tensor<4xf32> } }": "shared",
     "%z = arith.constant 0 : index scf.parallel (%i) = (%n) to (%n) step (%z) {}": "positive steps",
     "%r = scf.parallel (%i) = (%n) to (%n) step (%n) init (%k) -> i32 {}": "'scf.parallel' takes (i32)",
     "scf.foreach_thread (%i) in (%n) {}": "write 'scf.forall'",

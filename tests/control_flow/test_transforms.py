@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support.checking import parse
-
 import tenbuf
+from support.checking import parse
 from tenbuf.api import simplify
 
 TEMPLATE = """
@@ -60,7 +59,9 @@ FOLDS = {
     "forall": (
         """%r:2 = scf.forall (%i) in (3) shared_outs(%p = %a, %q = %b) -> (!t, !t) {
           %s = tensor.extract_slice %p[%i] [1] [1] : !t to tensor<1xf32>
-          scf.forall.in_parallel { tensor.parallel_insert_slice %s into %q[%i] [1] [1] : tensor<1xf32> into !t }
+          scf.forall.in_parallel {
+            tensor.parallel_insert_slice %s into %q[%i] [1] [1] : tensor<1xf32> into !t
+          }
         }""",
         [1],
     ),

@@ -1,9 +1,8 @@
 """`tenbuf.check` notices each way in which a bufferization can be wrong."""
 
 import pytest
-from support.checking import parse
-
 import tenbuf
+from support.checking import parse
 from tenbuf import MemoryFault, Mismatch
 
 ORIGINAL = """func.func @f(%t: tensor<4xf32>, %x: f32, %i: index) -> (tensor<4xf32>, tensor<4xf32>) {

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support.checking import parse
-
 import tenbuf
+from support.checking import parse
 
 TEMPLATE = """!m = memref<4xf32>
 memref.global "private" constant @table : !m = dense<1.0>

@@ -6,9 +6,8 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
-from support.checking import parse
-
 import tenbuf
+from support.checking import parse
 from tenbuf.errors import OptionError
 
 
@@ -139,7 +138,11 @@ def test_calls_nest_deeper_than_pythons_stack():
     ],
 )
 def test_what_cannot_go_on_is_located(body, message):
-    text = f"func.func private @external()\nfunc.func @f(%no: i1, %zero: index, %one: index) {{\n{body}\nreturn }}"
+    text = f"""func.func private @external()
+    func.func @f(%no: i1, %zero: index, %one: index) {{
+      {body}
+      return
+    }}"""
     with pytest.raises(tenbuf.RunError, match=message) as caught:
         tenbuf.run(parse(text), "f", False, 0, 1)
     assert caught.value.location.line == 3

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-
 import tenbuf
 
 CONTEXT = tenbuf.Context()
@@ -39,7 +38,7 @@ def parts_of(path: Path) -> dict[str, str]:
 
 
 def assert_close(actual, expected, undefined=None) -> None:
-    """Integers are equal. Floats may differ by rounding: native code sums in another order, with another libm."""
+    """Integers are equal. Floats may differ by rounding, since native code has another libm."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     if undefined is not None:
