@@ -22,12 +22,12 @@ func.func @g(%i: index) -> f32 {
   return %x : f32
 }"""
 UNRANKED = """
-func.func @f(%a: tensor<2x3xf32>) -> tensor<2x3xf64> {
+func.func @f(%a: tensor<2x3xf32>) -> tensor<2x3xf32> {
   %any = tensor.cast %a : tensor<2x3xf32> to tensor<*xf32>
   %sum = arith.addf %any, %any : tensor<*xf32>
-  %wide = arith.extf %sum : tensor<*xf32> to tensor<*xf64>
-  %r = tensor.cast %wide : tensor<*xf64> to tensor<2x3xf64>
-  return %r : tensor<2x3xf64>
+  %size = math.absf %sum : tensor<*xf32>
+  %r = tensor.cast %size : tensor<*xf32> to tensor<2x3xf32>
+  return %r : tensor<2x3xf32>
 }"""
 
 
@@ -72,7 +72,7 @@ def test_poison_is_a_buffer_to_write_into():
 
 @needs_mlir
 def test_unranked_operands():
-    module, a = tenbuf.bufferize(UNRANKED, context=CONTEXT), np.float32([[1, 2, 3], [4, 5, 6]])
+    module, a = tenbuf.bufferize(UNRANKED, context=CONTEXT), np.float32([[1, -2, 3], [4, 5, -6]])
     native = run_native(str(module), "f", a)
-    assert tenbuf.run(module, "f", a)[0].tolist() == native.results[0].tolist() == (2 * a).tolist()
+    assert tenbuf.run(module, "f", a)[0].tolist() == native.results[0].tolist() == abs(2 * a).tolist()
     assert native.leaked == 0
