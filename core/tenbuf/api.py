@@ -1,5 +1,6 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
+from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
     Bufferizable,
@@ -12,9 +13,11 @@ from tenbuf.bufferization.interface import (
     View,
 )
 from tenbuf.bufferization.options import Layout, Options
+from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Phase, Run, Step
+from tenbuf.bufferization.writes import Demands
 from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
 from tenbuf.hooks import hookimpl
@@ -44,6 +47,7 @@ from tenbuf.ir.attributes import (
     wrap_integer,
 )
 from tenbuf.ir.builder import Builder
+from tenbuf.ir.carried import add_carried, drop_carried
 from tenbuf.ir.definition import (
     Access,
     Effect,
@@ -57,6 +61,7 @@ from tenbuf.ir.definition import (
     is_pure,
     is_removable,
 )
+from tenbuf.ir.edges import rejoin_edges, split_edge
 from tenbuf.ir.graphs import components, predecessors, reverse_postorder
 from tenbuf.ir.indices import Index, maximum, minimum
 from tenbuf.ir.layouts import (
@@ -66,11 +71,13 @@ from tenbuf.ir.layouts import (
     conforms,
     dropped_by_strides,
     expanded_type,
+    has_identity_map,
     identity_type,
     is_contiguous,
     strided_type,
     subview_type,
 )
+from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.properties import (
     ArrayProperty,
@@ -85,7 +92,7 @@ from tenbuf.ir.properties import (
 )
 from tenbuf.ir.reassociation import REASSOCIATION, check_reassociation, collapsed_shape, groups_of
 from tenbuf.ir.scalars import scalar_function
-from tenbuf.ir.symbols import Symbols, is_private, nearest_table, symbol_name
+from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, nearest_table, symbol_name
 from tenbuf.ir.types import (
     F32,
     F64,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.context import Context
 from tenbuf.errors import Source
 from tenbuf.interpreter.functions import find_function
@@ -15,6 +16,13 @@ from tenbuf.module import Module, parse_module
 def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
     """Read and verify MLIR text. `filename` is what diagnostics call it."""
     return parse_module(Source(filename, text.removeprefix("\ufeff")), context or Context())
+
+
+def bufferize(
+    program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
+) -> Module:
+    """The program on memrefs, as a new module. `options` are the fields of `Options`."""
+    return bufferize_in_place(_working_copy(program, filename, context), Options.of(options)).module
 
 
 def run(
@@ -97,3 +105,10 @@ def check(
 
 def _module(program: Module | str, context: Context | None) -> Module:
     return program if isinstance(program, Module) else parse(program, context=context)
+
+
+def _working_copy(program: Module | str, filename: str, context: Context | None) -> Module:
+    if not isinstance(program, Module):
+        return parse(program, filename=filename, context=context)
+    program.verify()  # It may have been built or changed by hand.
+    return program.clone()

@@ -41,16 +41,19 @@ class Module:
     def body(self) -> Block:
         return self.op.body
 
+    def scopes(self) -> list[Operation]:
+        """The module's op, and the functions and modules within it."""
+        found, pending = [], [self.op]
+        for op in pending:
+            if op.kind.is_function or op.kind.is_symbol_table:
+                found.append(op)
+            if not op.kind.is_function:
+                pending += (inner for region in op.regions for block in region.blocks for inner in block)
+        return found
+
     def functions(self) -> list[Operation]:
         """Definitions and declarations, those of nested modules too."""
-        found, modules = [], [self.op]
-        for module in modules:
-            for op in module.body:
-                if op.kind.is_function:
-                    found.append(op)
-                elif op.kind.is_symbol_table:
-                    modules.append(op)
-        return found
+        return [op for op in self.scopes() if op.kind.is_function]
 
     def blobs(self) -> dict[str, str]:
         """The hex text of each `dense_resource`, by key."""

@@ -7,7 +7,9 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from tenbuf.bufferization.plan import Boundary
     from tenbuf.bufferization.rewriter import Rewriter
+    from tenbuf.bufferization.run import Run
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Operation, Value
     from tenbuf.ir.types import MemRefType
@@ -102,6 +104,10 @@ class Bufferizable:
         """If all that the op does is copy an operand into the window of the one it writes: that operand."""
         return None
 
+    def discards(self, op: Operation) -> bool:
+        """Whether a view's contents are undefined, so that it lends out memory and keeps nothing alive."""
+        return False
+
     def escapes(self, op: Operation, index: int) -> bool:
         """Whether the operand's buffer may be used after the op, in ways that cannot be followed."""
         return False
@@ -109,6 +115,10 @@ class Bufferizable:
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
         """Whether the buffer form works on this layout. If not, the op gets a contiguous copy."""
         return True
+
+    def boundary(self, op: Operation, run: Run) -> Boundary:
+        """For a function op: how it takes and gives tensors."""
+        raise NotImplementedError(f"'{op.name}' defines no `boundary`")
 
     def origin(self, op: Operation, result: int) -> Origin:
         return Origin.FRESH

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from tenbuf.errors import OptionError
 
 if TYPE_CHECKING:
     from tenbuf.ir.attributes import Attribute
@@ -44,3 +46,10 @@ class Options:
     copy_before_write: Collection[str] | bool = ()  # functions that get no analysis; True is all
     op_filter: Callable[[Operation], bool] | None = None  # ops that it refuses stay on tensors
     space_from_encoding: bool = False
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Options:
+        known = [field.name for field in fields(cls)]
+        for name in sorted(given.keys() - set(known)):
+            raise OptionError(f"unknown option '{name}'; the options are {', '.join(known)}")
+        return cls(**given)

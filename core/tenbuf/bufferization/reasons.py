@@ -19,6 +19,7 @@ class Cause(Enum):
     INSERTED = "the value was not computed where it is inserted"
     CARRIED = "the value is not in a buffer that the loop can carry on"
     RETURNED = "a result must be a buffer of its own, for the caller to free"
+    SPARE = "a loop swaps this buffer with the one that it carries, instead of allocating in every round"
     REQUESTED = "the program or an option asks for it"
 
 

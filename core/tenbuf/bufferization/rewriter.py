@@ -19,6 +19,7 @@ class Rewriter(Builder):
     def __init__(self, run: Run, types: dict[Value, MemRefType] | None = None) -> None:
         super().__init__(run.context)
         self.run = run
+        self.allocations: dict[object, Value] = {}  # by the result or the move that asked for each
         self.types = {} if types is None else types
 
     def state(self, kind: type[State]) -> State:
@@ -30,7 +31,9 @@ class Rewriter(Builder):
 
     def allocate(self, result: Value, sizes: Sequence[Value] = ()) -> Value:
         """A new buffer for a tensor result; `sizes` are the dynamic ones."""
-        return self.new_buffer(self.types[result], sizes, Reason(Cause.NEW_VALUE, result, result.location))
+        reason = Reason(Cause.NEW_VALUE, result, result.location)
+        self.allocations[result] = self.new_buffer(self.types[result], sizes, reason)
+        return self.allocations[result]
 
     def new_buffer(self, type: MemRefType, sizes: Sequence[Value], reason: Reason) -> Value:
         return self._explained(
@@ -101,7 +104,7 @@ class Rewriter(Builder):
             op.keep_results([result for result in op.results if not result.type.is_tensor])
 
     def become(self, op: Operation, name: str | None = None) -> None:
-        """Keep the op's operands and attributes, give its tensor results their buffer types, and rename it."""
+        """Keep the op's operands and attributes, give its results their buffer types, and rename it."""
         if name is not None:
             op.kind = self.context.definition(name)
         for result in op.results:

@@ -12,6 +12,7 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.errors import Diagnostic, Location
 from tenbuf.ir.builder import Builder
+from tenbuf.ir.definition import OpDef
 from tenbuf.ir.layouts import identity_type
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import MemRefType
@@ -49,7 +50,7 @@ class Run:
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self._states: dict[type, Any] = {}
-        self._interfaces = {
+        self.interfaces = {
             name: interface if isinstance(interface, Bufferizable) else Completed(interface)
             for name, interface in self.context.interfaces.items()
         }
@@ -63,7 +64,12 @@ class Run:
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""
         allowed = self.options.op_filter
-        return self._interfaces.get(op.kind.name) if allowed is None or allowed(op) else None
+        return self.interfaces.get(op.kind.name) if allowed is None or allowed(op) else None
+
+    def ops(self, wanted: Callable[[OpDef], bool]) -> list[Operation]:
+        """The module's ops of the wanted kinds, in program order."""
+        kinds = {kind for kind in self.context.all_definitions() if wanted(kind)}
+        return [op for op in self.module.op.walk() if op.kind in kinds]
 
     @cached_property
     def buffers(self) -> BufferOps:

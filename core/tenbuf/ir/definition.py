@@ -116,6 +116,10 @@ class OpDef:
     def has_custom_form(self) -> bool:
         return self.format is not None or type(self).print is not OpDef.print
 
+    @property
+    def is_call(self) -> bool:
+        return type(self).callee is not OpDef.callee
+
     def parse(self, parser: Parser, draft: Draft) -> None:
         """Read what follows the op's name into `draft`."""
         if self.syntax is None:

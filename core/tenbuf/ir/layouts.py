@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from tenbuf.ir.attributes import Attribute, StridedLayout
 from tenbuf.ir.reassociation import Groups
@@ -21,6 +22,11 @@ def identity_type(shaped: ShapedType, space: Attribute | None = None) -> MemRefT
     """The contiguous buffer for a tensor type, or for the contents of a memref type."""
     own = shaped.space if isinstance(shaped, MemRefType) else space
     return MemRefType(shaped.shape, shaped.element, None, own, shaped.ranked)
+
+
+def has_identity_map(type_: MemRefType) -> bool:
+    """Whether MLIR's verifiers take the layout for the identity, as they also do `strided<[1]>`."""
+    return type_.layout is None or type_.strides_and_offset() == ((1,), 0)
 
 
 def strided_type(
@@ -58,8 +64,8 @@ def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
 
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:
     layout = source.strides_and_offset()
-    if source.layout is None or layout is None:
-        return source.with_shape(shape)
+    if has_identity_map(source) or layout is None:
+        return identity_type(source).with_shape(shape)
     strides: list[int | None] = [1] * len(shape)
     for group, stride in zip(groups, layout[0], strict=True):
         for axis in reversed(group):
@@ -70,9 +76,9 @@ def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefTyp
 def collapsed_type(
     source: MemRefType, groups: Groups, shape: Shape, *, proven: bool = True
 ) -> MemRefType | None:
-    """None unless each group is contiguous. Without `proven`, dynamic strides get the benefit of the doubt."""
-    if source.layout is None:
-        return source.with_shape(shape)
+    """None unless each group is contiguous. Without `proven`, dynamic strides are trusted to be."""
+    if has_identity_map(source):
+        return identity_type(source).with_shape(shape)
     layout = source.strides_and_offset()
     if layout is None:
         return None
@@ -80,11 +86,14 @@ def collapsed_type(
     strides = []
     for group in groups:
         axes = [axis for axis in group if sizes[axis] != 1] or [group[0]]
-        strides.append(old[axes[-1]] if sizes[axes[-1]] is not None or axes[-1] == group[0] else None)
-        for outer, inner in zip(axes, axes[1:], strict=False):
-            wanted = _times(old[inner], sizes[inner])
-            if proven if wanted is None or old[outer] is None else wanted != old[outer]:
+        stride = old[axes[-1]] if sizes[axes[-1]] is not None or axes[-1] == group[0] else None
+        strides.append(stride)
+        for outer, inner in reversed([*pairwise(group)]):
+            stride = _times(stride, sizes[inner])
+            if sizes[outer] != 1 and not _agree((stride,), (old[outer],)):
                 return None
+        if proven and any(old[a] is None or old[a] != _times(old[b], sizes[b]) for a, b in pairwise(axes)):
+            return None
     return strided_type(source, shape, strides, layout[1])
 
 

@@ -22,6 +22,15 @@ def nearest_table(op: Operation) -> Operation:
     return op
 
 
+def enclosing_scope(op: Operation) -> Operation:
+    """The innermost function or module around `op`."""
+    while (parent := op.parent) is not None:
+        op = parent
+        if op.kind.is_function or op.kind.is_symbol_table:
+            break
+    return op
+
+
 class Symbols:
     """Remembers each module's symbols from its first lookup on."""
 

@@ -1,9 +1,11 @@
 """The func dialect."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from tenbuf.api import OpDef, hookimpl
+from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
 
+from tenbuf_func import boundaries
+from tenbuf_func.callers import survey_callers
 from tenbuf_func.calls import Call, CallIndirect, Constant
 from tenbuf_func.functions import Func, Return
 
@@ -11,3 +13,18 @@ from tenbuf_func.functions import Func, Return
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
     return Func, Return, Call, CallIndirect, Constant
+
+
+@hookimpl
+def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    return boundaries.INTERFACES
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    return (
+        Step("check-donations", Phase.NORMALIZE, boundaries.check_donations, 0),
+        Step("survey-callers", Phase.PREPARE, survey_callers, 90),
+        Step("retype-function-values", Phase.FINISH, boundaries.retype_function_values, 0),
+        Step("drop-returned-arguments", Phase.FINISH, boundaries.drop_returned_arguments, 80),
+    )

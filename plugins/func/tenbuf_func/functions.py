@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
     Argument,
     ArrayAttr,
     ArrayProperty,
+    Attribute,
     DictAttr,
     Draft,
     Effect,
@@ -153,6 +154,25 @@ def _parse_results(parser: Parser) -> list[_Slot]:
 
 def _slot_attrs(op: Operation, key: str, types: Sequence[Any]) -> list[Any]:
     return list(op.attrs[key].items) if key in op.attrs else [_NO_ATTRIBUTES] * len(types)
+
+
+def slot_attribute(op: Operation, key: str, at: int, name: str) -> Any:
+    """An attribute of one argument or result; `key` is "arg_attrs" or "res_attrs"."""
+    return op.attrs[key].items[at].get(name) if key in op.attrs else None
+
+
+def update_slot_attributes(
+    op: Operation, key: str, name: str, values: Mapping[int, Attribute | None]
+) -> None:
+    """Set one attribute on some arguments or results; None removes it."""
+    signature = op.attrs["function_type"]
+    slots = _slot_attrs(op, key, signature.inputs if key == "arg_attrs" else signature.results)
+    for at, value in values.items():
+        entries = {**slots[at].as_dict(), name: value}
+        slots[at] = DictAttr(entry for entry in entries.items() if entry[1] is not None)
+    op.attrs[key] = ArrayAttr(slots)
+    if not any(slot.entries for slot in slots):
+        del op.attrs[key]
 
 
 def _spell_slots(printer: Printer, types: Sequence[Any], dictionaries: Sequence[DictAttr]) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tenbuf.api import OpDef, hookimpl
+from tenbuf.api import OpDef, Phase, Step, hookimpl
 
 from tenbuf_memref import allocation, bridges, elements, ownership, queries, reshapes, views
+from tenbuf_memref.deallocation import free_own_buffers
 from tenbuf_memref.service import Buffers
 
 
@@ -14,6 +15,11 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
     return [
         op for part in (allocation, elements, queries, views, reshapes, bridges, ownership) for op in part.OPS
     ]
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    return (Step("deallocate", Phase.FINISH, free_own_buffers, 20),)
 
 
 @hookimpl

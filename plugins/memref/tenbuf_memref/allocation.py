@@ -33,6 +33,8 @@ from tenbuf.api import (
     TensorType,
     UnitAttr,
     Value,
+    has_identity_map,
+    identity_type,
     memory,
     require_types,
     spell_name,
@@ -89,8 +91,13 @@ class Realloc(OpDef):
 
     def verify(self, op: Operation) -> None:
         old, new = op.operands[0].type, op.result.type
-        op.require(old.rank == 1 and old.layout is None, "needs a source of rank 1 with the identity layout")
-        op.require(new.rank == 1 and old.with_shape(new.shape) is new, "may change only the size")
+        op.require(
+            old.rank == 1 and has_identity_map(old), "needs a source of rank 1 with the identity layout"
+        )
+        op.require(
+            new.rank == 1 and has_identity_map(new), "needs a result of rank 1 with the identity layout"
+        )
+        op.require(identity_type(old).with_shape(new.shape) is identity_type(new), "may change only the size")
         check_dynamic_sizes(op, "dynamicResultSize")
 
     def effect_of(self, op: Operation) -> Effect:

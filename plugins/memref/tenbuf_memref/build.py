@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from tenbuf.api import (
     INDEX,
@@ -11,6 +12,8 @@ from tenbuf.api import (
     ShapedType,
     Value,
     Window,
+    dropped_by_strides,
+    kept_axes,
     static_part,
     subview_type,
 )
@@ -20,8 +23,25 @@ def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | Non
     """`shape` is the window's static sizes, less any unit axes to drop."""
     offsets, sizes, strides = map(static_part, window)
     type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
+    if type_.rank < len(sizes) and _is_misread(
+        subview_type(source.type, offsets, sizes, strides, sizes), type_
+    ):
+        whole, kept = subview(b, source, window), kept_axes(sizes, type_.shape) or []
+        _, offset, _, steps = metadata(b, whole)
+        return reinterpret(
+            b, whole, type_, offset, [window.sizes[at] for at in kept], [steps[at] for at in kept]
+        )
     groups, attrs = window.encode()
     return b.value("memref.subview", source, *groups, type=type_, **attrs)
+
+
+@lru_cache(4096)
+def _is_misread(whole: Any, part: Any) -> bool:
+    """MLIR tells dropped axes by their strides, so of two unit axes with one stride it may drop the wrong one."""
+    old, new = whole.strides_and_offset()[0], part.strides_and_offset()[0]
+    dropped = dropped_by_strides(whole.shape, old, new)
+    kept = [axis for at, axis in enumerate(zip(whole.shape, old, strict=True)) if at not in dropped]
+    return kept != list(zip(part.shape, new, strict=True))
 
 
 def reinterpret(
@@ -79,8 +99,7 @@ def can_cast(source: MemRefType, target: MemRefType) -> bool:
     have, want = source.strides_and_offset(), target.strides_and_offset()
     if have is None or want is None:
         return False
-    axes = zip(source.shape, target.shape, have[0], want[0], strict=True)
-    return may_equal(have[1], want[1]) and all(1 in sizes or may_equal(a, b) for *sizes, a, b in axes)
+    return may_equal(have[1], want[1]) and all(map(may_equal, have[0], want[0]))
 
 
 def may_equal(first: int | None, second: int | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from tenbuf.api import (
@@ -23,6 +24,7 @@ from tenbuf.api import (
     conforms,
     expanded_type,
     groups_of,
+    has_identity_map,
     memory,
     merge_mixed,
     static_part,
@@ -122,7 +124,7 @@ class CollapseShape(ViewOp):
         shape, strides = [], []
         for group in groups_of(op):
             axes = [axis for axis in group if sizes[axis] != 1] or group
-            for outer, inner in zip(axes, axes[1:], strict=False):
+            for outer, inner in pairwise(axes):
                 if sizes[outer] != 1 and old[outer] != old[inner] * sizes[inner] and 0 not in sizes:
                     raise memory.Fault(f"collapses axes {outer} and {inner}, which are not contiguous")
             shape.append(math.prod(sizes[axis] for axis in group))
@@ -143,7 +145,7 @@ class Reshape(ViewOp):
         holds_sizes = shape.element is INDEX or isinstance(shape.element, IntegerType)
         op.require(shape.rank == 1 and holds_sizes, "needs a shape of rank 1 that holds integers")
         op.require(source.element is result.element, "must keep the element type")
-        op.require(source.layout is None and result.layout is None, "needs identity layouts")
+        op.require(has_identity_map(source) and has_identity_map(result), "needs identity layouts")
         op.require(
             not result.ranked or shape.shape[0] == result.rank, "needs one size per axis of its result"
         )

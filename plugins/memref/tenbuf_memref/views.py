@@ -31,6 +31,7 @@ from tenbuf.api import (
     check_window,
     conforms,
     dropped_by_strides,
+    has_identity_map,
     integer_of,
     kept_axes,
     memory,
@@ -306,7 +307,7 @@ class ByteView(ViewOp):
     def verify(self, op: Operation) -> None:
         source, result = op.operands[0].type, op.result.type
         op.require(source.rank == 1 and source.element is I8, "needs a source of rank 1 with i8 elements")
-        op.require(source.layout is None and result.layout is None, "needs identity layouts")
+        op.require(has_identity_map(source) and has_identity_map(result), "needs identity layouts")
         op.require(source.space is result.space, "must keep the memory space")
         check_dynamic_sizes(op, "sizes")
 

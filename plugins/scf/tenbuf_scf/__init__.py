@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import OpDef, hookimpl
+from tenbuf.api import Bufferizable, OpDef, hookimpl
 
 from tenbuf_scf.branches import ExecuteRegion, If, IndexSwitch
+from tenbuf_scf.buffers import INTERFACES
 from tenbuf_scf.loops import Condition, For, While
 from tenbuf_scf.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
 from tenbuf_scf.regions import Yield
@@ -14,6 +15,11 @@ from tenbuf_scf.regions import Yield
 def tenbuf_ops() -> Iterable[type[OpDef]]:
     sequential = Yield, If, IndexSwitch, ExecuteRegion, For, While, Condition
     return *sequential, Forall, InParallel, Parallel, Reduce, ReduceReturn
+
+
+@hookimpl
+def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    return INTERFACES
 
 
 @hookimpl

@@ -106,7 +106,8 @@ class For(OpDef):
         scalar, modulus = dense.dtype_of(type_).type, 1 << type_.width
         lowest = 0 if UNSIGNED in op.attrs else -modulus // 2
         for number in steps(op, *[(int(bound) - lowest) % modulus + lowest for bound in args[:3]]):
-            carried = yield op.regions[0], [scalar(wrap_integer(number, type_)), *carried]
+            variable = scalar(wrap_integer(number, type_) if lowest == 0 else number)
+            carried = yield op.regions[0], [variable, *carried]
         return carried
 
 

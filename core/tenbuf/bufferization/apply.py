@@ -1,0 +1,146 @@
+"""Carries out a plan: makes its moves, retypes control flow, and calls each op's `bufferize`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tenbuf.bufferization.facts import Site, is_tensor
+from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.rewriter import Rewriter
+from tenbuf.bufferization.run import Run
+from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.nodes import Operation, Region, Value
+
+
+def apply_plans(run: Run) -> None:
+    analysis = run.analysis
+    rewriter = Rewriter(run, {value: place.type for value, place in analysis.places.items()})
+    for plan in analysis.plans:
+        _Applier(rewriter, plan).unit(plan.facts.root)
+    for function in analysis.summaries:
+        if interface := run.interface(function):
+            interface.bufferize(function, rewriter.before(function))
+
+
+class _Applier:
+    def __init__(self, rewriter: Rewriter, plan: Plan) -> None:
+        self.rewriter = rewriter
+        self.types = rewriter.types
+        self.buffers = rewriter.run.buffers
+        self.plan = plan
+
+    def unit(self, op: Operation) -> None:
+        self._regions(op, is_foreign=op not in self.rewriter.run.analysis.summaries)
+
+    def _regions(self, op: Operation, *, is_foreign: bool) -> None:
+        for region in op.regions:
+            if region.blocks:
+                self._arguments(region, is_foreign)
+                for block in self.plan.facts.orders.get(region, region.blocks):
+                    for site in self.plan.facts.sites.get(block, ()):
+                        self._site(site)
+
+    def _arguments(self, region: Region, is_foreign: bool) -> None:
+        for number, block in enumerate(region.blocks):
+            for argument in filter(is_tensor, block.args):
+                if is_foreign and number == 0:
+                    self._to_buffer(argument, self.rewriter.at_start(block))
+                else:
+                    argument.type = self.types[argument]
+
+    def _to_buffer(self, tensor: Value, rewriter: Rewriter) -> None:
+        if uses := tensor.uses():
+            buffer = self.buffers.to_buffer(rewriter, tensor, self.types[tensor])
+            for op, slot in uses:
+                op.set_operand(slot, buffer)
+
+    def _site(self, site: Site) -> None:
+        op, rewriter = site.op, self.rewriter.before(site.op)
+        if op in self.plan.moves:
+            for move in self.plan.moves[op]:
+                self._move(move)
+        if site.is_foreign:
+            self._foreign(site)
+        elif op in self.plan.loops:
+            self._loop(site, self.plan.loops[op])
+        elif op.kind.flow:
+            rewriter.become(op)
+            self._regions(op, is_foreign=False)
+        elif site.interface is None:
+            self._cast_to(op, [use.slot for use in site.uses], _receivers(op))
+        else:
+            if site.end > site.start and op.regions:
+                self._regions(op, is_foreign=True)
+            site.interface.bufferize(op, rewriter.before(op))
+
+    def _move(self, move: Move) -> None:
+        rewriter, (op, slot) = self.rewriter, move.operands[0]
+        buffer = op.operands[slot]
+        if move.action is Action.BORROW:
+            buffer = op.operands[move.target]
+        elif move.action is Action.RESTORE:
+            assert op.parent is not None
+            source, buffer = buffer, op.parent.operands[move.target]
+            rewriter.copy(source, buffer, move.reason)
+        elif move.action is Action.COPY:
+            buffer = rewriter.duplicate(buffer, move.type, move.reason)
+        else:
+            buffer = rewriter.allocate_like(buffer, move.type, move.reason)
+        rewriter.allocations[move] = buffer
+        for op, slot in move.operands:
+            op.set_operand(slot, buffer)
+
+    def _cast_to(self, op: Operation, slots: Sequence[int], receivers: Sequence[Value]) -> None:
+        """Cast operands to the types of `receivers`, which line up with the op's last operands."""
+        for slot in slots:
+            wanted = self.types[receivers[slot - len(op.operands)]]
+            op.set_operand(slot, self.rewriter.cast(op.operands[slot], wanted))
+
+    def _foreign(self, site: Site) -> None:
+        op, rewriter = site.op, self.rewriter
+        for use, type_ in zip(site.uses, site.operand_types, strict=True):
+            op.set_operand(use.slot, self.buffers.to_tensor(rewriter, op.operands[use.slot], type_))
+        self._regions(op, is_foreign=True)
+        for result in filter(is_tensor, op.results):
+            self._to_buffer(result, rewriter.after(op))
+
+    def _loop(self, site: Site, plan: LoopPlan) -> None:
+        op, rewriter = site.op, self.rewriter
+        self._cast_to(op, [use.slot for use in site.uses if use.writes], op.body.args)
+        for slot in plan.pinned:
+            op.body.args[slot].replace_uses(op.operands[slot])
+        is_while = op.kind.flow is Flow.WHILE
+        for slot in () if is_while else plan.pinned:
+            op.results[slot].replace_uses(op.operands[slot])
+        rewriter.become(op)
+        self._regions(op, is_foreign=False)
+        rewriter.before(op)
+        if op.kind.flow is Flow.PARALLEL:
+            assert site.interface is not None
+            site.interface.bufferize(op, rewriter)
+            return
+        spares = {slot: self._spare_for(op, slot) for slot in plan.spares}
+        for slot, (origin, is_spare) in plan.ends_in.items():
+            buffer = spares[origin] if is_spare else op.operands[origin]
+            op.results[slot].replace_uses(rewriter.cast(buffer, op.results[slot].type))
+        drop_carried(op, plan.pinned)
+        for slot, (maker, holder) in plan.spares.items():
+            allocation = rewriter.allocations[maker]
+            spare = add_carried(op, spares[slot], holder)
+            allocation.replace_uses(forward_carried(op, spare) if is_while else spare)
+
+    def _spare_for(self, loop: Operation, slot: int) -> Value:
+        init = loop.operands[slot]
+        return self.rewriter.allocate_like(init, init.type, Reason(Cause.SPARE, None, loop.location))
+
+
+def _receivers(terminator: Operation) -> Sequence[Value]:
+    """The values that a terminator's last operands become."""
+    if terminator.successors:
+        return terminator.successors[0].args
+    parent = terminator.parent
+    assert parent is not None
+    leads_back = parent.kind.flow is not Flow.BRANCH and terminator.block is parent.regions[-1].blocks[0]
+    return parent.body.args if leads_back else parent.results

@@ -1,0 +1,87 @@
+"""Tensors that branches pass between blocks. An edge that passes any is the only one out of its block."""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.joins import Incoming, Join, arrive
+from tenbuf.bufferization.places import FROM_HEAP, Place
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.writes import Tracker
+from tenbuf.ir.layouts import common_type, conforms, identity_type
+from tenbuf.ir.nodes import Block
+
+
+class Edges:
+    """The edges of one region. A block that an edge leads back to carries its arguments as a loop does."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        self.tracker = tracker
+        self.incoming: dict[Block, Incoming] = {}
+        self.back: dict[Block, list[tuple[Site, dict[int, Place]]]] = {}
+        self.entries: dict[
+            Block, list[Place | None]
+        ] = {}  # where a header's arguments start, if in one place
+
+    def leave(self, site: Site) -> None:
+        tracker, target = self.tracker, site.op.successors[0]
+        if target in self.back:
+            self.back[target].append((site, tracker.operands))
+            return
+        first = site.op.kind.successor_operands(site.op, 0).start
+        for use in site.uses:
+            if use.writes:
+                tracker.make_writable(use)
+            arrive(tracker, self.incoming.setdefault(target, {}), target.args[use.slot - first], use.slot)
+
+    def enter(self, block: Block) -> None:
+        if block not in self.incoming:
+            return
+        tracker, incoming = self.tracker, self.incoming[block]
+        join = Join(tracker, incoming, tracker.facts.spans[block][0])
+        if block not in tracker.facts.headers:
+            join.define_all()
+            return
+        self.back[block], self.entries[block] = [], [join.exact(argument) for argument in incoming]
+        types = [join.type(argument) for argument in incoming]
+        places = [
+            join.chosen(argument, common_type([type_, identity_type(type_)]))
+            for argument, type_ in zip(incoming, types, strict=True)
+        ]
+        sources = FROM_HEAP.union(*[place.buffer.sources for place in places])
+        for argument, place in zip(incoming, places, strict=True):
+            place.buffer.sources = sources
+            tracker.define(argument, place)
+
+    def close(self) -> None:
+        """Check the edges that lead back, inner loops first."""
+        tracker = self.tracker
+        for header, edges in reversed(self.back.items()):
+            carried = [tracker.plan.places[argument] for argument in self.incoming[header]]
+            for site, operands in edges:
+                tracker.site, tracker.operands = site, operands
+                self._hand_back(site, carried)
+            for number, (place, entry) in enumerate(zip(carried, self.entries[header], strict=True)):
+                passed = (tracker.resolved(operands[site.uses[number].slot]) for site, operands in edges)
+                if entry is not None and all(map(place.is_at, passed)):
+                    tracker.pinned[place.buffer] = entry
+
+    def _hand_back(self, site: Site, carried: list[Place]) -> None:
+        tracker = self.tracker
+        taken: list[Place] = []
+        for use, own in zip(site.uses, carried, strict=True):
+            place = tracker.operands[use.slot]
+            is_unshared = all(
+                home[0].born >= own.buffer.born or home in own.buffer.under for home in place.homes
+            )
+            if (
+                is_unshared
+                and place.buffer.sources <= own.buffer.sources
+                and not tracker.refusal(place)
+                and conforms(place.type, own.type)
+                and not tracker.any_overlap(place, taken)
+            ):
+                taken.append(place)
+            else:
+                tracker.relocate(
+                    use.slot, tracker.reason(Cause.CARRIED, use.slot), type=identity_type(own.type)
+                )

@@ -1,0 +1,212 @@
+"""The part of a buffer that a value covers, and whether two parts are equal, disjoint or nested."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from tenbuf.bufferization.arithmetic import Arithmetic, coefficient
+from tenbuf.ir.definition import Induction
+from tenbuf.ir.indices import Call, Index, atoms, is_tractable, unknown
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.windows import Window, kept_axes, static_part
+
+Range = tuple[Index, Index, Index]  # offset, size, stride
+Box = tuple[Range, ...]
+Axes = tuple[int | None, ...]
+MAX_RESHAPES = 4
+
+
+class Reshape(NamedTuple):
+    """`box`, read in row-major order, is given the shape `shape`. An opaque one has a `shape` of its own."""
+
+    box: Box
+    shape: Hashable
+
+
+class Extent(NamedTuple):
+    """`box` is in the coordinates that `reshapes` lead to from the buffer's own.
+
+    `axes` maps each axis of the value to one of the box, or to None for an added axis of size 1.
+    """
+
+    reshapes: tuple[Reshape, ...]
+    box: Box
+    axes: Axes
+
+    def same_elements(self, other: Extent) -> bool:
+        return self.box == other.box and self.reshapes == other.reshapes
+
+
+def whole(shape: Sequence[Index]) -> Extent:
+    return Extent((), tuple([(0, size, 1) for size in shape]), tuple(range(len(shape))))
+
+
+def reshaped(extent: Extent, shape: tuple[Index, ...]) -> Extent:
+    reshapes, box, _ = extent
+    covers_all = bool(reshapes) and reshapes[-1].shape == tuple([size for _, size, _ in box])
+    if covers_all and all(offset == 0 and stride == 1 for offset, _, stride in box):
+        reshapes, box = reshapes[:-1], reshapes[-1].box
+    old = [axis for axis, (_, size, _) in enumerate(box) if size != 1]
+    new = [axis for axis, size in enumerate(shape) if size != 1]
+    # With the element count fixed, one axis may differ in spelling alone, as after a cast.
+    if len(old) == len(new) and sum(box[a][1] != shape[b] for a, b in zip(old, new, strict=True)) <= 1:
+        if old == new and len(box) == len(shape):
+            return Extent(reshapes, box, tuple(range(len(shape))))
+        return Extent(reshapes, box, tuple(map(dict(zip(new, old, strict=True)).get, range(len(shape)))))
+    return _within(reshapes, Reshape(box, shape), shape)
+
+
+def _within(reshapes: tuple[Reshape, ...], last: Reshape, shape: Sequence[Index]) -> Extent:
+    chain = (*reshapes, last)
+    if len(chain) > MAX_RESHAPES:
+        chain = (Reshape(chain[0].box, object()),)
+    return whole(shape)._replace(reshapes=chain)
+
+
+class Geometry(Arithmetic):
+    """Each question is answered True only when that is proven."""
+
+    def window(self, extent: Extent, window: Window, shape: Sequence[int | None] | None = None) -> Extent:
+        """The window of a value that covers `extent`; `shape` is that of a view which drops unit axes."""
+        box, form = list(extent.box), self.form
+        for axis, offset, size, stride in zip(extent.axes, *window, strict=True):
+            if axis is not None:
+                start, _, step = box[axis]
+                count = form(size)
+                box[axis] = (start + form(offset) * step, count, 1 if count == 1 else form(stride) * step)
+            elif size != 1:
+                return self._somewhere_in(extent, window, shape)
+        axes = extent.axes
+        if shape is not None and len(shape) != len(axes):
+            axes = tuple([axes[axis] for axis in kept_axes(static_part(window.sizes), shape) or ()])
+        if not all(
+            type(offset) is type(step) is int or is_tractable(offset + step) for offset, _, step in box
+        ):
+            return self._somewhere_in(extent, window, shape)
+        return Extent(extent.reshapes, tuple(box), axes)
+
+    def _somewhere_in(self, extent: Extent, window: Window, shape: Sequence[int | None] | None) -> Extent:
+        sizes = [unknown(object()) for _ in (window.sizes if shape is None else shape)]
+        return _within(extent.reshapes, Reshape(extent.box, object()), sizes)
+
+    def disjoint(self, first: Extent, second: Extent) -> bool:
+        a, b = _diverging(first, second)
+        return len(a) == len(b) and any(map(self._ranges_disjoint, a, b))
+
+    def _ranges_disjoint(self, first: Range, second: Range) -> bool:
+        if first[1] == 0 or second[1] == 0:
+            return True
+        first_end, second_end = _end(first), _end(second)
+        if first == second or first_end is None or second_end is None:
+            return False
+        if self.at_most(first_end, second[0]) or self.at_most(second_end, first[0]):
+            return True
+        stride = first[2] if second[1] == 1 or first[2] == second[2] else second[2] if first[1] == 1 else 1
+        phase = (first[0] - second[0]) % stride
+        return isinstance(phase, int) and phase != 0
+
+    def contains(self, outer: Extent, inner: Extent) -> bool:
+        depth = len(outer.reshapes)
+        if inner.reshapes[:depth] != outer.reshapes:
+            return False
+        box = inner.reshapes[depth].box if len(inner.reshapes) > depth else inner.box
+        return box == outer.box or all(map(self._range_contains, outer.box, box))
+
+    def _range_contains(self, outer: Range, inner: Range) -> bool:
+        if outer == inner:
+            return True
+        end = _end(inner)
+        if outer[2] != 1 or end is None:
+            return False
+        return self.at_most(outer[0], inner[0]) and self.at_most(end, outer[0] + outer[1])
+
+    def is_private(self, access: Extent, written: Extent, loops: Sequence[Operation]) -> bool:
+        """Whether `access` meets the `written` of no other iteration of `loops`, given outermost first.
+
+        So it is if `written` stays in a cell of a grid, one cell for each iteration, and `access` does too.
+        """
+        if self.trip_count(loops[0]) in (0, 1) and len(loops) == 1:
+            return True
+        inductions = [each for loop in loops for each in loop.kind.inductions(loop)]
+        if access.reshapes or written.reshapes or not all(loop.kind.inductions(loop) for loop in loops):
+            return False
+        moving = [each for each in inductions if self.trips(each) not in (0, 1)]
+        if not all(self._is_fixed(self.form(each.step), loops[0]) for each in moving):
+            return False
+        if not all(each.step == 1 or self._is_fixed(self.form(each.lower), loops[0]) for each in moving):
+            return False
+        told_apart: set[Hashable] = set()
+        for own, other in zip(written.box, access.box, strict=True):
+            width, variables = self._cell(own[0], moving, loops[0])
+            if variables and all(self._range_contains((own[0], width, 1), each) for each in (own, other)):
+                told_apart.update(variables)
+        return all(_is_determined(each.variable, told_apart) for each in moving)
+
+    def _cell(self, offset: Index, moving: list[Induction], loop: Operation) -> tuple[Index, list[Hashable]]:
+        """The least distance between two values of `offset`, and the variables that it tells apart."""
+        digits: list[tuple[Index, int | None, Hashable]] = []  # distance, number of values, variable
+        variables = {each.variable: each for each in moving}
+        for atom in set(atoms(offset)):
+            factor = coefficient(offset, atom)
+            if factor == 0 or not self._is_fixed(factor, loop):
+                continue
+            if isinstance(atom, Value) and atom in variables:
+                step, count = self.form(variables[atom].step), self.trips(variables[atom])
+                count = count if self._is_fixed(self.form(variables[atom].lower), loop) else None
+            elif any(_is_digit(atom, variable) for variable in variables):
+                step, count = 1, None
+            else:
+                continue
+            offset -= factor * unknown(atom)
+            digits.append(((abs(factor) if isinstance(factor, int) else factor) * step, count, atom))
+        if not digits or not self._is_fixed(offset, loop):
+            return 0, []
+        digits.sort(key=lambda digit: digit[0] if isinstance(digit[0], int) else 0)
+        for (distance, count, _), (above, _, _) in pairwise(digits):
+            if count is None or not isinstance(distance, int) or not self.at_most(distance * count, above):
+                return 0, []
+        return digits[0][0], [variable for _, _, variable in digits]
+
+    def _is_fixed(self, index: Index, loop: Operation) -> bool:
+        """Whether `index` is the same in every iteration."""
+        for atom in atoms(index):
+            value = atom.arguments[0] if isinstance(atom, Call) and atom.function == "dim" else atom
+            if isinstance(value, Value) and value.block.parent.is_within(loop):
+                return False
+            if not isinstance(value, Value | Call):
+                return False
+        return True
+
+
+def _end(range_: Range) -> Index | None:
+    offset, size, stride = range_
+    return offset + (size - 1) * stride + 1 if isinstance(stride, int) and stride > 0 else None
+
+
+def _diverging(first: Extent, second: Extent) -> tuple[Box, Box]:
+    """The boxes that hold the two extents in the last coordinates that they share."""
+    depth = 0
+    for a, b in zip(first.reshapes, second.reshapes, strict=False):
+        if a != b:
+            break
+        depth += 1
+    return (
+        first.reshapes[depth].box if depth < len(first.reshapes) else first.box,
+        second.reshapes[depth].box if depth < len(second.reshapes) else second.box,
+    )
+
+
+def _is_digit(atom: Hashable, variable: Value) -> bool:
+    """Whether `atom` is the variable's quotient or remainder by a number."""
+    if not isinstance(atom, Call) or atom.function not in ("floordiv", "mod"):
+        return False
+    return bool(atom.arguments[0] == unknown(variable)) and isinstance(atom.arguments[1], int)
+
+
+def _is_determined(variable: Value, known: set[Hashable]) -> bool:
+    digits = [atom for atom in known if isinstance(atom, Call) and _is_digit(atom, variable)]
+    return variable in known or any(
+        a.function != b.function and a.arguments == b.arguments for a in digits for b in digits
+    )

@@ -1,0 +1,170 @@
+"""Asks each op's interface once, and numbers a function's ops in the order that the sweep takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tenbuf.bufferization.interface import Alias, Bufferizable
+from tenbuf.bufferization.run import Run
+from tenbuf.errors import BufferizeError
+from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.graphs import reverse_postorder
+from tenbuf.ir.liveness import BlockLiveness
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.types import Type
+
+
+class Use(NamedTuple):
+    """A tensor operand. `position` comes first, so a value's uses are sorted and can be bisected."""
+
+    position: int
+    op: Operation
+    slot: int
+    reads: bool
+    writes: bool
+    alias: Alias | None
+
+
+class Site:
+    """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
+
+    __slots__ = ("end", "interface", "is_foreign", "op", "operand_types", "start", "uses")
+
+    def __init__(self, op: Operation, start: int) -> None:
+        self.op = op
+        self.start = self.end = start
+        self.interface: Bufferizable | None = None
+        self.is_foreign = False  # it stays on tensors
+        self.uses: list[Use] = []
+        self.operand_types: Sequence[
+            Type
+        ] = ()  # of a foreign op's uses, which it gets back after the rewrite
+
+
+CallEffects = Callable[[Operation, int], tuple[bool, bool] | None]
+
+
+def is_tensor(value: Value) -> bool:
+    return bool(value.type.is_tensor)
+
+
+class Facts:
+    """`call_effects` tells whether a call reads and writes an operand, and None for any other op."""
+
+    def __init__(self, run: Run, root: Operation, call_effects: CallEffects) -> None:
+        self.run = run
+        self.root = root
+        self.call_effects = call_effects
+        self.sites: dict[Block, list[Site]] = {}
+        self.site_of: dict[Operation, Site] = {}
+        self.spans: dict[Block, tuple[int, int]] = {}
+        self.orders: dict[Region, list[Block]] = {}
+        self.liveness: dict[Region, BlockLiveness] = {}
+        self.headers: set[Block] = set()  # blocks that an edge leads back to
+        self.uses: dict[Value, list[Use]] = {}
+        self.live_until: dict[Value, int] = {}  # for values that stay live past their last use, round a loop
+        self._clock = 0
+        self._regions(root)
+
+    def horizon(self, value: Value) -> int:
+        """No use of the value can follow this position."""
+        uses = self.uses.get(value)
+        last = uses[-1].position if uses else 0
+        return max(last, self.live_until.get(value, 0)) if self.live_until else last
+
+    def _regions(self, parent: Operation) -> bool:
+        """Number the blocks of `parent`, and tell whether they touch tensors."""
+        found = False
+        for region in parent.regions:
+            order = reverse_postorder(region)
+            if order and order[0].successors:
+                rank = {block: at for at, block in enumerate(order)}
+                self.headers.update(
+                    to for block in order for to in block.successors if rank[to] <= rank[block]
+                )
+            for block in order:
+                found |= self._block(block)
+            if len(order) > 1:
+                self.orders[region] = order
+                self.liveness[region] = liveness = BlockLiveness(order, is_tensor)
+                for value, block in liveness.last_blocks():
+                    self.live_until[value] = max(self.live_until.get(value, 0), self.spans[block][1])
+        return found
+
+    def _block(self, block: Block) -> bool:
+        self._clock = start = self._clock + 1
+        sites = []
+        op = block.first
+        while op is not None:
+            touches = False
+            for value in op.operands + op.results:
+                if value.type.is_tensor:
+                    touches = True
+                    break
+            if touches or (op.regions and not (op.kind.is_function or op.kind.is_symbol_table)):
+                self._clock += 1
+                site = Site(op, self._clock)
+                if touches:
+                    self._ask(site)
+                if (op.regions and self._regions(op)) or touches:
+                    if not touches:
+                        self._ask(site)
+                    site.end = self._clock
+                    sites.append(site)
+                    self.site_of[op] = site
+            op = op.next
+        self._clock += 1
+        self.spans[block] = start, self._clock
+        if sites:
+            self.sites[block] = sites
+        return bool(sites) or any(map(is_tensor, block.args))
+
+    def _ask(self, site: Site) -> None:
+        op, position = site.op, site.start
+        site.interface = interface = self.run.interface(op)
+        flow = op.kind.flow
+        if interface is None and not self._is_control_flow(op):
+            site.is_foreign = True
+            site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
+            self._allow_foreign(op)
+        carried = inits(op) if flow and flow is not Flow.BRANCH and not site.is_foreign else ()
+        if op.successors and op.successors[0] in self.headers:
+            carried = range(len(op.operands))
+        for slot, value in enumerate(op.operands):
+            if not value.type.is_tensor:
+                continue
+            if interface is None or flow or op.kind.is_terminator:
+                use = Use(position, op, slot, True, slot in carried, None)
+            elif effects := self.call_effects(op, slot):
+                use = Use(position, op, slot, *effects, None)
+            else:
+                alias = interface.aliasing(op, slot)
+                use = Use(position, op, slot, interface.reads(op, slot), interface.writes(op, slot), alias)
+            site.uses.append(use)
+            self.uses.setdefault(value, []).append(use)
+
+    def _is_control_flow(self, op: Operation) -> bool:
+        """Whether the op only moves values along a flow that the core follows."""
+        kind, allowed = op.kind, self.run.options.op_filter
+        if op.successors:
+            return kind.is_registered
+        if kind.is_terminator and not op.results and not op.regions:
+            parent = op.parent
+            return parent is not None and parent.kind.flow is not None and (not allowed or allowed(parent))
+        return kind.flow is not None and (allowed is None or allowed(op))
+
+    def _allow_foreign(self, op: Operation) -> None:
+        arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]
+        if not any(map(is_tensor, op.operands + op.results + arguments)):
+            return
+        if op.successors:
+            raise BufferizeError(
+                f"'{op.name}' passes tensors to blocks in a way that is not known", op.location
+            )
+        if not self.run.options.allow_unknown_ops:
+            raise BufferizeError(
+                f"no plugin bufferizes '{op.name}'; install one that does (`tenbuf plugins` lists them), "
+                "write one (`tenbuf new-plugin`), or pass --allow-unknown-ops to leave it on tensors",
+                op.location,
+            )

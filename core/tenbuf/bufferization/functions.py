@@ -1,0 +1,232 @@
+"""Analyses a module's functions, callees first, and summarises each for its callers."""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.extents import Geometry
+from tenbuf.bufferization.facts import Facts, Site
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
+from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Plan, Summary, overlap
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.sweep import Sweep
+from tenbuf.bufferization.writes import Tracker
+from tenbuf.ir.graphs import components
+from tenbuf.ir.layouts import common_type, conforms, identity_type
+from tenbuf.ir.nodes import Operation
+from tenbuf.ir.symbols import Symbols, enclosing_scope, symbol_name
+
+NOTHING: frozenset[int] = frozenset()
+
+
+def analyze(run: Run) -> Analysis:
+    return _Analyzer(run).analyze()
+
+
+class _Analyzer:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.analysis = Analysis(Geometry(run))
+        self.summaries = self.analysis.summaries
+        self.boundaries: dict[Operation, Boundary] = {}
+        self.calls: dict[Operation, dict[Operation, Operation]] = {}  # caller, call, callee
+
+    def analyze(self) -> Analysis:
+        run, symbols = self.run, Symbols()
+        for unit in run.module.scopes():
+            if unit.kind.is_function and (interface := run.interface(unit)):
+                self.boundaries[unit] = interface.boundary(unit, run)
+            self.calls[unit] = {}
+        for op in run.ops(lambda kind: kind.is_call):
+            callee = symbols.called_by(op)
+            if callee in self.boundaries and run.interface(op):
+                self.calls[enclosing_scope(op)][op] = self.analysis.callees[op] = callee
+        for group in components(self.calls, lambda unit: self.calls[unit].values()):
+            if len(group) > 1 or group[0] in self.calls[group[0]].values():
+                self._recursive(group)
+            elif group[0].regions[0].blocks:
+                plan, summary = self._sweep(group[0], None)
+                self.analysis.add(plan)
+                self.summaries.update({group[0]: summary} if summary else {})
+            elif group[0] in self.boundaries:
+                self.summaries[group[0]] = self._declared(group[0])
+        return self.analysis
+
+    def _declared(self, function: Operation) -> Summary:
+        boundary = self.boundaries[function]
+        parameters = boundary.parameters
+        anything = FROM_HEAP.union(parameters)
+        return Summary(
+            boundary,
+            frozenset(at for at, parameter in parameters.items() if parameter.reads or boundary.results),
+            frozenset(at for at, parameter in parameters.items() if parameter.writes),
+            NOTHING,
+            {number: Outcome(type_, anything) for number, type_ in boundary.results.items()},
+        )
+
+    def _recursive(self, group: list[Operation]) -> None:
+        """Start from the best hope, and give up what the bodies disprove until they disprove nothing."""
+        callers: dict[Operation, list[Operation]] = {function: [] for function in group}
+        for function in group:
+            self.summaries[function] = self._hope(function)
+            for callee in self.calls[function].values():
+                callers.get(callee, []).append(function)
+        plans, pending = {}, dict.fromkeys(group)
+        while pending:
+            function, _ = pending.popitem()
+            assumed = self.summaries[function]
+            plans[function], found = self._sweep(function, assumed)
+            assert found is not None
+            found = found._replace(
+                reads=found.reads | assumed.reads,
+                writes=found.writes | assumed.writes,
+                escapes=found.escapes | assumed.escapes,
+            )
+            if found != assumed:
+                self.summaries[function] = found
+                pending.update(dict.fromkeys(callers[function]))
+        for plan in plans.values():
+            self.analysis.add(plan)
+
+    def _hope(self, function: Operation) -> Summary:
+        """Nothing is read or written, and each result is the next argument of its type."""
+        boundary, signature = self.boundaries[function], function.attrs["function_type"]
+        unmatched = [at for at, each in boundary.parameters.items() if each.is_writable]
+        outcomes = {}
+        for number, type_ in enumerate(signature.results):
+            if type_.is_tensor:
+                fresh = boundary.results.get(number) or self.run.fresh_type(type_)
+                outcomes[number] = Outcome(fresh, FROM_HEAP, group=number)
+                if (at := next((at for at in unmatched if signature.inputs[at] is type_), None)) is not None:
+                    unmatched.remove(at)
+                    held = boundary.results.get(number) or boundary.parameters[at].type
+                    outcomes[number] = Outcome(held, frozenset([at]), at, True, number)
+        return Summary(boundary, NOTHING, NOTHING, NOTHING, outcomes)
+
+    def _sweep(self, unit: Operation, assumed: Summary | None) -> tuple[Plan, Summary | None]:
+        run, boundary = self.run, self.boundaries.get(unit)
+        callees = {call: self.summaries[callee] for call, callee in self.calls[unit].items()}
+
+        def call_effects(op: Operation, slot: int) -> tuple[bool, bool] | None:
+            return (slot in callees[op].reads, slot in callees[op].writes) if op in callees else None
+
+        naive = run.options.copy_before_write
+        always_copy = naive if isinstance(naive, bool) else symbol_name(unit) in naive
+        tracker = Tracker(run, Facts(run, unit, call_effects), self.analysis.geometry, always_copy)
+        sweep = Sweep(tracker, callees)
+        if boundary is None:
+            sweep.define_foreign(unit.body.args, [], 0)
+            sweep.region(unit.regions[0])
+            return tracker.plan, None
+        for at, parameter in boundary.parameters.items():
+            place = tracker.new_place(unit.body.args[at], 0, parameter.type)
+            place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
+            place.buffer.refusal = None if parameter.is_writable else Cause.ARGUMENT
+            tracker.define(unit.body.args[at], place)
+        returns = _Returns(tracker, unit, boundary, assumed)
+        sweep.region(unit.regions[0], returns.add)
+        outcomes = returns.outcomes()
+        reads = frozenset(at for at in boundary.parameters if tracker.is_ever_read(unit.body.args[at]))
+        arguments = frozenset(boundary.parameters)
+        summary = Summary(boundary, reads, arguments & tracker.written, arguments & tracker.escaped, outcomes)
+        return tracker.plan, summary
+
+
+class _Returns:
+    """Decides where each result lives, once every return is known."""
+
+    def __init__(
+        self, tracker: Tracker, function: Operation, boundary: Boundary, assumed: Summary | None
+    ) -> None:
+        self.tracker, self.function, self.boundary, self.assumed = tracker, function, boundary, assumed
+        self.exits: list[tuple[Site, dict[int, Place]]] = []
+        self.claimed: set[int] = set()
+
+    def add(self, site: Site) -> None:
+        self.exits.append((site, self.tracker.operands))
+
+    def outcomes(self) -> dict[int, Outcome]:
+        for _, places in self.exits:
+            places.update({number: self.tracker.resolved(place) for number, place in places.items()})
+        found = {}
+        for number, tensor in enumerate(self.function.attrs["function_type"].results):
+            if not tensor.is_tensor:
+                continue
+            fresh = self.boundary.results.get(number) or self.tracker.run.fresh_type(tensor)
+            if outcome := self._in_argument(number):
+                found[number] = outcome
+            elif self.boundary.owns_results or self.assumed or not self.exits:
+                found[number] = self._owned(number, Outcome(fresh, FROM_HEAP, group=number))
+            else:
+                found[number] = self._as_it_is(number)
+        return self._grouped(found) if not (self.boundary.owns_results or self.assumed) else found
+
+    def _in_argument(self, number: int) -> Outcome | None:
+        places = [each[number] for _, each in self.exits]
+        if not places or any(place.buffer is not places[0].buffer for place in places):
+            return None
+        at = min(places[0].buffer.sources)
+        home = self.tracker.plan.places[self.function.body.args[at]] if at >= 0 else None
+        if home is None or home.buffer is not places[0].buffer:
+            return None
+        type_ = self.boundary.results.get(number) or home.type
+        is_all = all(place.is_at(home) for place in places)
+        is_all &= self.function.attrs["function_type"].results[number] is self.function.body.args[at].type
+        outcome = Outcome(type_, frozenset([at]), at, is_all, number)
+        if self.assumed is not None and self.assumed.outcomes[number] != outcome:
+            return None
+        if not all(conforms(home.type if is_all else place.type, type_) for place in places):
+            return None
+        if not self.boundary.owns_results:
+            return outcome if is_all else None
+        if at in self.claimed or not self.boundary.parameters[at].is_writable or home.type.layout:
+            return None
+        self.claimed.add(at)
+        return outcome
+
+    def _owned(self, number: int, outcome: Outcome) -> Outcome:
+        """Copy a result that is certainly not new and unshared; deallocation checks the rest at run time."""
+        tracker = self.tracker
+        for site, places in self.exits:
+            place = places[number]
+            earlier = [other for at, other in places.items() if at < number]
+            if tracker.run.options.deallocate:
+                is_shared = HEAP not in place.buffer.sources or any(place.buffer is e.buffer for e in earlier)
+            else:
+                is_shared = place.buffer.sources != FROM_HEAP or tracker.any_overlap(place, earlier)
+            if is_shared or place.buffer.is_frozen or not conforms(place.type, outcome.type):
+                self._copy(site, places, number, outcome, Cause.RETURNED)
+        return outcome
+
+    def _as_it_is(self, number: int) -> Outcome:
+        type_ = self.boundary.results.get(number)
+        if type_ is None:
+            types = [places[number].type for _, places in self.exits]
+            # A result that is new on some paths may be cloned on the others.
+            mixed = frozenset().union(*[places[number].buffer.sources for _, places in self.exits])
+            may_be_cloned = HEAP in mixed and self.tracker.run.options.deallocate
+            type_ = common_type([*types, identity_type(types[0])] if may_be_cloned else types)
+        sources: set[int] = set()
+        for site, places in self.exits:
+            if not conforms(places[number].type, type_):
+                self._copy(site, places, number, Outcome(type_, NOTHING), Cause.LAYOUT)
+            sources |= places[number].buffer.sources
+            sources |= {ELSEWHERE} if any(buffer.is_frozen for buffer, _ in places[number].homes) else set()
+        return Outcome(type_, frozenset(sources), group=number)
+
+    def _copy(
+        self, site: Site, places: dict[int, Place], number: int, outcome: Outcome, cause: Cause
+    ) -> None:
+        tracker, contiguous = self.tracker, identity_type(outcome.type)
+        tracker.site, tracker.operands = site, places
+        type_ = contiguous if conforms(contiguous, outcome.type) else outcome.type
+        tracker.relocate(number, tracker.reason(cause, number), type=type_)
+
+    def _grouped(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        """Put all results that may share new memory with another into one group."""
+        new = [number for number, outcome in outcomes.items() if HEAP in outcome.sources]
+        geometry = self.tracker.geometry
+        for _, places in self.exits if len(new) > 1 else ():
+            for number in new:
+                if any(overlap(geometry, places[number], places[other]) for other in new if other != number):
+                    outcomes[number] = outcomes[number]._replace(group=-1)
+        return outcomes

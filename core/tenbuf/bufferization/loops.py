@@ -1,0 +1,169 @@
+"""The tensors that a loop carries.
+
+Each carried value owns its memory alone and may write it. The loop takes that memory from the init, as
+any write would, and every yield must hand back memory that is as good.
+"""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.joins import Join
+from tenbuf.bufferization.places import FROM_HEAP, Place
+from tenbuf.bufferization.plan import Action, LoopPlan, Move, overlap
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.writes import Tracker
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.layouts import common_type, conforms, identity_type
+from tenbuf.ir.nodes import Value
+
+
+class Loop:
+    """Slots count from the end, so one indexes inits, arguments, yields and a `for`'s results alike."""
+
+    def __init__(self, tracker: Tracker, site: Site) -> None:
+        self.tracker, self.site, self.op = tracker, site, site.op
+        self.plan = tracker.plan.loops[site.op] = LoopPlan()
+        count = len(site.op.operands)
+        self.inits = {use.slot - count: tracker.make_writable(use) for use in site.uses if use.writes}
+        self.carried: dict[int, Place] = {}
+        self.keeps_shape: set[int] = set()
+        self.forwarded: dict[Value, Place] = {}  # what a `while` passes to its second region
+        self.successors: dict[int, int] = {}  # slot: the slot whose whole buffer it gets next
+        self._sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
+        for slot, init in self.inits.items():
+            self._carry(slot, init)
+
+    def _carry(self, slot: int, init: Place) -> None:
+        tracker, argument, type_ = self.tracker, self.op.body.args[slot], init.type
+        shapes = map(tracker.geometry.shape, (argument, self.op.operands[slot]))
+        if self.op.kind.flow is Flow.PARALLEL or (argument.type.ranked and next(shapes) == next(shapes)):
+            self.keeps_shape.add(slot)
+        else:
+            type_ = common_type([type_, identity_type(type_)])
+        place = self.carried[slot] = tracker.new_place(argument, self.site.start + 1, type_)
+        place.buffer.sources, place.buffer.horizon = self._sources, self.site.end + 1
+        tracker.define(argument, place)
+
+    def forward(self, condition: Site) -> None:
+        arguments = self.op.regions[1].blocks[0].args
+        for use in condition.uses:
+            argument = arguments[use.slot - 1]
+            self.forwarded[argument] = self.tracker.operands[use.slot]
+            self.tracker.define(argument, self.forwarded[argument])
+
+    def hand_back(self, site: Site) -> None:
+        """The yield is a parallel move: keep what can be carried on as it is, and copy the rest."""
+        tracker, count = self.tracker, len(site.op.operands)
+        yielded = {slot: tracker.operands[slot + count] for slot in self.carried}
+        self.plan.pinned = [slot for slot, place in yielded.items() if place.is_at(self.carried[slot])]
+        moving = {slot: place for slot, place in yielded.items() if slot not in self.plan.pinned}
+        # A window must keep its layout, so its buffer stays put and is given to no other slot.
+        rigid = [slot for slot in moving if slot in self.keeps_shape and self.carried[slot].type.layout]
+        taken = [self.carried[slot] for slot in (*self.plan.pinned, *rigid)] if moving else []
+        restored, copied = rigid.copy(), []
+        for slot, place in moving.items():
+            if slot in rigid:
+                continue
+            if self._can_carry(slot, place) and not tracker.any_overlap(place, taken):
+                taken.append(place)
+            elif slot in self.keeps_shape and not tracker.any_overlap(
+                self.carried[slot], [*yielded.values()]
+            ):
+                restored.append(slot)
+            else:
+                copied.append(slot)
+        targets = [self.carried[slot] for slot in restored]
+        for slot in copied + [slot for slot in restored if tracker.any_overlap(yielded[slot], targets)]:
+            type_ = identity_type(self.carried[slot].type)
+            moving[slot] = tracker.relocate(
+                slot + count, tracker.reason(Cause.CARRIED, slot + count), type=type_
+            )
+        for slot in restored:
+            reason = tracker.reason(Cause.CARRIED, slot + count)
+            move = Move(Action.RESTORE, [(site.op, slot + count)], self.carried[slot].type, reason, slot)
+            tracker.add_move(site.op, move)
+            del moving[slot]
+        self.plan.pinned += restored
+        for slot, place in moving.items():
+            self._trace(slot, place, moving, site)
+
+    def _can_carry(self, slot: int, place: Place) -> bool:
+        return not self.tracker.refusal(place) and conforms(place.type, self.carried[slot].type)
+
+    def _trace(self, slot: int, place: Place, moving: dict[int, Place], site: Site) -> None:
+        """See whether the slot gets another's buffer, or can swap with a spare instead of allocating anew."""
+        own = self.carried[slot]
+        for other in moving:
+            if place.is_at(self.carried[other]):
+                self.successors[slot] = other
+        maker = place.buffer.maker
+        if isinstance(maker, Value):
+            made_in, type_ = maker.block, self.tracker.plan.places[maker].type
+        elif isinstance(maker, Move):
+            made_in, type_ = maker.operands[0][0].block or maker, maker.type  # type: ignore[assignment]
+        else:
+            return
+        holders = [argument for argument, held in self.forwarded.items() if held == own]
+        holders += [self.op.body.args[slot]] if self.op.kind.flow is Flow.LOOP else []
+        if (
+            holders
+            and self.tracker.run.options.optimize
+            and slot in self.keeps_shape
+            and made_in is site.op.block
+            and type_ is own.type
+            and place.extent == place.buffer.extent
+            and not any(overlap(self.tracker.geometry, own, other) for other in moving.values())
+        ):
+            self.plan.spares[slot] = maker, holders[0]
+
+    def finish(self) -> None:
+        """Define the results."""
+        tracker, op, plan = self.tracker, self.op, self.plan
+        if op.kind.flow is Flow.PARALLEL:
+            plan.pinned = list(self.carried)
+        pinned = set(plan.pinned)
+        known = {slot: self.inits[slot] for slot in pinned}
+        loose = [slot for slot in self.carried if slot not in pinned]
+        trips = tracker.geometry.trip_count(op) if loose else None
+        if trips is not None and all(slot in self.successors or slot in plan.spares for slot in loose):
+            known.update((slot, self._after(slot, trips)) for slot in loose)
+        homes = [home for slot in loose for home in self.inits[slot].homes]
+        reachable = [
+            home for home in homes if home[0].horizon > self.site.end or home[0].published is not None
+        ]
+        for slot, place in self.carried.items():
+            place.buffer.under = self.inits[slot].homes if slot in pinned else tuple(reachable)
+            place.buffer.horizon = self.site.end
+            place.buffer.is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
+        if op.kind.flow is not Flow.WHILE:
+            for slot, place in self.carried.items():
+                tracker.define(op.results[slot], known.get(slot, place)._replace(type=place.type))
+            return
+        incoming = {}
+        for argument, place in self.forwarded.items():
+            same = [
+                init._replace(type=place.type) for s, init in known.items() if place.is_at(self.carried[s])
+            ]
+            incoming[op.results[argument.index]] = same or [place]
+        join, carriers = (
+            Join(tracker, incoming, self.site.end),
+            {each.buffer for each in self.carried.values()},
+        )
+        for result, (place,) in incoming.items():
+            is_stale = any(buffer in carriers for buffer, _ in place.buffer.under)
+            tracker.define(result, join.chosen(result) if is_stale else place)
+
+    def _after(self, slot: int, trips: int) -> Place:
+        """Where a slot's value is once its buffers have gone round so many times."""
+        if slot in self.plan.spares:
+            self.plan.ends_in[slot] = slot, bool(trips % 2)
+            return (
+                self.tracker.new_place(self.op.results[slot], self.site.start)
+                if trips % 2
+                else self.inits[slot]
+            )
+        cycle = [slot]
+        while self.successors[cycle[-1]] != slot:
+            cycle.append(self.successors[cycle[-1]])
+        self.plan.ends_in[slot] = cycle[trips % len(cycle)], False
+        return self.inits[cycle[trips % len(cycle)]]

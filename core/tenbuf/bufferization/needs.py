@@ -1,0 +1,143 @@
+"""The one question behind every in-place decision: will anyone still read these elements of this value?"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from operator import itemgetter
+from typing import NamedTuple
+
+from tenbuf.bufferization.extents import Extent, Geometry, reshaped
+from tenbuf.bufferization.facts import Facts, Use
+from tenbuf.bufferization.interface import Relation
+from tenbuf.ir.liveness import BlockLiveness
+from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.ir.windows import Window
+
+PATIENCE = 200  # uses looked at for one answer; past that, the value counts as needed
+_position = itemgetter(0)
+
+
+class Bypass(NamedTuple):
+    """Positions that control does not simply fall through to: other branches, or a region's other blocks."""
+
+    start: int
+    end: int
+    block: Block | None = None  # for other blocks: the one being swept, and its region's liveness
+    liveness: BlockLiveness | None = None
+
+
+class Needs:
+    def __init__(self, facts: Facts, geometry: Geometry) -> None:
+        self.facts = facts
+        self.geometry = geometry
+        self.bypasses: list[Bypass] = []  # around the op being swept, outermost first
+        self._chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
+
+    def window(self, use: Use) -> Window | None:
+        interface = self.facts.site_of[use.op].interface
+        return interface.window(use.op, use.slot) if interface else None
+
+    def viewed(self, use: Use, extent: Extent) -> Extent:
+        """What the aliasing result covers, if the operand covers `extent`."""
+        assert use.alias is not None
+        result = use.op.results[use.alias.result]
+        if use.alias.relation is Relation.RESHAPE:
+            return reshaped(extent, self.geometry.shape(result))
+        if use.alias.relation is Relation.SLICE:
+            window = self.window(use)
+            assert window is not None
+            return self.geometry.window(extent, window, result.type.shape)
+        return extent
+
+    def uses_from(self, value: Value, position: int) -> Iterator[Use]:
+        """The uses that control can fall through to from `position`, that one included."""
+        uses = self.facts.uses.get(value, ())
+        at = bisect_left(uses, position, key=_position)
+        for bypass in reversed(self.bypasses):
+            while at < len(uses) and uses[at].position < bypass.start:
+                yield uses[at]
+                at += 1
+            at = bisect_left(uses, bypass.end + 1, at, key=_position)
+        while at < len(uses):
+            yield uses[at]
+            at += 1
+
+    def reader_in_other_block(self, value: Value) -> Use | None:
+        for _, _, block, liveness in self.bypasses:
+            if block and liveness and liveness.is_live_out(value, block):
+                for use in reversed(self.facts.uses[value]):
+                    if use.reads or self._passes_on(use):
+                        return use
+        return None
+
+    def reader(
+        self, value: Value, extent: Extent | None, hit: Extent, position: int, exempt: Callable[[Use], bool]
+    ) -> Use | None:
+        """A use, from `position` on, that needs elements of `value` within `hit`.
+
+        `extent` is what the value covers in the same buffer, or None if that is not known exactly.
+        `exempt` excuses uses by the op at `position`.
+        """
+        geometry, patience = self.geometry, PATIENCE
+        pending = [(value, extent)]
+        while pending:
+            current, extent = pending.pop()
+            if self.bypasses and (elsewhere := self.reader_in_other_block(current)):
+                return elsewhere
+            for use in self.uses_from(current, position):
+                if use.position == position and exempt(use):
+                    continue
+                patience -= 1
+                if patience < 0:
+                    return use
+                passes_on = self._passes_on(use)
+                if not use.reads and not passes_on:
+                    continue
+                touched = None
+                if extent is not None and (window := self.window(use)) is not None:
+                    touched = geometry.window(extent, window)
+                if use.reads and not (touched and geometry.disjoint(touched, hit)):
+                    return use
+                if not passes_on:
+                    continue
+                assert use.alias is not None
+                if touched and extent and use.writes:
+                    if not use.reads and self._is_overwritten(use, extent, touched, hit):
+                        continue
+                elif touched and use.alias.relation is Relation.SLICE and geometry.disjoint(touched, hit):
+                    continue
+                pending.append((use.op.results[use.alias.result], extent and self.viewed(use, extent)))
+        return None
+
+    def _passes_on(self, use: Use) -> bool:
+        """Whether elements of the operand may live on in a result."""
+        if use.alias is None:
+            return False
+        if use.writes:
+            return self.window(use) is not None
+        interface = self.facts.site_of[use.op].interface
+        return interface is not None and not interface.discards(use.op)
+
+    def _is_overwritten(self, use: Use, extent: Extent, touched: Extent, hit: Extent) -> bool:
+        """Whether this partial write, or one in the unbroken chain that follows it, replaces all of `hit`."""
+        if self.geometry.contains(touched, hit):
+            return True
+        if use.op not in self._chains:
+            self._index_chain(use, extent)
+        indexed, positions = self._chains[use.op]
+        return indexed == extent and positions.get(hit._replace(axes=()), -1) >= use.position
+
+    def _index_chain(self, use: Use, extent: Extent) -> None:
+        positions: dict[Extent, int] = {}
+        block = use.op.block
+        while use.writes and not use.reads and use.alias and use.op.block is block:
+            window = self.window(use)
+            if window is None or use.op in self._chains:
+                break
+            self._chains[use.op] = extent, positions
+            positions[self.geometry.window(extent, window)._replace(axes=())] = use.position
+            following = self.facts.uses.get(use.op.results[use.alias.result], ())
+            if len(following) != 1:
+                break
+            use = following[0]

@@ -1,0 +1,97 @@
+"""The stages of a bufferization, in order."""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.apply import apply_plans
+from tenbuf.bufferization.extents import Geometry
+from tenbuf.bufferization.facts import is_tensor
+from tenbuf.bufferization.functions import analyze
+from tenbuf.bufferization.interface import Bufferizable
+from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.run import Phase, Run
+from tenbuf.bufferization.threads import isolate_threads
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.edges import rejoin_edges, split_edge
+from tenbuf.ir.graphs import reverse_postorder
+from tenbuf.ir.nodes import Operation
+from tenbuf.limits import bulk_work
+from tenbuf.module import Module
+from tenbuf.passes.simplify import simplify
+from tenbuf.plugins import blame
+
+
+@bulk_work
+def bufferize_in_place(module: Module, options: Options) -> Run:
+    """After a failure, the module is in no useful state."""
+    run = Run(module, options)
+    splits = decide(run)
+    apply_plans(run)
+    simplify(run.context, module.op)
+    run_steps(run, Phase.FINISH)
+    rejoin_edges(splits)
+    return run
+
+
+@bulk_work
+def decide(run: Run) -> list[tuple[Operation, int]]:
+    """All that comes before the rewrite. Gives the edges that were split."""
+    _drop_unreachable_blocks(run)
+    run_steps(run, Phase.NORMALIZE)
+    _expand(run)
+    if run.options.optimize:
+        simplify(run.context, run.module.op)
+    run_steps(run, Phase.PREPARE)
+    geometry = Geometry(run)
+    for loop in run.ops(lambda kind: kind.flow is Flow.PARALLEL):
+        if run.interface(loop):
+            isolate_threads(run, geometry, loop)
+    splits = _split_tensor_edges(run)
+    run.analysis = analyze(run)
+    run_steps(run, Phase.POST_ANALYSIS)
+    return splits
+
+
+def run_steps(run: Run, phase: Phase) -> None:
+    for step in sorted(run.context.steps.values(), key=lambda step: step.order):
+        if step.phase is phase and (run.options.optimize or not step.optional):
+            with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
+                step.run(run)
+
+
+def _drop_unreachable_blocks(run: Run) -> None:
+    for parent in run.ops(lambda kind: bool(kind.regions) and not kind.terminator):
+        for region in parent.regions:
+            if len(region.blocks) > 1:
+                reachable = set(reverse_postorder(region))
+                for op in [op for block in region.blocks if block not in reachable for op in block]:
+                    op.erase()
+                region.blocks = [block for block in region.blocks if block in reachable]
+
+
+def _expand(run: Run) -> None:
+    hooks = {name: getattr(interface.expand, "__func__", None) for name, interface in run.interfaces.items()}
+    expanding = {name for name, hook in hooks.items() if hook is not Bufferizable.expand}
+    builder = run.builder()
+    builder.created = []
+    pending = run.ops(lambda kind: kind.name in expanding)[::-1]
+    while pending:
+        op = pending.pop()
+        if op.block is None or not any(map(is_tensor, op.operands + op.results)):
+            continue
+        interface = run.interface(op)
+        values = interface.expand(op, builder.before(op)) if interface else None
+        if values is not None:
+            op.replace(values)
+        pending += (new for new in reversed(builder.created) if new.name in expanding)
+        builder.created.clear()
+
+
+def _split_tensor_edges(run: Run) -> list[tuple[Operation, int]]:
+    """A copy for one edge must not run on the others."""
+    builder, splits = run.builder(), []
+    for branch in run.ops(lambda kind: bool(kind.successors) and kind.is_registered):
+        for number, successor in enumerate(branch.successors if len(branch.successors) > 1 else ()):
+            if any(map(is_tensor, successor.args)):
+                split_edge(builder, branch, number)
+                splits.append((branch, number))
+    return splits

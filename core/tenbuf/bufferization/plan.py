@@ -1,0 +1,150 @@
+"""What the analysis decides, and the questions that can be asked of it."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tenbuf.bufferization.extents import Geometry
+from tenbuf.bufferization.facts import Facts
+from tenbuf.bufferization.places import Place
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import MemRefType
+
+Operand = tuple[Operation, int]
+
+
+class Action(Enum):
+    ALLOCATE = auto()  # a new buffer, whose contents do not matter
+    COPY = auto()  # a new buffer with the value's contents
+    BORROW = auto()  # the buffer of operand `target` of the same op
+    RESTORE = auto()  # the value is copied into the loop's carried argument `target`
+
+
+class Move:
+    """Gives `operands`, which all hold one value, another buffer."""
+
+    __slots__ = ("action", "operands", "reason", "target", "type")
+
+    def __init__(
+        self, action: Action, operands: list[Operand], type: MemRefType, reason: Reason, target: int = 0
+    ) -> None:
+        self.action = action
+        self.operands = operands
+        self.type = type
+        self.reason = reason
+        self.target = target
+
+
+class LoopPlan:
+    """Slots count a loop's carried values from the end, as negative indices."""
+
+    def __init__(self) -> None:
+        self.pinned: list[int] = []  # slots that stay in their init's buffer, and so need not be carried
+        self.spares: dict[
+            int, tuple[object, Value]
+        ] = {}  # slot: the maker of its next buffer, and its old one
+        self.ends_in: dict[int, tuple[int, bool]] = {}  # slot: whose init, or spare, its result is
+
+
+class Parameter(NamedTuple):
+    """A tensor argument, as its function's convention has it."""
+
+    type: MemRefType
+    is_writable: bool
+    is_scratch: bool = False
+    reads: bool = True  # these two describe a declaration; a body speaks for itself
+    writes: bool = True
+
+
+class Boundary(NamedTuple):
+    """A function's convention. `results` gives the types that are fixed in advance."""
+
+    parameters: dict[int, Parameter]
+    results: dict[int, MemRefType]
+    owns_results: bool  # every result is fresh, or else always in one writable argument
+
+
+class Outcome(NamedTuple):
+    """Where a function's tensor result lives."""
+
+    type: MemRefType
+    sources: frozenset[int]
+    argument: int | None = None  # it always starts where this argument does
+    is_argument: bool = False  # and is all of it
+    group: int = 0  # results of one group may share new memory
+
+
+class Summary(NamedTuple):
+    boundary: Boundary
+    reads: frozenset[int]
+    writes: frozenset[int]
+    escapes: frozenset[int]
+    outcomes: dict[int, Outcome]
+
+
+class Plan:
+    """The decisions for one function."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.places: dict[Value, Place] = {}  # where each value is defined
+        self.moves: dict[Operation, list[Move]] = {}  # to be made just before the op
+        self.loops: dict[Operation, LoopPlan] = {}
+        self.inserts: dict[Operation, tuple[Place, Place]] = {}  # the source, and the window written
+
+
+class Analysis:
+    """The decisions for a module."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.plans: list[Plan] = []
+        self.summaries: dict[Operation, Summary] = {}
+        self.callees: dict[Operation, Operation] = {}
+        self.places: dict[Value, Place] = {}
+        self.inserts: dict[Operation, tuple[Place, Place]] = {}
+        self.moves: dict[Operand, Move] = {}
+
+    def add(self, plan: Plan) -> None:
+        self.plans.append(plan)
+        self.places.update(plan.places)
+        self.inserts.update(plan.inserts)
+        for moves in plan.moves.values():
+            self.moves.update((move.operands[0], move) for move in moves)
+
+    def is_in_place(self, op: Operation, index: int) -> bool:
+        """Whether the op works on this operand's own buffer."""
+        return (op, index) not in self.moves
+
+    def why_not_in_place(self, op: Operation, index: int) -> Reason | None:
+        move = self.moves.get((op, index))
+        return move.reason if move else None
+
+    def copy_reason(self, op: Operation, index: int) -> Reason | None:
+        """Why the operand's contents are copied, if they are."""
+        move = self.moves.get((op, index))
+        copies = move is not None and move.action in (Action.COPY, Action.RESTORE)
+        return move.reason if move and copies and move.reason.cause is not Cause.NEW_VALUE else None
+
+    def may_alias(self, first: Value, second: Value) -> bool:
+        return overlap(self.geometry, self.places[first], self.places[second])
+
+    def source_lives_in_window(self, op: Operation) -> bool:
+        """Whether an op of `inserts` would copy its source onto itself."""
+        return same_memory(*self.inserts[op])
+
+
+def same_memory(first: Place, second: Place) -> bool:
+    return first.buffer is second.buffer and first.extent.same_elements(second.extent)
+
+
+def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
+    if first.buffer is second.buffer:
+        return not geometry.disjoint(first.extent, second.extent)
+    return any(
+        buffer is other and not geometry.disjoint(extent, other_extent)
+        for buffer, extent in first.homes
+        for other, other_extent in second.homes
+    )

@@ -1,0 +1,237 @@
+"""The forward sweep: takes a function's ops in order, and gives every tensor a place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from tenbuf.bufferization import threads
+from tenbuf.bufferization.blocks import Edges
+from tenbuf.bufferization.facts import Site, Use, is_tensor
+from tenbuf.bufferization.interface import Origin, Relation
+from tenbuf.bufferization.joins import Incoming, Join, arrive
+from tenbuf.bufferization.loops import Loop
+from tenbuf.bufferization.needs import Bypass
+from tenbuf.bufferization.options import Layout
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
+from tenbuf.bufferization.plan import Summary, same_memory
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.writes import Tracker
+from tenbuf.errors import BufferizeError
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, subview_type
+from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.types import MemRefType
+from tenbuf.ir.windows import static_part
+
+OnExit = Callable[[Site], object]
+
+
+class Sweep:
+    """`callees` has the summary for each call."""
+
+    def __init__(self, tracker: Tracker, callees: Mapping[Operation, Summary]) -> None:
+        self.tracker = tracker
+        self.facts = tracker.facts
+        self.callees = callees
+
+    def region(self, region: Region, on_exit: OnExit | None = None) -> None:
+        """`on_exit` is given each terminator that leaves the region with tensors."""
+        order = self.facts.orders.get(region)
+        if order is None:
+            for block in region.blocks:
+                self._block(block, on_exit, None)
+            return
+        edges, bypasses, spans = Edges(self.tracker), self.tracker.needs.bypasses, self.facts.spans
+        for block in order:
+            edges.enter(block)
+            bypasses.append(Bypass(spans[block][1], spans[order[-1]][1], block, self.facts.liveness[region]))
+            self._block(block, on_exit, edges)
+            bypasses.pop()
+        edges.close()
+
+    def _block(self, block: Block, on_exit: OnExit | None, edges: Edges | None) -> None:
+        tracker = self.tracker
+        for site in self.facts.sites.get(block, ()):
+            tracker.enter(site)
+            op = site.op
+            flow = op.kind.flow
+            if op.successors and edges:
+                edges.leave(site)
+            elif op.kind.is_terminator and on_exit:
+                on_exit(site)
+            elif site.is_foreign:
+                self._foreign(site)
+            elif flow is Flow.BRANCH:
+                self._branch(site)
+            elif flow:
+                self._loop(site)
+            elif op in self.callees:
+                self._call(site, self.callees[op])
+            else:
+                self._ordinary(site)
+
+    def _ordinary(self, site: Site) -> None:
+        tracker, op, interface = self.tracker, site.op, site.interface
+        assert interface is not None
+        operands, source = tracker.operands, interface.inserted(op)
+        for use in site.uses:
+            if not interface.accepts(op, use.slot, operands[use.slot].type):
+                tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot))
+        aliased: dict[int, list[Use]] = {}
+        for use in site.uses:
+            if use.writes and source is not None:
+                self._insert(use, source)
+            elif use.writes:
+                tracker.make_writable(use)
+            if use.alias:
+                aliased.setdefault(use.alias.result, []).append(use)
+            if interface.escapes(op, use.slot):
+                tracker.freeze(operands[use.slot])
+        incoming: Incoming = {}
+        for result in op.results:
+            if not result.type.is_tensor:
+                continue
+            uses = aliased.get(result.index)
+            if uses is None:
+                origin = interface.origin(op, result.index)
+                place = tracker.origin_place(result, origin, self._stated_type(result))
+                tracker.define(result, place, undefined=origin is Origin.UNDEFINED)
+            elif uses[0].alias and uses[0].alias.relation is not Relation.MAYBE:
+                self._define_alias(result, uses[0])
+            else:
+                for use in uses:
+                    arrive(tracker, incoming, result, use.slot)
+        if incoming:
+            Join(tracker, incoming, site.start).define_all()
+        if site.end > site.start and op.regions:
+            self._repeating_regions(site)
+
+    def _insert(self, use: Use, source: int) -> None:
+        """An insertion whose source is already in its window writes nothing."""
+        tracker = self.tracker
+        place = tracker.operands[use.slot]
+        target = place._replace(extent=tracker.hit(use, place))
+        if not same_memory(tracker.operands[source], target):
+            chosen = tracker.make_writable(use)
+            target = target if chosen is place else chosen._replace(extent=tracker.hit(use, chosen))
+        tracker.plan.inserts[use.op] = tracker.operands[source], target
+
+    def _stated_type(self, result: Value) -> MemRefType | None:
+        site, places = self.tracker.site, self.tracker.operands
+        assert site.interface is not None
+        types = [places[at].type if at in places else value.type for at, value in enumerate(site.op.operands)]
+        return site.interface.buffer_type(site.op, result.index, types)
+
+    def _define_alias(self, result: Value, use: Use) -> None:
+        tracker, interface = self.tracker, self.tracker.site.interface
+        assert use.alias is not None and interface is not None
+        place, operand = tracker.operands[use.slot], use.op.operands[use.slot]
+        if use.alias.relation is not Relation.SAME:
+            type_ = self._stated_type(result)
+            if type_ is None:
+                window = tracker.needs.window(use)
+                if window is None:
+                    raise BufferizeError(
+                        f"'{use.op.name}' is a view, but gives no type for it", use.op.location
+                    )
+                offsets, sizes, strides = map(static_part, window)
+                type_ = subview_type(place.type, offsets, sizes, strides, result.type.shape)
+            place = Place(place.buffer, tracker.needs.viewed(use, place.extent), type_)
+        undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
+        tracker.define(result, place, undefined=undefined)
+
+    def _branch(self, site: Site) -> None:
+        tracker, op = self.tracker, site.op
+        incoming: Incoming = {}
+
+        def on_exit(exit_: Site) -> None:
+            for use in exit_.uses:
+                arrive(tracker, incoming, op.results[use.slot], use.slot)
+
+        for region in op.regions:
+            if region.blocks:
+                last = self.facts.orders.get(region, region.blocks)[-1]
+                tracker.needs.bypasses.append(Bypass(self.facts.spans[last][1], site.end))
+                self.region(region, on_exit)
+                tracker.needs.bypasses.pop()
+        for result in filter(is_tensor, op.results):
+            if result not in incoming:  # The region never ends.
+                incoming[result] = [tracker.new_place(result, site.end)]
+        Join(tracker, incoming, site.end).define_all()
+
+    def _loop(self, site: Site) -> None:
+        tracker, regions, flow = self.tracker, site.op.regions, site.op.kind.flow
+        loop = Loop(tracker, site)
+        outer, tracker.repeats_from = tracker.repeats_from, site.start + 1
+        if flow is Flow.PARALLEL:
+            threads.confine(loop)
+            self.region(regions[0], lambda terminator: threads.publish(loop))
+        else:
+            if flow is Flow.WHILE:
+                self.region(regions[0], loop.forward)
+            self.region(regions[-1], loop.hand_back)
+        tracker.repeats_from = outer
+        loop.finish()
+
+    def _repeating_regions(self, site: Site) -> None:
+        tracker, operands = self.tracker, list(self.tracker.operands.values())
+        outer, tracker.repeats_from = tracker.repeats_from, site.start + 1
+        for region in site.op.regions:
+            for block in region.blocks[:1]:
+                self.define_foreign(block.args, operands, site.start)
+            self.region(region)
+        tracker.repeats_from = outer
+
+    def _foreign(self, site: Site) -> None:
+        """The op keeps value semantics: it writes nothing, but its results may be anything that it sees."""
+        tracker, seen = self.tracker, list(self.tracker.operands.values())
+        if site.op.regions:
+            self._repeating_regions(site)
+            inner = (value for op in site.op.walk()[1:] for value in op.operands)
+            seen += [tracker.places[value] for value in inner if value in tracker.places]
+        self.define_foreign(site.op.results, seen, site.end)
+
+    def define_foreign(self, values: list[Value], seen: list[Place], now: int) -> None:
+        tracker, incoming = self.tracker, {}
+        for value in filter(is_tensor, values):
+            incoming[value] = [*seen, tracker.origin_place(value, Origin.READ_ONLY, None, now)]
+        join = Join(tracker, incoming, now)
+        for value in incoming:
+            type_ = tracker.run.fresh_type(value.type)
+            is_dynamic = tracker.run.options.unknown_layout is not Layout.IDENTITY
+            tracker.define(value, join.chosen(value, any_layout_type(type_) if is_dynamic else type_))
+
+    def _call(self, site: Site, summary: Summary) -> None:
+        tracker, op, operands = self.tracker, site.op, self.tracker.operands
+        for use in site.uses:
+            wanted = summary.boundary.parameters[use.slot].type
+            contiguous = identity_type(wanted)
+            type_ = contiguous if conforms(contiguous, wanted) else wanted
+            if not conforms(operands[use.slot].type, wanted):
+                tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot), copy=use.reads, type=type_)
+        for use in site.uses:
+            if use.writes:
+                wanted = summary.boundary.parameters[use.slot].type
+                tracker.make_writable(use, None if conforms(identity_type(wanted), wanted) else wanted)
+            if use.slot in summary.escapes:
+                tracker.freeze(operands[use.slot])
+        incoming: Incoming = {}
+        groups: dict[int, Place] = {}
+        for number, outcome in summary.outcomes.items():
+            result = op.results[number]
+            places = incoming[result] = [operands[source] for source in outcome.sources if source >= 0]
+            if HEAP in outcome.sources:
+                places.append(groups.setdefault(outcome.group, tracker.new_place(result, site.start)))
+            if ELSEWHERE in outcome.sources:
+                places.append(tracker.origin_place(result, Origin.READ_ONLY, None))
+        join = Join(tracker, incoming, site.start)
+        sharers = [outcome.group for outcome in summary.outcomes.values()]
+        for number, outcome in summary.outcomes.items():
+            result = op.results[number]
+            if outcome.is_argument:
+                place = incoming[result][0]
+            elif outcome.sources == FROM_HEAP and sharers.count(outcome.group) == 1:
+                place = incoming[result][0]._replace(type=outcome.type)
+            else:
+                place = join.chosen(result, outcome.type)
+            tracker.define(result, place)

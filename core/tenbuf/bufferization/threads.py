@@ -1,0 +1,102 @@
+"""Shared outputs of a parallel loop.
+
+A shared output holds its initial value in every thread, and only the terminator publishes anything. In one
+buffer, a thread would see what others publish; so it may touch only what no other thread publishes.
+"""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.extents import Extent, Geometry, whole
+from tenbuf.bufferization.loops import Loop
+from tenbuf.bufferization.plan import Action, Move, same_memory
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.run import Run
+from tenbuf.errors import BufferizeError
+from tenbuf.ir.definition import inits
+from tenbuf.ir.nodes import Operation, Value
+
+
+def publishers(run: Run, loop: Operation) -> list[tuple[Operation, int, int]]:
+    """The ops in the terminator, each with the positions of its source and of its shared output."""
+    found = []
+    for op in loop.body.terminator.walk()[1:]:
+        interface = run.interface(op)
+        source = interface.inserted(op) if interface else None
+        shared = [at for at, value in enumerate(op.operands) if value.argument_of is loop.body]
+        written = [
+            at for at in shared if interface and op.operands[at].type.is_tensor and interface.writes(op, at)
+        ]
+        if source is None or not written:
+            if any(value.type.is_tensor for value in op.operands):
+                raise BufferizeError(f"cannot tell what '{op.name}' publishes", op.location)
+            continue
+        found.append((op, source, written[0]))
+    return found
+
+
+class Sharing:
+    """What the threads of one loop publish to one shared output."""
+
+    def __init__(self, run: Run, geometry: Geometry, loop: Operation, shared: Value) -> None:
+        self.run, self.geometry, self.loop = run, geometry, loop
+        self.all = whole(geometry.shape(shared))
+        self.targets = {(op, at) for op, _, at in publishers(run, loop) if op.operands[at] is shared}
+        self.windows = [self.touched(op, at) for op, at in self.targets]
+
+    def touched(self, op: Operation, slot: int) -> Extent:
+        interface = self.run.interface(op)
+        window = interface.window(op, slot) if interface else None
+        passes_rest_on = interface and interface.writes(op, slot) and interface.aliasing(op, slot)
+        return self.all if window is None or passes_rest_on else self.geometry.window(self.all, window)
+
+    def is_private(self, extent: Extent) -> bool:
+        return all(self.geometry.is_private(extent, window, [self.loop]) for window in self.windows)
+
+
+def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
+    """Make each thread take from the shared output what is its own, and all else from the init."""
+    count = len(loop.operands)
+    for position in inits(loop):
+        init, shared = loop.operands[position], loop.body.args[position - count]
+        sharing = Sharing(run, geometry, loop, shared)
+        for op, slot in shared.uses():
+            if (op, slot) not in sharing.targets and not sharing.is_private(sharing.touched(op, slot)):
+                op.set_operand(slot, init)
+        if run.options.optimize and len(init.users) > 1:
+            for op in loop.walk()[1:]:
+                if init in op.operands:
+                    slot = op.operands.index(init)
+                    extent = sharing.touched(op, slot)
+                    own = any(geometry.contains(window, extent) for window in sharing.windows)
+                    if own and sharing.is_private(extent):
+                        op.set_operand(slot, shared)
+
+
+def confine(loop: Loop) -> None:
+    """Let a thread write in place only what it will publish anyway."""
+    tracker = loop.tracker
+    for slot, place in loop.carried.items():
+        sharing = Sharing(tracker.run, tracker.geometry, loop.op, loop.op.body.args[slot])
+        place.buffer.published = [window for window in sharing.windows if sharing.is_private(window)]
+
+
+def publish(loop: Loop) -> None:
+    """The terminator is a parallel move: a source that some insertion would overwrite is copied first."""
+    tracker, sites = loop.tracker, loop.tracker.facts.site_of
+    pending = []
+    for op, source, shared in publishers(tracker.run, loop.op):
+        tracker.enter(sites[op])
+        interface, place = sites[op].interface, tracker.operands[shared]
+        window = interface.window(op, shared) if interface else None
+        target = place._replace(extent=tracker.geometry.window(place.extent, window)) if window else place
+        tracker.plan.inserts[op] = tracker.operands[source], target
+        if not same_memory(tracker.operands[source], target):
+            pending.append((op, source, target))
+    targets = [target for _, _, target in pending]
+    for op, source, target in pending:
+        tracker.enter(sites[op])
+        if tracker.any_overlap(tracker.operands[source], targets):
+            staged = tracker.new_place(op.operands[source], sites[op].start)
+            move = Move(Action.COPY, [(op, source)], staged.type, tracker.reason(Cause.OVERLAP, source))
+            tracker.add_move(loop.op.body.terminator, move)
+            tracker.plan.inserts[op] = staged, target

@@ -1,0 +1,327 @@
+"""Keeps track of where values live, and finds each write a buffer that it may overwrite."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from tenbuf.bufferization.extents import Extent, Geometry, whole
+from tenbuf.bufferization.facts import Facts, Site, Use
+from tenbuf.bufferization.interface import Origin
+from tenbuf.bufferization.needs import Needs
+from tenbuf.bufferization.places import ELSEWHERE, HEAP, Buffer, Place, Resident
+from tenbuf.bufferization.plan import Action, Move, Plan, overlap, same_memory
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.run import Run
+from tenbuf.errors import BufferizeError
+from tenbuf.ir.layouts import conforms, identity_type, is_contiguous
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import MemRefType
+
+TYPICAL_SIZE = 256  # stands in for a dynamic size when two copies are weighed
+Blockers = list[tuple[Value, Use]]
+
+
+class Demands:
+    """Dialect state: the tensors that are better off with a certain kind of buffer."""
+
+    def __init__(self) -> None:
+        self.own_buffer: set[Value] = set()
+        self.contiguous: set[Value] = set()
+
+
+class Tracker:
+    """The state of the forward sweep at `site`. `operands` holds the places of that op's operands."""
+
+    site: Site
+
+    def __init__(self, run: Run, facts: Facts, geometry: Geometry, always_copy: bool) -> None:
+        self.run = run
+        self.facts = facts
+        self.geometry = geometry
+        self.always_copy = always_copy
+        self.plan = Plan(facts)
+        self.needs = Needs(facts, geometry)
+        self.demands = run.state(Demands)
+        self.places: dict[Value, Place] = {}  # where each value is now
+        self.undefined: set[Value] = set()
+        self.operands: dict[int, Place] = {}
+        self.repeats_from = 0  # the start of the innermost region op that may repeat
+        self.written: set[int] = set()  # the sources of every buffer written
+        self.escaped: set[int] = set()
+        self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
+        self._claimed: dict[Buffer, list[Place]] = {}
+        self._wholes: dict[object, Extent] = {}
+
+    def enter(self, site: Site) -> None:
+        self.site, self._claimed = site, {}
+        operands = site.op.operands
+        try:
+            self.operands = {use.slot: self.places[operands[use.slot]] for use in site.uses}
+        except KeyError:
+            raise BufferizeError("a tensor is used ahead of its definition", site.op.location) from None
+
+    def extent_of(self, value: Value) -> Extent:
+        if not value.type.is_static:
+            return whole(self.geometry.shape(value))
+        if value.type not in self._wholes:
+            self._wholes[value.type] = whole(value.type.shape)
+        return self._wholes[value.type]
+
+    def new_place(self, like: Value, born: int, type: MemRefType | None = None) -> Place:
+        extent = self.extent_of(like)
+        return Place(Buffer(extent, born), extent, type or self.run.fresh_type(like.type))
+
+    def define(self, value: Value, place: Place, *, undefined: bool = False) -> None:
+        self.plan.places[value] = place
+        if undefined:
+            self.undefined.add(value)
+        self._settle(value, place)
+
+    def _settle(self, value: Value, place: Place) -> None:
+        self.places[value] = place
+        horizon = self.facts.horizon(value)
+        for buffer, extent in place.homes:
+            if horizon > buffer.horizon:
+                buffer.horizon = horizon
+            if horizon and value not in self.undefined:
+                buffer.house(Resident(value, place, extent, horizon))
+
+    def relocate(
+        self, slot: int, reason: Reason, *, copy: bool = True, type: MemRefType | None = None
+    ) -> Place:
+        """Give one operand of the current op a new buffer."""
+        op = self.site.op
+        value = op.operands[slot]
+        place = self.new_place(
+            value, self.site.start, type or self._contiguous_type(value, self.operands[slot])
+        )
+        action = Action.COPY if copy and value not in self.undefined else Action.ALLOCATE
+        place.buffer.maker = self.add_move(op, Move(action, [(op, slot)], place.type, reason))
+        self.operands[slot] = place
+        return place
+
+    def _contiguous_type(self, value: Value, old: Place) -> MemRefType:
+        fresh = self.run.fresh_type(value.type)
+        return fresh if fresh.space is old.type.space else identity_type(value.type, old.type.space)
+
+    def add_move(self, before: Operation, move: Move) -> Move:
+        self.plan.moves.setdefault(before, []).append(move)
+        return move
+
+    def reason(self, cause: Cause, slot: int, reader: Use | None = None) -> Reason:
+        op = self.site.op
+        value = op.operands[slot]
+        arguments = [source for source in self.operands[slot].buffer.sources if source >= 0]
+        argument = min(arguments) if arguments and cause is Cause.ARGUMENT else None
+        read = reader.op.location if reader else None
+        return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op))
+
+    def make_writable(self, use: Use, type: MemRefType | None = None) -> Place:
+        """Decide which buffer a written operand gets: its own, a dying input's, or a new one."""
+        op, slot, interface = use.op, use.slot, self.site.interface
+        value, place = op.operands[slot], self.operands[slot]
+        window = interface.window(op, slot) if interface and use.alias else None
+        is_insert = interface is not None and interface.inserted(op) is not None
+        keeps = (use.reads or window is not None) and value not in self.undefined
+        is_free = not keeps and not is_insert and use.alias is not None
+        if self._is_blank(value, place) or (is_free and not self._suits(use, place)):
+            obstacle: Cause | Blockers = Cause.NEW_VALUE
+        else:
+            obstacle = self._obstacle(use, place)
+        if isinstance(obstacle, list) and obstacle and keeps and self._evacuate(obstacle, use):
+            obstacle = []
+        if obstacle:
+            borrowed = self._borrow(use) if is_free and window is None and not use.reads else None
+            place = borrowed or self.relocate(
+                slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
+            )
+        self.written |= place.buffer.sources
+        if len(self.site.uses) > 1:
+            for buffer, _ in place.homes:
+                self._claimed.setdefault(buffer, []).append(place)
+        return place
+
+    def _explain(self, obstacle: Cause | Blockers, use: Use, keeps: bool) -> Reason:
+        if not keeps:
+            result = use.op.results[use.alias.result] if use.alias else use.op.operands[use.slot]
+            return Reason(Cause.NEW_VALUE, result, use.op.location)
+        if isinstance(obstacle, Cause):
+            return self.reason(obstacle, use.slot)
+        reader = obstacle[0][1]
+        return self.reason(Cause.OVERLAP if reader.op is use.op else Cause.STILL_READ, use.slot, reader)
+
+    def _is_blank(self, value: Value, place: Place) -> bool:
+        """An empty tensor that holds nothing yet ties its users to nothing, so each may allocate late."""
+        return place.buffer.maker is value and value in self.undefined and not place.buffer.residents
+
+    def _suits(self, use: Use, place: Place) -> bool:
+        """Whether the result, which may go anywhere, would be spared a later copy here too."""
+        assert use.alias is not None
+        result = use.op.results[use.alias.result]
+        if result in self.demands.own_buffer:
+            return conforms(place.type, self._contiguous_type(result, place)) and (
+                place.fills_buffer or HEAP in place.buffer.sources
+            )
+        return result not in self.demands.contiguous or is_contiguous(place.type)
+
+    def _borrow(self, use: Use) -> Place | None:
+        op, interface = use.op, self.site.interface
+        assert interface is not None
+        wanted = op.operands[use.slot].type
+        for other in self.site.uses:
+            place = self.operands[other.slot]
+            if (
+                not other.writes
+                and op.operands[other.slot].type is wanted
+                and place.buffer.is_scratch
+                and place.fills_buffer
+                and place.type.space is self.operands[use.slot].type.space
+                and interface.elementwise(op, other.slot, use.slot)
+                and self._suits(use, place)
+                and not self._obstacle(use, place)
+            ):
+                reason = Reason(Cause.NEW_VALUE, op.operands[other.slot])
+                self.add_move(op, Move(Action.BORROW, [(op, use.slot)], place.type, reason, other.slot))
+                self.operands[use.slot] = place
+                return place
+        return None
+
+    def refusal(self, place: Place) -> Cause | None:
+        """Why this place cannot be written from here, whoever lives in it."""
+        if place.buffer.refusal:
+            return place.buffer.refusal
+        for buffer, extent in place.buffer.under:
+            if buffer.refusal:
+                return buffer.refusal
+            if not self._may_publish(buffer, extent):
+                return Cause.UNPUBLISHED
+        return Cause.REPEATED if place.buffer.oldest < self.repeats_from else None
+
+    def _may_publish(self, buffer: Buffer, extent: Extent) -> bool:
+        windows = buffer.published
+        return windows is None or any(self.geometry.contains(window, extent) for window in windows)
+
+    def _obstacle(self, use: Use, place: Place) -> Cause | Blockers:
+        """What stands against `use` writing to `place`; an empty list if nothing does."""
+        if cause := Cause.REQUESTED if self.always_copy else self.refusal(place):
+            return cause
+        geometry, site, hit = self.geometry, self.site, None
+        for buffer, _ in place.homes if self._claimed else ():
+            if any(overlap(geometry, place, other) for other in self._claimed.get(buffer, ())):
+                return Cause.OVERLAP
+        if place.buffer.published is not None and not self._may_publish(place.buffer, self.hit(use, place)):
+            return Cause.UNPUBLISHED
+        blockers: Blockers = []
+        for buffer, extent in place.homes:
+            is_own = buffer is place.buffer
+            if is_own and (buffer.shelves or len(buffer.residents) > 4):
+                hit = hit or self.hit(use, place)
+            for resident in buffer.neighbours(hit if is_own and hit else extent, site.start):
+                value, home = resident.value, resident.place
+                if self.places[value] is not home or (not is_own and home.buffer is place.buffer):
+                    continue
+                if resident.horizon == site.start and self._only_exempt_uses(resident, use, place):
+                    continue
+                hit = hit or self.hit(use, place)
+                target = hit if is_own else extent
+                if resident.extent is not target and geometry.disjoint(resident.extent, target):
+                    continue
+                reader = self.needs.reader(
+                    value,
+                    resident.extent if home.buffer is buffer else None,
+                    target,
+                    site.start,
+                    lambda other, home=home: self._is_exempt(other, home, use, place),  # type: ignore[misc]
+                )
+                if reader:
+                    blockers.append((value, reader))
+                    if len(blockers) > 4 or value is use.op.operands[use.slot]:
+                        return [blockers[-1], (use.op.operands[use.slot], reader)]
+        return blockers
+
+    def hit(self, use: Use, place: Place) -> Extent:
+        window = self.needs.window(use)
+        return place.extent if window is None else self.geometry.window(place.extent, window)
+
+    def _only_exempt_uses(self, resident: Resident, use: Use, place: Place) -> bool:
+        """A shortcut for the commonest case, a value that dies at this op."""
+        if self.needs.bypasses:
+            return False
+        for other in reversed(self.facts.uses[resident.value]):
+            if other.op is not use.op:
+                break
+            if not self._is_exempt(other, resident.place, use, place):
+                return False
+        return True
+
+    def _is_exempt(self, other: Use, home: Place, use: Use, place: Place) -> bool:
+        """Whether `other`, an operand of the writing op that lives in `home`, is safe from the write."""
+        if other.writes or self.operands[other.slot] is not home:
+            return True  # Written operands get buffers that are apart from one another.
+        interface = self.site.interface
+        if interface is None or not same_memory(home, place):
+            return False
+        return interface.elementwise(use.op, other.slot, use.slot)
+
+    def _evacuate(self, blockers: Blockers, use: Use) -> bool:
+        """Copy the values in the way instead of the destination, if that is less to copy."""
+        values = dict(blockers)
+        if sum(map(_weight, values)) >= _weight(use.op.operands[use.slot]):
+            return False
+        if any(value.op is None and self.places[value].buffer.published is not None for value in values):
+            return False
+        for _, _, block, liveness in self.needs.bypasses:
+            if block and liveness:
+                for value in values:
+                    if value.block is not block or liveness.is_live_out(value, block):
+                        return False
+        anchors = [use.op.ancestor_in(value.block) for value in values]
+        for (value, reader), anchor in zip(values.items(), anchors, strict=True):
+            assert anchor is not None
+            old = self.places[value]
+            place = self.new_place(value, self.facts.site_of[anchor].start, self._contiguous_type(value, old))
+            later = [
+                (each.op, each.slot)
+                for each in self.facts.uses[value]
+                if each.position > use.position or (each.op is use.op and self.operands[each.slot] is old)
+            ]
+            cause = Cause.OVERLAP if reader.op is use.op else Cause.STILL_READ
+            reason = Reason(cause, value, value.location, use.op.location, reader.op.location)
+            self.add_move(anchor, Move(Action.COPY, later, place.type, reason))
+            self.operands.update((slot, place) for op, slot in later if op is use.op)
+            self._settle(value, place)
+        return True
+
+    def origin_place(self, result: Value, origin: Origin, type: MemRefType | None, now: int = -1) -> Place:
+        place = self.new_place(result, self.site.start if now < 0 else now, type)
+        buffer = place.buffer
+        if origin is Origin.UNDEFINED:
+            buffer.maker = result
+        elif origin is not Origin.FRESH:
+            buffer.sources, buffer.is_scratch = frozenset([ELSEWHERE]), False
+            buffer.refusal = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
+        return place
+
+    def freeze(self, place: Place) -> None:
+        """The place may be used through a memref from now on, so it must never be written again."""
+        self.escaped |= place.buffer.sources
+        for buffer, _ in place.homes:
+            buffer.refusal, buffer.is_frozen = buffer.refusal or Cause.READ_ONLY, True
+
+    def resolved(self, place: Place) -> Place:
+        while place.buffer in self.pinned and place.extent == place.buffer.extent:
+            place = self.pinned[place.buffer]._replace(type=place.type)
+        return place
+
+    def is_ever_read(self, value: Value) -> bool:
+        return self.needs.reader(value, None, self.extent_of(value), 0, lambda use: False) is not None
+
+    def any_overlap(self, place: Place, others: Sequence[Place]) -> bool:
+        return any(overlap(self.geometry, place, other) for other in others)
+
+
+def _weight(tensor: Value) -> float:
+    if not tensor.type.ranked:
+        return math.inf
+    return math.prod(TYPICAL_SIZE if size is None else size for size in tensor.type.shape)

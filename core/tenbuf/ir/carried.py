@@ -1,0 +1,40 @@
+"""Changes what a loop of `Flow.LOOP` or `Flow.WHILE` carries."""
+
+from collections.abc import Collection
+
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.nodes import Operation, Value
+
+
+def drop_carried(loop: Operation, slots: Collection[int]) -> None:
+    """Remove carried values that nothing uses. Slots count from the end, as negative indices."""
+    if not slots:
+        return
+    dropped = set(slots)
+
+    def kept(values: list[Value]) -> list[Value]:
+        return [value for at, value in enumerate(values, -len(values)) if at not in dropped]
+
+    inits = loop.kind.signature.operands[-1].name
+    loop.set_group(inits, kept(loop.group(inits)))
+    loop.body.keep_arguments(kept(loop.body.args))
+    back = loop.regions[-1].blocks[0].terminator
+    back.set_operands(kept(back.operands))
+    if loop.kind.flow is Flow.LOOP:
+        loop.keep_results(kept(loop.results))
+
+
+def add_carried(loop: Operation, init: Value, following: Value) -> Value:
+    """Carry one more value, and give the first region's argument for it."""
+    loop.append_operand(init)
+    loop.regions[-1].blocks[0].terminator.append_operand(following)
+    if loop.kind.flow is Flow.LOOP:
+        loop.add_result(init.type)
+    return loop.body.add_argument(init.type)
+
+
+def forward_carried(loop: Operation, value: Value) -> Value:
+    """Pass a value of a `while`'s first region to its second, and give it as that one sees it."""
+    loop.body.terminator.append_operand(value)
+    loop.add_result(value.type)
+    return loop.regions[1].blocks[0].add_argument(value.type)

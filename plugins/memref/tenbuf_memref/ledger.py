@@ -1,0 +1,148 @@
+"""Who owns which allocation.
+
+A *root* is a value that may own memory: an allocation, a call's result, or a value that control flow
+chooses. Its flag says whether it does. At any time exactly one root owns each allocation, and a root is
+freed once no value that may point into it is used any more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tenbuf.api import FALSE, I1, INDEX, TRUE, Builder, IntegerAttr, Operation, Rewriter, Value
+from tenbuf_scf.build import branch
+
+Flag = bool | Value
+Owned = dict[Value, Flag]
+Roots = tuple[Value, ...]
+
+
+class Handover(NamedTuple):
+    """What crosses one edge. For each value: whether it brings ownership, which roots that stay behind it
+    points into, and which other values of this edge may own its memory."""
+
+    op: Operation
+    flags: list[Flag]
+    borrowed: list[list[Value]]
+    lenders: list[set[int]]
+
+
+class Ledger:
+    def __init__(self, rewriter: Rewriter) -> None:
+        self.rewriter = rewriter
+        self.roots: dict[Value, Roots] = {}  # all that a value may point into
+        self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
+        self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
+        self.needs_folding = False
+        self._resolved: dict[Value, Flag] = {}  # what stand-ins for carried flags turned out to be
+
+    def roots_of(self, values: Iterable[Value]) -> Roots:
+        return tuple({root: None for value in values for root in self.roots.get(value, ())})
+
+    def free(self, root: Value, flag: Flag, builder: Builder) -> None:
+        flag = self.current(flag)
+        if flag is False or root in self.abandoned:
+            return
+        free = self.rewriter.run.buffers.free
+        if flag is True:
+            free(builder, root)
+        else:
+            branch(builder, flag, lambda inner: free(inner, root).results)
+
+    def current(self, flag: Flag) -> Flag:
+        return self._resolved.get(flag, flag) if isinstance(flag, Value) else flag
+
+    def resolve(self, stand_in: Value, flag: Flag) -> None:
+        self._resolved[stand_in] = flag
+        if stand_in.users:
+            stand_in.replace_uses(self.materialize(flag))
+
+    def materialize(self, flag: Flag) -> Value:
+        flag = self.current(flag)
+        if isinstance(flag, Value):
+            return flag
+        self.needs_folding = True
+        return self.rewriter.constant(TRUE if flag else FALSE)
+
+    def hand_over(self, op: Operation, values: Sequence[Value], leaving: Owned) -> Handover:
+        """Just before `op`, pass each leaving root to a value that points into it, or else free it."""
+        b = self.rewriter.before(op)
+        edge = Handover(op, [False] * len(values), [[] for _ in values], [set() for _ in values])
+        holders: dict[Value, list[int]] = {root: [] for root in leaving}
+        for at, value in enumerate(values):
+            for root in self.roots.get(value, ()):
+                holders[root].append(at) if root in leaving else edge.borrowed[at].append(root)
+        unclaimed: Owned = {}
+        for root in leaving:
+            flag = self.current(leaving[root])
+            if root in self.abandoned or any(values[at].type.is_tensor for at in holders[root]):
+                continue
+            certain = [at for at in holders[root] if self.bases.get(values[at], values[at]) is root]
+            takers = certain[:1] or holders[root]
+            for at in takers:
+                taken = flag if certain else self._both(flag, self._same_memory(values[at], root))
+                edge.flags[at] = self._either(edge.flags[at], taken)
+                flag = False if certain else self._unless(flag, taken)
+            for at in holders[root]:
+                edge.lenders[at].update(taker for taker in takers if taker != at)
+            unclaimed[root] = flag
+        for root, flag in unclaimed.items():
+            self.free(root, flag, b)
+        return edge
+
+    def _same_memory(self, first: Value, second: Value) -> Value:
+        b = self.rewriter
+        addresses = [
+            b.value("memref.extract_aligned_pointer_as_index", each, type=INDEX) for each in (first, second)
+        ]
+        return b.value("arith.cmpi", *addresses, type=I1, predicate=IntegerAttr(0))
+
+    def _both(self, first: Flag, second: Value) -> Flag:
+        if isinstance(first, bool):
+            return first and second
+        return self.rewriter.value("arith.andi", first, second, type=I1)
+
+    def _either(self, first: Flag, second: Flag) -> Flag:
+        if isinstance(first, bool) or isinstance(second, bool):
+            return first is True or second is True or first or second
+        return self.rewriter.value("arith.ori", first, second, type=I1)
+
+    def _unless(self, flag: Flag, taken: Flag) -> Flag:
+        """`flag` and not `taken`, where `taken` implies `flag`."""
+        if isinstance(taken, bool):
+            return False if taken else flag
+        return self.rewriter.value("arith.xori", self.materialize(flag), taken, type=I1)
+
+    def receive(self, targets: Sequence[Value], edges: Sequence[Handover]) -> dict[int, Flag | None]:
+        """Set the roots of the values that `edges` lead to. Gives the owners: a fixed flag, or None."""
+        owners: dict[int, Flag | None] = {}
+        for at in range(len(targets)):
+            flags = {edge.flags[at] for edge in edges}
+            if flags - {False}:
+                owners[at] = True if flags == {True} else None
+        for at, target in enumerate(targets):
+            roots = [targets[other] for edge in edges for other in edge.lenders[at] if other in owners]
+            roots += (root for edge in edges for root in edge.borrowed[at])
+            self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in owners else roots))
+        return owners
+
+    def settle_flags(
+        self, flags: dict[int, Value], edges: Sequence[Handover], loop: Operation
+    ) -> dict[int, Flag]:
+        """Replace each stand-in for a carried flag that never changes by that constant; give them all."""
+        settled: dict[int, Flag] = dict(flags)
+        for constant in (True, False):
+            hopes, count = dict(flags), None
+            while count != len(hopes):
+                count, alike = len(hopes), {constant, *hopes.values()}
+                hopes = {
+                    at: flag
+                    for at, flag in hopes.items()
+                    if all(self.current(e.flags[at]) in alike for e in edges)
+                }
+            self.rewriter.before(loop)
+            for at, flag in hopes.items():
+                settled[at] = constant
+                self.resolve(flag, constant)
+        return settled

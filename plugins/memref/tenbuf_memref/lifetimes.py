@@ -1,0 +1,288 @@
+"""Follows ownership through one function's blocks and regions, and frees each root after its last use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tenbuf.api import (
+    I1,
+    Block,
+    BlockLiveness,
+    Effect,
+    Flow,
+    Operation,
+    Region,
+    Rewriter,
+    Value,
+    add_carried,
+    inits,
+    rejoin_edges,
+    reverse_postorder,
+    split_edge,
+)
+
+from tenbuf_memref.ledger import Flag, Handover, Ledger, Owned
+from tenbuf_memref.pointers import Pointers, Trace, is_pointer
+
+OnExit = Callable[[Operation, Owned], object]
+FOREVER = 2**62
+
+
+class Lifetimes:
+    """`owns` tells whether a result is new memory that is ours to free; `abandons`, whether an op keeps or
+    frees an operand; `lenders` gives the operands that any other result may point into."""
+
+    def __init__(
+        self,
+        rewriter: Rewriter,
+        owns: Callable[[Value], bool],
+        abandons: Callable[[Operation, int], bool],
+        lenders: Callable[[Value], Sequence[Value] | None],
+    ) -> None:
+        self.rewriter = rewriter
+        self.owns, self.abandons, self.lenders = owns, abandons, lenders
+        self.ledger = Ledger(rewriter)
+        self.pointers = Pointers()
+
+    def region(self, region: Region, owned: Owned, on_exit: OnExit) -> None:
+        """`on_exit` gets each terminator that leaves the region, with the roots that its operands need."""
+        if len(region.blocks) == 1:
+            owned = self._block(region.blocks[0], owned, ())
+            if region.blocks[0].last is not None:
+                on_exit(region.blocks[0].terminator, owned)
+        elif region.blocks:
+            self._graph(region, owned, on_exit)
+
+    def _block(self, block: Block, owned: Owned, live_out: Iterable[Value]) -> Owned:
+        ledger, ops = self.ledger, block.ops()
+        roots = ledger.roots
+        used = [self.pointers.used_by(op) for op in ops]
+        last_use = {value: at for at, values in enumerate(used) for value in values}
+        last_use.update(dict.fromkeys(live_out, FOREVER))
+        deadlines = dict.fromkeys(owned, -1)
+        for value, at in last_use.items() if owned else ():
+            for root in roots.get(value, ()):
+                if deadlines.get(root, at) < at:
+                    deadlines[root] = at
+        owned, due = owned.copy(), dict[int, list[Value]]()
+        for root, at in deadlines.items():
+            if at < 0:
+                ledger.free(root, owned.pop(root), self.rewriter.before(ops[0]))
+            due.setdefault(at, []).append(root)
+        for at, op in enumerate(ops):
+            if not used[at] and not op.regions and not any(map(is_pointer, op.results)):
+                continue
+            if op.kind.is_terminator and not op.regions:
+                break
+            dying = [root for root in due.pop(at, ()) if deadlines[root] == at and root in owned]
+            owned.update(self._op(op, {root: owned[root] for root in dying} if op.regions else {}, owned))
+            for result in op.results:
+                until = last_use.get(result, at)
+                for root in roots.get(result, ()):
+                    if root in owned and deadlines.get(root, -1) < until:
+                        deadlines[root] = until
+                        dying.append(root) if until == at else due.setdefault(until, []).append(root)
+            if dying:
+                builder = self.rewriter.before(op) if op.kind.is_terminator else self.rewriter.after(op)
+                for root in dying:
+                    if deadlines[root] == at and root in owned:
+                        ledger.free(root, owned.pop(root), builder)
+        return owned
+
+    def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
+        """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""
+        ledger, flow = self.ledger, op.kind.flow
+        if flow is Flow.BRANCH:
+            is_total = all(region.blocks for region in op.regions)
+            moved = dying if is_total and any(map(is_pointer, op.results)) else {}
+            for root in moved:
+                del owned[root]
+            return self._branch(op, moved)
+        if flow in (Flow.LOOP, Flow.WHILE):
+            return self._loop(op, dying, owned)
+        if op.regions and not op.kind.is_isolated and self.pointers.are_within(op):
+            for region in op.regions:
+                for argument in filter(is_pointer, region.blocks[0].args if region.blocks else ()):
+                    ledger.roots[argument] = ledger.roots_of(self.pointers.used_by(op))
+                self.region(region, {}, lambda terminator, escaping: None)
+        if op.kind.effect_of(op) is not Effect.NONE:
+            for at, value in enumerate(op.operands):
+                if value.type.is_memref and self.abandons(op, at):
+                    ledger.abandoned.update(ledger.roots.get(value, ()))
+        new: Owned = {}
+        for result in op.results:
+            if not is_pointer(result):
+                continue
+            if op.kind.is_view:
+                source = op.operands[0]
+                ledger.roots[result], ledger.bases[result] = (
+                    ledger.roots.get(source, ()),
+                    ledger.bases.get(source, source),
+                )
+            elif self.owns(result):
+                ledger.roots[result], new[result] = (result,), True
+            else:
+                lenders = self.lenders(result)
+                ledger.roots[result] = ledger.roots_of(
+                    self.pointers.feeders(result) if lenders is None else lenders
+                )
+        return new
+
+    def _branch(self, op: Operation, moved: Owned) -> Owned:
+        ledger, edges = self.ledger, []
+        for region in op.regions:
+            self.region(
+                region,
+                moved,
+                lambda exit_, owned: edges.append(ledger.hand_over(exit_, exit_.operands, owned)),
+            )
+        results = op.results.copy()
+        owners = ledger.receive(results, edges)
+        return {
+            results[at]: flag or self._pass_flag(at, edges, op.add_result(I1)) for at, flag in owners.items()
+        }
+
+    def _pass_flag(self, at: int, edges: Sequence[Handover], receiver: Value) -> Value:
+        for edge in edges:
+            self.rewriter.before(edge.op)
+            edge.op.append_operand(self.ledger.materialize(edge.flags[at]))
+        return receiver
+
+    def _loop(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
+        ledger, count = self.ledger, len(inits(op))
+        starts = op.operands[len(op.operands) - count :]
+        arguments = op.body.args[len(op.body.args) - count :]
+        back = op.regions[-1].blocks[0].terminator
+        traces = {at: self._trace([each]) for at, each in enumerate(arguments) if is_pointer(each)}
+        slots = [
+            at for at, trace in traces.items() if arguments[at].type.is_memref and self._gains_memory(trace)
+        ]
+        kept = set(
+            ledger.roots_of(
+                [*self.pointers.captured(op), *(s for at, s in enumerate(starts) if at not in slots)]
+            )
+        )
+        offered = ledger.roots_of(starts[at] for at in slots)
+        moved = {root: owned.pop(root) for root in offered if root in dying and root not in kept}
+        edges = [ledger.hand_over(op, starts, moved)]
+        flags = self._open_slots(arguments, traces, slots, moved, [starts], [back.operands])
+        inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
+        results, owners = op.results.copy(), dict[int, Flag]()
+        if op.kind.flow is Flow.WHILE:
+            inner, owners = self._condition(op, inner)
+        self.region(
+            op.regions[-1], inner, lambda _, left: edges.append(ledger.hand_over(back, back.operands, left))
+        )
+        for at, flag in ledger.settle_flags(flags, edges, op).items():
+            if isinstance(flag, Value):
+                self.rewriter.before(op)
+                start = ledger.materialize(edges[0].flags[at])
+                self.rewriter.before(back)
+                ledger.resolve(flag, add_carried(op, start, ledger.materialize(edges[1].flags[at])))
+            if op.kind.flow is Flow.LOOP:
+                owners[at] = flag if isinstance(flag, bool) else op.results[-1]
+        mirror = dict(
+            zip(op.regions[1].blocks[0].args if len(op.regions) > 1 else arguments, results, strict=False)
+        )
+        for source, result in mirror.items():
+            if is_pointer(result):
+                ledger.roots[result] = tuple([mirror.get(root, root) for root in ledger.roots[source]])
+        return {results[at]: flag for at, flag in owners.items()}
+
+    def _condition(self, op: Operation, inner: Owned) -> tuple[Owned, dict[int, Flag]]:
+        """Go through a `while`'s first region. Gives what its second one owns, and what its results do."""
+        ledger, condition, after, edges = self.ledger, op.body.terminator, op.regions[1].blocks[0], []
+        values, arguments = condition.operands[1:], after.args.copy()
+        self.region(
+            op.regions[0], inner, lambda _, left: edges.append(ledger.hand_over(condition, values, left))
+        )
+        owned, results = dict[Value, Flag](), dict[int, Flag]()
+        for at, flag in ledger.receive(arguments, edges).items():
+            owned[arguments[at]] = flag or self._pass_flag(at, edges, after.add_argument(I1))
+            results[at] = flag or op.add_result(I1)
+        return owned, results
+
+    def _trace(self, values: Sequence[Value], also: Sequence[Value] = ()) -> Trace:
+        known = self.ledger.roots
+        return self.pointers.trace(values, lambda value: value in known or value in also or self.owns(value))
+
+    def _gains_memory(self, trace: Trace) -> bool:
+        return any(value not in self.ledger.roots and self.owns(value) for value in trace)
+
+    def _open_slots(
+        self,
+        arguments: Sequence[Value],
+        traces: dict[int, Trace],
+        slots: Sequence[int],
+        moved: Iterable[Value],
+        entries: Sequence[Sequence[Value]],
+        returns: Sequence[Sequence[Value]],
+    ) -> dict[int, Value]:
+        """Set the roots of carried values ahead of the loop's body; give stand-ins for the owners' flags."""
+        ledger, gone = self.ledger, set(moved)
+        origins = [[set(ledger.roots.get(values[at], ())) for at in slots] for values in entries]
+        origins += [[set(self._trace([values[at]], arguments)) for at in slots] for values in returns]
+        may_share = any(len(set().union(*each)) < sum(map(len, each)) for each in origins)
+        owners = [arguments[at] for at in slots]
+        found = {}
+        for at, trace in traces.items():
+            own = [] if at not in slots else owners if may_share else [arguments[at]]
+            outer = [root for root in ledger.roots_of(trace) if root not in gone]
+            found[arguments[at]] = (*own, *outer)
+        ledger.roots.update(found)
+        return {at: Value(I1, None, 0) for at in slots}
+
+    def _graph(self, region: Region, owned: Owned, on_exit: OnExit) -> None:
+        ledger = self.ledger
+        splits = [
+            (block.terminator, number)
+            for block in reverse_postorder(region)
+            if len(block.successors) > 1 and block.terminator.kind.is_registered
+            for number in range(len(block.successors))
+        ]
+        for branch, number in splits:
+            split_edge(self.rewriter, branch, number)
+        order = reverse_postorder(region)
+        liveness, rank = BlockLiveness(order, is_pointer), {block: at for at, block in enumerate(order)}
+        latches: dict[Block, list[Operation]] = {}
+        for block in order:
+            for successor in block.successors:
+                if rank[successor] <= rank[block]:
+                    latches.setdefault(successor, []).append(block.terminator)
+        staying: dict[Block, Owned] = {order[0]: owned}
+        edges: dict[Block, list[Handover]] = {block: [] for block in order}
+        departed: dict[Block, set[Value]] = {block: set() for block in order}
+        carried: dict[Block, dict[int, Value]] = {}
+        for block in order:
+            owned, arguments = staying[block].copy(), block.args.copy()
+            if block in latches and arguments:
+                traces = {at: self._trace([each]) for at, each in enumerate(arguments) if is_pointer(each)}
+                slots = [at for at in traces if arguments[at].type.is_memref]
+                entries, returns = (
+                    [edge.op.operands for edge in edges[block]],
+                    [op.operands for op in latches[block]],
+                )
+                carried[block] = self._open_slots(arguments, traces, slots, departed[block], entries, returns)
+                owned.update((arguments[at], flag) for at, flag in carried[block].items())
+            elif edges[block]:
+                for at, flag in ledger.receive(arguments, edges[block]).items():
+                    owned[arguments[at]] = flag or self._pass_flag(at, edges[block], block.add_argument(I1))
+            owned = self._block(block, owned, liveness.live_out(block))
+            if not block.successors:
+                on_exit(block.terminator, owned)
+            for successor in block.successors:
+                if len(block.successors) > 1 or not block.terminator.kind.is_registered:
+                    staying.setdefault(successor, owned if block.terminator.kind.is_registered else {})
+                    continue
+                live = set(ledger.roots_of(liveness.live_out(block)))
+                staying.setdefault(successor, {root: flag for root, flag in owned.items() if root in live})
+                leaving = {root: flag for root, flag in owned.items() if root not in live}
+                departed[successor].update(leaving)
+                edges[successor].append(
+                    ledger.hand_over(block.terminator, block.terminator.operands, leaving)
+                )
+        for header, flags in reversed(carried.items()):
+            for at, flag in ledger.settle_flags(flags, edges[header], order[0].terminator).items():
+                if isinstance(flag, Value):
+                    ledger.resolve(flag, self._pass_flag(at, edges[header], header.add_argument(I1)))
+        rejoin_edges(splits)
