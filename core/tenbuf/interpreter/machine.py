@@ -33,15 +33,6 @@ class Jump(NamedTuple):
     arguments: Sequence[Any]
 
 
-class _Frame(NamedTuple):
-    """An op that waits for a region to end, and the state to resume it in."""
-
-    op: Operation | None
-    steps: Steps | None
-    values: dict[Value, Any]
-    stack_height: int
-
-
 class Machine:
     """`shuffle` reorders the iterations of parallel loops."""
 
@@ -52,7 +43,7 @@ class Machine:
         self.symbols = Symbols()
         self.values: dict[Value, Any] = {}  # of the function that is running
         self.notes: dict[Any, Any] = {}  # for ops to keep things in during one run, such as globals
-        self.exit: Operation | None = None  # the terminator that last ended a region
+        self.exit: Operation | None = None  # the terminator that ended the run
         self.has_parallel_loop = False  # whether any loop has had a choice of order
         self._blobs = module.blobs()
 
@@ -80,9 +71,10 @@ class Machine:
         return bool(self.notes[block])
 
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
-        """Run a region to its end, and give its terminator's operands."""
-        waiting: list[_Frame] = []
-        frame = _Frame(None, None, self.values, len(self.heap.stack))
+        """Run a function's body to its end, and give what it returns."""
+        # Each op that waits for a region, with the values and the stack height to resume it with.
+        waiting: list[tuple[Operation, Steps, dict[Value, Any], int]] = []
+        stack = self.heap.stack
         op = self._enter(region, arguments)
         with np.errstate(all="ignore"):
             try:
@@ -91,12 +83,14 @@ class Machine:
                     kind, values = op.kind, self.values
                     args = [values[value] for value in op.operands]
                     if kind.is_terminator and not op.successors:
-                        if frame.values is not values:
-                            self.heap.unwind(frame.stack_height)
-                        self.values, self.exit = frame.values, op
-                        if frame.op is None:
+                        if not waiting:
+                            self.exit = op
+                            self.heap.unwind(0)
                             return args
-                        op, outcome, reply, frame = frame.op, frame.steps, args, waiting.pop()
+                        op, outcome, self.values, height = waiting.pop()
+                        if self.values is not values:
+                            self.heap.unwind(height)
+                        reply = args
                     else:
                         outcome, reply = kind.evaluate(op, args, self), None
                     if type(outcome) is GeneratorType:
@@ -107,8 +101,7 @@ class Machine:
                         else:
                             if len(waiting) >= MAX_DEPTH:
                                 raise RunError(f"calls nest more than {MAX_DEPTH} deep", op.location)
-                            waiting.append(frame)
-                            frame = _Frame(op, outcome, self.values, len(self.heap.stack))
+                            waiting.append((op, outcome, values, len(stack)))
                             op = self._enter(*request)
                             continue
                     if type(outcome) is Jump:

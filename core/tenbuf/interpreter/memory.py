@@ -43,7 +43,7 @@ class Allocation:
 class MemRef:
     """A strided view. `base` counts bytes into the allocation; `offset` and `strides` count elements."""
 
-    __slots__ = ("allocation", "base", "dtype", "offset", "shape", "strides")
+    __slots__ = ("_elements", "allocation", "base", "dtype", "offset", "shape", "strides")
 
     def __init__(
         self,
@@ -59,6 +59,7 @@ class MemRef:
         if strides is None:
             strides = [math.prod(self.shape[axis + 1 :]) for axis in range(len(shape))]
         self.strides = tuple(map(int, strides))
+        self._elements: Array | None = None
 
     def view(self, shape: Sequence[int], strides: Sequence[int] | None, offset: int) -> MemRef:
         """The same memory under other metadata; strides of None are row-major."""
@@ -69,6 +70,11 @@ class MemRef:
         if self.allocation.is_freed:
             end = "its function returned" if self.allocation.kind == "stack" else "it was freed"
             raise Fault(f"uses a buffer after {end}")
+        if self._elements is None:
+            self._elements = self._locate()
+        return self._elements
+
+    def _locate(self) -> Array:
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         width = self.dtype.itemsize
@@ -112,7 +118,8 @@ def checked_index(shape: Sequence[int], indices: Sequence[Any]) -> tuple[Any, ..
 def checked_window(shape: Sequence[int], window: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
     """Offsets, sizes and strides as a NumPy subscript; a window out of bounds is a fault."""
     slices = []
-    for axis, (limit, offset, size, stride) in enumerate(zip(shape, *window, strict=True)):
+    for axis, numbers in enumerate(zip(shape, *window, strict=True)):
+        limit, offset, size, stride = map(int, numbers)  # NumPy's integers are slower, and would wrap round
         last = offset + (size - 1) * stride
         if size < 0 or (size and not (0 <= offset < limit and 0 <= last < limit)):
             raise Fault(f"has a window out of bounds along axis {axis}, of size {limit}")
