@@ -66,6 +66,21 @@ def test_an_accumulator_cannot_share_its_buffer_with_an_input():
     assert not any(op.kind.elementwise(op, index, 2) for index in range(3))
 
 
+def test_two_outputs_cannot_share_a_buffer():
+    module = tenbuf.parse("""
+        #same = affine_map<(i) -> (i)>
+        func.func @f(%a: tensor<4xf32>, %s: f32) {
+          %0:2 = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
+              outs(%a, %a : tensor<4xf32>, tensor<4xf32>) {
+          ^bb0(%x: f32, %y: f32):
+            linalg.yield %x, %s : f32, f32
+          } -> (tensor<4xf32>, tensor<4xf32>)
+          return
+        }""")
+    op = module.op.walk()[2]
+    assert not op.kind.elementwise(op, 0, 1)
+
+
 def test_the_body_decides_what_is_read():
     op = generic("i", "4 at i", "4 at i", yielded="%out")
     assert [op.kind.reads(op, index) for index in (0, 1)] == [False, True]

@@ -47,7 +47,7 @@ class Body:
         self.yielded = end.operands
         self.is_lanewise = (
             machine.is_lanewise(block)
-            and not any(op.regions or op.kind.effect_of(op) is Effect.ANY for op in ops)
+            and not any(op.regions or _may_store(op) for op in ops)
             and not any(isinstance(argument.type, ShapedType) for argument in block.args)
         )
         self.asks_position = any(op.name == "linalg.index" for op in ops)
@@ -79,6 +79,10 @@ class Body:
             if combines and op.name in _UFUNCS and op.result.type in _UFUNC_TYPES:
                 return getattr(np, _UFUNCS[op.name])
         return None
+
+
+def _may_store(op: Operation) -> bool:
+    return op.kind.effect_of(op) is Effect.ANY and any(value.type.is_memref for value in op.operands)
 
 
 def execute(nest: Nest, input_count: int, body: Body, args: list[Any], machine: Machine) -> Steps:

@@ -111,6 +111,8 @@ class Structured(OpDef, DestinationStyle):
         return Alias(result) if result >= 0 else None
 
     def elementwise(self, op: Operation, index: int, destination: int) -> bool:
+        if index != destination and self.writes(op, index):
+            return False  # Two results cannot live in one buffer.
         found = self.footprints(op)
         return found[index].order is not None and found[index].order == found[destination].order
 
