@@ -9,6 +9,7 @@ from tenbuf.api import (
     Builder,
     MemRefType,
     Mixed,
+    Shape,
     ShapedType,
     Value,
     Window,
@@ -23,21 +24,19 @@ def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | Non
     """`shape` is the window's static sizes, less any unit axes to drop."""
     offsets, sizes, strides = map(static_part, window)
     type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
-    if type_.rank < len(sizes) and _is_misread(
-        subview_type(source.type, offsets, sizes, strides, sizes), type_
-    ):
+    if type_.rank < len(sizes) and _is_misread(source.type, offsets, sizes, strides, type_):
         whole, kept = subview(b, source, window), kept_axes(sizes, type_.shape) or []
         _, offset, _, steps = metadata(b, whole)
-        return reinterpret(
-            b, whole, type_, offset, [window.sizes[at] for at in kept], [steps[at] for at in kept]
-        )
+        kept_sizes = [window.sizes[axis] for axis in kept]
+        return reinterpret(b, whole, type_, offset, kept_sizes, [steps[axis] for axis in kept])
     groups, attrs = window.encode()
     return b.value("memref.subview", source, *groups, type=type_, **attrs)
 
 
 @lru_cache(4096)
-def _is_misread(whole: Any, part: Any) -> bool:
-    """MLIR tells dropped axes by their strides, so of two unit axes with one stride it may drop the wrong one."""
+def _is_misread(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, part: Any) -> bool:
+    """MLIR tells dropped axes by their strides, so where two are alike it may drop the wrong one."""
+    whole: Any = subview_type(source, offsets, sizes, steps, sizes)
     old, new = whole.strides_and_offset()[0], part.strides_and_offset()[0]
     dropped = dropped_by_strides(whole.shape, old, new)
     kept = [axis for at, axis in enumerate(zip(whole.shape, old, strict=True)) if at not in dropped]

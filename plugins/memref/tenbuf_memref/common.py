@@ -47,7 +47,8 @@ def check_dynamic_sizes(op: Operation, group: str) -> None:
 
 def dynamic_size(op: Operation, group: str, axis: int) -> Value:
     """The operand of `group` that gives this dynamic axis of the result."""
-    return op.group(group)[op.result.type.shape[:axis].count(None)]
+    earlier: int = op.result.type.shape[:axis].count(None)
+    return op.group(group)[earlier]
 
 
 def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
@@ -117,6 +118,6 @@ def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str 
     if type_.layout is not None and type_.strides_and_offset() is not None:
         count, offset, strides = fit_layout(type_.with_shape(map(int, shape)), ())
         flat = [count]
-    lanes = type_.element.shape if isinstance(type_.element, VectorType) else ()
+    lanes: Any = type_.element.shape if isinstance(type_.element, VectorType) else ()
     allocation = machine.heap.allocate([*flat, *lanes], type_.element, op.location, kind).allocation
     return memory.MemRef(allocation, element_dtype(type_.element), shape, strides, offset)

@@ -63,7 +63,6 @@ class Maskable(OpDef):
     """An op that `vector.mask` may hold."""
 
     effect = Effect.NONE
-    takes_passthru = False
 
     def mask_type(self, op: Operation) -> VectorType:
         raise NotImplementedError

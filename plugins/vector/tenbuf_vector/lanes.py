@@ -9,7 +9,7 @@ from tenbuf.api import memory, np
 
 
 class Lanes(NamedTuple):
-    """A block with `sizes` along the source's `axes`, which rise. Past the end, lanes are off if `clipped`."""
+    """A block with `sizes` along rising `axes` of an array. Past the end, lanes are off if `clipped`."""
 
     axes: tuple[int, ...]
     sizes: tuple[int, ...]

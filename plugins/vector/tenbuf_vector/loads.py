@@ -160,7 +160,6 @@ class Gather(Reader, Maskable):
         "$base `[` $offsets `]` `[` $indices `]` `,` $mask `,` $pass_thru attr-dict "
         "`:` type($base) `,` type($indices) `,` type($mask) `,` type($pass_thru) `into` type($result)"
     )
-    takes_passthru = True
 
     def verify(self, op: Operation) -> None:
         _check_indexed(op)

@@ -16,14 +16,12 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
-    Rewriter,
     Value,
     np,
     require_types,
 )
 
 from tenbuf_vector.common import MASK_OP, Maskable, PureOp, require_type
-from tenbuf_vector.transfers import Transfer
 
 
 def _check_bounds(op: Operation, count: int) -> None:
@@ -68,13 +66,9 @@ class ConstantMask(PureOp):
         return _below(op, op.attrs["mask_dim_sizes"].values)
 
 
-def _masked_op(mask: Operation) -> Operation | None:
-    return next((op for op in mask.body if isinstance(op.kind, Maskable)), None)
-
-
 class Mask(PureOp, Bufferizable):
     name = MASK_OP
-    operands = "mask:vector passthru?"
+    operands = "mask:vector passthru:vector?"
     results = "results*"
     regions = "maskRegion"
     terminator = "vector.yield"
@@ -118,31 +112,18 @@ class Mask(PureOp, Bufferizable):
                 raise op.error("must hold just one op, which can be masked")
             op.require(yield_.operands == inner[0].results, "must yield the results of the op that it masks")
             require_type(op, "a mask", op.operands[0].type, kind.mask_type(inner[0]))
-            op.require(passthru is None or kind.takes_passthru, f"takes no passthru for '{kind.name}'")
+            op.require(passthru is None, f"takes no passthru for '{kind.name}'")
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
-        inner, yielded = _masked_op(op), op.body.terminator.operands
-        if op.span("passthru"):
-            return None
-        if inner is None:
-            return yielded.copy()
-        if not isinstance(inner.kind, Transfer) or inner.span("mask"):
-            return None
+        """Only a transfer_write gives a tensor here, and it can take the mask as an operand."""
+        inner, mask = op.body.ops()[0], op.operands[0]
+        if inner.kind.is_terminator:
+            return inner.operands.copy()
+        if own := inner.optional("mask"):
+            mask = builder.value("arith.andi", mask, own, type=mask.type)
         masked = builder.insert(inner.clone())
-        masked.set_group("mask", op.operands[:1])
+        masked.set_group("mask", [mask])
         return masked.results
-
-    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        """The masked op now writes to its buffer and gives nothing; what came after it leaves the mask."""
-        inner, yield_ = _masked_op(op), op.body.terminator
-        assert inner is not None and op.next is not None
-        after = op.next
-        while inner.next is not yield_ and inner.next is not None:
-            inner.next.move_before(after)
-        for result, buffer in zip(op.results, yield_.operands, strict=True):
-            result.replace_uses(rewriter.before(after).cast(buffer, rewriter.buffer_type(result)))
-        op.keep_results(())
-        yield_.set_operands(())
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         mask, *passthru = args

@@ -32,14 +32,6 @@ def has_unit_stride(buffer: MemRefType) -> bool:
     return layout is not None and layout[0][-1:] in ((), (1,))
 
 
-def _clear_mask_region(op: Operation) -> None:
-    """A mask holds one op, so the copies made for that op go before the mask."""
-    if is_in_mask(op):
-        assert op.block is not None
-        while (first := op.block.first) is not op and first is not None:
-            first.move_before(op.block.parent)
-
-
 class Reader(OpDef, Bufferizable):
     """On a tensor, its buffer form is the same op."""
 
@@ -47,7 +39,10 @@ class Reader(OpDef, Bufferizable):
         return Effect.READ if op.operands[0].type.is_memref or is_in_mask(op) else Effect.NONE
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        _clear_mask_region(op)
+        # A mask holds one op, so a copy made for that op goes before the mask.
+        if op.block is not None and is_in_mask(op):
+            for earlier in op.block.ops()[:-2]:
+                earlier.move_before(op.block.parent)
 
 
 class Writer(OpDef, DestinationStyle):
@@ -68,10 +63,6 @@ class Writer(OpDef, DestinationStyle):
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
         return op.operand("base"), axis
-
-    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        super().bufferize(op, rewriter)
-        _clear_mask_region(op)
 
     def outcome(self, op: Operation, array: Any) -> Sequence[Any]:
         return [array] if op.results else ()

@@ -88,7 +88,7 @@ class BitCast(Conversion):
         raw = np.ascontiguousarray(args[0]).reshape(-1, 1).view(np.uint8)
         bits = np.unpackbits(raw, axis=1, count=source.width, bitorder="little").reshape(-1, width)
         # A narrow integer is held with its sign extended.
-        padding = "edge" if dtype.kind == "i" else "constant"
+        padding: Any = "edge" if dtype.kind == "i" else "constant"
         bits = np.pad(bits, ((0, 0), (0, 8 * dtype.itemsize - width)), padding)
         return [np.packbits(bits, axis=1, bitorder="little").view(dtype).reshape(result.shape)]
 
@@ -157,7 +157,7 @@ class Print(OpDef):
         if "stringLiteral" in op.attrs:
             sys.stdout.write(op.attrs["stringLiteral"].value)
         else:
-            mark = MARKS[PUNCTUATION.body(op.attrs.get("punctuation", PUNCTUATION.default))]
+            mark = MARKS[PUNCTUATION.body(op.attrs["punctuation"])] if "punctuation" in op.attrs else "\n"
             sys.stdout.write("".join(_spell(np.asarray(value).tolist()) for value in args) + mark)
         return ()
 

@@ -9,19 +9,23 @@ from typing import Any, NamedTuple
 from tenbuf.api import (
     FALSE,
     I1,
+    I64,
     AffineMap,
     ArrayAttr,
     ArrayProperty,
     Bufferizable,
     Constant,
+    DenseArrayAttr,
     Dim,
     Draft,
     IntegerAttr,
     Machine,
+    MemRefType,
     Operation,
     Parser,
     Printer,
     Property,
+    Rewriter,
     RunError,
     VectorType,
     Window,
@@ -29,10 +33,11 @@ from tenbuf.api import (
     memory,
     np,
 )
+from tenbuf_memref.build import load, store
 
 from tenbuf_vector.common import Maskable, axes_of, is_in_mask, parsed_vector, require_type, vector_of
 from tenbuf_vector.lanes import Lanes
-from tenbuf_vector.memory_ops import Reader, Writer, check_indices
+from tenbuf_vector.memory_ops import Reader, Writer, check_indices, has_unit_stride
 
 
 def _transfer_rank(base: Any, vector: VectorType) -> int:
@@ -101,8 +106,7 @@ class Transfer(Maskable, Bufferizable):
             raise parser.error(f"expected a ranked tensor or memref, but found '{base}'", draft.offset)
         parsed_vector(parser, vector, draft.offset)
         if "permutation_map" not in attrs:
-            is_lone_element = not base.rank and vector.shape == (1,)
-            implied = AffineMap(0, 0, [Constant(0)]) if is_lone_element else _minor_identity(base, vector)
+            implied = _minor_identity(base, vector)
             if implied is None:
                 raise parser.error(f"'{self.name}' op needs a permutation_map for these ranks", draft.offset)
             attrs["permutation_map"] = implied
@@ -134,6 +138,17 @@ class Transfer(Maskable, Bufferizable):
             None
             if sizes is None or op.span("mask") or is_in_mask(op)
             else Window.at(op.group("indices"), sizes)
+        )
+
+    def needs_scalar_access(self, op: Operation) -> bool:
+        """MLIR lowers a transfer of rank 0 only if the innermost stride is 1."""
+        return not self.vector_type(op).rank and not has_unit_stride(op.operand("base").type)
+
+    def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
+        vector = self.vector_type(op)
+        has_scalar_form = not op.span("mask") and not is_in_mask(op)
+        return has_unit_stride(buffer) or (
+            buffer.element is vector.element and (vector.rank > 0 or has_scalar_form)
         )
 
     def prepare(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> tuple[Route, Any]:
@@ -171,6 +186,12 @@ class TransferRead(Reader, Transfer):
     def verify(self, op: Operation) -> None:
         super().verify(op)
         require_type(op, "padding", op.operand("padding").type, op.operands[0].type.element)
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if not self.needs_scalar_access(op):
+            return super().bufferize(op, rewriter)
+        element = load(rewriter, op.operands[0], op.group("indices"))
+        rewriter.replace(op, [rewriter.value("vector.broadcast", element, type=op.result.type)])
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         route, mask = self.prepare(op, args, mask, machine)
@@ -212,6 +233,15 @@ class TransferWrite(Writer, Transfer):
 
     def reads(self, op: Operation, index: int) -> bool:
         return self.window(op, index) is None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if not self.needs_scalar_access(op):
+            return super().bufferize(op, rewriter)
+        vector, base, *indices = op.operands
+        position = DenseArrayAttr(I64, ())
+        element = rewriter.value("vector.extract", vector, type=vector.type.element, static_position=position)
+        store(rewriter, element, base, indices)
+        rewriter.replace(op, [base])
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         route, mask = self.prepare(op, args, mask, machine)
