@@ -79,7 +79,10 @@ def run_native(memref_text: str, function_name: str, *arrays: ArrayLike, poison:
 def reference_native(
     tensor_text: str, function_name: str, *arrays: ArrayLike, poison: int = POISON
 ) -> NativeRun:
-    """Run a tensor function as mlir-opt bufferizes it when it copies before every write and frees nothing."""
+    """Run a tensor function as mlir-opt bufferizes it when it copies before every write and frees nothing.
+
+    That is no oracle for every program: see `support.programs.BEYOND_MLIR_OPT`.
+    """
     return run_native(mlir_opt(tensor_text, *COPY_BEFORE_WRITE), function_name, *arrays, poison=poison)
 
 

@@ -6,6 +6,7 @@ On its inputs a program ends, stays in bounds, and computes nothing from uniniti
 To cover a new feature, add one function with `@move` to a module of `moves`.
 """
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +21,13 @@ from support.programs.operands import respelled
 from support.programs.values import Index, Tensor, Value, commas, types_of
 from support.signature import DTYPES
 
-__all__ = ["MOVES", "Program", "program_from_seed", "programs"]
+__all__ = ["BEYOND_MLIR_OPT", "MOVES", "Program", "program_from_seed", "programs"]
+
+# Even when it copies before every write, mlir-opt 22 often refuses these, hangs, or gives other values.
+BEYOND_MLIR_OPT = frozenset(
+    {"affine_for", "block_loop", "diamond", "two_edges", "recursion", "map_reading_init", "transfer_masked"}
+    | {"tiled_forall", "forall_with_two_outputs", "forall_outside_own_window"}
+)
 
 # A program draws on one family. Each has vectors and a square, and its shapes are parts of one another.
 SHAPE_FAMILIES = (
@@ -45,18 +52,22 @@ class Program:
         printer.text(f"\n{self.text}// inputs: {[array.tolist() for array in self.inputs]}\n")
 
 
-def program_from_seed(seed: int) -> Program:
-    return _build(SeededChoices(seed))
+def program_from_seed(seed: int, without: Set[str] = frozenset()) -> Program:
+    """`without` names moves to leave out."""
+    return _build(SeededChoices(seed), without)
 
 
 @strategies.composite
-def programs(draw: strategies.DrawFn) -> Program:
-    return _build(DrawnChoices(draw))
+def programs(draw: strategies.DrawFn, without: Set[str] = frozenset()) -> Program:
+    return _build(DrawnChoices(draw), without)
 
 
-def _build(choose: Choices) -> Program:
+def _build(choose: Choices, without: Set[str]) -> Program:
+    if unknown := without - {move.name for move in MOVES}:
+        raise ValueError(f"no such moves: {commas(sorted(unknown))}")
+    moves = [move for move in MOVES if move.name not in without]
     element = choose.pick(("i32", "i32", "i32", "i32", "i64", "f32"))
-    b = Builder(choose, MOVES, choose.pick(SHAPE_FAMILIES), element)
+    b = Builder(choose, moves, choose.pick(SHAPE_FAMILIES), element)
     random = np.random.default_rng(choose.below(100))
     with b.scope(may_branch=True) as body:
         arguments = _arguments(b)

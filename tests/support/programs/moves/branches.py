@@ -11,8 +11,8 @@ from support.programs.values import Size, TensorType, commas, declared, typed, t
 
 def _arm(b: Builder, types: Sequence[TensorType], may_branch: bool = False) -> Scope:
     with b.scope(may_branch=may_branch) as arm:
-        if may_branch:
-            b.play(b.choose.pick((diamond, two_edges)))
+        if may_branch and (branching := [option for option in b.moves if option.branches]):
+            b.play(b.choose.pick(branching))
         b.line(f"scf.yield {typed(handed_on(b, types))}")
     return arm
 

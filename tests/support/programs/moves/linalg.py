@@ -166,16 +166,24 @@ def reduce(b: Builder) -> None:
     wrapped(b, _named(b, "reduce", [source], init, rest, reads=True))
 
 
-@move(2)
-def map_elements(b: Builder) -> None:
+def _map(b: Builder, reads: bool) -> None:
     first = some_tensor(b)
     inputs = [first, *(exactly(b, first.type) for _ in range(b.choose.below(2)))]
-    out = cast(b, destination(b, first.type, *inputs), first.type)
-    reads = out.defined and b.choose.chance(50)
+    out = cast(b, like(b, first.type) if reads else destination(b, first.type, *inputs), first.type)
     with b.scope() as body:
         elements = [b.argument(first.type.element) for _ in (*inputs, out)]
         b.line(f"linalg.yield {typed([mix(b, elements if reads else elements[:-1])])}")
     _named(b, "map", inputs, out, f"({declared(elements)}) {body}", reads)
+
+
+@move()
+def map_elements(b: Builder) -> None:
+    _map(b, reads=False)
+
+
+@move()
+def map_reading_init(b: Builder) -> None:
+    _map(b, reads=True)
 
 
 @move(2)

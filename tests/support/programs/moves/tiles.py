@@ -63,7 +63,7 @@ def _compute_tile(b: Builder, window: Window, carried: Tensor, source: Tensor, i
     place = window_for(b, window.type, window.within) if b.choose.chance(20) else window
     tile = extract(b, b.choose.pick(readable), place)
     if tile.type.count > 1 and b.tensor_ops < OP_BUDGET and b.choose.chance(25):
-        return b.choose.pick((_for, _forall))(b, tile)
+        return (_forall if tiled_forall in b.moves and b.choose.chance(50) else _for)(b, tile)
     b.play_some(percent=30)
     if b.choose.chance(50):
         return overwrite(b, [whole(tile)], extract(b, b.choose.pick((carried, carried, init)), window))

@@ -1,0 +1,79 @@
+"""The random programs are valid, varied, repeatable and well defined."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import Phase, find, given, settings
+from support.mlir import mlir_opt, needs_mlir
+from support.native import COPY_BEFORE_WRITE, reference_native, run_native
+from support.programs import BEYOND_MLIR_OPT, MOVES, program_from_seed, programs
+
+
+@pytest.fixture(scope="module")
+def batch():
+    return [program_from_seed(seed) for seed in range(400)]
+
+
+def assert_all_verify(programs):
+    printed = mlir_opt("// -----\n".join(program.text for program in programs), "--split-input-file")
+    assert printed.count("func.func @entry(") == len(programs)
+
+
+@needs_mlir
+def test_seeded_programs_verify(batch):
+    assert_all_verify(batch)
+
+
+@needs_mlir
+def test_drawn_programs_verify():
+    drawn = []
+
+    @settings(max_examples=40)
+    @given(programs())
+    def collect(program):
+        drawn.append(program)
+
+    collect()
+    assert_all_verify(drawn)
+
+
+def test_every_move_occurs(batch):
+    assert {name for program in batch for name in program.moves} == {move.name for move in MOVES}
+
+
+def test_moves_can_be_left_out():
+    for seed in range(50):
+        assert not BEYOND_MLIR_OPT & set(program_from_seed(seed, without=BEYOND_MLIR_OPT).moves)
+    with pytest.raises(ValueError, match="no such moves: dimond"):
+        program_from_seed(0, without={"dimond"})
+
+
+def test_a_seed_always_gives_the_same_program(batch):
+    for seed, program in enumerate(batch[:20]):
+        again = program_from_seed(seed)
+        assert again == program
+        np.testing.assert_equal(again.inputs, program.inputs)
+
+
+def test_inputs_and_donations_follow_the_signature(batch):
+    for program in batch:
+        arguments = re.search(r"@entry\((.*?)\) ->", program.text)[1].split(", ")
+        assert [array.ndim > 0 for array in program.inputs] == ["tensor<" in text for text in arguments]
+        assert program.donated == {number for number, text in enumerate(arguments) if "writable" in text}
+
+
+def test_an_example_shrinks_to_a_few_moves():
+    quickly = settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
+    assert len(find(programs(), lambda program: "tensor.concat" in program.text, settings=quickly).moves) <= 2
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", range(4))
+def test_programs_stay_in_bounds_and_ignore_fresh_memory(seed):
+    program = program_from_seed(seed, without=BEYOND_MLIR_OPT)
+    guarded = mlir_opt(program.text, *COPY_BEFORE_WRITE, "--generate-runtime-verification")
+    np.testing.assert_equal(
+        run_native(guarded, "entry", *program.inputs, poison=1).results,
+        reference_native(program.text, "entry", *program.inputs, poison=2).results,
+    )
