@@ -83,6 +83,19 @@ def test_sizes_are_checked_at_run_time(index, sizes, message):
         tenbuf.run(text, "entry", *map(floats, sizes))
 
 
+def test_a_pooling_window_is_not_allocated():
+    text = """
+        func.func @entry(%a: tensor<1x4x1xf32>, %b: tensor<1x2x1xf32>) -> tensor<1x2x1xf32> {
+          %window = tensor.empty() : tensor<3xf32>
+          %0 = linalg.pooling_nwc_sum ins(%a, %window : tensor<1x4x1xf32>, tensor<3xf32>)
+              outs(%b : tensor<1x2x1xf32>) -> tensor<1x2x1xf32>
+          return %0 : tensor<1x2x1xf32>
+        }"""
+    image = np.float32([1, 2, 4, 8]).reshape(1, 4, 1)
+    run = tenbuf.execute(tenbuf.bufferize(text), "entry", image, np.zeros((1, 2, 1), np.float32))
+    assert (run.results[0].ravel().tolist(), run.allocated) == ([7, 14], 8)
+
+
 PACKING = """
 func.func @entry(%a: tensor<{plain}xf32>, %b: tensor<{packed}xf32>, %pad: f32, %tile: index)
     -> (tensor<{packed}xf32>, tensor<{plain}xf32>) {{

@@ -16,16 +16,20 @@ from tenbuf.api import (
     AffineMap,
     ArrayAttr,
     Attribute,
+    Builder,
     Context,
     DenseAttr,
     Dim,
     Draft,
+    FloatType,
+    IntegerType,
     Machine,
     Operation,
     Parser,
     Printer,
     Property,
     Region,
+    Value,
 )
 
 from tenbuf_linalg import formulas, syntax
@@ -241,6 +245,21 @@ class Windowed(Lettered):
         for letter, stride, dilation in zip(self.sliding, *steps, strict=True):
             indices[letter] = indices[letter] * stride + Dim(self.loops.index(letter.upper())) * dilation
         return Nest([AffineMap(len(self.loops), 0, indices.values()), *others])
+
+
+class Pooling(Windowed):
+    def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        """The window gives only its shape, so a constant can stand in for one that would be allocated."""
+        window = op.operands[1]
+        if window.op is None or window.op.name != "tensor.empty" or self.uses(op, 1):
+            return None
+        type_ = window.type
+        if not type_.is_static or type_.encoding or not isinstance(type_.element, FloatType | IntegerType):
+            return None
+        ones = builder.constant(DenseAttr("1.0" if isinstance(type_.element, FloatType) else "1", type_))
+        pooling = op.clone()
+        pooling.set_operand(1, ones)
+        return builder.insert(pooling).results
 
 
 class _WithMaps(Named):

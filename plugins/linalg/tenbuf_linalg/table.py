@@ -16,6 +16,7 @@ from tenbuf_linalg.named import (
     Matmul,
     Named,
     Pointwise,
+    Pooling,
     Transpose,
     Windowed,
 )
@@ -106,4 +107,4 @@ def named_ops() -> Iterator[Named]:
         window = _only("dhw", image).upper()
         for name in names.split():
             pooled = partial(formulas.pooled, _FUNCTIONS.get(name, name))
-            yield Windowed(f"pooling_{image}_{name}", pooled, f"{image}{window}: {image} {window} {image}")
+            yield Pooling(f"pooling_{image}_{name}", pooled, f"{image}{window}: {image} {window} {image}")
