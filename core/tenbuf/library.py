@@ -96,7 +96,7 @@ def check(
     module = _module(program, context)
     function = find_function(module, function_name)
     other = bufferize(module, **options) if against is None else _module(against, module.context)
-    convention = Options(**options) if strict or (strict is None and against is None) else None
+    convention = Options.of(options) if strict or (strict is None and against is None) else None
     call = checking.prepare(
         module, function, arrays or random_inputs(module, function_name, seed=seed), progress
     )
