@@ -214,14 +214,13 @@ class Contract(Maskable):
         acc, is_plain = args[2], is_sum and mask is None and element in NUMPY_ADDS
         terms = (lhs * rhs if is_plain else _combiner(op, machine, "mul")(lhs, rhs)).reshape(plan.terms_shape)
         adds_last = is_sum and plan.adds_last
-        start = np.zeros_like(acc) if adds_last else acc
         if is_plain:
-            terms[0] += start
+            terms[0] += 0 if adds_last else acc  # Adding 0 turns -0.0 into 0.0.
             total = np.add.accumulate(terms, dtype=terms.dtype)[-1]
             return _as_result(op, total + acc if adds_last else total)
         if mask is not None:
             mask = mask.transpose(plan.order).reshape(plan.terms_shape)
-        total = _reduce(op, machine, start, terms, mask)
+        total = _reduce(op, machine, np.zeros_like(acc) if adds_last else acc, terms, mask)
         return _as_result(op, _combiner(op, machine)(total, acc) if adds_last else total)
 
 

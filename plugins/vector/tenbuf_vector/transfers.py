@@ -232,7 +232,12 @@ class TransferWrite(Writer, Transfer):
         op.require(op.attrs["permutation_map"].dims is not None, "cannot write a broadcast axis")
 
     def reads(self, op: Operation, index: int) -> bool:
-        return self.window(op, index) is None
+        return super().window(op, index) is None
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        """One as large as the base is no window: nothing of the old value is left."""
+        window = super().window(op, index)
+        return None if window and window.sizes == op.operands[1].type.shape else window
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         if not self.needs_scalar_access(op):
