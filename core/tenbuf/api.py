@@ -16,8 +16,7 @@ from tenbuf.bufferization.options import Layout, Options
 from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
-from tenbuf.bufferization.run import Phase, Run, Step
-from tenbuf.bufferization.writes import Demands
+from tenbuf.bufferization.run import Phase, Run, Step, is_overwritten
 from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
 from tenbuf.hooks import hookimpl
@@ -62,8 +61,8 @@ from tenbuf.ir.definition import (
     is_removable,
 )
 from tenbuf.ir.edges import rejoin_edges, split_edge
-from tenbuf.ir.graphs import components, predecessors, reverse_postorder
-from tenbuf.ir.indices import Index, maximum, minimum
+from tenbuf.ir.graphs import blocks_in_cycles, components, predecessors, reverse_postorder
+from tenbuf.ir.indices import Index, estimate, maximum, minimum
 from tenbuf.ir.layouts import (
     any_layout_type,
     collapsed_type,
@@ -79,6 +78,7 @@ from tenbuf.ir.layouts import (
 )
 from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.order import Order
 from tenbuf.ir.properties import (
     ArrayProperty,
     DialectProperty,

@@ -117,6 +117,7 @@ class _Analyzer:
             sweep.define_foreign(unit.body.args, [], 0)
             sweep.region(unit.regions[0])
             return tracker.plan, None
+        tracker.owns_results = boundary.owns_results
         for at, parameter in boundary.parameters.items():
             place = tracker.new_place(unit.body.args[at], 0, parameter.type)
             place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
@@ -152,13 +153,18 @@ class _Returns:
             if not tensor.is_tensor:
                 continue
             fresh = self.boundary.results.get(number) or self.tracker.run.fresh_type(tensor)
+            may_be_new = any(HEAP in places[number].buffer.sources for _, places in self.exits)
             if outcome := self._in_argument(number):
                 found[number] = outcome
             elif self.boundary.owns_results or self.assumed or not self.exits:
                 found[number] = self._owned(number, Outcome(fresh, FROM_HEAP, group=number))
+            elif may_be_new and self.tracker.run.options.deallocate:
+                types = [places[number].type for _, places in self.exits]
+                type_ = self.boundary.results.get(number) or common_type([*types, identity_type(types[0])])
+                found[number] = self._owned(number, Outcome(type_, FROM_HEAP, group=number))
             else:
                 found[number] = self._as_it_is(number)
-        return self._grouped(found) if not (self.boundary.owns_results or self.assumed) else found
+        return found if self.tracker.run.options.deallocate or self.assumed else self._grouped(found)
 
     def _in_argument(self, number: int) -> Outcome | None:
         places = [each[number] for _, each in self.exits]
@@ -168,13 +174,14 @@ class _Returns:
         home = self.tracker.plan.places[self.function.body.args[at]] if at >= 0 else None
         if home is None or home.buffer is not places[0].buffer:
             return None
-        type_ = self.boundary.results.get(number) or home.type
         is_all = all(place.is_at(home) for place in places)
-        is_all &= self.function.attrs["function_type"].results[number] is self.function.body.args[at].type
+        own = home.type.with_shape(places[0].type.shape) if is_all and home.type.ranked else home.type
+        type_ = self.boundary.results.get(number) or own
+        is_all &= home.type.ranked == places[0].type.ranked
         outcome = Outcome(type_, frozenset([at]), at, is_all, number)
         if self.assumed is not None and self.assumed.outcomes[number] != outcome:
             return None
-        if not all(conforms(home.type if is_all else place.type, type_) for place in places):
+        if not all(conforms(own if is_all else place.type, type_) for place in places):
             return None
         if not self.boundary.owns_results:
             return outcome if is_all else None
@@ -198,13 +205,7 @@ class _Returns:
         return outcome
 
     def _as_it_is(self, number: int) -> Outcome:
-        type_ = self.boundary.results.get(number)
-        if type_ is None:
-            types = [places[number].type for _, places in self.exits]
-            # A result that is new on some paths may be cloned on the others.
-            mixed = frozenset().union(*[places[number].buffer.sources for _, places in self.exits])
-            may_be_cloned = HEAP in mixed and self.tracker.run.options.deallocate
-            type_ = common_type([*types, identity_type(types[0])] if may_be_cloned else types)
+        type_ = self.boundary.results.get(number) or common_type([each[number].type for _, each in self.exits])
         sources: set[int] = set()
         for site, places in self.exits:
             if not conforms(places[number].type, type_):

@@ -85,6 +85,10 @@ class Bufferizable:
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         raise NotImplementedError(f"'{op.name}' defines no `bufferize`")
 
+    def overrides(self, hook: str) -> bool:
+        """Whether an optional hook may answer otherwise than its default; not itself a hook."""
+        return getattr(getattr(self, hook), "__func__", None) is not getattr(Bufferizable, hook)
+
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         """Before the analysis: build other tensor ops that do this one's job, and give their results."""
         return None
@@ -175,7 +179,7 @@ class Completed(Bufferizable):
 
     def __init__(self, partial: BufferizableOpInterface) -> None:
         for hook in vars(Bufferizable):
-            if not hook.startswith("_") and hasattr(partial, hook):
+            if not hook.startswith("_") and hook != "overrides" and hasattr(partial, hook):
                 setattr(self, hook, getattr(partial, hook))
 
 

@@ -6,7 +6,6 @@ from tenbuf.bufferization.apply import apply_plans
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.functions import analyze
-from tenbuf.bufferization.interface import Bufferizable
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import Phase, Run
 from tenbuf.bufferization.threads import isolate_threads
@@ -16,7 +15,7 @@ from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
-from tenbuf.passes.simplify import simplify
+from tenbuf.passes.simplify import remove_dead_code, simplify
 from tenbuf.plugins import blame
 
 
@@ -41,6 +40,8 @@ def decide(run: Run) -> list[tuple[Operation, int]]:
     if run.options.optimize:
         simplify(run.context, run.module.op)
     run_steps(run, Phase.PREPARE)
+    if run.options.optimize:
+        remove_dead_code(run.module.op)
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow is Flow.PARALLEL):
         if run.interface(loop):
@@ -69,8 +70,7 @@ def _drop_unreachable_blocks(run: Run) -> None:
 
 
 def _expand(run: Run) -> None:
-    hooks = {name: getattr(interface.expand, "__func__", None) for name, interface in run.interfaces.items()}
-    expanding = {name for name, hook in hooks.items() if hook is not Bufferizable.expand}
+    expanding = {name for name, interface in run.interfaces.items() if interface.overrides("expand")}
     builder = run.builder()
     builder.created = []
     pending = run.ops(lambda kind: kind.name in expanding)[::-1]

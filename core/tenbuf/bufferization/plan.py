@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import Place
+from tenbuf.bufferization.places import HEAP, Place
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.definition import Flow
+from tenbuf.ir.graphs import blocks_in_cycles
+from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType
 
 Operand = tuple[Operation, int]
@@ -75,6 +77,10 @@ class Outcome(NamedTuple):
     is_argument: bool = False  # and is all of it
     group: int = 0  # results of one group may share new memory
 
+    @property
+    def is_new(self) -> bool:
+        return HEAP in self.sources
+
 
 class Summary(NamedTuple):
     boundary: Boundary
@@ -102,6 +108,7 @@ class Analysis:
         self.geometry = geometry
         self.plans: list[Plan] = []
         self.summaries: dict[Operation, Summary] = {}
+        self._cyclic: set[Block] = set()
         self.callees: dict[Operation, Operation] = {}
         self.places: dict[Value, Place] = {}
         self.inserts: dict[Operation, tuple[Place, Place]] = {}
@@ -111,6 +118,8 @@ class Analysis:
         self.plans.append(plan)
         self.places.update(plan.places)
         self.inserts.update(plan.inserts)
+        for order in plan.facts.orders.values():
+            self._cyclic.update(blocks_in_cycles(order))
         for moves in plan.moves.values():
             self.moves.update((move.operands[0], move) for move in moves)
 
@@ -127,6 +136,14 @@ class Analysis:
         move = self.moves.get((op, index))
         copies = move is not None and move.action in (Action.COPY, Action.RESTORE)
         return move.reason if move and copies and move.reason.cause is not Cause.NEW_VALUE else None
+
+    def repeats(self, op: Operation) -> bool:
+        """Whether the op is in a loop of its function."""
+        while (parent := op.parent) is not None and not parent.kind.is_function:
+            if parent.kind.flow is not Flow.BRANCH or op.block in self._cyclic:
+                return True
+            op = parent
+        return op.block in self._cyclic
 
     def may_alias(self, first: Value, second: Value) -> bool:
         return overlap(self.geometry, self.places[first], self.places[second])

@@ -7,27 +7,20 @@ from collections.abc import Sequence
 
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.facts import Facts, Site, Use
-from tenbuf.bufferization.interface import Origin
+from tenbuf.bufferization.interface import Origin, Relation
 from tenbuf.bufferization.needs import Needs
 from tenbuf.bufferization.places import ELSEWHERE, HEAP, Buffer, Place, Resident
 from tenbuf.bufferization.plan import Action, Move, Plan, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.layouts import conforms, identity_type, is_contiguous
+from tenbuf.ir.indices import TYPICAL_SIZE
+from tenbuf.ir.layouts import conforms, identity_type
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
-TYPICAL_SIZE = 256  # stands in for a dynamic size when two copies are weighed
+MAX_LOOKAHEAD = 32
 Blockers = list[tuple[Value, Use]]
-
-
-class Demands:
-    """Dialect state: the tensors that are better off with a certain kind of buffer."""
-
-    def __init__(self) -> None:
-        self.own_buffer: set[Value] = set()
-        self.contiguous: set[Value] = set()
 
 
 class Tracker:
@@ -42,7 +35,7 @@ class Tracker:
         self.always_copy = always_copy
         self.plan = Plan(facts)
         self.needs = Needs(facts, geometry)
-        self.demands = run.state(Demands)
+        self.owns_results = False
         self.places: dict[Value, Place] = {}  # where each value is now
         self.undefined: set[Value] = set()
         self.operands: dict[int, Place] = {}
@@ -129,6 +122,8 @@ class Tracker:
             obstacle: Cause | Blockers = Cause.NEW_VALUE
         else:
             obstacle = self._obstacle(use, place)
+        if obstacle and window is not None and not use.reads:
+            keeps = keeps and not self.geometry.contains(self.hit(use, place), place.extent)
         if isinstance(obstacle, list) and obstacle and keeps and self._evacuate(obstacle, use):
             obstacle = []
         if obstacle:
@@ -156,14 +151,24 @@ class Tracker:
         return place.buffer.maker is value and value in self.undefined and not place.buffer.residents
 
     def _suits(self, use: Use, place: Place) -> bool:
-        """Whether the result, which may go anywhere, would be spared a later copy here too."""
+        """Whether the result, which may go anywhere, would not have to be copied out of this place."""
+        if place.type.layout is None and place.fills_buffer:
+            return True
         assert use.alias is not None
-        result = use.op.results[use.alias.result]
-        if result in self.demands.own_buffer:
-            return conforms(place.type, self._contiguous_type(result, place)) and (
-                place.fills_buffer or HEAP in place.buffer.sources
-            )
-        return result not in self.demands.contiguous or is_contiguous(place.type)
+        pending = [use.op.results[use.alias.result]]
+        for value in pending:
+            for later in self.facts.uses.get(value, ())[:MAX_LOOKAHEAD]:
+                op, interface = later.op, self.facts.site_of[later.op].interface
+                if interface and interface.inserted(op) == later.slot:
+                    return True
+                if self.owns_results and op.kind.is_terminator and op.parent is self.facts.root:
+                    return conforms(place.type, identity_type(place.type))
+                if interface and value.type is use.op.results[use.alias.result].type:
+                    if not interface.accepts(op, later.slot, place.type):
+                        return False
+                if later.alias and later.alias.relation is not Relation.SLICE and len(pending) < MAX_LOOKAHEAD:
+                    pending.append(op.results[later.alias.result])
+        return True
 
     def _borrow(self, use: Use) -> Place | None:
         op, interface = use.op, self.site.interface
@@ -267,7 +272,8 @@ class Tracker:
     def _evacuate(self, blockers: Blockers, use: Use) -> bool:
         """Copy the values in the way instead of the destination, if that is less to copy."""
         values = dict(blockers)
-        if sum(map(_weight, values)) >= _weight(use.op.operands[use.slot]):
+        cost = sum(_weight(value) for value, reader in values.items() if not self._is_copied_anyway(value, reader))
+        if use.op.operands[use.slot] in values or cost >= _weight(use.op.operands[use.slot]):
             return False
         if any(value.op is None and self.places[value].buffer.published is not None for value in values):
             return False
@@ -292,6 +298,12 @@ class Tracker:
             self.operands.update((slot, place) for op, slot in later if op is use.op)
             self._settle(value, place)
         return True
+
+    def _is_copied_anyway(self, value: Value, reader: Use) -> bool:
+        place = self.places[value]
+        is_returned = self.owns_results and reader.op.kind.is_terminator and reader.op.parent is self.facts.root
+        is_unowned = HEAP not in place.buffer.sources and (bool(place.buffer.under) or not place.fills_buffer)
+        return is_returned and is_unowned
 
     def origin_place(self, result: Value, origin: Origin, type: MemRefType | None, now: int = -1) -> Place:
         place = self.new_place(result, self.site.start if now < 0 else now, type)

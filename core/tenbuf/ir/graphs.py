@@ -88,3 +88,8 @@ def components(nodes: Iterable[Node], edges: Callable[[Node], Iterable[Node]]) -
                     yield component
                 else:
                     low[path[-1][0]] = min(low[path[-1][0]], low[node])
+
+
+def blocks_in_cycles(blocks: list[Block]) -> list[Block]:
+    groups = components(blocks, lambda block: block.successors) if len(blocks) > 1 else ()
+    return [block for group in groups if len(group) > 1 or group[0] in group[0].successors for block in group]

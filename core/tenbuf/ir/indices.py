@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 MAX_TERMS = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
 MAX_DEPTH = 6
+TYPICAL_SIZE = 64
 
 Monomial = tuple[Hashable, ...]  # atoms, multiplied; () is the constant term
 
@@ -123,6 +124,11 @@ def atoms(index: Index) -> Iterator[Hashable]:
             if isinstance(atom, Call) and atom.function != "dim":
                 for argument in atom.arguments:
                     yield from atoms(argument)
+
+
+def estimate(index: Index) -> int:
+    """A number to weigh sizes by, where each unknown counts as a typical dynamic size."""
+    return sum(factor * TYPICAL_SIZE ** len(monomial) for monomial, factor in terms_of(index).items())
 
 
 def is_tractable(index: Index) -> bool:

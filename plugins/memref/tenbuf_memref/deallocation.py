@@ -91,7 +91,7 @@ class Deallocator:
         ledger.roots.update((argument, (argument,)) for argument in arguments)
         returns: list[tuple[Operation, Owned]] = []
         lifetimes.region(function.regions[0], {}, lambda op, owned: returns.append((op, owned)))
-        contract = self.contracts[function]
+        contract = self.contracts.setdefault(function, Contract(set(), {}, set()))
         contract.kept.update(argument.index for argument in arguments if argument in ledger.abandoned)
         self._note_last_uses(function, lifetimes)
         edges = [ledger.hand_over(op, op.operands, owned) for op, owned in returns]
@@ -177,9 +177,7 @@ def free_own_buffers(run: Run) -> None:
         outcome = summaries[function].outcomes.get(at) if function in summaries else None
         if outcome is None:
             return Promise.AS_WRITTEN
-        if outcome.argument is not None:
-            return Promise.BORROWED
-        return Promise.OWNED if summaries[function].boundary.owns_results else Promise.EITHER
+        return Promise.OWNED if outcome.is_new else Promise.BORROWED
 
     for function, summary in summaries.items():
         for at, parameter in summary.boundary.parameters.items():

@@ -2,18 +2,24 @@
 
 from tenbuf.api import OpDef, Phase, Step, hookimpl
 
-from tenbuf_tensor import assembly, bitcast, elements, generators, indexed, reshapes, slices
+from tenbuf_tensor import assembly, bitcast, elements, empties, generators, indexed, placement, reads, reshapes, slices
 
 
 @hookimpl
 def tenbuf_ops() -> list[type[OpDef]]:
     families = (assembly, bitcast, elements, generators, indexed, reshapes, slices)
-    return [op for family in families for op in family.OPS]
+    return [*(op for family in families for op in family.OPS), placement.Scratch]
 
 
 @hookimpl
 def tenbuf_steps() -> list[Step]:
     return [
+        Step("resolve-sizes", Phase.PREPARE, empties.resolve_sizes, 10, optional=True),
+        Step("read-tiles-from-carried", Phase.PREPARE, reads.read_tiles_from_carried, 15, optional=True),
+        Step("hoist-reads", Phase.PREPARE, reads.hoist_reads, 20, optional=True),
+        Step("untie-empties", Phase.PREPARE, empties.untie_empties, 40, optional=True),
+        Step("place-values", Phase.PREPARE, placement.place_values, 60, optional=True),
+        Step("warn-of-copies-in-loops", Phase.POST_ANALYSIS, reads.warn_of_copies_in_loops),
         Step("settle-inserts", Phase.POST_ANALYSIS, slices.settle_inserts),
     ]
 

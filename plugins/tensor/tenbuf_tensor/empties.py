@@ -1,0 +1,50 @@
+"""Frees `tensor.empty` and `tensor.dim` from the ties that they only seem to have."""
+
+from __future__ import annotations
+
+from tenbuf.api import Builder, Geometry, Operation, Origin, Run, Value, is_overwritten
+
+from tenbuf_tensor import build
+
+
+def resolve_sizes(run: Run) -> None:
+    """Ask for a size where it first was known, so that the question keeps no later tensor alive."""
+    geometry, builder = Geometry(run), run.builder()
+    queries = [(op, op.kind.measured(op)) for op in run.ops(lambda kind: kind.name == "tensor.dim")]
+    answers = [(op, query, geometry.size(*query)) for op, query in queries if query is not None]
+    replaced: dict[Value, Value] = {}
+    for op, query, size in answers:
+        if not isinstance(size, tuple):
+            known = builder.before(op).index(size)
+            replaced[op.result] = replaced.get(known, known)
+            op.replace([replaced[op.result]])
+        elif size != query and size[0].type.is_tensor:
+            op.set_operands([size[0], builder.before(op).index(size[1])])
+
+
+def untie_empties(run: Run) -> None:
+    """Give each use an empty tensor of its own, unless the op overwrites it and so may go anywhere."""
+    builder = run.builder()
+    pending = run.ops(lambda kind: kind.name in ("tensor.empty", "bufferization.alloc_tensor"))
+    for empty in pending:
+        interface = run.interface(empty)
+        if interface is None or interface.origin(empty, 0) is not Origin.UNDEFINED:
+            continue
+        for user, slot in empty.result.uses():
+            if user.name == "tensor.extract_slice" and not empty.attrs:
+                pending.append(_replace_by_empty(builder.before(user), user))
+            elif is_overwritten(run, user, slot) or (empty.result.sole_user and user.block is empty.block):
+                continue
+            else:
+                parent = user.parent
+                anchor = parent if parent is not None and parent.kind.is_terminator else user
+                user.set_operand(slot, builder.before(anchor).insert(empty.clone()).result)
+
+
+def _replace_by_empty(builder: Builder, view: Operation) -> Operation:
+    type_ = view.result.type
+    sizes = [view.kind.dimension(view, 0, axis) for axis in range(type_.rank)]
+    empty = build.empty_of(builder, type_, [size for size in sizes if isinstance(size, int | Value)])
+    view.replace([empty])
+    assert empty.op is not None
+    return empty.op

@@ -1,0 +1,251 @@
+"""Computes each value where it ends up: in the window that it is inserted into, or in a loop's own buffer.
+
+This only renames destinations whose contents do not matter, so no value can change. Where the window turns
+out to be still in use, the analysis falls back to a new buffer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tenbuf.api import (
+    Bufferizable, Builder, Effect, Flow, Geometry, Machine, OpDef, Operation, Order, Origin, Relation, Rewriter, Run, Value,
+    View, Window, inits, is_overwritten,
+)
+
+from tenbuf_tensor import build
+
+MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
+MAX_FEEDERS = 16  # elementwise ops in a row that are sent to one place
+Reshape = Callable[[Builder, Value], Value]
+
+
+class Scratch(OpDef, View):
+    """A tensor with no defined contents, which would like to have its operand's memory."""
+
+    name = "tenbuf.scratch"
+    operands = "source:tensor"
+    results = "result:tensor"
+    same_type = "source result"
+    effect = Effect.NONE
+    relation = Relation.SAME
+
+    def discards(self, op: Operation) -> bool:
+        return True
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.replace(op, op.operands.copy())
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return [machine.heap.undefined(args[0].shape, op.result.type.element, op.location)]
+
+
+class Target(NamedTuple):
+    """`window` of `tensor`, as a tensor of `shape`, and then reshaped."""
+
+    tensor: Value
+    window: Window | None = None
+    shape: tuple[int | None, ...] = ()
+    reshapes: tuple[Reshape, ...] = ()
+    is_carried: bool = False
+
+    @property
+    def has_dense_rows(self) -> bool:
+        if self.window is None or not self.window.sizes:
+            return True
+        return self.window.strides[-1] == 1 and (self.window.sizes[-1] != 1 or self.tensor.type.shape[-1] == 1)
+
+
+def place_values(run: Run) -> None:
+    placer = _Placer(run)
+    inserting = {name for name, each in run.interfaces.items() if each.overrides("inserted")}
+    for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow in (Flow.LOOP, Flow.WHILE))):
+        if op.kind.flow:
+            placer.aim_yields(op)
+        elif (interface := run.interface(op)) and (source := interface.inserted(op)) is not None:
+            placer.aim_source(op, interface, source)
+
+
+class _Placer:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.builder = run.builder()
+        self.order = Order()
+        self.aimed: set[Value] = set()
+        self.chain_starts: dict[Value, Value] = {}
+
+    def aim_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
+        value, user = op.operands[source], op if op.results else op.parent
+        if user is None or value.block is not user.block or not self._is_only_read_besides(value, op):
+            return
+        slot = _written(interface, op)
+        target = Target(op.operands[slot], interface.window(op, slot), value.type.shape)
+        if target.window is not None or value.type is target.tensor.type:
+            self._aim(value, target)
+
+    def aim_yields(self, loop: Operation) -> None:
+        body = loop.regions[-1].blocks[0]
+        for slot, value in enumerate(body.terminator.operands, -len(body.terminator.operands)):
+            if not value.type.is_tensor or not value.type.is_static or value.block is not body:
+                continue
+            carried = loop.body.args[slot]
+            if loop.kind.flow is Flow.WHILE:
+                forwarded = loop.body.terminator.operands[1:]
+                if carried not in forwarded:
+                    continue
+                carried = body.args[forwarded.index(carried)]
+            if body.terminator.operands.count(carried) == 0 and self._is_only_read_besides(value, body.terminator):
+                self._aim(value, Target(carried, is_carried=True))
+
+    def _is_only_read_besides(self, value: Value, consumer: Operation) -> bool:
+        for op, slot in value.uses() if len(value.users) > 1 else ():
+            interface = self.run.interface(op)
+            if op is not consumer and (
+                interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot)
+            ):
+                return False
+        return True
+
+    def _aim(self, value: Value, target: Target, feeders: int = MAX_FEEDERS) -> None:
+        """Walk back to the op that first writes the value's buffer, and give it the target."""
+        while (op := value.op) is not None and value not in self.aimed:
+            self.aimed.add(value)
+            if op.kind.flow is Flow.BRANCH:
+                self._aim_branches(op, value.index, target)
+                return
+            found = self._predecessor(op, value, target)
+            if found is None:
+                return
+            slot, target = found
+            earlier = op.operands[slot]
+            if is_overwritten(self.run, op, slot):
+                if self._redirect(op, slot, target) and feeders:
+                    self._aim_feeder(op, slot, target, feeders - 1)
+                return
+            if not target.has_dense_rows and not target.reshapes:
+                return  # An accumulator is touched too often to be worth a stride.
+            if self._is_undefined(earlier):
+                if self._redirect(op, slot, target, as_scratch=True):
+                    self.chain_starts.clear()
+                return
+            if earlier.block is not op.block or not self._is_only_read_besides(earlier, op):
+                return
+            value = earlier
+
+    def _aim_branches(self, op: Operation, result: int, target: Target) -> None:
+        for region in op.regions:
+            if len(region.blocks) == 1:
+                terminator = region.blocks[0].terminator
+                yielded = terminator.operands[result]
+                if yielded.block is terminator.block and self._is_only_read_besides(yielded, terminator):
+                    self._aim(yielded, target)
+
+    def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
+        """An input that dies in an elementwise op can be computed in the same place."""
+        interface = self.run.interface(op)
+        for at, value in enumerate(op.operands) if interface and target.has_dense_rows else ():
+            is_dying = len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
+            if at != slot and is_dying and interface and interface.elementwise(op, at, slot):
+                self._aim(value, target, feeders)
+                return
+
+    def _predecessor(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
+        """The operand whose buffer `value` takes over, and where that operand should then be."""
+        if op.kind.flow in (Flow.LOOP, Flow.PARALLEL):
+            slot = inits(op)[value.index]
+            return (slot, target) if op.kind.flow is Flow.PARALLEL or self._keeps_size(op, value) else None
+        interface = self.run.interface(op)
+        for slot, operand in enumerate(op.operands) if interface else ():
+            alias = interface.aliasing(op, slot) if interface and operand.type.is_tensor else None
+            if alias == (value.index, Relation.SAME) and interface and interface.writes(op, slot):
+                return slot, target
+            if alias and (inverse := _inverse(op)):
+                return slot, target._replace(reshapes=(*target.reshapes, inverse))
+        return None
+
+    def _keeps_size(self, loop: Operation, result: Value) -> bool:
+        if result.type.is_static:
+            return True
+        geometry, init = Geometry(self.run), loop.operands[inits(loop)[result.index]]
+        return bool(result.type.ranked) and geometry.shape(result) == geometry.shape(init)
+
+    def _is_undefined(self, value: Value) -> bool:
+        interface = value.op and self.run.interface(value.op)
+        return bool(value.op and interface and interface.origin(value.op, value.index) is Origin.UNDEFINED)
+
+    def _redirect(self, op: Operation, slot: int, target: Target, *, as_scratch: bool = False) -> bool:
+        old = op.operands[slot]
+        if _is_target(old, target):
+            return True
+        if old.op is not None and old.op.name == "bufferization.alloc_tensor" and old.op.attrs:
+            return False  # It names a memory space.
+        if target.is_carried and not self._is_undefined(old) and old.block.parent.is_within(target.tensor.block.parent):
+            return False  # The program has chosen a buffer of this loop, perhaps to swap.
+        tensor = self._handle(target.tensor, op)
+        needed = [tensor, *(target.window.values() if target.window else ())]
+        if not self.order.make_visible(needed, op, self._is_cheap):
+            return False
+        b = self.builder.before(op)
+        if target.window is not None:
+            tensor = build.extract_slice(b, tensor, target.window, target.shape)
+        if as_scratch or target.reshapes:
+            tensor = b.value(Scratch.name, tensor, type=tensor.type)
+        for reshape in target.reshapes:
+            tensor = reshape(b, tensor)
+        op.set_operand(slot, build.cast(b, tensor, old.type))
+        return True
+
+    def _handle(self, tensor: Value, op: Operation) -> Value:
+        """The latest version of `tensor` that `op` can see; inserts keep it in one buffer."""
+        for _ in range(MAX_LINKS):
+            if self.order.is_visible(tensor, op) or (earlier := self._before_insert(tensor)) is None:
+                return tensor
+            tensor = earlier
+        passed = []
+        while tensor not in self.chain_starts and (earlier := self._before_insert(tensor)) is not None:
+            passed.append(tensor)
+            tensor = earlier
+        start = self.chain_starts.get(tensor, tensor)
+        self.chain_starts.update(dict.fromkeys(passed, start))
+        return start
+
+    def _before_insert(self, tensor: Value) -> Value | None:
+        op = tensor.op
+        return op.operands[1] if op is not None and op.name in ("tensor.insert_slice", "tensor.insert") else None
+
+    def _is_cheap(self, op: Operation) -> bool:
+        if op.regions or op.kind.effect_of(op) is not Effect.NONE:
+            return op.name == "bufferization.alloc_tensor" and not op.span("copy")
+        interface = self.run.interface(op)
+        tensors = [at for at, value in enumerate(op.operands) if value.type.is_tensor]
+        if op.name == "linalg.fill":
+            return self._is_undefined(op.operands[1])
+        return not tensors or op.name == "tensor.extract" or isinstance(interface, View) or op.name == "tensor.dim"
+
+
+def _written(interface: Bufferizable, op: Operation) -> int:
+    return next(at for at, value in enumerate(op.operands) if value.type.is_tensor and interface.writes(op, at))
+
+
+def _is_target(value: Value, target: Target) -> bool:
+    op = value.op
+    if target.reshapes or target.window is None:
+        return not target.reshapes and value is target.tensor
+    is_slice = op is not None and op.name == "tensor.extract_slice" and op.operands[0] is target.tensor
+    return is_slice and op is not None and Window.of(op) == target.window
+
+
+def _inverse(op: Operation) -> Reshape | None:
+    """Turns a tensor like the result of a reshape into one like its source."""
+    source = op.operands[0].type
+    if op.name == "tensor.cast" and source.ranked and op.result.type.ranked:
+        return lambda b, tensor: build.cast(b, tensor, source)
+    if "reassociation" not in op.attrs:
+        return None
+    groups = [[axis.value for axis in group.items] for group in op.attrs["reassociation"].items]
+    if op.name == "tensor.expand_shape":
+        return lambda b, tensor: build.cast(b, build.collapse_shape(b, tensor, groups), source)
+    if op.name == "tensor.collapse_shape" and source.is_static:
+        return lambda b, tensor: build.expand_shape(b, tensor, groups, source.shape)
+    return None

@@ -1,0 +1,92 @@
+"""Reads an old value at a time, or through a name, that does not stand in the way of a write."""
+
+from __future__ import annotations
+
+from tenbuf.api import Block, Cause, Diagnostic, Effect, Flow, Geometry, Operation, Order, Run, Value, inits, is_removable, whole
+
+MAX_DISTANCE = 64  # ops that a read is moved past
+
+
+def hoist_reads(run: Run) -> None:
+    """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
+    order = Order()
+    writers: dict[tuple[Value, Block | None], list[Operation]] = {}
+    for read in run.ops(lambda kind: kind.name in ("tensor.extract", "vector.transfer_read")):
+        tensor = read.operands[0]
+        if len(tensor.users) == 1 or not tensor.type.is_tensor:
+            continue
+        if (tensor, read.block) not in writers:
+            uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
+            found = [op for op, slot in uses if _may_write(run, op, slot)]
+            writers[tensor, read.block] = sorted(found, key=order.number)
+        for write in writers[tensor, read.block][:1]:
+            is_late = order.precedes(write, read) and _is_clear_between(write, read)
+            if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
+                order.move_before(read, write)
+
+
+def _may_write(run: Run, op: Operation, slot: int) -> bool:
+    interface = run.interface(op)
+    return bool(op.kind.flow or op.kind.is_call or (interface and interface.writes(op, slot)))
+
+
+def _is_clear_between(first: Operation, last: Operation) -> bool:
+    """An assertion in between may be what keeps the read in bounds."""
+    op: Operation | None = first
+    for _ in range(MAX_DISTANCE):
+        if op is None or op is last or not is_removable(op):
+            break
+        op = op.next
+    return op is last
+
+
+def _is_scalar_arithmetic(op: Operation) -> bool:
+    is_pure = not op.regions and op.kind.effect_of(op) is Effect.NONE
+    return is_pure and not any(value.type.is_tensor for value in op.operands + op.results)
+
+
+def read_tiles_from_carried(run: Run) -> None:
+    """Take a tile from the carried tensor instead of the loop's init, if no earlier round has changed it."""
+    geometry = Geometry(run)
+    for loop in run.ops(lambda kind: kind.flow is Flow.LOOP):
+        for number, init in enumerate(loop.operands[inits(loop).start :]):
+            if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(loop, number)):
+                continue
+            nest, insert = tiling
+            everything, carried, inserter = whole(geometry.shape(init)), insert.operands[1], run.interface(insert)
+            window = inserter and inserter.window(insert, 1)
+            for op in nest[-1].walk()[1:] if window else ():
+                interface = run.interface(op) if op.operands and op.operands[0] is init else None
+                read = interface.window(op, 0) if interface and not interface.writes(op, 0) else None
+                if window and read:
+                    extents = (geometry.window(everything, each) for each in (read, window))
+                    if geometry.is_private(next(extents), next(extents), nest):
+                        op.set_operand(0, carried)
+
+
+def _tiling(loop: Operation, number: int) -> tuple[list[Operation], Operation] | None:
+    """The nest that carries a tensor inwards, and the one insert that changes it in each round."""
+    nest = [loop]
+    while True:
+        slot = number - len(nest[-1].results)
+        carried, yielded = nest[-1].body.args[slot], nest[-1].body.terminator.operands[slot]
+        op = yielded.op
+        if op is None:
+            return None
+        if op.name in ("tensor.insert_slice", "tensor.insert", "vector.transfer_write"):
+            return (nest, op) if op.operands[1] is carried else None
+        if op.kind.flow is not Flow.LOOP or op.operands[inits(op)[yielded.index]] is not carried:
+            return None
+        nest, number = [*nest, op], yielded.index
+
+
+def warn_of_copies_in_loops(run: Run) -> None:
+    for op in run.analysis.inserts:
+        reason = run.analysis.copy_reason(op, 1)
+        if reason is None or reason.cause not in (Cause.STILL_READ, Cause.OVERLAP, Cause.REPEATED):
+            continue
+        if run.analysis.repeats(op):
+            where = reason.read or reason.defined
+            why = "its old value is still read here" if reason.read else "every iteration starts from this value"
+            message = f"the whole {op.operands[1].type} is copied on every iteration: this '{op.name}' cannot be in place"
+            run.warn(message, op.location, Diagnostic("note", why, where))
