@@ -39,7 +39,8 @@ def test_a_later_read_conflicts_only_if_it_overlaps(start, copies):
     half = "vector<4xf32>"
     text = function(f"""%h = vector.broadcast %x : f32 to {half}
       %w = vector.transfer_write %h, %t[%c0] {{in_bounds = [true]}} : {half}, {T}
-      %old = vector.transfer_read %t[{start}], %x {{in_bounds = [true]}} : {T}, {half}
+      %pad = tensor.extract %w[%c0] : {T}  // so that the read cannot move ahead of the write
+      %old = vector.transfer_read %t[{start}], %pad {{in_bounds = [true]}} : {T}, {half}
       %new = arith.negf %old : {half}
       %r = vector.transfer_write %new, %w[%c4] {{in_bounds = [true]}} : {half}, {T}""")
     assert bool(check_in_interpreter(text, donate=True).after.copied) == copies
