@@ -135,7 +135,7 @@ from tenbuf.ir.windows import (
 from tenbuf.lazy import dense, memory, np
 from tenbuf.module import Module
 from tenbuf.passes.manager import Pass
-from tenbuf.passes.simplify import remove_dead_code, simplify
+from tenbuf.passes.simplify import remove_dead_code, share_constants, simplify
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.parser import Parser

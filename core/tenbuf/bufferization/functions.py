@@ -174,17 +174,18 @@ class _Returns:
         home = self.tracker.plan.places[self.function.body.args[at]] if at >= 0 else None
         if home is None or home.buffer is not places[0].buffer:
             return None
-        is_all = all(place.is_at(home) for place in places)
+        is_all = all(place.is_at(home) for place in places) and home.type.ranked == places[0].type.ranked
+        if not (is_all or self.boundary.owns_results):
+            return None
         own = home.type.with_shape(places[0].type.shape) if is_all and home.type.ranked else home.type
         type_ = self.boundary.results.get(number) or own
-        is_all &= home.type.ranked == places[0].type.ranked
         outcome = Outcome(type_, frozenset([at]), at, is_all, number)
         if self.assumed is not None and self.assumed.outcomes[number] != outcome:
             return None
         if not all(conforms(own if is_all else place.type, type_) for place in places):
             return None
         if not self.boundary.owns_results:
-            return outcome if is_all else None
+            return outcome
         if at in self.claimed or not self.boundary.parameters[at].is_writable or home.type.layout:
             return None
         self.claimed.add(at)
@@ -205,7 +206,9 @@ class _Returns:
         return outcome
 
     def _as_it_is(self, number: int) -> Outcome:
-        type_ = self.boundary.results.get(number) or common_type([each[number].type for _, each in self.exits])
+        type_ = self.boundary.results.get(number) or common_type(
+            [each[number].type for _, each in self.exits]
+        )
         sources: set[int] = set()
         for site, places in self.exits:
             if not conforms(places[number].type, type_):

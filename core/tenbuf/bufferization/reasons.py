@@ -20,6 +20,8 @@ class Cause(Enum):
     CARRIED = "the value is not in a buffer that the loop can carry on"
     RETURNED = "a result must be a buffer of its own, for the caller to free"
     SPARE = "a loop swaps this buffer with the one that it carries, instead of allocating in every round"
+    POOL = "temporaries take turns at offsets in this buffer"
+    ARENA = "all static temporaries of the function lie in this buffer"
     REQUESTED = "the program or an option asks for it"
 
 

@@ -92,4 +92,8 @@ def is_overwritten(run: Run, op: Operation, slot: int) -> bool:
     interface = run.interface(op)
     if interface is None or op.kind.flow or not interface.writes(op, slot) or interface.reads(op, slot):
         return False
-    return interface.window(op, slot) is None and interface.inserted(op) is None and bool(interface.aliasing(op, slot))
+    return (
+        interface.window(op, slot) is None
+        and interface.inserted(op) is None
+        and bool(interface.aliasing(op, slot))
+    )

@@ -166,7 +166,11 @@ class Tracker:
                 if interface and value.type is use.op.results[use.alias.result].type:
                     if not interface.accepts(op, later.slot, place.type):
                         return False
-                if later.alias and later.alias.relation is not Relation.SLICE and len(pending) < MAX_LOOKAHEAD:
+                if (
+                    later.alias
+                    and later.alias.relation is not Relation.SLICE
+                    and len(pending) < MAX_LOOKAHEAD
+                ):
                     pending.append(op.results[later.alias.result])
         return True
 
@@ -272,7 +276,9 @@ class Tracker:
     def _evacuate(self, blockers: Blockers, use: Use) -> bool:
         """Copy the values in the way instead of the destination, if that is less to copy."""
         values = dict(blockers)
-        cost = sum(_weight(value) for value, reader in values.items() if not self._is_copied_anyway(value, reader))
+        cost = sum(
+            _weight(value) for value, reader in values.items() if not self._is_copied_anyway(value, reader)
+        )
         if use.op.operands[use.slot] in values or cost >= _weight(use.op.operands[use.slot]):
             return False
         if any(value.op is None and self.places[value].buffer.published is not None for value in values):
@@ -301,7 +307,9 @@ class Tracker:
 
     def _is_copied_anyway(self, value: Value, reader: Use) -> bool:
         place = self.places[value]
-        is_returned = self.owns_results and reader.op.kind.is_terminator and reader.op.parent is self.facts.root
+        is_returned = (
+            self.owns_results and reader.op.kind.is_terminator and reader.op.parent is self.facts.root
+        )
         is_unowned = HEAP not in place.buffer.sources and (bool(place.buffer.under) or not place.fills_buffer)
         return is_returned and is_unowned
 

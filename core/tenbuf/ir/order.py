@@ -54,7 +54,9 @@ class Order:
         self._numbers.pop(op, None)
         op.move_before(anchor)
 
-    def make_visible(self, values: Iterable[Value], op: Operation, may_move: Callable[[Operation], bool]) -> bool:
+    def make_visible(
+        self, values: Iterable[Value], op: Operation, may_move: Callable[[Operation], bool]
+    ) -> bool:
         """Move up the ops that compute `values`, so that `op` can use them; or change nothing and say so."""
         late: dict[Operation, Operation] = {}  # each with the op that it must get ahead of
         pending = list(values)

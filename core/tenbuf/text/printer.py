@@ -28,10 +28,9 @@ class _Names(dict[Value, str]):
         hint = "arg" if op is None else op.kind.name_hint(op)
         count = self.counts.get(hint, 0)
         self.counts[hint] = count + 1
-        if op is None or not hint:
-            name = f"%{hint}{count}"
-        else:  # No hint holds a dot, so these never collide.
-            name = f"%{hint}.{count}" if count else f"%{hint}"
+        # No hint holds a dot, so these never collide.
+        suffix = count if op is None or not hint else f".{count}" if count else ""
+        name = f"%{hint}{suffix}"
         if op is None or len(op.results) == 1:
             self[value] = name
         else:

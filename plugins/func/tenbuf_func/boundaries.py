@@ -159,7 +159,9 @@ class CallInterface(Bufferizable):
         for at, outcome in summary.outcomes.items():
             op.results[at].type = outcome.type
             if outcome.is_argument:
-                op.results[at].replace_uses(rewriter.cast(passed[outcome.argument or 0], rewriter.buffer_type(op.results[at])))
+                op.results[at].replace_uses(
+                    rewriter.cast(passed[outcome.argument or 0], rewriter.buffer_type(op.results[at]))
+                )
 
 
 class IndirectCallInterface(Bufferizable):

@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tenbuf.api import (
-    Builder, DenseAttr, Flow, Operation, Relation, Run, Value, constant_of, enclosing_scope, is_overwritten,
+    Builder,
+    DenseAttr,
+    Flow,
+    Operation,
+    Relation,
+    Run,
+    Value,
+    constant_of,
+    enclosing_scope,
+    is_overwritten,
     is_private,
 )
 from tenbuf_tensor.build import empty_like, empty_of
@@ -22,9 +31,16 @@ def refill_shared_fills(run: Run) -> None:
             continue
         if op.name == "linalg.fill":
             _share_out(run, builder, op.result, lambda b, dest, op=op: fill(b, op.operands[0], dest))  # type: ignore[misc]
-        elif isinstance(constant := constant_of(op.result), DenseAttr) and (element := constant.splat_value()):
+        elif isinstance(constant := constant_of(op.result), DenseAttr) and (
+            element := constant.splat_value()
+        ):
             if not getattr(element.type, "signedness", "") or element.type.text == "index":
-                _share_out(run, builder, op.result, lambda b, dest, element=element: fill(b, b.constant(element), dest))  # type: ignore[misc]
+                _share_out(
+                    run,
+                    builder,
+                    op.result,
+                    lambda b, dest, element=element: fill(b, b.constant(element), dest),
+                )  # type: ignore[misc]
 
 
 def _share_out(run: Run, builder: Builder, value: Value, refill: Refill) -> None:
@@ -73,7 +89,9 @@ def _consumes(run: Run, op: Operation, slot: int, is_fill: bool) -> bool:
         return True
     alias = interface.aliasing(op, slot)
     is_reshape = alias is not None and alias.relation is Relation.RESHAPE
-    return is_reshape and any(not run.interface(u) or u.kind.flow or _writes(run, u, at) for u, at in op.result.uses())
+    return is_reshape and any(
+        not run.interface(u) or u.kind.flow or _writes(run, u, at) for u, at in op.result.uses()
+    )
 
 
 def _writes(run: Run, op: Operation, slot: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from tenbuf.api import OpDef, Phase, Step, hookimpl
 
 from tenbuf_memref import allocation, bridges, elements, ownership, queries, reshapes, views
+from tenbuf_memref.arena import plan_arenas
 from tenbuf_memref.deallocation import free_own_buffers
 from tenbuf_memref.reuse import reuse_buffers
 from tenbuf_memref.service import Buffers
@@ -20,7 +21,11 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
-    return (Step("deallocate", Phase.FINISH, free_own_buffers, 20), Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True))
+    return (
+        Step("deallocate", Phase.FINISH, free_own_buffers, 20),
+        Step("plan-arenas", Phase.FINISH, plan_arenas, 30),
+        Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True),
+    )
 
 
 @hookimpl

@@ -49,6 +49,13 @@ class Scratch(dict[Value, Operation | None]):
     """Dialect state: function arguments that may be overwritten, each with the last op that uses it."""
 
 
+class Unsettled(set[Value]):
+    """Dialect state: the allocations that are not simply freed by name. Some of them are `returned`."""
+
+    def __init__(self) -> None:
+        self.returned: set[Value] = set()
+
+
 class Deallocator:
     """`is_managed` picks the allocations to free; `promise` is asked about each memref result."""
 
@@ -107,6 +114,9 @@ class Deallocator:
                 self._own_result(edge.op, at, edge.flags[at])
             roots = [root for edge in edges for root in edge.borrowed[at]]
             contract.lenders[at] = [root.index for root in roots if root.argument_of is function.body]
+        unsettled = self.run.state(Unsettled)
+        unsettled.update(ledger.abandoned, ledger.passed_on)
+        unsettled.returned.update(root for _, owned in returns for root in owned)
         if ledger.needs_folding:
             simplify(self.run.context, function)
 

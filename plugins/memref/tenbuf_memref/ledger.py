@@ -34,6 +34,7 @@ class Ledger:
         self.roots: dict[Value, Roots] = {}  # all that a value may point into
         self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
         self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
+        self.passed_on: set[Value] = set()  # roots whose ownership some edge takes over
         self.needs_folding = False
         self._resolved: dict[Value, Flag] = {}  # what stand-ins for carried flags turned out to be
 
@@ -76,6 +77,8 @@ class Ledger:
         unclaimed: Owned = {}
         for root in leaving:
             flag = self.current(leaving[root])
+            if holders[root]:
+                self.passed_on.add(root)
             if root in self.abandoned or any(values[at].type.is_tensor for at in holders[root]):
                 continue
             certain = [at for at in holders[root] if self.bases.get(values[at], values[at]) is root]

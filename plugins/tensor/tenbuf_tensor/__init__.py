@@ -2,7 +2,18 @@
 
 from tenbuf.api import OpDef, Phase, Step, hookimpl
 
-from tenbuf_tensor import assembly, bitcast, elements, empties, generators, indexed, placement, reads, reshapes, slices
+from tenbuf_tensor import (
+    assembly,
+    bitcast,
+    elements,
+    empties,
+    generators,
+    indexed,
+    placement,
+    reads,
+    reshapes,
+    slices,
+)
 
 
 @hookimpl

@@ -10,8 +10,24 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
-    Bufferizable, Builder, Effect, Flow, Geometry, Machine, OpDef, Operation, Order, Origin, Relation, Rewriter, Run, Value,
-    View, Window, inits, is_overwritten,
+    Bufferizable,
+    Builder,
+    Effect,
+    Flow,
+    Geometry,
+    Machine,
+    OpDef,
+    Operation,
+    Order,
+    Origin,
+    Relation,
+    Rewriter,
+    Run,
+    Value,
+    View,
+    Window,
+    inits,
+    is_overwritten,
 )
 
 from tenbuf_tensor import build
@@ -49,12 +65,15 @@ class Target(NamedTuple):
     shape: tuple[int | None, ...] = ()
     reshapes: tuple[Reshape, ...] = ()
     is_carried: bool = False
+    may_allocate_early: bool = True
 
     @property
     def has_dense_rows(self) -> bool:
         if self.window is None or not self.window.sizes:
             return True
-        return self.window.strides[-1] == 1 and (self.window.sizes[-1] != 1 or self.tensor.type.shape[-1] == 1)
+        return self.window.strides[-1] == 1 and (
+            self.window.sizes[-1] != 1 or self.tensor.type.shape[-1] == 1
+        )
 
 
 def place_values(run: Run) -> None:
@@ -95,7 +114,9 @@ class _Placer:
                 if carried not in forwarded:
                     continue
                 carried = body.args[forwarded.index(carried)]
-            if body.terminator.operands.count(carried) == 0 and self._is_only_read_besides(value, body.terminator):
+            if body.terminator.operands.count(carried) == 0 and self._is_only_read_besides(
+                value, body.terminator
+            ):
                 self._aim(value, Target(carried, is_carried=True))
 
     def _is_only_read_besides(self, value: Value, consumer: Operation) -> bool:
@@ -142,12 +163,14 @@ class _Placer:
                     self._aim(yielded, target)
 
     def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
-        """An input that dies in an elementwise op can be computed in the same place."""
+        """An input that dies in an elementwise op can be computed in the same place, if that exists by then."""
         interface = self.run.interface(op)
         for at, value in enumerate(op.operands) if interface and target.has_dense_rows else ():
-            is_dying = len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
+            is_dying = (
+                len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
+            )
             if at != slot and is_dying and interface and interface.elementwise(op, at, slot):
-                self._aim(value, target, feeders)
+                self._aim(value, target._replace(may_allocate_early=False), feeders)
                 return
 
     def _predecessor(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
@@ -180,10 +203,16 @@ class _Placer:
             return True
         if old.op is not None and old.op.name == "bufferization.alloc_tensor" and old.op.attrs:
             return False  # It names a memory space.
-        if target.is_carried and not self._is_undefined(old) and old.block.parent.is_within(target.tensor.block.parent):
+        if (
+            target.is_carried
+            and not self._is_undefined(old)
+            and old.block.parent.is_within(target.tensor.block.parent)
+        ):
             return False  # The program has chosen a buffer of this loop, perhaps to swap.
         tensor = self._handle(target.tensor, op)
         needed = [tensor, *(target.window.values() if target.window else ())]
+        if not (target.may_allocate_early or self.order.is_visible(tensor, op)):
+            return False
         if not self.order.make_visible(needed, op, self._is_cheap):
             return False
         b = self.builder.before(op)
@@ -212,7 +241,9 @@ class _Placer:
 
     def _before_insert(self, tensor: Value) -> Value | None:
         op = tensor.op
-        return op.operands[1] if op is not None and op.name in ("tensor.insert_slice", "tensor.insert") else None
+        return (
+            op.operands[1] if op is not None and op.name in ("tensor.insert_slice", "tensor.insert") else None
+        )
 
     def _is_cheap(self, op: Operation) -> bool:
         if op.regions or op.kind.effect_of(op) is not Effect.NONE:
@@ -221,11 +252,18 @@ class _Placer:
         tensors = [at for at, value in enumerate(op.operands) if value.type.is_tensor]
         if op.name == "linalg.fill":
             return self._is_undefined(op.operands[1])
-        return not tensors or op.name == "tensor.extract" or isinstance(interface, View) or op.name == "tensor.dim"
+        return (
+            not tensors
+            or op.name == "tensor.extract"
+            or isinstance(interface, View)
+            or op.name == "tensor.dim"
+        )
 
 
 def _written(interface: Bufferizable, op: Operation) -> int:
-    return next(at for at, value in enumerate(op.operands) if value.type.is_tensor and interface.writes(op, at))
+    return next(
+        at for at, value in enumerate(op.operands) if value.type.is_tensor and interface.writes(op, at)
+    )
 
 
 def _is_target(value: Value, target: Target) -> bool:

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Block, Cause, Diagnostic, Effect, Flow, Geometry, Operation, Order, Run, Value, inits, is_removable, whole
+from tenbuf.api import (
+    Block,
+    Cause,
+    Diagnostic,
+    Effect,
+    Flow,
+    Geometry,
+    Operation,
+    Order,
+    Run,
+    Value,
+    inits,
+    is_removable,
+    whole,
+)
 
 MAX_DISTANCE = 64  # ops that a read is moved past
 
@@ -53,7 +67,11 @@ def read_tiles_from_carried(run: Run) -> None:
             if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(loop, number)):
                 continue
             nest, insert = tiling
-            everything, carried, inserter = whole(geometry.shape(init)), insert.operands[1], run.interface(insert)
+            everything, carried, inserter = (
+                whole(geometry.shape(init)),
+                insert.operands[1],
+                run.interface(insert),
+            )
             window = inserter and inserter.window(insert, 1)
             for op in nest[-1].walk()[1:] if window else ():
                 interface = run.interface(op) if op.operands and op.operands[0] is init else None
@@ -87,6 +105,10 @@ def warn_of_copies_in_loops(run: Run) -> None:
             continue
         if run.analysis.repeats(op):
             where = reason.read or reason.defined
-            why = "its old value is still read here" if reason.read else "every iteration starts from this value"
+            why = (
+                "its old value is still read here"
+                if reason.read
+                else "every iteration starts from this value"
+            )
             message = f"the whole {op.operands[1].type} is copied on every iteration: this '{op.name}' cannot be in place"
             run.warn(message, op.location, Diagnostic("note", why, where))

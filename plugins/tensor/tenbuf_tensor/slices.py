@@ -67,7 +67,6 @@ class ExtractSlice(OpDef, View):
     effect = Effect.NONE
     result_hint = "extracted_slice"
     relation = Relation.SLICE
-    buffer_op = "memref.subview"
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[0].type, op.result.type)
@@ -86,6 +85,12 @@ class ExtractSlice(OpDef, View):
 
     def window(self, op: Operation, index: int) -> Window:
         return Window.of(op)
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if op.result.type.rank == op.operands[0].type.rank:
+            rewriter.become(op, "memref.subview")
+        else:
+            rewriter.replace(op, [rewriter.subview(op.operands[0], Window.of(op), op.result.type.shape)])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
         return [_window_view(op, args, args[0], op.result)]

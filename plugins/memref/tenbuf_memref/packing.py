@@ -1,0 +1,92 @@
+"""Lays out buffers with known sizes and lifetimes at offsets in one buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value
+
+
+class Item(NamedTuple):
+    """`size` bytes, held from the time `start` until just before `end`."""
+
+    start: int
+    end: int
+    size: int
+
+
+class Packing(NamedTuple):
+    offsets: list[int]
+    size: int
+
+
+def live_bytes(items: Sequence[Item]) -> int:
+    """The most that is held at once, which no layout can beat."""
+    changes = sorted(change for item in items for change in ((item.start, item.size), (item.end, -item.size)))
+    return max(accumulate(size for _, size in changes), default=0)
+
+
+def meetings(items: Sequence[Item], limit: float = float("inf")) -> list[list[int]] | None:
+    """For each item, those held at the same time; None if there are more than `limit` such pairs."""
+    found: list[list[int]] = [[] for _ in items]
+    held: list[int] = []
+    for number in sorted(range(len(items)), key=items.__getitem__):
+        held = [other for other in held if items[other].end > items[number].start]
+        limit -= len(held)
+        if limit < 0:
+            return None
+        for other in held:
+            found[other].append(number)
+        found[number] += held
+        held.append(number)
+    return found
+
+
+def pack(items: Sequence[Item], met: list[list[int]], alignment: int) -> Packing:
+    """First fit in a few orders, until one reaches the bound."""
+    padded = [item._replace(size=-(-item.size // alignment) * alignment) for item in items]
+    bound, numbers = live_bytes(padded), range(len(items))
+    orders = (
+        lambda at: -padded[at].size,
+        lambda at: -padded[at].size * (padded[at].end - padded[at].start),
+        lambda at: padded[at].start - padded[at].end,
+        lambda at: -padded[at].size - sum(padded[other].size for other in met[at]),
+    )
+    best = None
+    for order in orders:
+        offsets = _first_fit(padded, met, sorted(numbers, key=order))
+        size = max((offset + item.size for offset, item in zip(offsets, items, strict=True)), default=0)
+        if best is None or size < best.size:
+            best = Packing(offsets, size)
+        if size <= bound:
+            break
+    assert best is not None
+    return best
+
+
+def _first_fit(items: Sequence[Item], met: list[list[int]], order: list[int]) -> list[int]:
+    offsets = [-1] * len(items)
+    for number in order:
+        size, offset = items[number].size, 0
+        for start, other in sorted([(offsets[other], other) for other in met[number] if offsets[other] >= 0]):
+            if start - offset >= size:
+                break
+            offset = max(offset, start + items[other].size)
+        offsets[number] = offset
+    return offsets
+
+
+def allocate_bytes(rewriter: Rewriter, size: int, space: Attribute | None, reason: Reason) -> Value:
+    return rewriter.new_buffer(MemRefType((size,), I8, None, space), (), reason)
+
+
+def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int | Value) -> None:
+    """Turn an allocation into a view of `pool`, and drop its frees."""
+    for user in [user for user in allocation.result.users if user.name == "memref.dealloc"]:
+        user.erase()
+    view = b.before(allocation).value("memref.view", pool, b.index(offset), type=allocation.result.type)
+    assert view.op is not None
+    run.reasons[view.op] = run.reasons.pop(allocation)
+    allocation.replace([view])
