@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tenbuf
-from tenbuf.cli import options
+from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import entry_points, find_function
@@ -31,6 +31,8 @@ def check(
     allow_unknown_ops: options.AllowUnknownOps = False,
     arena: options.Arena = False,
     hoist_padding: options.HoistPadding = False,
+    plugins: contexts.Plugins = None,
+    blocked: contexts.Blocked = None,
 ) -> None:
     """Show that bufferization keeps a program's values."""
     from tenbuf.cli.arrays import load_arrays
@@ -41,7 +43,7 @@ def check(
         raise typer.BadParameter("nothing is bufferized, so it takes no such options", param_hint="--against")
     if against == file == STANDARD:
         raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
-    original = read_module(file)
+    original = read_module(file, contexts.make_context(plugins, blocked))
     functions = [] if function or inputs else entry_points(original)
     names = [symbol_name(each) for each in functions or [find_function(original, function)]]
     if against is None:

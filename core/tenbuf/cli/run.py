@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import tenbuf
-from tenbuf.cli import options
+from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import argument_types, find_function, output_arguments, result_types
@@ -33,12 +33,14 @@ def run(
         bool, typer.Option("--allow-undefined", help="Let results depend on uninitialized memory.")
     ] = False,
     stats: Annotated[bool, typer.Option("--stats", help="Print bytes allocated, peak and copied.")] = False,
+    plugins: contexts.Plugins = None,
+    blocked: contexts.Blocked = None,
 ) -> None:
     """Execute a function on NumPy, with checked memory."""
     from tenbuf.cli.arrays import load_arrays, save_arrays, spell_array
 
     random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
-    module = read_module(file)
+    module = read_module(file, contexts.make_context(plugins, blocked))
     entry = find_function(module, function)
     arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(module, function, **random)
     with status_line("starting") as progress:
