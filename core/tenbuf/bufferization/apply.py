@@ -84,6 +84,12 @@ class _Applier:
             assert op.parent is not None
             source, buffer = buffer, op.parent.operands[move.target]
             rewriter.copy(source, buffer, move.reason)
+        elif move.action is Action.SETTLE:
+            source, buffer = buffer, self.plan.facts.root.body.args[move.target]
+            rewriter.at_start(self.buffers.when_apart(rewriter, source, buffer)).copy(
+                source, buffer, move.reason
+            )
+            rewriter.before(op)
         elif move.action is Action.COPY:
             buffer = rewriter.duplicate(buffer, move.type, move.reason)
         else:

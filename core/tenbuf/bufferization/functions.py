@@ -5,7 +5,7 @@ from __future__ import annotations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts, Site
 from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
-from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Plan, Summary, overlap
+from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, Plan, Summary, overlap
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.sweep import Sweep
@@ -121,6 +121,7 @@ class _Analyzer:
         for at, parameter in boundary.parameters.items():
             place = tracker.new_place(unit.body.args[at], 0, parameter.type)
             place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
+            place.buffer.likeliest = at
             place.buffer.refusal = None if parameter.is_writable else Cause.ARGUMENT
             tracker.define(unit.body.args[at], place)
         returns = _Returns(tracker, unit, boundary, assumed)
@@ -154,7 +155,7 @@ class _Returns:
                 continue
             fresh = self.boundary.results.get(number) or self.tracker.run.fresh_type(tensor)
             may_be_new = any(HEAP in places[number].buffer.sources for _, places in self.exits)
-            if outcome := self._in_argument(number):
+            if outcome := self._in_argument(number) or self._into_argument(number):
                 found[number] = outcome
             elif self.boundary.owns_results or self.assumed or not self.exits:
                 found[number] = self._owned(number, Outcome(fresh, FROM_HEAP, group=number))
@@ -190,6 +191,29 @@ class _Returns:
             return None
         self.claimed.add(at)
         return outcome
+
+    def _into_argument(self, number: int) -> Outcome | None:
+        """A result that is a donated argument on some paths is copied into it on the others."""
+        tracker, places = self.tracker, [each[number] for _, each in self.exits]
+        at = next((place.buffer.likeliest for place in places if place.buffer.likeliest is not None), None)
+        if at is None or at in self.claimed or self.assumed or not self.boundary.owns_results:
+            return None
+        home, type_ = tracker.plan.places[self.function.body.args[at]], self.boundary.results[number]
+        others = [place for _, each in self.exits for other, place in each.items() if other != number]
+        if home.buffer.refusal or home.type is not type_ or not type_.is_static or type_.layout:
+            return None
+        if any(at in place.buffer.sources for place in others) or not all(
+            conforms(p.type, type_) for p in places
+        ):
+            return None
+        for site, operands in self.exits:
+            tracker.site, tracker.operands = site, operands
+            if not operands[number].is_at(home):
+                reason = tracker.reason(Cause.RETURNED, number)
+                tracker.add_move(site.op, Move(Action.SETTLE, [(site.op, number)], type_, reason, at))
+        tracker.written.add(at)
+        self.claimed.add(at)
+        return Outcome(type_, frozenset([at]), at, True, number)
 
     def _owned(self, number: int, outcome: Outcome) -> Outcome:
         """Copy a result that is certainly not new and unshared; deallocation checks the rest at run time."""

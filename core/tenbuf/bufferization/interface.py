@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tenbuf.bufferization.rewriter import Rewriter
     from tenbuf.bufferization.run import Run
     from tenbuf.ir.builder import Builder
-    from tenbuf.ir.nodes import Operation, Value
+    from tenbuf.ir.nodes import Block, Operation, Value
     from tenbuf.ir.types import MemRefType
     from tenbuf.ir.windows import Window
 
@@ -193,6 +193,9 @@ class BufferOps(Protocol):
         """New memory with the run-time shape of an unranked buffer."""
 
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation: ...
+
+    def when_apart(self, builder: Builder, first: Value, second: Value) -> Block:
+        """A block that runs only if two buffers lie in different allocations."""
 
     def free(self, builder: Builder, buffer: Value) -> Operation: ...
 

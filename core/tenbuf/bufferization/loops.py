@@ -42,6 +42,7 @@ class Loop:
             type_ = common_type([type_, identity_type(type_)])
         place = self.carried[slot] = tracker.new_place(argument, self.site.start + 1, type_)
         place.buffer.sources, place.buffer.horizon = self._sources, self.site.end + 1
+        place.buffer.likeliest = init.buffer.likeliest
         tracker.define(argument, place)
 
     def forward(self, condition: Site) -> None:

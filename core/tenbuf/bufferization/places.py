@@ -25,7 +25,7 @@ class Buffer:
     """
 
     __slots__ = (
-        "born", "extent", "horizon", "is_frozen", "is_scratch", "maker", "oldest", "published",
+        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "oldest", "published",
         "refusal", "residents", "shelves", "sources", "under",
     )  # fmt: skip
 
@@ -35,6 +35,7 @@ class Buffer:
         self.oldest = born  # the same for the oldest memory that it may be
         self.horizon = born  # no value that lives in it is used later
         self.sources = sources
+        self.likeliest: int | None = None  # of the arguments in `sources`, that of the first edge
         self.refusal: Cause | None = None  # why it must not be written
         self.is_frozen = False  # a memref of it has escaped
         self.is_scratch = True  # may be written where the program does not say so

@@ -21,6 +21,7 @@ class Action(Enum):
     ALLOCATE = auto()  # a new buffer, whose contents do not matter
     COPY = auto()  # a new buffer with the value's contents
     BORROW = auto()  # the buffer of operand `target` of the same op
+    SETTLE = auto()  # the value is copied into the function's argument `target`, unless it is there
     RESTORE = auto()  # the value is copied into the loop's carried argument `target`
 
 
@@ -134,7 +135,7 @@ class Analysis:
     def copy_reason(self, op: Operation, index: int) -> Reason | None:
         """Why the operand's contents are copied, if they are."""
         move = self.moves.get((op, index))
-        copies = move is not None and move.action in (Action.COPY, Action.RESTORE)
+        copies = move is not None and move.action in (Action.COPY, Action.RESTORE, Action.SETTLE)
         return move.reason if move and copies and move.reason.cause is not Cause.NEW_VALUE else None
 
     def repeats(self, op: Operation) -> bool:

@@ -7,18 +7,18 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed
+from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.errors import Diagnostic, Location
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.layouts import identity_type
-from tenbuf.ir.nodes import Operation
+from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
 if TYPE_CHECKING:
-    from tenbuf.bufferization.plan import Analysis
+    from tenbuf.bufferization.plan import Analysis, Parameter
     from tenbuf.module import Module
 
 State = TypeVar("State")
@@ -49,6 +49,7 @@ class Run:
         self.context = module.context
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
+        self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces = {
             name: interface if isinstance(interface, Bufferizable) else Completed(interface)
@@ -70,6 +71,20 @@ class Run:
         """The module's ops of the wanted kinds, in program order."""
         kinds = {kind for kind in self.context.all_definitions() if wanted(kind)}
         return [op for op in self.module.op.walk() if op.kind in kinds]
+
+    def is_read_only(self, tensor: Value) -> bool:
+        """Whether a tensor is a constant or an argument that no op may ever write."""
+        op = tensor.op or tensor.block.parent
+        interface = self.interface(op)
+        if interface is None:
+            return False
+        if tensor.op is not None:
+            return not op.operands and interface.origin(op, tensor.index) is Origin.READ_ONLY
+        if not op.kind.is_function or tensor.block is not op.body:
+            return False
+        if op not in self._parameters:
+            self._parameters[op] = interface.boundary(op, self).parameters
+        return not self._parameters[op][tensor.index].is_writable
 
     @cached_property
     def buffers(self) -> BufferOps:

@@ -10,7 +10,7 @@ from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.loops import Loop
 from tenbuf.bufferization.plan import Action, Move, same_memory
 from tenbuf.bufferization.reasons import Cause
-from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.run import Run, is_overwritten
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.definition import inits
 from tenbuf.ir.nodes import Operation, Value
@@ -52,6 +52,18 @@ class Sharing:
     def is_private(self, extent: Extent) -> bool:
         return all(self.geometry.is_private(extent, window, [self.loop]) for window in self.windows)
 
+    def only_publishes(self, view: Operation, slot: int) -> bool:
+        """Whether a window is overwritten at one stroke and then published there, which adds no race."""
+        writer = view.results[0].sole_user if len(view.results) == 1 else None
+        if writer is None or len(writer.results) != 1 or writer.block is not self.loop.body:
+            return False
+        if not is_overwritten(self.run, writer, writer.operands.index(view.result)):
+            return False
+        extent = self.touched(view, slot)
+        return any(
+            op is writer.result.sole_user and self.touched(op, at) == extent for op, at in self.targets
+        )
+
 
 def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
     """Make each thread take from the shared output what is its own, and all else from the init."""
@@ -60,7 +72,8 @@ def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
         init, shared = loop.operands[position], loop.body.args[position - count]
         sharing = Sharing(run, geometry, loop, shared)
         for op, slot in shared.uses():
-            if (op, slot) not in sharing.targets and not sharing.is_private(sharing.touched(op, slot)):
+            is_safe = (op, slot) in sharing.targets or sharing.is_private(sharing.touched(op, slot))
+            if not is_safe and not sharing.only_publishes(op, slot):
                 op.set_operand(slot, init)
         if run.options.optimize and len(init.users) > 1:
             for op in loop.walk()[1:]:
@@ -77,7 +90,7 @@ def confine(loop: Loop) -> None:
     tracker = loop.tracker
     for slot, place in loop.carried.items():
         sharing = Sharing(tracker.run, tracker.geometry, loop.op, loop.op.body.args[slot])
-        place.buffer.published = [window for window in sharing.windows if sharing.is_private(window)]
+        place.buffer.published = sharing.windows
 
 
 def publish(loop: Loop) -> None:

@@ -163,9 +163,9 @@ class Tracker:
                     return True
                 if self.owns_results and op.kind.is_terminator and op.parent is self.facts.root:
                     return conforms(place.type, identity_type(place.type))
-                if interface and value.type is use.op.results[use.alias.result].type:
-                    if not interface.accepts(op, later.slot, place.type):
-                        return False
+                is_alike = value.type is pending[0].type
+                if interface and is_alike and not interface.accepts(op, later.slot, place.type):
+                    return False
                 if (
                     later.alias
                     and later.alias.relation is not Relation.SLICE
@@ -277,9 +277,11 @@ class Tracker:
         """Copy the values in the way instead of the destination, if that is less to copy."""
         values = dict(blockers)
         cost = sum(
-            _weight(value) for value, reader in values.items() if not self._is_copied_anyway(value, reader)
+            self._weight(value)
+            for value, reader in values.items()
+            if not self._is_copied_anyway(value, reader)
         )
-        if use.op.operands[use.slot] in values or cost >= _weight(use.op.operands[use.slot]):
+        if use.op.operands[use.slot] in values or cost >= self._weight(use.op.operands[use.slot]):
             return False
         if any(value.op is None and self.places[value].buffer.published is not None for value in values):
             return False
@@ -304,6 +306,14 @@ class Tracker:
             self.operands.update((slot, place) for op, slot in later if op is use.op)
             self._settle(value, place)
         return True
+
+    def _weight(self, tensor: Value) -> float:
+        """A guess at the elements to copy. A part of something is likely smaller than its type allows."""
+        if not tensor.type.ranked:
+            return math.inf
+        place = self.places[tensor]
+        typical = TYPICAL_SIZE if place.fills_buffer and not place.buffer.under else TYPICAL_SIZE // 2
+        return math.prod(typical if size is None else size for size in tensor.type.shape)
 
     def _is_copied_anyway(self, value: Value, reader: Use) -> bool:
         place = self.places[value]
@@ -339,9 +349,3 @@ class Tracker:
 
     def any_overlap(self, place: Place, others: Sequence[Place]) -> bool:
         return any(overlap(self.geometry, place, other) for other in others)
-
-
-def _weight(tensor: Value) -> float:
-    if not tensor.type.ranked:
-        return math.inf
-    return math.prod(TYPICAL_SIZE if size is None else size for size in tensor.type.shape)

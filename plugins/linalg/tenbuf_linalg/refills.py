@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from tenbuf.api import (
+    Attribute,
     Builder,
     DenseAttr,
     Flow,
+    IntegerType,
     Operation,
     Relation,
     Run,
@@ -21,29 +21,29 @@ from tenbuf_tensor.build import empty_like, empty_of
 
 from tenbuf_linalg.build import fill
 
-Refill = Callable[[Builder, Value], Value]
-
 
 def refill_shared_fills(run: Run) -> None:
     builder = run.builder()
     for op in run.ops(lambda kind: kind.name in ("linalg.fill", "arith.constant")):
         if not op.results or not op.result.type.is_tensor or not op.result.type.ranked:
             continue
-        if op.name == "linalg.fill":
-            _share_out(run, builder, op.result, lambda b, dest, op=op: fill(b, op.operands[0], dest))  # type: ignore[misc]
-        elif isinstance(constant := constant_of(op.result), DenseAttr) and (
-            element := constant.splat_value()
-        ):
-            if not getattr(element.type, "signedness", "") or element.type.text == "index":
-                _share_out(
-                    run,
-                    builder,
-                    op.result,
-                    lambda b, dest, element=element: fill(b, b.constant(element), dest),
-                )  # type: ignore[misc]
+        element = op.operands[0] if op.name == "linalg.fill" else _splat_element(op.result)
+        if element is not None:
+            _share_out(run, builder, op.result, element)
 
 
-def _share_out(run: Run, builder: Builder, value: Value, refill: Refill) -> None:
+def _splat_element(value: Value) -> Attribute | None:
+    """Only one that `arith.constant` can hold, which rules out signed and unsigned integers."""
+    constant, element = constant_of(value), value.type.element
+    is_signed = isinstance(element, IntegerType) and element.signedness
+    return constant.splat_value() if isinstance(constant, DenseAttr) and not is_signed else None
+
+
+def _refill(b: Builder, element: Value | Attribute, dest: Value) -> Value:
+    return fill(b, element if isinstance(element, Value) else b.constant(element), dest)
+
+
+def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attribute) -> None:
     """Give each op that would consume the value's buffer a fill of its own."""
     is_fill = value.op is not None and value.op.name == "linalg.fill"
     for user, slot in value.uses():
@@ -56,11 +56,11 @@ def _share_out(run: Run, builder: Builder, value: Value, refill: Refill) -> None
         elif user.name == "tensor.extract_slice":
             if (user.block is not value.block or not is_fill) and _is_consumed(run, user.result, is_fill):
                 sizes = [user.kind.dimension(user, 0, axis) for axis in range(user.result.type.rank)]
-                part = refill(b, empty_of(b, user.result.type, sizes))  # type: ignore[arg-type]
+                part = _refill(b, element, empty_of(b, user.result.type, sizes))  # type: ignore[arg-type]
                 user.replace([part])
-                _share_out(run, builder, part, refill)
+                _share_out(run, builder, part, element)
         elif _consumes(run, user, slot, is_fill):
-            user.set_operand(slot, refill(b, _blank(b, value)))
+            user.set_operand(slot, _refill(b, element, _blank(b, value)))
 
 
 def _blank(b: Builder, like: Value) -> Value:

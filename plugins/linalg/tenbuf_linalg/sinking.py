@@ -10,18 +10,18 @@ from tenbuf.api import Block, Operation, Origin, Run, Value, View, is_pure
 
 def sink_producers(run: Run) -> None:
     for function in run.module.functions():
-        interface = run.interface(function)
-        if function.regions[0].blocks and interface is not None:
-            parameters = interface.boundary(function, run).parameters
-            lasting = {function.body.args[at] for at, each in parameters.items() if not each.is_writable}
-            for block in function.regions[0].blocks:
-                _Sinker(run, lasting).block(block)
+        sinker = _Sinker(run)
+        for block in function.regions[0].blocks:
+            sinker.lasting.update(
+                each for each in block.args if each.type.is_tensor and run.is_read_only(each)
+            )
+            sinker.block(block)
 
 
 class _Sinker:
-    def __init__(self, run: Run, lasting: set[Value]) -> None:
+    def __init__(self, run: Run) -> None:
         self.run = run
-        self.lasting = lasting  # tensors whose memory is neither ours nor ever written
+        self.lasting: set[Value] = set()  # tensors whose memory is neither ours nor ever written
         self.blank: set[Value] = set()  # empty tensors, and fills of them
 
     def block(self, block: Block) -> None:
@@ -43,10 +43,9 @@ class _Sinker:
             return False
         tensors = [value for value in op.operands if value.type.is_tensor]
         if not tensors:
-            origin = interface.origin(op, 0)
-            if origin is Origin.READ_ONLY and not op.operands:
+            if self.run.is_read_only(op.result):
                 self.lasting.add(op.result)
-            elif origin is Origin.UNDEFINED:
+            elif interface.origin(op, 0) is Origin.UNDEFINED:
                 self.blank.add(op.result)
             return False
         if isinstance(interface, View):

@@ -75,7 +75,8 @@ class _Planner:
         share_constants(function)
         for name, amount in (("tenbuf.arena_bytes", frame.size), ("tenbuf.live_bytes", frame.bound)):
             function.attrs[name] = IntegerAttr(amount + getattr(function.attrs.get(name), "value", 0))
-        message = f"the arena of @{symbol_name(function)} has {frame.size} bytes; at most {frame.bound} are live at once"
+        name = f"@{symbol_name(function)}"
+        message = f"the arena of {name} has {frame.size} bytes; at most {frame.bound} are live at once"
         self.run.module.warnings.append(Diagnostic("remark", message))
 
     def _frame(self, parent: Operation) -> Frame:

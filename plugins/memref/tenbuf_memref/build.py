@@ -5,8 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
+    I1,
     INDEX,
     Builder,
+    IntegerAttr,
     MemRefType,
     Mixed,
     Shape,
@@ -109,6 +111,13 @@ def shapes_agree(first: ShapedType, second: ShapedType) -> bool:
     if not (first.ranked and second.ranked):
         return True
     return first.rank == second.rank and all(map(may_equal, first.shape, second.shape))
+
+
+def compare_allocations(b: Builder, first: Value, second: Value, *, equal: bool) -> Value:
+    addresses = [
+        b.value("memref.extract_aligned_pointer_as_index", each, type=INDEX) for each in (first, second)
+    ]
+    return b.value("arith.cmpi", *addresses, type=I1, predicate=IntegerAttr(0 if equal else 1))
 
 
 def dim(b: Builder, buffer: Value, axis: int | Value) -> Value:

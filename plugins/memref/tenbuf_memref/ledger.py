@@ -10,8 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tenbuf.api import FALSE, I1, INDEX, TRUE, Builder, IntegerAttr, Operation, Rewriter, Value
+from tenbuf.api import FALSE, I1, TRUE, Builder, Operation, Rewriter, Value
 from tenbuf_scf.build import branch
+
+from tenbuf_memref.build import compare_allocations
 
 Flag = bool | Value
 Owned = dict[Value, Flag]
@@ -84,7 +86,11 @@ class Ledger:
             certain = [at for at in holders[root] if self.bases.get(values[at], values[at]) is root]
             takers = certain[:1] or holders[root]
             for at in takers:
-                taken = flag if certain else self._both(flag, self._same_memory(values[at], root))
+                taken = (
+                    flag
+                    if certain
+                    else self._both(flag, compare_allocations(b, values[at], root, equal=True))
+                )
                 edge.flags[at] = self._either(edge.flags[at], taken)
                 flag = False if certain else self._unless(flag, taken)
             for at in holders[root]:
@@ -93,13 +99,6 @@ class Ledger:
         for root, flag in unclaimed.items():
             self.free(root, flag, b)
         return edge
-
-    def _same_memory(self, first: Value, second: Value) -> Value:
-        b = self.rewriter
-        addresses = [
-            b.value("memref.extract_aligned_pointer_as_index", each, type=INDEX) for each in (first, second)
-        ]
-        return b.value("arith.cmpi", *addresses, type=I1, predicate=IntegerAttr(0))
 
     def _both(self, first: Flag, second: Value) -> Flag:
         if isinstance(first, bool):

@@ -8,6 +8,7 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     UNIT,
+    Block,
     Builder,
     IntegerAttr,
     MemRefType,
@@ -18,7 +19,7 @@ from tenbuf.api import (
     identity_type,
 )
 from tenbuf_affine.build import apply
-from tenbuf_scf.build import loop
+from tenbuf_scf.build import branch, loop
 
 from tenbuf_memref import build
 from tenbuf_memref.common import fit_layout, full_shape
@@ -64,6 +65,11 @@ class Buffers:
 
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation:
         return builder.create("memref.copy", source, target)
+
+    def when_apart(self, builder: Builder, first: Value, second: Value) -> Block:
+        differ = build.compare_allocations(builder, first, second, equal=False)
+        branch(builder, differ, lambda _: ())
+        return next(iter(differ.users)).body
 
     def free(self, builder: Builder, buffer: Value) -> Operation:
         return builder.create("memref.dealloc", buffer)

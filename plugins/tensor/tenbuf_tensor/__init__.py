@@ -9,6 +9,7 @@ from tenbuf_tensor import (
     empties,
     generators,
     indexed,
+    markers,
     placement,
     reads,
     reshapes,
@@ -18,8 +19,8 @@ from tenbuf_tensor import (
 
 @hookimpl
 def tenbuf_ops() -> list[type[OpDef]]:
-    families = (assembly, bitcast, elements, generators, indexed, reshapes, slices)
-    return [*(op for family in families for op in family.OPS), placement.Scratch]
+    families = (assembly, bitcast, elements, generators, indexed, markers, reshapes, slices)
+    return [op for family in families for op in family.OPS]
 
 
 @hookimpl

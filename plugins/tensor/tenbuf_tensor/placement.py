@@ -6,8 +6,8 @@ out to be still in use, the analysis falls back to a new buffer.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from tenbuf.api import (
     Bufferizable,
@@ -15,13 +15,10 @@ from tenbuf.api import (
     Effect,
     Flow,
     Geometry,
-    Machine,
-    OpDef,
     Operation,
     Order,
     Origin,
     Relation,
-    Rewriter,
     Run,
     Value,
     View,
@@ -31,30 +28,11 @@ from tenbuf.api import (
 )
 
 from tenbuf_tensor import build
+from tenbuf_tensor.markers import Claim, Scratch
 
 MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
 MAX_FEEDERS = 16  # elementwise ops in a row that are sent to one place
 Reshape = Callable[[Builder, Value], Value]
-
-
-class Scratch(OpDef, View):
-    """A tensor with no defined contents, which would like to have its operand's memory."""
-
-    name = "tenbuf.scratch"
-    operands = "source:tensor"
-    results = "result:tensor"
-    same_type = "source result"
-    effect = Effect.NONE
-    relation = Relation.SAME
-
-    def discards(self, op: Operation) -> bool:
-        return True
-
-    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        rewriter.replace(op, op.operands.copy())
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return [machine.heap.undefined(args[0].shape, op.result.type.element, op.location)]
 
 
 class Target(NamedTuple):
@@ -78,6 +56,11 @@ class Target(NamedTuple):
 
 def place_values(run: Run) -> None:
     placer = _Placer(run)
+    for op in run.ops(lambda kind: kind.name == "tensor.insert_slice"):
+        source, dest = op.operands[:2]
+        is_part = not dest.type.is_static or source.type.element_count != dest.type.element_count
+        if is_part and source.op is not None and run.is_read_only(dest):
+            op.set_operand(1, placer.builder.before(op).value(Claim.name, dest, type=dest.type))
     inserting = {name for name, each in run.interfaces.items() if each.overrides("inserted")}
     for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow in (Flow.LOOP, Flow.WHILE))):
         if op.kind.flow:
@@ -150,9 +133,22 @@ class _Placer:
                 if self._redirect(op, slot, target, as_scratch=True):
                     self.chain_starts.clear()
                 return
+            if self._take_from_claimed(earlier, target):
+                return
             if earlier.block is not op.block or not self._is_only_read_besides(earlier, op):
                 return
             value = earlier
+
+    def _take_from_claimed(self, value: Value, target: Target) -> bool:
+        """A window of a read-only tensor that goes back into a copy of it is better taken from that copy."""
+        claim, view = target.tensor.op, value.op
+        if claim is None or view is None or claim.name != Claim.name:
+            return False
+        if not _is_target(value, target._replace(tensor=claim.operands[0])) or target.window is None:
+            return False
+        if view.block is claim.block and self.order.make_visible(claim.results, view, self._is_cheap):
+            view.set_operand(0, claim.result)
+        return True
 
     def _aim_branches(self, op: Operation, result: int, target: Target) -> None:
         for region in op.regions:
@@ -163,7 +159,7 @@ class _Placer:
                     self._aim(yielded, target)
 
     def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
-        """An input that dies in an elementwise op can be computed in the same place, if that exists by then."""
+        """An input that dies in an elementwise op can be computed there too, if the place exists by then."""
         interface = self.run.interface(op)
         for at, value in enumerate(op.operands) if interface and target.has_dense_rows else ():
             is_dying = (
@@ -256,7 +252,7 @@ class _Placer:
             not tensors
             or op.name == "tensor.extract"
             or isinstance(interface, View)
-            or op.name == "tensor.dim"
+            or op.name in ("tensor.dim", Claim.name)
         )
 
 

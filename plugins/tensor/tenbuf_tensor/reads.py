@@ -14,10 +14,13 @@ from tenbuf.api import (
     Run,
     Value,
     inits,
+    is_overwritten,
     is_removable,
     whole,
 )
 
+# A view that is there before the write can be copied instead of all that is written.
+CHEAP_READS = ("tensor.extract", "vector.transfer_read", "tensor.extract_slice", "arith.select")
 MAX_DISTANCE = 64  # ops that a read is moved past
 
 
@@ -25,23 +28,24 @@ def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
     order = Order()
     writers: dict[tuple[Value, Block | None], list[Operation]] = {}
-    for read in run.ops(lambda kind: kind.name in ("tensor.extract", "vector.transfer_read")):
-        tensor = read.operands[0]
-        if len(tensor.users) == 1 or not tensor.type.is_tensor:
-            continue
-        if (tensor, read.block) not in writers:
-            uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
-            found = [op for op, slot in uses if _may_write(run, op, slot)]
-            writers[tensor, read.block] = sorted(found, key=order.number)
-        for write in writers[tensor, read.block][:1]:
-            is_late = order.precedes(write, read) and _is_clear_between(write, read)
-            if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
-                order.move_before(read, write)
+    for read in run.ops(lambda kind: kind.name in CHEAP_READS):
+        for tensor in read.operands:
+            if len(tensor.users) == 1 or not tensor.type.is_tensor:
+                continue
+            if (tensor, read.block) not in writers:
+                uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
+                found = [op for op, slot in uses if _may_write(run, op, slot)]
+                writers[tensor, read.block] = sorted(found, key=order.number)
+            for write in writers[tensor, read.block][:1]:
+                is_late = order.precedes(write, read) and _is_clear_between(write, read)
+                if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
+                    order.move_before(read, write)
 
 
 def _may_write(run: Run, op: Operation, slot: int) -> bool:
     interface = run.interface(op)
-    return bool(op.kind.flow or op.kind.is_call or (interface and interface.writes(op, slot)))
+    writes = interface is not None and interface.writes(op, slot) and not is_overwritten(run, op, slot)
+    return bool(writes or op.kind.flow or op.kind.is_call)
 
 
 def _is_clear_between(first: Operation, last: Operation) -> bool:
@@ -110,5 +114,7 @@ def warn_of_copies_in_loops(run: Run) -> None:
                 if reason.read
                 else "every iteration starts from this value"
             )
-            message = f"the whole {op.operands[1].type} is copied on every iteration: this '{op.name}' cannot be in place"
-            run.warn(message, op.location, Diagnostic("note", why, where))
+            message = f"the whole {op.operands[1].type} is copied on every iteration"
+            run.warn(
+                f"{message}: this '{op.name}' cannot be in place", op.location, Diagnostic("note", why, where)
+            )

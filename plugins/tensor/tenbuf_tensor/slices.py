@@ -50,6 +50,15 @@ def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any
     return view[_squeeze(static_part(Window.of(op).sizes), part.type.shape)]
 
 
+def _buffer_window(op: Operation, part: Value) -> Window:
+    """MLIR 22 crashes on a subview that drops an axis with a stride, which means nothing on one element."""
+    window = Window.of(op)
+    if len(window.sizes) == part.type.rank:
+        return window
+    pairs = zip(window.sizes, window.strides, strict=True)
+    return window._replace(strides=tuple([1 if size == 1 else stride for size, stride in pairs]))
+
+
 def _is_size_of(size: int | Value, tensor: Value, axis: int) -> bool:
     known = trace_size(tensor, axis)
     if known == size or known == integer_of(size):
@@ -84,13 +93,13 @@ class ExtractSlice(OpDef, View):
         return [source] if is_everything else None
 
     def window(self, op: Operation, index: int) -> Window:
-        return Window.of(op)
+        return _buffer_window(op, op.result)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         if op.result.type.rank == op.operands[0].type.rank:
             rewriter.become(op, "memref.subview")
         else:
-            rewriter.replace(op, [rewriter.subview(op.operands[0], Window.of(op), op.result.type.shape)])
+            rewriter.replace(op, [rewriter.subview(op.operands[0], self.window(op, 0), op.result.type.shape)])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
         return [_window_view(op, args, args[0], op.result)]
@@ -120,7 +129,9 @@ class _Insertion(OpDef, Bufferizable):
     def copy_unless_settled(self, op: Operation, rewriter: Rewriter) -> None:
         if op not in rewriter.state(SettledInserts):
             source, dest = op.operands[:2]
-            rewriter.copy(source, rewriter.subview(dest, Window.of(op), source.type.shape), Cause.INSERTED)
+            rewriter.copy(
+                source, rewriter.subview(dest, _buffer_window(op, source), source.type.shape), Cause.INSERTED
+            )
 
     def publish(self, op: Operation, args: list[Any], target: Any) -> None:
         """Write the source into its window of the array `target`; `args` are the operands' values."""
