@@ -1,9 +1,12 @@
 """The linalg dialect."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from tenbuf.api import OpDef, Phase, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 
+from tenbuf_linalg import hoisting
 from tenbuf_linalg.generic import Generic, LoopIndex, Map, Reduce, Yield
 from tenbuf_linalg.packing import Pack, Unpack
 from tenbuf_linalg.refills import refill_shared_fills
@@ -11,6 +14,17 @@ from tenbuf_linalg.sinking import sink_producers
 from tenbuf_linalg.softmax import Softmax
 from tenbuf_linalg.table import named_ops
 from tenbuf_linalg.winograd import FilterTransform, InputTransform, OutputTransform
+
+if TYPE_CHECKING:
+    from tenbuf_linalg.hoisting.driver import CannotHoist, Hoisted, hoist_padding
+
+__all__ = ["CannotHoist", "Hoisted", "hoist_padding"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module("tenbuf_linalg.hoisting.driver"), name)
 
 
 @hookimpl
@@ -22,6 +36,13 @@ def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
+        Step("hoist-padding", Phase.NORMALIZE, hoisting.run_step),
         Step("refill-shared-fills", Phase.PREPARE, refill_shared_fills, 30, optional=True),
         Step("sink-producers", Phase.PREPARE, sink_producers, 50, optional=True),
     )
+
+
+@hookimpl
+def tenbuf_passes() -> Iterable[Pass]:
+    summary = "Pad tiles once, ahead of the loops that use them."
+    return [Pass("hoist-padding", summary, hoisting.run_pass, hoisting.HoistPaddingOptions)]

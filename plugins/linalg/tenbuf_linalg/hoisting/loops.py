@@ -1,0 +1,162 @@
+"""The loops that a pad is to leave, and the ops that must leave with it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from tenbuf.api import (
+    AffineExpr,
+    Binary,
+    BufferizeError,
+    Builder,
+    Constant,
+    Effect,
+    Geometry,
+    Induction,
+    Operation,
+    Run,
+    Value,
+    inits,
+    is_pure,
+)
+
+_TOTAL_OPS = {
+    f"arith.{name}" for name in ("addi", "subi", "muli", "minsi", "maxsi", "minui", "maxui", "index_cast")
+}
+_MAP_OPS = {"affine.apply", "affine.min", "affine.max"}
+
+
+class CannotHoist(BufferizeError):
+    """Why a pad stays where it is. The program has not been changed."""
+
+
+class Facts(Geometry):
+    """What is known about a program. Hoisting a pad makes none of it untrue."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._exits: dict[Operation, Operation | None] = {}
+
+    def exit_from(self, loop: Operation) -> Operation | None:
+        """An op in the loop that may end the program, as an assertion or a call may."""
+        if loop not in self._exits:
+            self._exits[loop] = next(filter(_may_exit, loop.walk()), None)
+        return self._exits[loop]
+
+    def surely_runs(self, induction: Induction) -> bool:
+        return self.at_most(self.form(induction.lower) + 1, self.form(induction.upper))
+
+
+def loops_around(op: Operation) -> list[Operation]:
+    """The counted loops that hold the op with nothing else between, innermost first."""
+    loops, parent = [], op.parent
+    while parent is not None and parent.kind.inductions(parent):
+        loops.append(parent)
+        parent = parent.parent
+    return loops
+
+
+class Loops:
+    """The `count` innermost loops around a pad. `ops` lists them from the outside in."""
+
+    def __init__(self, facts: Facts, pad: Operation, count: int) -> None:
+        self.facts, self.pad = facts, pad
+        around = loops_around(pad)
+        if not 1 <= count <= len(around):
+            raise self.refusal(f"it cannot leave {count} of the {len(around)} counted loops around it")
+        self.ops = around[:count][::-1]
+        self.bodies = {loop.body for loop in self.ops}
+        self.inductions = {each.variable: each for loop in self.ops for each in loop.kind.inductions(loop)}
+        if any(facts.trips(each) == 0 for each in self.inductions.values()):
+            raise self.refusal("a loop around it never runs")
+        if (exit_ := facts.exit_from(self.ops[0])) is not None:
+            raise self.refusal(f"'{exit_.name}' may end the program before the pad is reached")
+
+    def refusal(self, reason: str) -> CannotHoist:
+        return CannotHoist(f"cannot hoist this '{self.pad.name}': {reason}", self.pad.location)
+
+    def measured_outside(self, shaped: Value, axis: int) -> Value:
+        """In place of a carried tensor that keeps its size along an axis, the one that it starts as."""
+        while shaped.op is None and shaped.block in self.bodies:
+            loop = shaped.block.parent
+            init = loop.operands[inits(loop)[shaped.index - len(loop.body.args)]]
+            if self.facts.size(shaped, axis) != self.facts.size(init, axis):
+                break
+            shaped = init
+        return shaped
+
+
+class Recipe:
+    """The ops within the loops that compute `wanted` from `given`, the variables and what lies outside."""
+
+    def __init__(self, loops: Loops, wanted: Iterable[object], given: Collection[Value] = ()) -> None:
+        self.loops, self.given = loops, given
+        self.ops: dict[Operation, None] = {}  # each after those that it uses
+        self.variables: set[Value] = set()
+        self._measured: dict[Operation, Value] = {}
+        self.add(wanted)
+
+    def add(self, wanted: Iterable[object]) -> None:
+        """Numbers among `wanted` need nothing."""
+        pending: list[object] = list(wanted)
+        while pending:
+            item = pending.pop()
+            if isinstance(item, Operation):
+                self.ops[item] = None
+            elif isinstance(item, Value) and item.block in self.loops.bodies and item not in self.given:
+                if item in self.loops.inductions:
+                    self.variables.add(item)
+                elif item.op is None:
+                    raise self.loops.refusal(f"it depends on a '{item.type}' that a loop carries")
+                elif item.op not in self.ops:
+                    pending += (item.op, *self._inputs(item.op))
+
+    def _inputs(self, op: Operation) -> Iterator[Value]:
+        if not is_pure(op):
+            raise self.loops.refusal(f"it depends on '{op.name}', which uses memory or has an effect")
+        if (query := op.kind.measured(op)) is not None and query[0] not in self.given:
+            self._measured[op] = self.loops.measured_outside(*query)
+            return iter([self._measured[op], *op.operands[1:]])
+        return (value for inner in op.walk() for value in inner.operands)
+
+    def copy(self, b: Builder, mapping: dict[Value, Value], loop: Operation | None = None) -> None:
+        """Build the ops, or those directly in one loop. `mapping` gains their results."""
+        for op in self.ops:
+            if loop is None or op.parent is loop:
+                copy = b.insert(op.clone(mapping))
+                if op in self._measured:
+                    copy.set_operand(0, mapping.get(self._measured[op], self._measured[op]))
+
+
+def ahead_of_loops(loops: Loops, wanted: Sequence[object]) -> Recipe | None:
+    """The recipe, if it can be followed before the loops, whether or not they will run."""
+    try:
+        recipe = Recipe(loops, wanted)
+    except CannotHoist:
+        return None
+    return recipe if not recipe.variables and all(map(_cannot_fault, recipe.ops)) else None
+
+
+def mapped(mapping: dict[Value, Value], *items: int | Value) -> list[int | Value]:
+    return [item if isinstance(item, int) else mapping.get(item, item) for item in items]
+
+
+def _cannot_fault(op: Operation) -> bool:
+    if op.name in _MAP_OPS:
+        return all(map(_is_total, op.attrs["map"].results))
+    return op.name in _TOTAL_OPS or op.kind.constant_value(op) is not None or op.kind.measured(op) is not None
+
+
+def _is_total(expr: AffineExpr) -> bool:
+    if not isinstance(expr, Binary):
+        return True
+    if expr.operator in ("+", "*"):
+        return _is_total(expr.lhs) and _is_total(expr.rhs)
+    return _is_total(expr.lhs) and isinstance(expr.rhs, Constant) and expr.rhs.value > 0
+
+
+def _may_exit(op: Operation) -> bool:
+    if op.kind.effect_of(op) is not Effect.ANY:
+        return False
+    is_access = any(value.type.is_memref or value.type.is_tensor for value in op.operands)
+    return op.kind.is_call or not op.kind.is_registered or not is_access
