@@ -5,7 +5,7 @@ from __future__ import annotations
 from tenbuf.api import Builder, Flow, Index, Operation, Value, Window, add_carried, drop_carried, inits
 
 from tenbuf_linalg.hoisting.borders import require_idle_border
-from tenbuf_linalg.hoisting.guards import Guard, guarded
+from tenbuf_linalg.hoisting.guards import Guard, guarded, guarded_tile
 from tenbuf_linalg.hoisting.loops import Loops, Recipe
 from tenbuf_linalg.hoisting.pads import Hoisted, copy_of, margins
 
@@ -130,7 +130,7 @@ class Accumulation:
             return leaving[self.yielded]
 
         runs = self.guard.condition(b.before(outermost))
-        padded = self._carry(guarded(b, runs, pad))
+        padded = self._carry(guarded_tile(b, runs, self.pad.result.type, pad))
         leaving[self.updated] = outermost.results[-1]
         final = guarded(b.after(outermost), runs, put_back, self.init)
         outermost.results[_slot(self.arguments[0])].replace_uses(final)

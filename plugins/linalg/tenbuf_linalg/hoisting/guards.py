@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from tenbuf.api import I1, Builder, Induction, IntegerAttr, Value
-from tenbuf_scf.build import branch
+from tenbuf.api import I1, INDEX, Builder, Induction, IntegerAttr, TensorType, Value, Window
+from tenbuf_scf.build import branch, loop
 from tenbuf_tensor import build as tensor
 
 from tenbuf_linalg.hoisting.loops import Loops, ahead_of_loops, mapped
@@ -35,20 +35,37 @@ class Guard:
         return all_run
 
 
-def guarded(
-    b: Builder, condition: Value | None, compute: Callable[[Builder], Value], otherwise: Value | None = None
-) -> Value:
-    """The computed tensor if the condition holds. If not: `otherwise`, or a tensor that no one may read."""
-    if condition is None:
+def guarded(b: Builder, runs: Value | None, compute: Callable[[Builder], Value], otherwise: Value) -> Value:
+    if runs is None:
         return compute(b)
-    computed: list[Value] = []
+    return branch(b, runs, lambda inner: [compute(inner)], lambda _: [otherwise])[0]
 
-    def then(inner: Builder) -> list[Value]:
-        computed.append(compute(inner))
-        return computed
 
-    def fallback(inner: Builder) -> list[Value]:
-        type_ = computed[0].type
-        return [otherwise or tensor.empty_of(inner, type_, [0] * type_.rank)]
+def guarded_tile(
+    b: Builder, runs: Value | None, type: TensorType, compute: Callable[[Builder], Value]
+) -> Value:
+    """If the loops do not run, a tile that nothing will read."""
+    if runs is None:
+        return compute(b)
+    unread = tensor.empty_of(b, type, [0] * type.rank)
+    if not type.is_static:
+        return guarded(b, runs, compute, unread)
+    window = Window.at([0] * type.rank, tensor.sizes(b, unread))
+    return guarded_fill(
+        b, runs, unread, lambda inner, dest: tensor.insert_slice(inner, compute(inner), dest, window)
+    )
 
-    return branch(b, condition, then, fallback)[0]
+
+def guarded_fill(
+    b: Builder, runs: Value | None, dest: Value, fill: Callable[[Builder, Value], Value]
+) -> Value:
+    """A loop of one trip or none has one buffer, which can be reused; a branch allocates in each arm."""
+    if runs is None:
+        return fill(b, dest)
+    return loop(
+        b, 0, zero_unless(b, runs, 1), 1, [dest], lambda inner, _, carried: [fill(inner, carried[0])]
+    )[0]
+
+
+def zero_unless(b: Builder, runs: Value, number: int | Value) -> Value:
+    return b.value("arith.select", runs, b.index(number), b.index(0), type=INDEX)

@@ -23,7 +23,7 @@ from tenbuf_affine.build import apply
 from tenbuf_scf.build import loop as build_loop
 from tenbuf_tensor import build as tensor
 
-from tenbuf_linalg.hoisting.guards import Guard, guarded
+from tenbuf_linalg.hoisting.guards import Guard, guarded_fill, guarded_tile, zero_unless
 from tenbuf_linalg.hoisting.loops import Loops, Recipe, ahead_of_loops, mapped
 from tenbuf_linalg.hoisting.pads import Hoisted, copy_of, margins, padded_sizes, total
 
@@ -99,26 +99,34 @@ class Packing:
         b = self.facts.run.builder().before(self.loops.ops[0])
         b.location = self.pad.location
         mapping: dict[Value, Value] = {}
-        tiles = guarded(b, self.guard.condition(b), lambda inner: self._pack(inner, mapping))
-        b.before(self.pad)
+        runs, tile_type = self.guard.condition(b), self.pad.result.type
+        tile_type = tile_type.with_shape([tile_type.shape[axis] for axis in self.order])
         if self.packed:
-            shape = [self.pad.result.type.shape[axis] for axis in self.order]
-            tiles = tensor.extract_slice(b, tiles, self._window(b, self.pad, {}), shape)
+            tiles = self._pack(b, runs, mapping)
+            tile = tensor.extract_slice(
+                b.before(self.pad), tiles, self._window(b, self.pad, {}), tile_type.shape
+            )
+        else:
+            tile = guarded_tile(b, runs, tile_type, lambda inner: self._only_tile(inner, mapping))
         back = sorted(range(len(self.order)), key=self.order.__getitem__)
-        return Hoisted(_transposed(b, tiles, back), copy_of(self.pad, mapping))
+        return Hoisted(_transposed(b.before(self.pad), tile, back), copy_of(self.pad, mapping))
 
-    def _pack(self, b: Builder, mapping: dict[Value, Value]) -> Value:
-        if not self.packed:
-            self.recipe.copy(b, mapping)
-            return _transposed(b, mapping[self.pad.result], self.order)
+    def _only_tile(self, b: Builder, mapping: dict[Value, Value]) -> Value:
+        self.recipe.copy(b, mapping)
+        return _transposed(b, mapping[self.pad.result], self.order)
+
+    def _pack(self, b: Builder, runs: Value | None, mapping: dict[Value, Value]) -> Value:
         early: dict[Value, Value] = {}
         self._size_recipe.copy(b, early)
         sizes = [_build_room(b, room, early) for room in self._room]
+        if runs is not None:
+            sizes = [size if isinstance(size, int) else zero_unless(b, runs, size) for size in sizes]
+        tiles = tensor.empty(b, sizes, self.pad.result.type.element)
         # Each op stays within the same loops, so that it runs only for values that it ran for before.
         steps: list[Induction | Operation] = []
         for loop in self.loops.ops:
             steps += (*(each for each in loop.kind.inductions(loop) if each in self.packed), loop)
-        return self._fill(b, tensor.empty(b, sizes, self.pad.result.type.element), steps, mapping)
+        return guarded_fill(b, runs, tiles, lambda inner, dest: self._fill(inner, dest, steps, mapping))
 
     def _fill(
         self, b: Builder, tiles: Value, steps: Sequence[Induction | Operation], mapping: dict[Value, Value]
