@@ -39,6 +39,9 @@ class Extent(NamedTuple):
         return self.box == other.box and self.reshapes == other.reshapes
 
 
+Hits = tuple[Extent, ...]  # the elements written, then ever larger extents that are known to hold them
+
+
 def whole(shape: Sequence[Index]) -> Extent:
     return Extent((), tuple([(0, size, 1) for size in shape]), tuple(range(len(shape))))
 
@@ -94,6 +97,12 @@ class Geometry(Arithmetic):
     def disjoint(self, first: Extent, second: Extent) -> bool:
         a, b = _diverging(first, second)
         return len(a) == len(b) and any(map(self._ranges_disjoint, a, b))
+
+    def misses(self, extent: Extent, hits: Hits) -> bool:
+        return any(hit is not extent and self.disjoint(extent, hit) for hit in hits)
+
+    def covers(self, extent: Extent, hits: Hits) -> bool:
+        return any(self.contains(extent, hit) for hit in hits)
 
     def _ranges_disjoint(self, first: Range, second: Range) -> bool:
         if first[1] == 0 or second[1] == 0:

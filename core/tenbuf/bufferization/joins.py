@@ -47,7 +47,7 @@ class Join:
     def exact(self, target: Value) -> Place | None:
         """The place, if every edge brings the same."""
         first, *others = self.incoming[target]
-        return first._replace(type=self.type(target)) if all(map(first.is_at, others)) else None
+        return Place(first.buffer, first.extent, self.type(target)) if all(map(first.is_at, others)) else None
 
     def chosen(self, target: Value, type: MemRefType | None = None) -> Place:
         """A new buffer that lies under all that come in.

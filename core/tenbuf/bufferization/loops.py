@@ -104,7 +104,9 @@ class Loop:
             made_in, type_ = maker.operands[0][0].block or maker, maker.type  # type: ignore[assignment]
         else:
             return
-        holders = [argument for argument, held in self.forwarded.items() if held == own]
+        holders = [
+            argument for argument, held in self.forwarded.items() if held.is_at(own) and held.type is own.type
+        ]
         holders += [self.op.body.args[slot]] if self.op.kind.flow is Flow.LOOP else []
         if (
             holders

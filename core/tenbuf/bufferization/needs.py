@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from tenbuf.bufferization.extents import Extent, Geometry, reshaped
+from tenbuf.bufferization.extents import Extent, Geometry, Hits, reshaped
 from tenbuf.bufferization.facts import Facts, Use
 from tenbuf.bufferization.interface import Relation
 from tenbuf.ir.liveness import BlockLiveness
@@ -72,9 +72,9 @@ class Needs:
         return None
 
     def reader(
-        self, value: Value, extent: Extent | None, hit: Extent, position: int, exempt: Callable[[Use], bool]
+        self, value: Value, extent: Extent | None, hits: Hits, position: int, exempt: Callable[[Use], bool]
     ) -> Use | None:
-        """A use, from `position` on, that needs elements of `value` within `hit`.
+        """A use, from `position` on, that needs elements of `value` within `hits`.
 
         `extent` is what the value covers in the same buffer, or None if that is not known exactly.
         `exempt` excuses uses by the op at `position`.
@@ -97,15 +97,15 @@ class Needs:
                 touched = None
                 if extent is not None and (window := self.window(use)) is not None:
                     touched = geometry.window(extent, window)
-                if use.reads and not (touched and geometry.disjoint(touched, hit)):
+                if use.reads and not (touched and geometry.misses(touched, hits)):
                     return use
                 if not passes_on:
                     continue
                 assert use.alias is not None
                 if touched and extent and use.writes:
-                    if not use.reads and self._is_overwritten(use, extent, touched, hit):
+                    if not use.reads and self._is_overwritten(use, extent, touched, hits):
                         continue
-                elif touched and use.alias.relation is Relation.SLICE and geometry.disjoint(touched, hit):
+                elif touched and use.alias.relation is Relation.SLICE and geometry.misses(touched, hits):
                     continue
                 pending.append((use.op.results[use.alias.result], extent and self.viewed(use, extent)))
         return None
@@ -119,14 +119,16 @@ class Needs:
         interface = self.facts.site_of[use.op].interface
         return interface is not None and not interface.discards(use.op)
 
-    def _is_overwritten(self, use: Use, extent: Extent, touched: Extent, hit: Extent) -> bool:
-        """Whether this partial write, or one in the unbroken chain that follows it, replaces all of `hit`."""
-        if self.geometry.contains(touched, hit):
+    def _is_overwritten(self, use: Use, extent: Extent, touched: Extent, hits: Hits) -> bool:
+        """Whether this partial write, or one in the unbroken chain that follows it, replaces all of `hits`."""
+        if self.geometry.covers(touched, hits):
             return True
         if use.op not in self._chains:
             self._index_chain(use, extent)
         indexed, positions = self._chains[use.op]
-        return indexed == extent and positions.get(hit._replace(axes=()), -1) >= use.position
+        return indexed == extent and any(
+            positions.get(hit._replace(axes=()), -1) >= use.position for hit in hits
+        )
 
     def _index_chain(self, use: Use, extent: Extent) -> None:
         positions: dict[Extent, int] = {}

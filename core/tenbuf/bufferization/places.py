@@ -71,6 +71,9 @@ class Place(NamedTuple):
     buffer: Buffer
     extent: Extent
     type: MemRefType
+    around: tuple[
+        Extent, ...
+    ] = ()  # what it was sliced from, and so lies within even if that cannot be proven
 
     @property
     def homes(self) -> tuple[Home, ...]:

@@ -23,6 +23,7 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import static_part
 
+MAX_AROUND = 2
 OnExit = Callable[[Site], object]
 
 
@@ -136,7 +137,10 @@ class Sweep:
                     )
                 offsets, sizes, strides = map(static_part, window)
                 type_ = subview_type(place.type, offsets, sizes, strides, result.type.shape)
-            place = Place(place.buffer, tracker.needs.viewed(use, place.extent), type_)
+            around = place.around
+            if use.alias.relation is Relation.SLICE and not place.is_whole:
+                around = (place.extent, *around[:MAX_AROUND])
+            place = Place(place.buffer, tracker.needs.viewed(use, place.extent), type_, around)
         undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
         tracker.define(result, place, undefined=undefined)
 

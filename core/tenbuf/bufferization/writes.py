@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tenbuf.bufferization.extents import Extent, Geometry, whole
+from tenbuf.bufferization.extents import Extent, Geometry, Hits, whole
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin, Relation
 from tenbuf.bufferization.needs import Needs
@@ -106,9 +106,9 @@ class Tracker:
         op = self.site.op
         value = op.operands[slot]
         arguments = [source for source in self.operands[slot].buffer.sources if source >= 0]
-        argument = min(arguments) if arguments and cause is Cause.ARGUMENT else None
+        argument = min(arguments) if arguments and cause in (Cause.ARGUMENT, Cause.RETURNED) else None
         read = reader.op.location if reader else None
-        return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op))
+        return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op), slot)
 
     def make_writable(self, use: Use, type: MemRefType | None = None) -> Place:
         """Decide which buffer a written operand gets: its own, a dying input's, or a new one."""
@@ -140,7 +140,8 @@ class Tracker:
     def _explain(self, obstacle: Cause | Blockers, use: Use, keeps: bool) -> Reason:
         if not keeps:
             result = use.op.results[use.alias.result] if use.alias else use.op.operands[use.slot]
-            return Reason(Cause.NEW_VALUE, result, use.op.location)
+            read = None if isinstance(obstacle, Cause) else obstacle[0][1].op.location
+            return Reason(Cause.NEW_VALUE, result, use.op.location, read=read)
         if isinstance(obstacle, Cause):
             return self.reason(obstacle, use.slot)
         reader = obstacle[0][1]
@@ -203,38 +204,38 @@ class Tracker:
         for buffer, extent in place.buffer.under:
             if buffer.refusal:
                 return buffer.refusal
-            if not self._may_publish(buffer, extent):
+            if not self._may_publish(buffer, (extent,)):
                 return Cause.UNPUBLISHED
         return Cause.REPEATED if place.buffer.oldest < self.repeats_from else None
 
-    def _may_publish(self, buffer: Buffer, extent: Extent) -> bool:
+    def _may_publish(self, buffer: Buffer, hits: Hits) -> bool:
         windows = buffer.published
-        return windows is None or any(self.geometry.contains(window, extent) for window in windows)
+        return windows is None or any(self.geometry.covers(window, hits) for window in windows)
 
     def _obstacle(self, use: Use, place: Place) -> Cause | Blockers:
         """What stands against `use` writing to `place`; an empty list if nothing does."""
         if cause := Cause.REQUESTED if self.always_copy else self.refusal(place):
             return cause
-        geometry, site, hit = self.geometry, self.site, None
+        geometry, site, hits = self.geometry, self.site, None
         for buffer, _ in place.homes if self._claimed else ():
             if any(overlap(geometry, place, other) for other in self._claimed.get(buffer, ())):
                 return Cause.OVERLAP
-        if place.buffer.published is not None and not self._may_publish(place.buffer, self.hit(use, place)):
+        if place.buffer.published is not None and not self._may_publish(place.buffer, self._hits(use, place)):
             return Cause.UNPUBLISHED
         blockers: Blockers = []
         for buffer, extent in place.homes:
             is_own = buffer is place.buffer
             if is_own and (buffer.shelves or len(buffer.residents) > 4):
-                hit = hit or self.hit(use, place)
-            for resident in buffer.neighbours(hit if is_own and hit else extent, site.start):
+                hits = hits or self._hits(use, place)
+            for resident in buffer.neighbours(hits[0] if is_own and hits else extent, site.start):
                 value, home = resident.value, resident.place
                 if self.places[value] is not home or (not is_own and home.buffer is place.buffer):
                     continue
                 if resident.horizon == site.start and self._only_exempt_uses(resident, use, place):
                     continue
-                hit = hit or self.hit(use, place)
-                target = hit if is_own else extent
-                if resident.extent is not target and geometry.disjoint(resident.extent, target):
+                hits = hits or self._hits(use, place)
+                target = hits if is_own else (extent,)
+                if geometry.misses(resident.extent, target):
                     continue
                 reader = self.needs.reader(
                     value,
@@ -252,6 +253,14 @@ class Tracker:
     def hit(self, use: Use, place: Place) -> Extent:
         window = self.needs.window(use)
         return place.extent if window is None else self.geometry.window(place.extent, window)
+
+    def _hits(self, use: Use, place: Place) -> Hits:
+        hit = self.hit(use, place)
+        return (
+            (hit, *place.around)
+            if hit is place.extent or place.is_whole
+            else (hit, place.extent, *place.around)
+        )
 
     def _only_exempt_uses(self, resident: Resident, use: Use, place: Place) -> bool:
         """A shortcut for the commonest case, a value that dies at this op."""
@@ -345,7 +354,7 @@ class Tracker:
         return place
 
     def is_ever_read(self, value: Value) -> bool:
-        return self.needs.reader(value, None, self.extent_of(value), 0, lambda use: False) is not None
+        return self.needs.reader(value, None, (self.extent_of(value),), 0, lambda use: False) is not None
 
     def any_overlap(self, place: Place, others: Sequence[Place]) -> bool:
         return any(overlap(self.geometry, place, other) for other in others)

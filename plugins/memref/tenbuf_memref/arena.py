@@ -118,12 +118,13 @@ class _Planner:
     def _is_temporary(self, op: Operation) -> bool:
         if op not in self.run.reasons or op.name != "memref.alloc" or op.result in self.unsettled:
             return False
-        return op.result.type.space is self.space and byte_size(op.result.type) is not None
+        is_freed = any(user.name == "memref.dealloc" for user in op.result.users)
+        return is_freed and op.result.type.space is self.space and byte_size(op.result.type) is not None
 
     def _span(self, allocation: Operation, times: dict[Operation, tuple[int, int]]) -> tuple[int, int]:
         block: Block = allocation.result.block
         frees = [op.ancestor_in(block) for op in allocation.result.users if op.name == "memref.dealloc"]
-        if not frees or None in frees:  # It lives across blocks, whose order in the text means nothing.
+        if None in frees:  # It lives across blocks, whose order in the text means nothing.
             return times[block.parent]
         return times[allocation][0], max(times[op][1] for op in frees if op)
 

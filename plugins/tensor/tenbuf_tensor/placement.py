@@ -15,6 +15,7 @@ from tenbuf.api import (
     Effect,
     Flow,
     Geometry,
+    Obstacle,
     Operation,
     Order,
     Origin,
@@ -28,6 +29,7 @@ from tenbuf.api import (
 )
 
 from tenbuf_tensor import build
+from tenbuf_tensor.build import SettledInserts
 from tenbuf_tensor.markers import Claim, Scratch
 
 MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
@@ -44,6 +46,7 @@ class Target(NamedTuple):
     reshapes: tuple[Reshape, ...] = ()
     is_carried: bool = False
     may_allocate_early: bool = True
+    insert: Operation | None = None  # the op that copies if the value is computed elsewhere
 
     @property
     def has_dense_rows(self) -> bool:
@@ -57,9 +60,9 @@ class Target(NamedTuple):
 def place_values(run: Run) -> None:
     placer = _Placer(run)
     for op in run.ops(lambda kind: kind.name == "tensor.insert_slice"):
-        source, dest = op.operands[:2]
-        is_part = not dest.type.is_static or source.type.element_count != dest.type.element_count
-        if is_part and source.op is not None and run.is_read_only(dest):
+        part, dest = op.operands[:2]
+        is_part = not dest.type.is_static or part.type.element_count != dest.type.element_count
+        if is_part and part.op is not None and run.is_read_only(dest):
             op.set_operand(1, placer.builder.before(op).value(Claim.name, dest, type=dest.type))
     inserting = {name for name, each in run.interfaces.items() if each.overrides("inserted")}
     for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow in (Flow.LOOP, Flow.WHILE))):
@@ -76,15 +79,22 @@ class _Placer:
         self.order = Order()
         self.aimed: set[Value] = set()
         self.chain_starts: dict[Value, Value] = {}
+        self.obstacles = run.state(SettledInserts).obstacles
 
     def aim_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
         value, user = op.operands[source], op if op.results else op.parent
-        if user is None or value.block is not user.block or not self._is_only_read_besides(value, op):
-            return
         slot = _written(interface, op)
-        target = Target(op.operands[slot], interface.window(op, slot), value.type.shape)
-        if target.window is not None or value.type is target.tensor.type:
+        target = Target(op.operands[slot], interface.window(op, slot), value.type.shape, insert=op)
+        if user is None or value.block is not user.block:
+            self._miss(target, "it is defined outside the block that inserts it", value)
+        elif not self._is_only_read_besides(value, op):
+            self._miss(target, "it is also overwritten, yielded or returned elsewhere", value)
+        elif target.window is not None or value.type is target.tensor.type:
             self._aim(value, target)
+
+    def _miss(self, target: Target, why: str, value: Value) -> None:
+        if target.insert is not None and not _is_target(value, target):
+            self.obstacles[target.insert] = Obstacle(why, value.location)
 
     def aim_yields(self, loop: Operation) -> None:
         body = loop.regions[-1].blocks[0]
@@ -120,6 +130,9 @@ class _Placer:
                 return
             found = self._predecessor(op, value, target)
             if found is None:
+                is_view = isinstance(self.run.interface(op), View)
+                why = "it lives in a view of other memory" if is_view else "its origin takes no destination"
+                self._miss(target, why, value)
                 return
             slot, target = found
             earlier = op.operands[slot]
@@ -128,7 +141,8 @@ class _Placer:
                     self._aim_feeder(op, slot, target, feeders - 1)
                 return
             if not target.has_dense_rows and not target.reshapes:
-                return  # An accumulator is touched too often to be worth a stride.
+                self._miss(target, "it accumulates, which would be slow in a strided window", value)
+                return
             if self._is_undefined(earlier):
                 if self._redirect(op, slot, target, as_scratch=True):
                     self.chain_starts.clear()
@@ -136,8 +150,11 @@ class _Placer:
             if self._take_from_claimed(earlier, target):
                 return
             if earlier.block is not op.block or not self._is_only_read_besides(earlier, op):
+                self._miss(target, "it updates a value that is shared, or from an outer block", earlier)
                 return
             value = earlier
+        why = "it is also needed in another window" if op else "it lives in an argument"
+        self._miss(target, why, value)
 
     def _take_from_claimed(self, value: Value, target: Target) -> bool:
         """A window of a read-only tensor that goes back into a copy of it is better taken from that copy."""
@@ -157,6 +174,8 @@ class _Placer:
                 yielded = terminator.operands[result]
                 if yielded.block is terminator.block and self._is_only_read_besides(yielded, terminator):
                     self._aim(yielded, target)
+                else:
+                    self._miss(target, "a branch yields a value that lives elsewhere", yielded)
 
     def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
         """An input that dies in an elementwise op can be computed there too, if the place exists by then."""
@@ -166,7 +185,7 @@ class _Placer:
                 len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
             )
             if at != slot and is_dying and interface and interface.elementwise(op, at, slot):
-                self._aim(value, target._replace(may_allocate_early=False), feeders)
+                self._aim(value, target._replace(may_allocate_early=False, insert=None), feeders)
                 return
 
     def _predecessor(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
@@ -198,7 +217,8 @@ class _Placer:
         if _is_target(old, target):
             return True
         if old.op is not None and old.op.name == "bufferization.alloc_tensor" and old.op.attrs:
-            return False  # It names a memory space.
+            self._miss(target, "its destination names a memory space", old)
+            return False
         if (
             target.is_carried
             and not self._is_undefined(old)
@@ -210,6 +230,7 @@ class _Placer:
         if not (target.may_allocate_early or self.order.is_visible(tensor, op)):
             return False
         if not self.order.make_visible(needed, op, self._is_cheap):
+            self._miss(target, "it is computed before its window exists", op.results[0])
             return False
         b = self.builder.before(op)
         if target.window is not None:

@@ -1,0 +1,78 @@
+"""Random programs keep their values, use memory soundly, and print as MLIR.
+
+`TENBUF_PROGRAMS=10000 pytest -n 2 tests/test_properties.py` is the long mode.
+"""
+
+import os
+
+import pytest
+import tenbuf
+from hypothesis import HealthCheck, given, settings
+from support.checking import assert_close, check_in_interpreter, parse
+from support.mlir import mlir_opt, needs_mlir
+from support.native import run_native
+from support.programs import program_from_seed, programs
+
+BATCH = 50
+SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "1000")))
+BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
+OPTIONS = [
+    {"donate": True},
+    {"arena": True},
+    {"optimize": False},
+    {"copy_before_write": True},
+    {"hoist_padding": True},
+]
+
+
+def check_seed(seed, **options):
+    program = program_from_seed(seed)
+    try:
+        check_in_interpreter(program.text, *program.inputs, **options)
+    except Exception as error:
+        error.add_note(f"seed {seed}, options {options}:\n{program.text}")
+        raise
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+def test_values_and_memory(seeds):
+    for seed in seeds:
+        check_seed(seed)
+        if seed % 3 == 0:
+            check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
+
+
+@given(programs())
+@settings(max_examples=len(SEEDS) // 25, suppress_health_check=list(HealthCheck))
+def test_values_and_memory_with_shrinking(program):
+    check_in_interpreter(program.text, *program.inputs)
+
+
+@pytest.mark.parametrize("seeds", BATCHES[::10], ids=str)
+def test_printing_reaches_a_fixed_point_in_both_forms(seeds):
+    for seed in seeds:
+        original = parse(program_from_seed(seed).text)
+        for module in (original, tenbuf.bufferize(original)):
+            assert str(parse(str(module))) == str(module)
+            assert parse(module.text(generic=True)).text(generic=True) == module.text(generic=True)
+
+
+@needs_mlir
+@pytest.mark.parametrize("seeds", BATCHES[::5], ids=str)
+def test_mlir_opt_verifies_the_output(seeds):
+    outputs = [str(tenbuf.bufferize(parse(program_from_seed(seed).text))) for seed in seeds]
+    printed = mlir_opt("\n// -----\n".join(outputs), "--split-input-file")
+    assert printed.count("func.func @entry") == len(seeds)
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", SEEDS[::25])
+def test_native_code_agrees_with_the_interpreter(seed):
+    program = program_from_seed(seed)
+    original = parse(program.text)
+    bufferized = tenbuf.bufferize(original)
+    native = run_native(str(bufferized), "entry", *program.inputs)
+    for actual, expected in zip(native.results, tenbuf.run(original, "entry", *program.inputs), strict=True):
+        assert_close(actual, expected)
+    counted = tenbuf.execute(bufferized, "entry", *program.inputs)
+    assert (native.allocated, native.peak, native.leaked) == (counted.allocated, counted.peak, 0)
