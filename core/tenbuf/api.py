@@ -1,5 +1,6 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
+from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
@@ -13,8 +14,9 @@ from tenbuf.bufferization.interface import (
     View,
 )
 from tenbuf.bufferization.options import Layout, Options
+from tenbuf.bufferization.pipeline import bufferize_in_place, decide
 from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
-from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Phase, Run, Step, is_overwritten
 from tenbuf.context import Context
@@ -60,6 +62,7 @@ from tenbuf.ir.definition import (
     is_pure,
     is_removable,
 )
+from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.edges import rejoin_edges, split_edge
 from tenbuf.ir.graphs import blocks_in_cycles, components, predecessors, reverse_postorder
 from tenbuf.ir.indices import Index, estimate, maximum, minimum
@@ -134,7 +137,7 @@ from tenbuf.ir.windows import (
 )
 from tenbuf.lazy import dense, memory, np
 from tenbuf.module import Module
-from tenbuf.passes.manager import Pass
+from tenbuf.passes.manager import NO_EFFECT, Pass, option
 from tenbuf.passes.simplify import remove_dead_code, share_constants, simplify
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive

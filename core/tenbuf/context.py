@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import PluginError
@@ -12,13 +14,16 @@ from tenbuf.plugins import Plugin, load_plugins
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.run import Step
+    from tenbuf.ir.dialects import Parametric
     from tenbuf.passes.manager import Pass
 
 CORE = "the core"
 
 
 class Context:
-    """Loads the installed plugins, less `blocked`, and `plugins`, which are modules or other objects.
+    """Loads the installed plugins, less `blocked`, and `plugins`, which are objects with hooks.
+
+    A string among `plugins` is the name of a module, or the path of a Python file.
 
     A context does not change once made, so threads may share one.
     """
@@ -30,14 +35,17 @@ class Context:
         self.plugins: list[Plugin] = load_plugins(plugins, blocked)
         self.definitions: dict[str, OpDef] = {kind.name: kind() for kind in BUILTIN_OPS}
         self.interfaces: dict[str, Any] = {}
+        self.meanings: dict[str, Any] = {}
+        self.literals: dict[str, type[Parametric]] = {}  # by "!name" or "#name"
         self.steps: dict[str, Step] = {}
-        self.passes: dict[str, Pass] = {}
         self._services: dict[str, Any] = {}
         self._retired: dict[str, str] = {}
         self._foreign: dict[str, OpDef] = {}
         self.providers = {("op", name): CORE for name in self.definitions}
         for plugin in self.plugins:
             self._register(plugin)
+        for name, meaning in self.meanings.items():
+            self._add_meaning(name, vars(meaning))
         self.dialects = {name.partition(".")[0] for name in self.definitions}
 
     def _register(self, plugin: Plugin) -> None:
@@ -45,24 +53,54 @@ class Context:
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
             ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
             ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
+            ("meaning", self.meanings, plugin.meanings.items()),
+            (
+                "type or attribute",
+                self.literals,
+                [(each.sigil + each.name, each) for each in plugin.literals],
+            ),
             ("step", self.steps, [(step.name, step) for step in plugin.steps]),
-            ("pass", self.passes, [(each.name, each) for each in plugin.passes]),
             ("service", self._services, plugin.services.items()),
             ("retired op", self._retired, plugin.retired_ops.items()),
         ]
         for what, table, entries in tables:
-            for name, entry in entries:
-                if name in table:
-                    earlier = self.providers[what, name]
-                    raise PluginError(f"{plugin} registers the {what} '{name}', as {earlier} already does")
-                table[name], self.providers[what, name] = entry, str(plugin)
+            self._enter(str(plugin), what, table, entries)
+
+    def _enter(
+        self, provider: str, what: str, table: dict[str, Any], entries: Iterable[tuple[str, Any]]
+    ) -> None:
+        for name, entry in entries:
+            if name in table:
+                earlier = self.providers[what, name]
+                raise PluginError(f"{provider} registers the {what} '{name}', as {earlier} already does")
+            table[name], self.providers[what, name] = entry, provider
+
+    @cached_property
+    def passes(self) -> dict[str, Pass]:
+        from tenbuf.passes.general import PASSES
+
+        table: dict[str, Pass] = {}
+        for provider, passes in [(CORE, PASSES), *((str(plugin), plugin.passes) for plugin in self.plugins)]:
+            self._enter(provider, "pass", table, [(each.name, each) for each in passes])
+        return table
+
+    def _add_meaning(self, name: str, members: dict[str, Any]) -> None:
+        from tenbuf.guards.registrations import is_overridden
+
+        kind = copy(self.definition(name))  # A plugin may give every context the same instance.
+        for member in members:
+            if is_overridden(kind, member) or (member == "effect" and is_overridden(kind, "effect_of")):
+                giver, owner = self.providers["meaning", name], self.providers["op", name]
+                raise PluginError(f"{giver} gives '{name}' its `{member}`, as {owner} already does")
+        vars(kind).update(members)
+        (self.definitions if kind.is_registered else self._foreign)[name] = kind
 
     def definition(self, name: str, foreign: bool = False) -> OpDef:
         """With `foreign`, a name that no plugin defines gives an unregistered op."""
         kind = self.definitions.get(name)
         if kind is not None:
             return kind
-        if not foreign:
+        if not foreign and name not in self.interfaces and name not in self.meanings:
             raise PluginError(f"the op '{name}' is needed, but no loaded plugin defines it")
         return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name))
 
@@ -76,7 +114,7 @@ class Context:
 
     def may_be_foreign(self, name: str) -> bool:
         """Whether an op that no plugin defines is still read, in generic form."""
-        known = name in self.interfaces
+        known = name in self.interfaces or name in self.meanings
         return known or (self.allow_unregistered and name not in self._retired and bool(name))
 
     def explain_unknown(self, name: str) -> str:

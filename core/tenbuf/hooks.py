@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tenbuf.bufferization.interface import BufferizableOpInterface
     from tenbuf.bufferization.run import Step
     from tenbuf.ir.definition import OpDef
+    from tenbuf.ir.dialects import DialectAttr, DialectType
     from tenbuf.passes.manager import Pass
 
 PROJECT = "tenbuf"
@@ -29,13 +30,32 @@ def tenbuf_interfaces() -> Mapping[str, BufferizableOpInterface] | None:
 
 
 @hookspec
+def tenbuf_meanings() -> Mapping[str, object] | None:
+    """What the definition of such an op leaves unsaid, by op name.
+
+    Each is an object with some of these members of `OpDef`: `evaluate`, `effect`, `effect_of`, `access`,
+    `dimension`, `is_terminator` and `is_view`.
+    """
+
+
+@hookspec
+def tenbuf_types() -> Iterable[type[DialectType]] | None:
+    """The classes of `!dialect.name<...>`."""
+
+
+@hookspec
+def tenbuf_attributes() -> Iterable[type[DialectAttr]] | None:
+    """The classes of `#dialect.name<...>`."""
+
+
+@hookspec
 def tenbuf_steps() -> Iterable[Step] | None:
     """Work that every bufferization does, before the analysis, after it, or after the rewrite."""
 
 
 @hookspec
 def tenbuf_passes() -> Iterable[Pass] | None:
-    """Passes for `tenbuf opt`."""
+    """Passes for `tenbuf opt`. Called only once a pass is needed, so import their modules in here."""
 
 
 @hookspec

@@ -25,6 +25,16 @@ def bufferize(
     return bufferize_in_place(_working_copy(program, filename, context), Options.of(options)).module
 
 
+def optimize(program: Module | str, pipeline: str, context: Context | None = None) -> Module:
+    """The program after a pipeline in mlir-opt's spelling, as a new module; `program` never changes."""
+    from tenbuf.passes.manager import run_pipeline
+    from tenbuf.passes.spelling import parse_pipeline
+
+    module = _working_copy(program, "<input>", context)
+    run_pipeline(module, parse_pipeline(pipeline, module.context))
+    return module
+
+
 def run(
     program: Module | str, function_name: str | None = None, *arrays: Any, context: Context | None = None
 ) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tenbuf.errors import Diagnostic, Location, Source
 from tenbuf.ir.attributes import Attribute
-from tenbuf.ir.nodes import Block, Operation, Region
+from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
 from tenbuf.text.cursor import BLANK, END, SUFFIX
@@ -55,6 +55,12 @@ class Module:
         """Definitions and declarations, those of nested modules too."""
         return [op for op in self.scopes() if op.kind.is_function]
 
+    def scoped_to(self, op: Operation) -> Module:
+        """A function or a nested module, seen as a module of its own. It is not a copy."""
+        part = Module(self.context, op)
+        part.aliases, part.warnings = self.aliases, self.warnings
+        return part
+
     def blobs(self) -> dict[str, str]:
         """The hex text of each `dense_resource`, by key."""
         section = self.resources.get("dialect_resources")
@@ -63,8 +69,9 @@ class Module:
         return {key.strip('"'): blob[1:-1] for key, blob in entries if isinstance(blob, str)}
 
     @bulk_work
-    def clone(self) -> Module:
-        copy = Module(self.context, self.op.clone())
+    def clone(self, mapping: dict[Value, Value] | None = None) -> Module:
+        """`mapping` gains each value's copy."""
+        copy = Module(self.context, self.op.clone(mapping))
         copy.aliases, copy.resources = self.aliases.copy(), self.resources.copy()
         return copy
 
@@ -74,7 +81,10 @@ class Module:
     @bulk_work
     def text(self, *, generic: bool = False, locations: str = "written", aliases: bool = True) -> str:
         """MLIR text. `locations` is "none", "written" or "all"; without `aliases` they are spelled out."""
-        body = Printer(self.aliases if aliases else {}, generic, locations, self.context).operation(self.op)
+        return self.printed_by(Printer(self.aliases if aliases else {}, generic, locations, self.context))
+
+    def printed_by(self, printer: Printer) -> str:
+        body = printer.operation(self.op)
         resources = f"\n{{-#\n{_spell_resources(self.resources, '  ')}\n#-}}\n" if self.resources else ""
         return "".join([*self._alias_definitions(body), body, "\n", resources])
 

@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
@@ -19,7 +20,23 @@ from tenbuf import hooks
 from tenbuf.errors import Location, OptionError, PluginError, TenbufError
 from tenbuf.ir.definition import OpDef
 
+HOOK_PREFIX = f"{hooks.PROJECT}_"
+if TYPE_CHECKING:
+    from tenbuf.passes.manager import Pass
+
 FROM_FILE = "tenbuf-file-"
+
+
+def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
+    """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
+    if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):
+        return error
+    if isinstance(error, TenbufError) and error.message.startswith("plugin '"):
+        return error
+    cause = error.message if isinstance(error, TenbufError) else f"{type(error).__name__}: {error}"
+    blamed = PluginError(f"{culprit} failed {doing}: {cause}", location)
+    blamed.__cause__ = error
+    return blamed
 
 
 @contextmanager
@@ -27,31 +44,64 @@ def blame(culprit: str, doing: str, location: Location | None = None) -> Iterato
     """Report whatever goes wrong in a plugin's code as that plugin's failure."""
     try:
         yield
-    except TenbufError:
-        raise
     except Exception as error:
-        raise PluginError(f"{culprit} failed {doing}: {type(error).__name__}: {error}", location) from error
+        raise failure(culprit, doing, error, location)  # noqa: B904 (`failure` sets the cause)
 
 
 class Plugin:
-    def __init__(self, name: str, implementation: object, entry: metadata.EntryPoint | None = None) -> None:
+    """`distribution` is None for a plugin that is not installed."""
+
+    def __init__(
+        self, name: str, implementation: object, distribution: str | None = None, version: str | None = None
+    ) -> None:
         self.name = name
-        self.entry = entry
+        self.implementation = implementation
+        self.distribution = distribution
+        self.version = version
+        is_built_in = distribution == hooks.PROJECT
         with blame(str(self), "to register"):
             manager = pluggy.PluginManager(hooks.PROJECT)
             manager.add_hookspecs(hooks)
             manager.register(implementation, name)
-            manager.check_pending()
+            if not is_built_in:
+                self._check_hooks(manager)
 
             def ask(hook: str) -> Any:
                 return next(iter(getattr(manager.hook, f"tenbuf_{hook}")()), ())
 
             self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ask("ops")]
             self.interfaces: dict[str, Any] = dict(ask("interfaces"))
+            self.meanings: dict[str, Any] = dict(ask("meanings"))
+            self.literals = [*ask("types"), *ask("attributes")]
             self.steps = list(ask("steps"))
-            self.passes = list(ask("passes"))
             self.services: dict[str, Any] = dict(ask("services"))
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
+            self._ask = ask
+
+    @cached_property
+    def passes(self) -> list[Pass]:
+        """Asked for on first use, so that the hook may import what only `tenbuf opt` needs."""
+        with blame(str(self), "to register"):
+            return list(self._ask("passes"))
+            if not is_built_in:
+                from tenbuf.guards import guard
+
+                guard(self)
+
+    def _check_hooks(self, manager: pluggy.PluginManager) -> None:
+        from difflib import get_close_matches
+
+        known = [name for name in vars(hooks) if name.startswith(HOOK_PREFIX)]
+        marked = {caller.name for caller in manager.get_hookcallers(self.implementation) or ()}
+        named = {name for name in dir(self.implementation) if name.startswith(HOOK_PREFIX)}
+        for name in sorted(marked | {name for name in named if callable(getattr(self.implementation, name))}):
+            if name not in known:
+                (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+                raise PluginError(f"{self} has the unknown hook `{name}`; did you mean `{nearest}`?")
+            if name not in marked:
+                raise PluginError(f"{self} lacks `@hookimpl` on `{name}`")
+        if not marked:
+            raise PluginError(f"{self} registers nothing; it has none of {', '.join(known)}")
 
     def __str__(self) -> str:
         return f"plugin '{self.name}'"
@@ -76,11 +126,17 @@ def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin
     plugins, skipped, installed = [], set(blocked), [entry.name for entry in entries]
     if unknown := sorted(skipped.difference(installed)):
         raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
+    headers = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
     for entry in entries:
         if entry.name not in skipped:
+            release = [headers[entry.dist][key] for key in ("Name", "Version")] if entry.dist else []
             with blame(f"plugin '{entry.name}'", "to load"):
-                plugins.append(Plugin(entry.name, entry.load(), entry))
-    return plugins + [Plugin(_name_of(each), each) for each in extra]
+                plugins.append(Plugin(entry.name, entry.load(), *release))
+    for each in extra:
+        implementation = import_plugin(each) if isinstance(each, str) else each
+        if all(implementation is not plugin.implementation for plugin in plugins):
+            plugins.append(Plugin(_name_of(implementation), implementation))
+    return plugins
 
 
 def _name_of(implementation: object) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from tenbuf.cli import bufferize, check, run
+from tenbuf.cli.opt import SETTINGS, opt
 from tenbuf.cli.options import Version
 from tenbuf.errors import Diagnostic, TenbufError
 
@@ -17,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(bufferize.bufferize)
+app.command(context_settings=SETTINGS)(opt)
 app.command()(run.run)
 app.command()(check.check)
 
@@ -37,3 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         cause = error.strerror or str(error)
         print(Diagnostic("error", f"{error.filename}: {cause}" if error.filename else cause), file=sys.stderr)
         sys.exit(1)
+
+
+def main_opt() -> None:
+    """`tenbuf-opt`, for tools that take the path of one mlir-opt executable."""
+    main(["opt", *sys.argv[1:]])

@@ -18,6 +18,12 @@ def check(
     against: Annotated[
         str | None, typer.Option(metavar="FILE", help="Check another tool's output instead of tenbuf's.")
     ] = None,
+    pipeline: Annotated[
+        str | None,
+        typer.Option(
+            "-p", "--pipeline", metavar="PIPELINE", help="Check these passes of `tenbuf opt` instead."
+        ),
+    ] = None,
     function: Annotated[
         str | None, typer.Option("-f", "--function", metavar="NAME", help="[default: every public one]")
     ] = None,
@@ -41,6 +47,10 @@ def check(
     random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
     if against is not None and chosen:
         raise typer.BadParameter("nothing is bufferized, so it takes no such options", param_hint="--against")
+    if pipeline is not None and (chosen or against is not None):
+        raise typer.BadParameter(
+            "it takes neither --against nor bufferize's options", param_hint="--pipeline"
+        )
     if against == file == STANDARD:
         raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
     original = read_module(file, contexts.make_context(plugins, blocked))
@@ -48,7 +58,11 @@ def check(
     names = [symbol_name(each) for each in functions or [find_function(original, function)]]
     if against is None:
         with status_line("bufferizing"):
-            other = tenbuf.bufferize(original, **chosen)
+            other = (
+                tenbuf.bufferize(original, **chosen)
+                if pipeline is None
+                else tenbuf.optimize(original, pipeline)
+            )
         report(other.warnings)
     else:
         other = read_module(against, original.context)
@@ -60,7 +74,7 @@ def check(
                 name,
                 *arrays,
                 against=other,
-                strict=against is None,
+                strict=against is None and pipeline is None,
                 seed=seed,
                 progress=progress,
                 **chosen,

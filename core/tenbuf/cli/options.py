@@ -8,7 +8,7 @@ import typer
 from tenbuf.cli.files import STANDARD, write_text
 
 
-def _show_version(wanted: bool) -> None:
+def show_version(wanted: bool) -> None:
     if wanted:
         write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')}\n")
         raise typer.Exit
@@ -23,7 +23,7 @@ Output = Annotated[
     str, typer.Option("-o", "--output", metavar="FILE", help="Write here instead.", show_default=False)
 ]
 Version = Annotated[
-    bool, _option("--version", None, "Print the version and exit.", callback=_show_version, is_eager=True)
+    bool, _option("--version", None, "Print the version and exit.", callback=show_version, is_eager=True)
 ]
 
 Donate = Annotated[

@@ -2,21 +2,85 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from tenbuf.errors import PluginError, VerifyError
+from tenbuf.limits import bulk_work
+from tenbuf.plugins import blame
 
 if TYPE_CHECKING:
     from tenbuf.ir.nodes import Operation
     from tenbuf.module import Module
 
+ANY_OP = "any"
+NO_EFFECT = "Accepted for mlir-opt's sake; has no effect."
+Default = TypeVar("Default")
+
 
 class Pass(NamedTuple):
     """`run(module, op, options)` works on `op`: the module's own op, or one that a nested pipeline picked.
 
-    `options` is a frozen dataclass; a field `num_loops` is spelled `num-loops`.
+    `options` is a frozen dataclass; a field `num_loops` is spelled `num-loops`, and `option` describes one.
+    A pass that `needs_module` cannot be nested in a function.
     """
 
     name: str
     summary: str
     run: Callable[[Module, Operation, Any], object]
     options: type | None = None
+    needs_module: bool = False
+
+
+def option(default: Default, help: str) -> Default:
+    """A field of a pass's options, with its line in `tenbuf opt --help`."""
+    return field(default=default, metadata={"help": help})
+
+
+class Stage(NamedTuple):
+    """A pass, with a value for each of its options."""
+
+    definition: Pass
+    options: Any
+
+
+class Nest(NamedTuple):
+    """A pipeline for each op of this name that lies directly in the current one."""
+
+    anchor: str
+    pipeline: Pipeline
+
+
+Pipeline = Sequence[Stage | Nest]
+Watcher = Callable[[Pass, "Operation"], AbstractContextManager[object]]
+
+
+@bulk_work
+def run_pipeline(module: Module, pipeline: Pipeline, watch: Watcher = lambda *_: nullcontext()) -> None:
+    """Works in place, so give it a module that can be dropped on failure. `watch` wraps each pass."""
+
+    def run(op: Operation, item: Stage | Nest) -> None:
+        if isinstance(item, Nest):
+            for inner in _picked(op, item.anchor):
+                for each in item.pipeline:
+                    run(inner, each)
+            return
+        definition = item.definition
+        provider = module.context.providers["pass", definition.name]
+        with watch(definition, op), blame(provider, f"in its pass '{definition.name}'"):
+            definition.run(module, op, item.options)
+
+    for item in pipeline:
+        run(module.op, item)
+        try:
+            module.verify()
+        except VerifyError as error:
+            name = f"{item.anchor}(...)" if isinstance(item, Nest) else item.definition.name
+            raise PluginError(f"'{name}' left invalid IR: {error.message}", error.location) from None
+
+
+def _picked(op: Operation, anchor: str) -> list[Operation]:
+    children = (inner for region in op.regions for block in region.blocks for inner in block)
+    return [inner for inner in children if inner.kind.is_isolated and anchor in (inner.name, ANY_OP)]
