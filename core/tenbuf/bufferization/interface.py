@@ -194,6 +194,9 @@ class BufferOps(Protocol):
 
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation: ...
 
+    def copied(self, op: Operation) -> Value | None:
+        """The buffer whose contents the op copies, if it is a copy, whoever made it."""
+
     def when_apart(self, builder: Builder, first: Value, second: Value) -> Block:
         """A block that runs only if two buffers lie in different allocations."""
 

@@ -25,6 +25,13 @@ class Cause(Enum):
     REQUESTED = "the program or an option asks for it"
 
 
+class Obstacle(NamedTuple):
+    """What kept a value from being computed where it ends up. `why` is a clause about "it"."""
+
+    why: str
+    location: Location | None = None
+
+
 class Reason(NamedTuple):
     """`value` is the tensor concerned; `defined`, `written` and `read` are the places that tell its story."""
 
@@ -35,3 +42,7 @@ class Reason(NamedTuple):
     read: Location | None = None
     argument: int | None = None  # the function argument that the value lives in
     callee: str | None = None  # the declaration that is assumed to write it
+    operand: int | None = None  # the value's position in the op at `written`
+    obstacle: Obstacle | None = None
+    guests: tuple["Reason", ...] = ()  # the later values that take turns in this buffer
+    offset: int | None = None  # of a view in a pool or an arena, in bytes

@@ -169,7 +169,7 @@ class MaterializeInDestination(OpDef, Bufferizable):
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         source, dest = op.operands
         if source is not dest and op not in rewriter.state(SettledInserts):
-            rewriter.copy(source, dest, Cause.INSERTED if op.results else Cause.REQUESTED)
+            rewriter.copy(source, dest, rewriter.state(SettledInserts).reasons.get(op, Cause.REQUESTED))
         rewriter.replace(op, [dest] * len(op.results))
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

@@ -110,10 +110,10 @@ class Deallocator:
             is_unshared = all(edge.flags[at] is True and not any(edge.lenders) for edge in edges)
             if promise is Promise.AS_WRITTEN and is_unshared and not is_fixed:
                 contract.owned.add(at)
-            for edge in edges if at in contract.owned else ():
-                self._own_result(edge.op, at, edge.flags[at])
             roots = [root for edge in edges for root in edge.borrowed[at]]
             contract.lenders[at] = [root.index for root in roots if root.argument_of is function.body]
+            for edge in edges if at in contract.owned else ():
+                self._own_result(edge.op, at, edge.flags[at], min(contract.lenders[at], default=None))
         unsettled = self.run.state(Unsettled)
         unsettled.update(ledger.abandoned, ledger.passed_on)
         unsettled.returned.update(root for _, owned in returns for root in owned)
@@ -131,14 +131,14 @@ class Deallocator:
             if argument in ledger.abandoned or len(function.regions[0].blocks) > 1:
                 del scratch[argument]
 
-    def _own_result(self, op: Operation, at: int, flag: Flag) -> None:
+    def _own_result(self, op: Operation, at: int, flag: Flag, argument: int | None) -> None:
         rewriter, buffer = self.rewriter.before(op), op.operands[at]
         contiguous = identity_type(buffer.type)
 
         def clone(b: Builder) -> list[Value]:
             assert b.block is not None
             rewriter.block, rewriter.anchor = b.block, b.anchor
-            reason = Reason(Cause.RETURNED, None, buffer.location, op.location)
+            reason = Reason(Cause.RETURNED, None, buffer.location, op.location, argument=argument)
             fresh = rewriter.duplicate(
                 buffer, contiguous if conforms(contiguous, buffer.type) else buffer.type, reason
             )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value
+from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value, integer_of
 
 
 class Item(NamedTuple):
@@ -88,5 +88,5 @@ def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int 
         user.erase()
     view = b.before(allocation).value("memref.view", pool, b.index(offset), type=allocation.result.type)
     assert view.op is not None
-    run.reasons[view.op] = run.reasons.pop(allocation)
+    run.reasons[view.op] = run.reasons.pop(allocation)._replace(offset=integer_of(offset))
     allocation.replace([view])

@@ -45,7 +45,7 @@ def plain_free(buffer: Value) -> Operation | None:
 
 def reuse_buffers(run: Run) -> None:
     if run.options.deallocate:
-        reuser = _Reuser(run)
+        reuser = Reuser(run)
         for function in run.module.functions():
             reuser.function(function)
 
@@ -73,7 +73,7 @@ class _Timeline:
             usage.append(usage[-1] - (0 if held.is_donated else held.bytes))
 
 
-class _Reuser:
+class Reuser:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.rewriter = Rewriter(run)
@@ -145,7 +145,7 @@ class _Reuser:
         for block in [block for region in op.regions for block in region.blocks]:
             held = self.block(block, repeats)
             for allocation, free in self._temporaries(block) if repeats else ():
-                if self._lift_sizes(allocation, op):
+                if self.lift_sizes(allocation, op):
                     allocation.move_before(op)
                     frees.append(self.rewriter.after(op).insert(free.detach()))
                     size = self._size(allocation.result)
@@ -162,7 +162,7 @@ class _Reuser:
             if self._is_ours(op) and (free := plain_free(op.result)):
                 yield op, free
 
-    def _lift_sizes(self, allocation: Operation, loop: Operation) -> bool:
+    def lift_sizes(self, allocation: Operation, loop: Operation) -> bool:
         """Lift the ops that give an allocation's sizes out of `loop`, if they are alike in every round."""
         inner: dict[Operation, None] = {}
 
@@ -196,6 +196,7 @@ class _Reuser:
 
     def _take_turns(self, chain: Chain) -> None:
         host, *guests = chain
+        self._note_guests([each.buffer.op for each in chain])
         for guest in guests:
             allocation, view = guest.buffer.op, host.buffer
             assert allocation is not None
@@ -212,6 +213,13 @@ class _Reuser:
         for earlier in chain if host.is_donated else chain[:-1]:
             if earlier.free:
                 earlier.free.erase()
+
+    def _note_guests(self, makers: list[Operation | None]) -> None:
+        reasons, (host, *guests) = self.run.reasons, makers
+        if host in reasons:
+            theirs = [reasons[op] for op in guests if op in reasons]
+            flat = [each for reason in theirs for each in (reason, *reason.guests)]
+            reasons[host] = reasons[host]._replace(guests=(*reasons[host].guests, *flat))
 
     def _pool(self, pool: Pool) -> None:
         first, last = pool.members[0].buffer.op, max(pool.members, key=lambda each: each.end).free

@@ -66,6 +66,9 @@ class Buffers:
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation:
         return builder.create("memref.copy", source, target)
 
+    def copied(self, op: Operation) -> Value | None:
+        return op.operands[0] if op.name in ("memref.copy", "memref.realloc", "bufferization.clone") else None
+
     def when_apart(self, builder: Builder, first: Value, second: Value) -> Block:
         differ = build.compare_allocations(builder, first, second, equal=False)
         branch(builder, differ, lambda _: ())

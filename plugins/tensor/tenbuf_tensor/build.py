@@ -11,7 +11,9 @@ from tenbuf.api import (
     Builder,
     IntegerAttr,
     Mixed,
+    Obstacle,
     Operation,
+    Reason,
     TensorType,
     Type,
     Value,
@@ -25,6 +27,10 @@ MAX_TRACE = 64  # How many ops back a size is looked for, so that long chains st
 
 class SettledInserts(set[Operation]):
     """The inserts whose source is computed in its window already, so that they copy nothing."""
+
+    def __init__(self) -> None:
+        self.obstacles: dict[Operation, Obstacle] = {}  # what the placement step met
+        self.reasons: dict[Operation, Reason] = {}  # why each of the other inserts copies
 
 
 def trace_size(tensor: Value, axis: int) -> int | Value | tuple[Value, int]:

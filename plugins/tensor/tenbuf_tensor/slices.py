@@ -16,8 +16,10 @@ from tenbuf.api import (
     Cause,
     Effect,
     Machine,
+    Obstacle,
     OpDef,
     Operation,
+    Reason,
     Relation,
     Rewriter,
     Run,
@@ -129,9 +131,8 @@ class _Insertion(OpDef, Bufferizable):
     def copy_unless_settled(self, op: Operation, rewriter: Rewriter) -> None:
         if op not in rewriter.state(SettledInserts):
             source, dest = op.operands[:2]
-            rewriter.copy(
-                source, rewriter.subview(dest, _buffer_window(op, source), source.type.shape), Cause.INSERTED
-            )
+            window = rewriter.subview(dest, _buffer_window(op, source), source.type.shape)
+            rewriter.copy(source, window, rewriter.state(SettledInserts).reasons.get(op, Cause.INSERTED))
 
     def publish(self, op: Operation, args: list[Any], target: Any) -> None:
         """Write the source into its window of the array `target`; `args` are the operands' values."""
@@ -178,8 +179,25 @@ class ParallelInsertSlice(_Insertion):
 
 
 def settle_inserts(run: Run) -> None:
-    analysis = run.analysis
-    run.state(SettledInserts).update(filter(analysis.source_lives_in_window, analysis.inserts))
+    analysis, settled = run.analysis, run.state(SettledInserts)
+    for op, (place, _) in analysis.inserts.items():
+        if analysis.source_lives_in_window(op):
+            settled.add(op)
+        elif (interface := run.interface(op)) and (slot := interface.inserted(op)) is not None:
+            obstacle = settled.obstacles.get(op) or _window_in_use(
+                getattr(place.buffer.maker, "reason", None)
+            )
+            source = op.operands[slot]
+            settled.reasons[op] = Reason(
+                Cause.INSERTED, source, source.location, op.location, obstacle=obstacle
+            )
+
+
+def _window_in_use(moved: Reason | None) -> Obstacle:
+    """The source was sent to its window, so it was the analysis that `moved` it out again."""
+    if moved and moved.read:
+        return Obstacle("its window still holds a value that is read later", moved.read)
+    return Obstacle("its window is not free to write, or has the wrong layout, when it is computed")
 
 
 OPS = (ExtractSlice, InsertSlice, ParallelInsertSlice)
