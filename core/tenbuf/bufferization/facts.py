@@ -162,7 +162,8 @@ class Facts:
             raise BufferizeError(
                 f"'{op.name}' passes tensors to blocks in a way that is not known", op.location
             )
-        if not self.run.options.allow_unknown_ops:
+        allowed = self.run.options.op_filter
+        if not self.run.options.allow_unknown_ops and (allowed is None or allowed(op)):
             raise BufferizeError(
                 f"no plugin bufferizes '{op.name}'; install one that does (`tenbuf plugins` lists them), "
                 "write one (`tenbuf new-plugin`), or pass --allow-unknown-ops to leave it on tensors",

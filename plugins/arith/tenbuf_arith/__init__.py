@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tenbuf.api import OpDef, hookimpl
+from tenbuf.api import OpDef, Pass, hookimpl
 
 from tenbuf_arith.casts import CASTS
 from tenbuf_arith.constants import Constant, build_constant
@@ -23,3 +23,10 @@ def tenbuf_ops() -> Iterable[OpDef]:
 @hookimpl
 def tenbuf_services() -> Mapping[str, Any]:
     return {"constant": build_constant}
+
+
+@hookimpl
+def tenbuf_passes() -> Iterable[Pass]:
+    from tenbuf_arith.passes import PASSES
+
+    return PASSES

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
+from tenbuf.api import Bufferizable, OpDef, Pass, Phase, Step, hookimpl
 
 from tenbuf_func import boundaries
 from tenbuf_func.callers import survey_callers
@@ -28,3 +28,10 @@ def tenbuf_steps() -> Iterable[Step]:
         Step("retype-function-values", Phase.FINISH, boundaries.retype_function_values, 0),
         Step("drop-returned-arguments", Phase.FINISH, boundaries.drop_returned_arguments, 80),
     )
+
+
+@hookimpl
+def tenbuf_passes() -> Iterable[Pass]:
+    from tenbuf_func.finalizing import PASSES
+
+    return PASSES

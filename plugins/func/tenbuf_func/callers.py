@@ -35,6 +35,13 @@ class Callers:
         return strided_type(plain, plain.shape, strides, None)
 
 
+def address_taken(root: Operation) -> set[Operation]:
+    """The functions that may be called indirectly."""
+    symbols = Symbols()
+    named = (symbols.lookup(op, op.attrs["value"].root) for op in root.walk() if op.name == "func.constant")
+    return {function for function in named if function is not None}
+
+
 def survey_callers(run: Run) -> None:
     callers, symbols, functions = run.state(Callers), Symbols(), run.module.functions()
     for op in run.ops(lambda kind: kind.name in ("func.constant", "func.call_indirect")):

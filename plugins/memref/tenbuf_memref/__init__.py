@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tenbuf.api import OpDef, Phase, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 
-from tenbuf_memref import allocation, bridges, elements, ownership, queries, reshapes, views
+from tenbuf_memref import allocation, bridges, elements, keep, ownership, queries, reshapes, views
 from tenbuf_memref.arena import plan_arenas
+from tenbuf_memref.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memref.deallocation import free_own_buffers
 from tenbuf_memref.reuse import reuse_buffers
 from tenbuf_memref.service import Buffers
@@ -15,13 +16,15 @@ from tenbuf_memref.service import Buffers
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
     return [
-        op for part in (allocation, elements, queries, views, reshapes, bridges, ownership) for op in part.OPS
+        op for part in (allocation, elements, queries, views, reshapes, bridges, ownership, keep) for op in part.OPS
     ]
 
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
+        Step("note-programs-frees", Phase.POST_ANALYSIS, note_programs_frees),
+        Step("apply-callbacks", Phase.FINISH, apply_callbacks, 1000),
         Step("deallocate", Phase.FINISH, free_own_buffers, 20),
         Step("plan-arenas", Phase.FINISH, plan_arenas, 30),
         Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True),
@@ -36,3 +39,10 @@ def tenbuf_services() -> Mapping[str, Any]:
 @hookimpl
 def tenbuf_retired_ops() -> Mapping[str, str]:
     return {"bufferization.to_memref": "write 'bufferization.to_buffer'"}
+
+
+@hookimpl
+def tenbuf_passes() -> Iterable[Pass]:
+    from tenbuf_memref.passes import PASSES
+
+    return PASSES

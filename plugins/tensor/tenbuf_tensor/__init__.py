@@ -1,6 +1,6 @@
 """The tensor dialect."""
 
-from tenbuf.api import OpDef, Phase, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 
 from tenbuf_tensor import (
     assembly,
@@ -39,3 +39,10 @@ def tenbuf_steps() -> list[Step]:
 @hookimpl
 def tenbuf_retired_ops() -> dict[str, str]:
     return {"tensor.pack": "write 'linalg.pack'", "tensor.unpack": "write 'linalg.unpack'"}
+
+
+@hookimpl
+def tenbuf_passes() -> tuple[Pass, ...]:
+    from tenbuf_tensor.passes import PASSES
+
+    return PASSES

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tenbuf.errors import Diagnostic, Location, ParseError, Source
 
 _expectation = re.compile(
-    r"expected-(error|warning|note|remark)(-re)? *(?:@([+-][0-9]{1,9}|above|below|unknown))? *\{\{(.*)\}\}\s*$"
+    r"expected-(error|warning|note|remark)(-re)? *"
+    r"(?:@([+-][0-9]{1,9}|above|below|unknown))? *\{\{(.*)\}\}\s*$"
 ).search
 
 

@@ -1,0 +1,131 @@
+"""`func-bufferize`: finishes a partial bufferization, where only the edges of functions hold tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from tenbuf.api import (
+    Access,
+    BufferizeError,
+    Cause,
+    FunctionType,
+    Module,
+    Operation,
+    Options,
+    Order,
+    Pass,
+    Reason,
+    Rewriter,
+    Run,
+    Value,
+    conforms,
+    identity_type,
+)
+
+TO_TENSOR, TO_BUFFER = "bufferization.to_tensor", "bufferization.to_buffer"
+CALLS = ("func.call", "func.call_indirect")
+
+
+def func_bufferize(module: Module, root: Operation, _: None) -> None:
+    ops = root.walk()
+    _require_legal(ops)
+    rewriter, order = Rewriter(Run(module, Options())), Order()
+    snapshots = {op for op in ops if op.name in (TO_TENSOR, TO_BUFFER) and _needs_snapshot(op, order)}
+    edges = [
+        (op, slot, _converted(value.type))
+        for op in ops
+        for slot, value in enumerate(op.operands)
+        if value.type.is_tensor and op.name != TO_BUFFER
+    ]
+    for op in ops:
+        if op.name == TO_TENSOR:
+            buffer = op.operands[0]
+            op.replace(
+                [
+                    _copied(rewriter.before(op), buffer, _converted(op.result.type))
+                    if op in snapshots
+                    else buffer
+                ]
+            )
+            continue
+        for value in op.results + _arguments(op):
+            value.type = _converted(value.type)
+        if op.kind.is_function:
+            op.attrs["function_type"] = _converted(op.attrs["function_type"])
+    for op in ops:
+        if op.name == TO_BUFFER:
+            convert = _copied if op in snapshots else _fitted
+            op.replace([convert(rewriter.before(op), op.operands[0], op.result.type)])
+    for op, slot, type_ in edges:
+        op.set_operand(slot, _fitted(rewriter.before(op), op.operands[slot], type_))
+
+
+def _arguments(op: Operation) -> list[Value]:
+    return [value for region in op.regions for block in region.blocks for value in block.args]
+
+
+def _require_legal(ops: list[Operation]) -> None:
+    """Nothing has changed yet, so a failure leaves the module as it was."""
+    for op in ops:
+        is_edge = op.kind.is_function or op.name in (*CALLS, "func.return", TO_TENSOR, TO_BUFFER)
+        if is_edge or (op.successors and op.kind.is_registered):
+            continue
+        entries = [value for region in op.regions for block in region.blocks[:1] for value in block.args]
+        if any(value.type.is_tensor for value in op.operands + op.results + entries):
+            raise BufferizeError(f"failed to legalize operation '{op.name}'", op.location)
+
+
+def _converted(type_: Any) -> Any:
+    if isinstance(type_, FunctionType):
+        return FunctionType(map(_converted, type_.inputs), map(_converted, type_.results))
+    return identity_type(type_) if type_.is_tensor else type_
+
+
+def _fitted(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
+    return rewriter.cast(buffer, type_) if conforms(buffer.type, type_) else _copied(rewriter, buffer, type_)
+
+
+def _copied(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
+    plain, reason = identity_type(type_), Reason(Cause.LAYOUT, None, buffer.location)
+    return rewriter.cast(
+        rewriter.duplicate(buffer, plain if conforms(plain, type_) else type_, reason), type_
+    )
+
+
+def _needs_snapshot(bridge: Operation, order: Order) -> bool:
+    """A tensor never changes, so it cannot share a buffer that may be written while it is in use."""
+    if "read_only" in bridge.attrs or "restrict" in bridge.attrs:
+        return False
+    buffer = bridge.result if bridge.name == TO_BUFFER else bridge.operands[0]
+    while buffer.op is not None and buffer.op.kind.is_view:
+        buffer = buffer.op.operands[0]
+    here = bridge.ancestor_in(buffer.block)
+    for writer in _writers(buffer):
+        there = writer.ancestor_in(buffer.block)
+        if here is None or there is None or not order.precedes(there, here):
+            return True
+    return False
+
+
+def _writers(buffer: Value) -> Iterator[Operation]:
+    """The ops that may write the buffer, or pass it on to where it cannot be followed."""
+    views = [buffer]
+    for view in views:
+        for op, slot in view.uses():
+            if op.kind.is_view:
+                views.append(op.result)
+            elif op.name != "func.return":
+                passes_on = op.kind.is_terminator or any(result.type.is_memref for result in op.results)
+                if passes_on or op.kind.access(op, slot) & (Access.WRITE | Access.FREE):
+                    yield op
+
+
+PASSES = (
+    Pass(
+        "func-bufferize",
+        "Finish a partial bufferization: signatures, calls, returns and branches.",
+        func_bufferize,
+        needs_module=True,
+    ),
+)
