@@ -3,7 +3,7 @@
 from tenbuf.context import Context
 from tenbuf.errors import MemoryFault, RunError, TenbufError
 from tenbuf.interpreter.reports import Agreement, Execution, Mismatch
-from tenbuf.library import bufferize, check, execute, optimize, parse, random_inputs, run
+from tenbuf.library import bufferize, check, execute, explain, optimize, parse, random_inputs, run
 from tenbuf.module import Module
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "bufferize",
     "check",
     "execute",
+    "explain",
     "optimize",
     "parse",
     "random_inputs",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
@@ -11,6 +11,9 @@ from tenbuf.errors import Source
 from tenbuf.interpreter.functions import find_function
 from tenbuf.interpreter.reports import Agreement, Execution, Progress
 from tenbuf.module import Module, parse_module
+
+if TYPE_CHECKING:
+    from tenbuf.explanation import Explanation
 
 
 def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
@@ -33,6 +36,16 @@ def optimize(program: Module | str, pipeline: str, context: Context | None = Non
     module = _working_copy(program, "<input>", context)
     run_pipeline(module, parse_pipeline(pipeline, module.context))
     return module
+
+
+def explain(
+    program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
+) -> "Explanation":
+    """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost."""
+    from tenbuf.explanation.assembly import explain_module
+
+    shared = program.context if isinstance(program, Module) else context or Context()
+    return explain_module(lambda: _working_copy(program, filename, shared), Options.of(options))
 
 
 def run(

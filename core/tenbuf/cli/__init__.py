@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from tenbuf.cli import bufferize, check, run
+from tenbuf.cli import bufferize, check, explain, run
 from tenbuf.cli.opt import SETTINGS, opt
 from tenbuf.cli.options import Version
 from tenbuf.errors import Diagnostic, TenbufError
@@ -21,6 +21,7 @@ app.command()(bufferize.bufferize)
 app.command(context_settings=SETTINGS)(opt)
 app.command()(run.run)
 app.command()(check.check)
+app.command()(explain.explain)
 
 
 @app.callback()

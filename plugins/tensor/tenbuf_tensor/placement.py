@@ -93,8 +93,13 @@ class _Placer:
             self._aim(value, target)
 
     def _miss(self, target: Target, why: str, value: Value) -> None:
-        if target.insert is not None and not _is_target(value, target):
-            self.obstacles[target.insert] = Obstacle(why, value.location)
+        if target.insert is None or _is_target(value, target):
+            return
+        if value.op is None:
+            why = "it lives in an argument"
+        elif isinstance(self.run.interface(value.op), View):
+            why = "it lives in a view of other memory"
+        self.obstacles[target.insert] = Obstacle(why, value.location)
 
     def aim_yields(self, loop: Operation) -> None:
         body = loop.regions[-1].blocks[0]
@@ -130,9 +135,7 @@ class _Placer:
                 return
             found = self._predecessor(op, value, target)
             if found is None:
-                is_view = isinstance(self.run.interface(op), View)
-                why = "it lives in a view of other memory" if is_view else "its origin takes no destination"
-                self._miss(target, why, value)
+                self._miss(target, "the op that it comes from takes no destination", value)
                 return
             slot, target = found
             earlier = op.operands[slot]
@@ -141,7 +144,7 @@ class _Placer:
                     self._aim_feeder(op, slot, target, feeders - 1)
                 return
             if not target.has_dense_rows and not target.reshapes:
-                self._miss(target, "it accumulates, which would be slow in a strided window", value)
+                self._miss(target, "it is updated in place, which a strided window would slow", value)
                 return
             if self._is_undefined(earlier):
                 if self._redirect(op, slot, target, as_scratch=True):
@@ -153,8 +156,7 @@ class _Placer:
                 self._miss(target, "it updates a value that is shared, or from an outer block", earlier)
                 return
             value = earlier
-        why = "it is also needed in another window" if op else "it lives in an argument"
-        self._miss(target, why, value)
+        self._miss(target, "it is also needed in another window", value)
 
     def _take_from_claimed(self, value: Value, target: Target) -> bool:
         """A window of a read-only tensor that goes back into a copy of it is better taken from that copy."""

@@ -1,0 +1,84 @@
+"""`tenbuf explain`."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import tenbuf
+from tenbuf.cli import contexts, options
+from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
+from tenbuf.cli.progress import status_line
+from tenbuf.errors import Diagnostic
+
+if TYPE_CHECKING:
+    from tenbuf.explanation import Explanation
+
+Json = Annotated[bool, typer.Option("--json", help="Write JSON instead of text.")]
+Html = Annotated[str | None, typer.Option("--html", metavar="OUT", help="Also write a web page.")]
+FailOnCopy = Annotated[bool, typer.Option("--fail-on-copy", help="Exit with 1 if the output has a copy.")]
+MaxPeak = Annotated[
+    str | None,
+    typer.Option(
+        "--max-peak", metavar="BYTES", help="Exit with 1 if the peak may pass this, as 4096 or 2MiB."
+    ),
+]
+
+
+def explain(
+    file: options.File,
+    output: options.Output = STANDARD,
+    json: Json = False,
+    html: Html = None,
+    fail_on_copy: FailOnCopy = False,
+    max_peak: MaxPeak = None,
+    donate: options.Donate = None,
+    allow_unknown_ops: options.AllowUnknownOps = False,
+    arena: options.Arena = False,
+    hoist_padding: options.HoistPadding = False,
+    plugins: contexts.Plugins = None,
+    blocked: contexts.Blocked = None,
+    version: options.Version = False,
+) -> None:
+    """Say why each copy and allocation exists, and where the memory goes."""
+    chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
+    limit = None if max_peak is None else _byte_count(max_peak)
+    context = contexts.make_context(plugins, blocked)
+    text = read_text(file)
+    with status_line("explaining"):
+        explanation = tenbuf.explain(text, filename=display_name(file), context=context, **chosen)
+    report(explanation.warnings)
+    if html is not None:
+        write_text(html, explanation.html())
+    if html != output:
+        colour = output == STANDARD and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        write_text(output, explanation.json() if json else explanation.text(colour=colour))
+    if breaches := list(_breaches(explanation, fail_on_copy, limit)):
+        report(breaches)
+        raise typer.Exit(1)
+
+
+def _byte_count(text: str) -> int:
+    found = re.fullmatch(r"([0-9]{1,20}) ?(?:([KMG])iB|B)?", text)
+    if found is None:
+        raise typer.BadParameter(
+            f"{text!r} is not a size, such as 4096, 64KiB or 2GiB", param_hint="--max-peak"
+        )
+    return int(found[1]) << 10 * " KMG".index(found[2] or " ")
+
+
+def _breaches(explanation: "Explanation", fail_on_copy: bool, limit: int | None) -> Iterator[Diagnostic]:
+    if fail_on_copy and (copies := explanation.copies):
+        first = max(copies, key=lambda each: each.cost.estimate)
+        message = f"--fail-on-copy: {first.message}"
+        message += f" (the costliest of {len(copies)} copies)" if len(copies) > 1 else ""
+        yield Diagnostic("error", message, first.notes[0].location if first.notes else None)
+    peak = explanation.peak
+    if limit is not None and peak.value is None:
+        yield Diagnostic("error", f"--max-peak: the peak, {peak.as_bytes}, is known only at run time")
+    elif limit is not None and peak.value is not None and peak.value > limit:
+        verb = "may be" if explanation.caveats else "is"
+        yield Diagnostic("error", f"--max-peak: the peak {verb} {peak} bytes, which is over {limit}")

@@ -1,0 +1,45 @@
+"""An explanation as plain data. A finding is spelled out once, and elsewhere given by its position."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from tenbuf.errors import Location
+from tenbuf.explanation.amounts import Amount
+from tenbuf.explanation.model import Explanation, Finding
+
+VERSION = 1
+
+
+def as_data(explanation: Explanation) -> dict[str, Any]:
+    numbers = {finding: number for number, finding in enumerate(explanation.findings)}
+
+    def record(item: Any) -> dict[str, Any]:
+        return {field.name: plain(getattr(item, field.name)) for field in fields(item) if field.repr}
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, Finding):
+            return numbers[item]
+        if isinstance(item, Amount):
+            return item.formula if item.value is None else item.value
+        if isinstance(item, Location):
+            return {"line": item.line, "column": item.column}
+        if type(item) is tuple:
+            return list(map(plain, item))
+        return record(item) if is_dataclass(item) else item
+
+    return {
+        "version": VERSION,
+        **record(explanation),
+        "findings": list(map(record, explanation.findings)),
+        "warnings": [
+            {"severity": each.severity, "message": each.message, "location": plain(each.location)}
+            for each in explanation.warnings
+        ],
+    }
+
+
+def as_json(explanation: Explanation) -> str:
+    return json.dumps(as_data(explanation)) + "\n"

@@ -1,0 +1,283 @@
+"""Counts what the output does with the heap: its copies, its allocations, and how long each lives.
+
+Where control flow chooses between buffers, each is held until the last free that may release it. So the peak
+is exact in straight-line code, and an upper bound elsewhere.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from tenbuf.bufferization.extents import Geometry
+from tenbuf.bufferization.run import Run
+from tenbuf.explanation.aliases import Aliases, is_memory
+from tenbuf.explanation.amounts import total
+from tenbuf.explanation.model import Kind
+from tenbuf.explanation.names import function_name, name_of
+from tenbuf.explanation.schedule import Frequency, Schedule
+from tenbuf.explanation.tiles import sizes_by_round
+from tenbuf.ir.definition import Access, Effect
+from tenbuf.ir.graphs import components
+from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.symbols import Symbols, is_private
+from tenbuf.ir.types import FunctionType, byte_size
+
+BRANCHES = "every branch is counted as taken"
+CHOICES = "a buffer that control flow passes on counts until the last free that may release it"
+THREADS = "the peak counts one thread of each parallel loop"
+EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
+TILES = "a buffer whose size changes from round to round counts towards the peak at its largest"
+
+
+class Event(NamedTuple):
+    """A copy of `buffer`, or its making."""
+
+    kind: Kind
+    op: Operation
+    buffer: Value
+    size: Index
+
+
+class Span(NamedTuple):
+    """`buffer` is None for what the callee of `op` holds."""
+
+    op: Operation
+    buffer: Value | None
+    size: Index
+    start: int
+    end: int
+
+
+class Heap:
+    """`frames` has callees first. `caveats` says why the figures may not be exact."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.geometry = run, Geometry(run)
+        self.caveats: set[str] = set()
+        self.frames: dict[Operation, Frame] = {}
+        self.frequencies: dict[Operation, Frequency] = {}  # of each function
+        scopes = [scope for scope in run.module.scopes() if scope.regions[0].blocks]
+        schedules, symbols = {scope: Schedule(scope, self.geometry) for scope in scopes}, Symbols()
+        self.callees = {
+            op: callee
+            for schedule in schedules.values()
+            for op in schedule.ops
+            if op.kind.is_call and (callee := symbols.called_by(op)) in schedules and callee
+        }
+        calls = {scope: [op for op in schedules[scope].ops if op in self.callees] for scope in scopes}
+        groups = list(components(scopes, lambda scope: map(self.callees.__getitem__, calls[scope])))
+        for group in groups:
+            self.frames.update({scope: Frame(self, schedules[scope]) for scope in group})
+        arriving: dict[Operation, list[Frequency]] = {scope: [] for scope in scopes}
+        for group in reversed(groups):
+            is_recursive = len(group) > 1 or any(self.callees[op] is group[0] for op in calls[group[0]])
+            for scope in group:
+                self.frequencies[scope] = _combined(scope, arriving[scope], is_recursive)
+                for call in calls[scope]:
+                    arriving[self.callees[call]].append(self.frequency(scope, call))
+
+    def frequency(self, scope: Operation, op: Operation) -> Frequency:
+        return self.frequencies[scope].times(self.frames[scope].schedule.frequency(op))
+
+    def events(self) -> Iterator[tuple[Operation, Event, Frequency]]:
+        for scope, frame in self.frames.items():
+            for event in frame.events:
+                frequency = self.frequency(scope, event.op)
+                if frequency.is_conditional:
+                    self.caveats.add(BRANCHES)
+                if frequency.is_parallel and event.kind == "allocation":
+                    self.caveats.add(THREADS)
+                yield scope, event, frequency
+
+    def size(self, buffer: Value) -> Index:
+        element = byte_size(buffer.type.element)
+        if not buffer.type.ranked or element is None:
+            return unknown(f"size({name_of(buffer)})")
+        return math.prod(self.geometry.shape(buffer), start=element)
+
+    def cost(self, size: Index, runs: Index) -> Index:
+        sizes = sizes_by_round(size, self.geometry)
+        return sum(sizes) * (runs // len(sizes)) if sizes else size * runs
+
+    def largest(self, size: Index) -> Index:
+        sizes = sizes_by_round(size, self.geometry)
+        if sizes and len(set(sizes)) > 1:
+            self.caveats.add(TILES)
+        return max(sizes) if sizes else size
+
+    def is_allocation(self, op: Operation) -> bool:
+        """A caller's own way to allocate is known only by the reason recorded for it."""
+        if not op.results or not op.result.type.is_memref or op.kind.is_view:
+            return False
+        return op.kind.effect_of(op) is Effect.ALLOCATE or op in self.run.reasons
+
+
+def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) -> Frequency:
+    if not callers or not is_private(scope):
+        callers = [*callers, Frequency()]
+    runs = total(each.runs for each in callers)
+    return Frequency(
+        runs if is_tractable(runs) and not is_recursive else unknown(f"calls({function_name(scope)})"),
+        any(each.is_conditional for each in callers),
+        any(each.is_parallel for each in callers),
+    )
+
+
+class Frame:
+    """One call of one function. A callee that has no frame yet is in a recursion with this one."""
+
+    def __init__(self, heap: Heap, schedule: Schedule) -> None:
+        self.heap, self.schedule = heap, schedule
+        self.events = [event for op in schedule.ops for event in self._events(op)]
+        self.aliases = aliases = Aliases(schedule, self._lenders)
+        self.end = len(schedule.ops)
+        self.returned = aliases.latest((self.end, each) for op in aliases.returns for each in op.operands)
+        self.freed = aliases.latest(self._frees())
+        self.leaks: list[Index] = []
+        self.spans = list(self._spans())
+        self.peak_step, self.peak = self._peak()
+        self.outcomes = list(self._outcomes())
+
+    def _events(self, op: Operation) -> Iterator[Event]:
+        heap = self.heap
+        source = heap.run.buffers.copied(op)
+        if heap.is_allocation(op):
+            yield Event("allocation", op, op.result, heap.size(op.result))
+        elif op in heap.run.reasons and op.kind.is_view:
+            yield Event("placement", op, op.result, heap.size(op.result))
+        elif op in heap.run.reasons and source is None:
+            source = next(filter(is_memory, op.operands), None)
+        if source is not None:
+            sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_memory(each)]
+            yield Event("copy", op, source, next((n for n in sizes if isinstance(n, int)), sizes[0]))
+
+    def _callee(self, op: Operation) -> Frame | None:
+        return self.heap.frames.get(self.heap.callees[op]) if op in self.heap.callees else None
+
+    def _lenders(self, result: Value) -> Sequence[Value]:
+        op = result.op
+        assert op is not None
+        if (callee := self._callee(op)) and result.index < len(callee.outcomes):
+            return [op.operands[at] for at in callee.outcomes[result.index][1]]
+        return () if self.heap.is_allocation(op) else op.operands[:1] if op.kind.is_view else op.operands
+
+    def _frees(self) -> Iterator[tuple[int, Value]]:
+        for step, op in enumerate(self.schedule.ops):
+            for at, value in enumerate(op.operands):
+                if value.type.is_memref and Access.FREE in op.kind.access(op, at):
+                    yield step + 1, value
+
+    def _made_by(self, op: Operation) -> Iterator[tuple[Value, Index]]:
+        """The results that are new memory."""
+        if self.heap.is_allocation(op):
+            yield op.result, self.heap.largest(self.heap.size(op.result))
+        elif callee := self._callee(op):
+            sizes = (size for size, _ in callee.outcomes)
+            yield from (pair for pair in zip(op.results, sizes, strict=False) if pair[1])
+        elif op.kind.is_call or any(isinstance(each.type, FunctionType) for each in op.operands[:1]):
+            self.heap.caveats.update(() if op in self.heap.callees else [EXTERNAL])
+            yield from ((each, self.heap.size(each)) for each in op.results if each.type.is_memref)
+
+    def _spans(self) -> Iterator[Span]:
+        made = {value: size for op in self.schedule.ops for value, size in self._made_by(op)}
+        older, reach = self._carried(made)
+        for step, op in enumerate(self.schedule.ops):
+            if op in self.heap.callees:
+                callee = self._callee(op)
+                held = callee.peak if callee else unknown(f"peak({function_name(self.heap.callees[op])})")
+                returned = total(made.get(result, 0) for result in op.results)
+                if held != returned and estimate(held) >= estimate(returned):
+                    yield Span(op, None, total([held, -returned]), step, step + 1)
+                if callee and (leaked := total(callee.leaks)):
+                    yield self._leak(op, None, leaked, step)
+            for value in filter(made.__contains__, op.results):
+                if end := self.returned.get(value) or self.freed.get(value):
+                    steps = reach.get(value, range(step, step + 1))
+                    yield Span(op, value, made[value] * (1 + older[value]), steps.start, max(end, steps.stop))
+                    self._check_is_plain(value)
+                else:
+                    yield self._leak(op, value, made[value], step)
+
+    def _leak(self, op: Operation, buffer: Value | None, size: Index, step: int) -> Span:
+        """What the program allocates and never frees piles up, round after round."""
+        runs = self.schedule.frequency(op).runs
+        size = (
+            size * runs
+            if is_tractable(size * runs)
+            else unknown(f"leaks({function_name(self.schedule.scope)})")
+        )
+        self.leaks.append(size)
+        start = (
+            step
+            if runs == 1
+            else min((c.steps.start for c in self.schedule.cycles if step in c.steps), default=step)
+        )
+        return Span(op, buffer, size, start, self.end)
+
+    def _check_is_plain(self, buffer: Value) -> None:
+        pending = [buffer]
+        for value in pending:
+            for op in value.users:
+                if op.kind.is_view and op.operands[0] is value:
+                    pending.append(op.result)
+                elif op.kind.flow or (op.kind.is_terminator and op not in self.aliases.returns[:1]):
+                    self.heap.caveats.add(CHOICES)
+
+    def _carried(self, made: dict[Value, Index]) -> tuple[Counter[Value], dict[Value, range]]:
+        """How many instances from earlier rounds each buffer may have beside it, and in which steps."""
+        older: Counter[Value] = Counter()
+        reach: dict[Value, range] = {}
+        for steps, carried in self.schedule.cycles:  # Inner ones come first.
+
+            def is_inside(value: Value, steps: range = steps) -> bool:
+                maker = value.op or value.block.first
+                return maker in self.schedule.steps and self.schedule.steps[maker].start in steps
+
+            for argument in filter(is_memory, carried):
+                for value in filter(made.__contains__, self.aliases.behind(argument, is_inside)):
+                    older[value] += 1
+                    reach[value] = steps
+        return older, reach
+
+    def _peak(self) -> tuple[int, Index]:
+        changes = [0] * (self.end + 1)
+        for span in self.spans:
+            changes[span.start] += (weight := abs(estimate(span.size)))
+            changes[span.end] -= weight
+        usage = list(accumulate(changes))
+        step = usage.index(max(usage))
+        peak = total(span.size for span in self.spans if span.start <= step < span.end)
+        # A size that is unknown may be the largest, at whichever step.
+        is_open = isinstance(peak, int) and not all(isinstance(span.size, int) for span in self.spans)
+        name = function_name(self.schedule.scope)
+        if is_open:
+            return step, unknown(f"max({peak}, the dynamic buffers of {name})")
+        return step, peak if isinstance(peak, int) or is_tractable(peak) else unknown(f"peak({name})")
+
+    def _outcomes(self) -> Iterator[tuple[Index, list[int]]]:
+        """For each result, the new memory that it may bring, and the arguments that it may point into."""
+        sizes = {span.buffer: span.size for span in self.spans}
+        arguments = self.schedule.scope.body
+        for values in zip(*(op.operands for op in self.aliases.returns), strict=True):
+            behind = dict.fromkeys(each for value in values for each in self.aliases.behind(value))
+            options = [sizes[each] for each in behind if each in sizes]
+            size = max(options, key=lambda n: (not isinstance(n, int), estimate(n)), default=0)
+            yield size, [each.index for each in behind if each.argument_of is arguments]
+
+    def placements(self) -> Iterator[Span]:
+        """The temporaries in pools and arenas, each until its last use."""
+        schedule, placed = self.schedule, [event for event in self.events if event.kind == "placement"]
+        uses = (
+            (step, value) for step, op in enumerate(schedule.ops) for value in op.operands if is_memory(value)
+        )
+        last = self.aliases.latest(uses) if placed else {}
+        for _, op, buffer, size in placed:
+            start = schedule.steps[op].start
+            user = schedule.ops[last.get(buffer, start)]
+            user = user.ancestor_in(buffer.block) or user
+            yield Span(op, buffer, size, start, max(schedule.steps[user].stop, start + 1))

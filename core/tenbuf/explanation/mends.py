@@ -1,0 +1,156 @@
+"""Changes to the input that may remove a copy. A reason proposes one, and a trial must confirm it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from tenbuf.bufferization.pipeline import bufferize_in_place
+from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.errors import Location, TenbufError
+from tenbuf.explanation.heap import Heap
+from tenbuf.explanation.model import Mend
+from tenbuf.explanation.names import function_name, name_of
+from tenbuf.interpreter.functions import WRITABLE
+from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
+from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.indices import estimate
+from tenbuf.ir.nodes import Operation
+from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name
+from tenbuf.module import Module
+
+ACCESS = "bufferization.access"
+TRIAL_BUDGET = 20_000  # ops to bufferize in separate trials; past that, all mends share one
+TOGETHER = " (tried together with the other mends)"
+
+
+class Change(NamedTuple):
+    """`mend` concerns the op at `position` in a walk of the input."""
+
+    mend: Mend
+    position: int
+
+
+def find_mends(heap: Heap, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
+    """The mends for each copy of the output. `read_input` gives a fresh copy of the input."""
+    reasons = heap.run.reasons
+    copies = [event.op for _, event, _ in heap.events() if event.kind == "copy" and event.op in reasons]
+    copies = [op for op in copies if reasons[op].cause is not Cause.INSERTED]
+    if not copies:
+        return {}
+    proposer, proposed = _Proposer(read_input()), dict[Change, list[Operation]]()
+    for op in copies:
+        for change in proposer.changes(reasons[op]):
+            proposed.setdefault(change, []).append(op)
+    is_separate = len(proposed) == 1 or len(proposed) * len(proposer.ops) <= TRIAL_BUDGET
+    before, found = _copying(heap), dict[Operation, tuple[Mend, ...]]()
+    for changes in [[each] for each in proposed] if is_separate else [list(proposed)] if proposed else []:
+        after = _try(changes, read_input(), heap)
+        for change in changes if after is not None and after.total() < before.total() else ():
+            mend = (
+                change.mend if is_separate else replace(change.mend, message=change.mend.message + TOGETHER)
+            )
+            for op in proposed[change]:
+                if after is not None and after[key := _key(reasons[op])] < before[key]:
+                    found[op] = (*found.get(op, ()), mend)
+    return found
+
+
+def _offset(location: Location | None) -> int | None:
+    return location.offset if location else None
+
+
+def _key(reason: Reason | None) -> tuple[int | None, ...]:
+    """What identifies a copy from one run to the next, whatever its cause."""
+    return (_offset(reason.written), reason.operand) if reason else ()
+
+
+def _copying(heap: Heap) -> Counter[tuple[int | None, ...]]:
+    costs: Counter[tuple[int | None, ...]] = Counter()
+    for _, event, frequency in heap.events():
+        if event.kind == "copy":
+            costs[_key(heap.run.reasons.get(event.op))] += 1 + abs(
+                estimate(heap.cost(event.size, frequency.runs))
+            )
+    return costs
+
+
+def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[tuple[int | None, ...]] | None:
+    ops = module.op.walk()
+    for mend, position in changes:
+        op = ops[position]
+        if mend.kind == "donate":
+            _mark(op, mend.argument, WRITABLE, TRUE)
+        elif mend.kind == "declare-read-only":
+            _mark(op, mend.argument, ACCESS, StringAttr("read"))
+        else:
+            slot = inits(op)[mend.argument]
+            for user, at in op.operands[slot].uses():
+                if user is not op and user.is_within(op):
+                    user.set_operand(at, op.body.args[slot - len(op.operands)])
+    try:
+        return _copying(Heap(bufferize_in_place(module, heap.run.options)))
+    except TenbufError:
+        return None
+
+
+def _mark(function: Operation, at: int, name: str, value: Attribute) -> None:
+    unmarked = ArrayAttr([DictAttr(())] * len(function.attrs["function_type"].inputs))
+    slots = list(function.attrs.get("arg_attrs", unmarked).items)
+    slots[at] = DictAttr.of({**slots[at].as_dict(), name: value})
+    function.attrs["arg_attrs"] = ArrayAttr(slots)
+
+
+class _Proposer:
+    def __init__(self, module: Module) -> None:
+        self.ops, self.symbols = module.op.walk(), Symbols()
+        self.positions = {op: position for position, op in enumerate(self.ops)}
+        self.at = {op.location.offset: op for op in reversed(self.ops) if op.location}
+
+    def changes(self, reason: Reason) -> Iterator[Change]:
+        writer = self.at.get(reason.written.offset) if reason.written else None
+        if writer is None:
+            return
+        function, slot = enclosing_scope(writer), reason.operand
+        if reason.argument is not None and function.kind.is_function:
+            yield self._donate(function, reason.argument)
+        callee = self.symbols.called_by(writer)
+        if callee and not callee.regions[0].blocks and slot is not None and reason.cause is not Cause.LAYOUT:
+            message = (
+                f'if {function_name(callee)} only reads its argument {slot}, mark that {{{ACCESS} = "read"}}'
+            )
+            yield self._change(
+                callee, Mend("declare-read-only", message, symbol_name(callee) or "", slot, callee.location)
+            )
+        if (
+            writer.kind.flow is Flow.LOOP
+            and reason.read
+            and reason.cause in (Cause.STILL_READ, Cause.OVERLAP)
+        ):
+            reader = self.at.get(reason.read.offset)
+            if slot is not None and slot in inits(writer) and reader and reader.is_within(writer):
+                yield self._slice_carried(writer, slot)
+
+    def _change(self, op: Operation, mend: Mend) -> Change:
+        return Change(mend, self.positions[op])
+
+    def _donate(self, function: Operation, at: int) -> Change:
+        argument = function.body.args[at]
+        flag = "" if is_private(function) else f", or pass --donate {at}"
+        message = (
+            f"if the caller can spare {name_of(argument)}, donate it: mark it {{{WRITABLE} = true}}{flag}"
+        )
+        return self._change(
+            function, Mend("donate", message, symbol_name(function) or "", at, argument.location)
+        )
+
+    def _slice_carried(self, loop: Operation, slot: int) -> Change:
+        init, carried = name_of(loop.operands[slot]), loop.body.args[slot - len(loop.operands)]
+        message = (
+            f"if no round reads what an earlier one wrote, use the loop's own {name_of(carried)} "
+            f"instead of {init} within it"
+        )
+        function, number = symbol_name(enclosing_scope(loop)) or "", slot - inits(loop).start
+        return self._change(loop, Mend("slice-carried", message, function, number, carried.location))

@@ -1,0 +1,56 @@
+"""What the input calls things. The IR keeps no names, so they are read from the text at a location."""
+
+from __future__ import annotations
+
+import re
+
+from tenbuf.errors import Location
+from tenbuf.ir.attributes import spell_name
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.symbols import symbol_name
+from tenbuf.text.cursor import SUFFIX
+
+LOOK_BACK = 400  # characters ahead of an op that are searched for the names of its results
+_result = rf"(%{SUFFIX})(?:\s*:\s*([0-9]+))?"
+_results = re.compile(rf"{_result}(?:\s*,\s*{_result})*\s*=\s*\Z").search
+_each_result = re.compile(_result).findall
+_word = re.compile(rf'%{SUFFIX}|"?[\w.$]+"?', re.ASCII).match
+
+
+def word_at(location: Location | None) -> str:
+    """The name of the op or of the block argument that stands there."""
+    found = location and _word(location.source.text, location.offset)
+    return found[0] if found else ""
+
+
+def name_at(location: Location | None, result: int = 0) -> str | None:
+    """The name of the argument that stands there, or of a result of the op that does."""
+    if location is None:
+        return None
+    if (word := word_at(location)).startswith("%"):
+        return word
+    found = _results(location.source.text, max(0, location.offset - LOOK_BACK), location.offset)
+    names: list[str] = []
+    for name, count in _each_result(found[0]) if found else ():
+        names += [f"{name}#{at}" for at in range(int(count))] if count else [name]
+    return names[min(result, len(names) - 1)] if names else None
+
+
+def name_of(value: Value) -> str:
+    location = value.location
+    unnamed = f"a value of line {location.line}" if location else "a value"
+    return name_at(location, value.index) or unnamed
+
+
+def op_name(location: Location | None) -> str:
+    word = word_at(location).strip('"')
+    return f"'{word}'" if word else "an op"
+
+
+def spell_symbol(name: str) -> str:
+    """With anything that a terminal could act on escaped."""
+    return f"@{spell_name(name)}"
+
+
+def function_name(scope: Operation) -> str:
+    return spell_symbol(symbol_name(scope) or "") if scope.kind.is_function else "the module"
