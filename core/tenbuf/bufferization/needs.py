@@ -120,7 +120,7 @@ class Needs:
         return interface is not None and not interface.discards(use.op)
 
     def _is_overwritten(self, use: Use, extent: Extent, touched: Extent, hits: Hits) -> bool:
-        """Whether this partial write, or one in the unbroken chain that follows it, replaces all of `hits`."""
+        """Whether this partial write, or one in the unbroken chain after it, replaces all of `hits`."""
         if self.geometry.covers(touched, hits):
             return True
         if use.op not in self._chains:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import Location, Source
@@ -15,6 +16,7 @@ from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
 from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
 from tenbuf.text.draft import Argument, Draft, Ref
+from tenbuf.text.patterns import MAX_LINES, Patterns
 
 if TYPE_CHECKING:
     from tenbuf.context import Context
@@ -42,9 +44,14 @@ class Parser(Cursor):
     def __init__(self, source: Source, context: Context) -> None:
         super().__init__(source)
         self.context = context
+        if context.literals:
+            from tenbuf.text.dialects import read_parametric
+
+            self.literals.defined = {name: partial(read_parametric, self, name) for name in context.literals}
         self._values: dict[str, Sequence[Value]] = {}
         self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
+        self._patterns = Patterns(source)
         self._kind: OpDef = context.definition("builtin.module")  # of the op being read
         self._dialect = "builtin"
 
@@ -184,6 +191,22 @@ class Parser(Cursor):
         return value
 
     def operation(self) -> Operation:
+        start = self.pos
+        if self._awaited or len(self._scopes) > MAX_NESTING - MAX_LINES:
+            return self._statement()
+        replayed = self._patterns.replay(start, self._dialect, self._values)
+        if replayed is None:
+            op = self._statement()
+            if not self._awaited:
+                self._patterns.learn(op, start, self.pos, self._dialect, self._values)
+            return op
+        op, pattern, (_, pieces, _, self.pos) = replayed
+        for name, first, last in pattern.results:
+            self._values[pieces[name]] = op.results[first:last]
+            self._scopes[-1].names.append(pieces[name])
+        return op
+
+    def _statement(self) -> Operation:
         start, names = self.pos, []
         if self.peek() == "%":
             names = self.separated(lambda: self.match(_definition, "a result name such as %name"))
