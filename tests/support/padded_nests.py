@@ -51,13 +51,17 @@ class _Nest:
         self.trap = random.choice(TRAPS) if self.chance(0.4) else None
         # Loops that index nothing.
         self.repeats = [f"r{at}" for at in range(random.choice((0, 1, 1, 2)))]
-        self.repeat_counts = [random.choice((0, 1, 2, 2, 3, 3)) for _ in self.repeats]
+        self.repeat_counts = [random.choice((0, 0, 1, 2, 3, 3)) for _ in self.repeats]
         self.order = random.sample([*self.dims, *self.repeats], len(self.dims) + len(self.repeats))
         if self.chance(0.6):
             self.order.sort(key=lambda loop: loop not in self.out)
         # The tile of the result is cut out at this depth, and the loops within carry only that.
         last = max(self.order.index(d) for d in self.out) + 1
         self.cut = random.randint(last, len(self.order)) if self.chance(0.5) else len(self.order)
+        if 0 in self.repeat_counts:
+            for d in self.dims:
+                if d.is_dynamic and (d not in self.out or self.cut == len(self.order)):
+                    d.extent = 0  # No tile is ever taken, so none need exist.
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
