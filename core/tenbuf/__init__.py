@@ -1,20 +1,35 @@
 """tenbuf turns MLIR tensor programs into memref programs."""
 
 from tenbuf.context import Context
-from tenbuf.errors import MemoryFault, RunError, TenbufError
+from tenbuf.errors import (
+    BufferizeError,
+    MemoryFault,
+    OptionError,
+    ParseError,
+    PluginError,
+    RunError,
+    TenbufError,
+    VerifyError,
+)
 from tenbuf.interpreter.reports import Agreement, Execution, Mismatch
-from tenbuf.library import bufferize, check, execute, explain, optimize, parse, random_inputs, run
+from tenbuf.library import analyze, bufferize, check, execute, explain, optimize, parse, random_inputs, run
 from tenbuf.module import Module
 
 __all__ = [
     "Agreement",
+    "BufferizeError",
     "Context",
     "Execution",
     "MemoryFault",
     "Mismatch",
     "Module",
+    "OptionError",
+    "ParseError",
+    "PluginError",
     "RunError",
     "TenbufError",
+    "VerifyError",
+    "analyze",
     "bufferize",
     "check",
     "execute",

@@ -49,16 +49,13 @@ class Context:
         self.dialects = {name.partition(".")[0] for name in self.definitions}
 
     def _register(self, plugin: Plugin) -> None:
+        literals = [(each.sigil + each.name, each) for each in plugin.literals]
         own_interfaces = [(kind.name, kind) for kind in plugin.ops if hasattr(kind, "bufferize")]
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
             ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
             ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
             ("meaning", self.meanings, plugin.meanings.items()),
-            (
-                "type or attribute",
-                self.literals,
-                [(each.sigil + each.name, each) for each in plugin.literals],
-            ),
+            ("type or attribute", self.literals, literals),
             ("step", self.steps, [(step.name, step) for step in plugin.steps]),
             ("service", self._services, plugin.services.items()),
             ("retired op", self._retired, plugin.retired_ops.items()),

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.context import Context
-from tenbuf.errors import Source
+from tenbuf.errors import OptionError, Source
 from tenbuf.interpreter.functions import find_function
 from tenbuf.interpreter.reports import Agreement, Execution, Progress
 from tenbuf.module import Module, parse_module
 
 if TYPE_CHECKING:
+    from tenbuf.bufferization.queries import Decisions
     from tenbuf.explanation import Explanation
 
 
 def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
     """Read and verify MLIR text. `filename` is what diagnostics call it."""
+    if not isinstance(text, str):
+        raise OptionError(f"a program is given as text, not as {type(text).__name__}")
     return parse_module(Source(filename, text.removeprefix("\ufeff")), context or Context())
 
 
@@ -25,7 +28,20 @@ def bufferize(
     program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
 ) -> Module:
     """The program on memrefs, as a new module. `options` are the fields of `Options`."""
-    return bufferize_in_place(_working_copy(program, filename, context), Options.of(options)).module
+    module = _working_copy(program, filename, context)
+    bufferize_in_place(module, Options.of(options, module.context))
+    if options.keys() & {"allocate", "copy", "free"}:
+        module.verify()  # The caller's own code has built a part of it.
+    return module
+
+
+def analyze(program: Module | str, *, context: Context | None = None, **options: Any) -> "Decisions":
+    """What `bufferize` would decide with these options. The module stays as it is."""
+    from tenbuf.bufferization.queries import Decisions
+
+    module = as_module(program, context)
+    module.verify()
+    return Decisions(module, Options.of(options, module.context))
 
 
 def optimize(program: Module | str, pipeline: str, context: Context | None = None) -> Module:
@@ -45,7 +61,7 @@ def explain(
     from tenbuf.explanation.assembly import explain_module
 
     shared = program.context if isinstance(program, Module) else context or Context()
-    return explain_module(lambda: _working_copy(program, filename, shared), Options.of(options))
+    return explain_module(lambda: _working_copy(program, filename, shared), Options.of(options, shared))
 
 
 def run(
@@ -71,7 +87,7 @@ def execute(
     """
     from tenbuf.interpreter import checking
 
-    module = _module(program, context)
+    module = as_module(program, context)
     call = checking.prepare(module, find_function(module, function_name), arrays, progress)
     return checking.execute(replace(call, shuffle=shuffle), allow_leaks, allow_undefined)
 
@@ -94,7 +110,7 @@ def random_inputs(
     """
     from tenbuf.interpreter.inputs import random_arguments
 
-    function = find_function(_module(program, context), function_name)
+    function = find_function(as_module(program, context), function_name)
     return random_arguments(function, seed, dynamic_size, ints_from, ints_below, scalar_ints)
 
 
@@ -116,22 +132,24 @@ def check(
     """
     from tenbuf.interpreter import checking
 
-    module = _module(program, context)
+    module = as_module(program, context)
     function = find_function(module, function_name)
-    other = bufferize(module, **options) if against is None else _module(against, module.context)
-    convention = Options.of(options) if strict or (strict is None and against is None) else None
+    other = bufferize(module, **options) if against is None else as_module(against, module.context)
+    convention = Options.of(options, module.context) if strict or (strict is None and against is None) else None
     call = checking.prepare(
         module, function, arrays or random_inputs(module, function_name, seed=seed), progress
     )
     return checking.compare(call, other, convention, seed)
 
 
-def _module(program: Module | str, context: Context | None) -> Module:
+def as_module(program: Module | str, context: Context | None) -> Module:
     return program if isinstance(program, Module) else parse(program, context=context)
 
 
 def _working_copy(program: Module | str, filename: str, context: Context | None) -> Module:
     if not isinstance(program, Module):
         return parse(program, filename=filename, context=context)
+    if context not in (None, program.context):
+        raise OptionError("a module keeps the context that it was made in; give `context` to `parse`")
     program.verify()  # It may have been built or changed by hand.
     return program.clone()

@@ -20,18 +20,16 @@ from tenbuf import hooks
 from tenbuf.errors import Location, OptionError, PluginError, TenbufError
 from tenbuf.ir.definition import OpDef
 
-HOOK_PREFIX = f"{hooks.PROJECT}_"
 if TYPE_CHECKING:
     from tenbuf.passes.manager import Pass
 
+HOOK_PREFIX = f"{hooks.PROJECT}_"
 FROM_FILE = "tenbuf-file-"
 
 
 def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
     """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
     if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):
-        return error
-    if isinstance(error, TenbufError) and error.message.startswith("plugin '"):
         return error
     cause = error.message if isinstance(error, TenbufError) else f"{type(error).__name__}: {error}"
     blamed = PluginError(f"{culprit} failed {doing}: {cause}", location)
@@ -77,16 +75,18 @@ class Plugin:
             self.services: dict[str, Any] = dict(ask("services"))
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
             self._ask = ask
-
-    @cached_property
-    def passes(self) -> list[Pass]:
-        """Asked for on first use, so that the hook may import what only `tenbuf opt` needs."""
-        with blame(str(self), "to register"):
-            return list(self._ask("passes"))
             if not is_built_in:
                 from tenbuf.guards import guard
 
                 guard(self)
+
+    @cached_property
+    def passes(self) -> list[Pass]:
+        """Asked for on first use, so that the hook may import what only `tenbuf opt` needs."""
+        from tenbuf.passes.manager import Pass
+
+        with blame(str(self), "to register its passes"):
+            return [Pass(*each) for each in self._ask("passes")]
 
     def _check_hooks(self, manager: pluggy.PluginManager) -> None:
         from difflib import get_close_matches
@@ -97,11 +97,11 @@ class Plugin:
         for name in sorted(marked | {name for name in named if callable(getattr(self.implementation, name))}):
             if name not in known:
                 (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
-                raise PluginError(f"{self} has the unknown hook `{name}`; did you mean `{nearest}`?")
+                raise PluginError(f"`{name}` is no hook; did you mean `{nearest}`?")
             if name not in marked:
-                raise PluginError(f"{self} lacks `@hookimpl` on `{name}`")
+                raise PluginError(f"`{name}` lacks `@hookimpl`")
         if not marked:
-            raise PluginError(f"{self} registers nothing; it has none of {', '.join(known)}")
+            raise PluginError(f"it has none of the hooks {', '.join(known)}")
 
     def __str__(self) -> str:
         return f"plugin '{self.name}'"
@@ -131,7 +131,8 @@ def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin
         if entry.name not in skipped:
             release = [headers[entry.dist][key] for key in ("Name", "Version")] if entry.dist else []
             with blame(f"plugin '{entry.name}'", "to load"):
-                plugins.append(Plugin(entry.name, entry.load(), *release))
+                implementation: object = entry.load()
+            plugins.append(Plugin(entry.name, implementation, *release))
     for each in extra:
         implementation = import_plugin(each) if isinstance(each, str) else each
         if all(implementation is not plugin.implementation for plugin in plugins):

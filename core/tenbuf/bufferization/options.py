@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tenbuf.errors import OptionError
 
 if TYPE_CHECKING:
+    from tenbuf.context import Context
     from tenbuf.ir.attributes import Attribute
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Operation, Value
@@ -48,8 +49,10 @@ class Options:
     space_from_encoding: bool = False
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Options:
+    def of(cls, given: Mapping[str, Any], context: Context | None = None) -> Options:
+        from tenbuf.bufferization.option_values import checked_value
+
         known = [field.name for field in fields(cls)]
         for name in sorted(given.keys() - set(known)):
             raise OptionError(f"unknown option '{name}'; the options are {', '.join(known)}")
-        return cls(**given)
+        return cls(**{name: checked_value(name, given[name], getattr(cls, name), context) for name in given})

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import typer
 
 from tenbuf.cli import bufferize, check, explain, run
+from tenbuf.cli.new_plugin import new_plugin
 from tenbuf.cli.opt import SETTINGS, opt
 from tenbuf.cli.options import Version
+from tenbuf.cli.plugins import plugins
 from tenbuf.errors import Diagnostic, TenbufError
 
 app = typer.Typer(
@@ -21,6 +23,8 @@ app.command()(bufferize.bufferize)
 app.command(context_settings=SETTINGS)(opt)
 app.command()(run.run)
 app.command()(check.check)
+app.command()(plugins)
+app.command()(new_plugin)
 app.command()(explain.explain)
 
 

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from tenbuf.context import Context
-from tenbuf.plugins import import_plugin
 
 Plugins = Annotated[
     list[str] | None,
@@ -22,5 +21,5 @@ Blocked = Annotated[
 def make_context(
     plugins: list[str] | None, blocked: list[str] | None, allow_unregistered: bool = True
 ) -> Context:
-    modules = [import_plugin(each) for each in dict.fromkeys(plugins or ())]
-    return Context(modules, blocked=blocked or (), allow_unregistered=allow_unregistered)
+    named = dict.fromkeys(plugins or ())
+    return Context(named, blocked=blocked or (), allow_unregistered=allow_unregistered)

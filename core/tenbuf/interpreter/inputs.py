@@ -74,7 +74,8 @@ def _weights(random: np.random.Generator, shape: Sequence[int]) -> Any:
 
 
 def _scalar_type(type_: Any) -> Any:
-    return element_of(element_of(type_))
+    element = element_of(element_of(type_))
+    return getattr(element, "storage", None) or element
 
 
 def _axes(type_: Any) -> tuple[int | None, ...]:

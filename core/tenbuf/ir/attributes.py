@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from tenbuf.ir.affine import StridedLayout as StridedLayout
 from tenbuf.ir.interning import Attribute as Attribute
@@ -77,7 +77,7 @@ class IntegerAttr(Attribute):
 class FloatAttr(Attribute):
     """Keeps its spelling, decimal or hexadecimal, so that no bit changes between reading and printing."""
 
-    _field_names = ("spelling", "type")
+    _field_names: ClassVar[tuple[str, ...]] = ("spelling", "type")
     spelling: str
     type: FloatType
 

@@ -27,6 +27,7 @@ from tenbuf.ir.types import (
     FloatType,
     IndexType,
     IntegerType,
+    OpaqueType,
     ShapedType,
     TensorType,
     Type,
@@ -50,6 +51,8 @@ def dtype_of(type: Type) -> np.dtype[Any]:
     """The dtype of a scalar, or of a shaped type's elements. Raises ValueError if NumPy has none."""
     while isinstance(type, ShapedType):
         type = type.element
+    if isinstance(type, OpaqueType) and type.storage:
+        return dtype_of(type.storage)
     if type is I1:
         return np.dtype(np.bool_)
     if isinstance(type, IntegerType | IndexType) and type.width <= 64:

@@ -180,7 +180,8 @@ class FunctionType(Type):
 class OpaqueType(Type):
     """A type of some dialect, kept as written from its `!` on."""
 
-    _field_names = ("text",)
+    _field_names: ClassVar[tuple[str, ...]] = ("text",)
+    storage: Type | None = None  # the builtin type that holds its values, if a plugin tells
 
     def __new__(cls, text: str) -> Self:
         return cls._intern(text)
@@ -337,6 +338,8 @@ def element_of(type: Type) -> Type:
 
 def byte_size(type: Type) -> int | None:
     """The bytes that LLVM allocates for a value, or for the elements of a tensor or memref."""
+    if isinstance(type, OpaqueType):
+        return byte_size(type.storage) if type.storage else None
     if isinstance(type, IntegerType | IndexType | FloatType):
         return _padded_bytes(type.width) if type.width <= 128 else -(-type.width // 128) * 16
     if isinstance(type, ComplexType):

@@ -69,7 +69,7 @@ def run_pipeline(module: Module, pipeline: Pipeline, watch: Watcher = lambda *_:
             return
         definition = item.definition
         provider = module.context.providers["pass", definition.name]
-        with watch(definition, op), blame(provider, f"in its pass '{definition.name}'"):
+        with watch(definition, op), blame(provider, f"in its pass '{definition.name}'", op.location):
             definition.run(module, op, item.options)
 
     for item in pipeline:

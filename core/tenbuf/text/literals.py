@@ -8,7 +8,8 @@ and whatever is made of other types and attributes goes to a lark grammar.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import (
@@ -89,6 +90,7 @@ class LiteralReader:
 
     def __init__(self) -> None:
         self.aliases: dict[str, Attribute] = {}  # keyed "#name" or "!name"
+        self.defined: Mapping[str, Callable[[int, int], Any]] = {}  # reads a plugin's, between two offsets
         self._types: dict[str, Type] = {}
         self._attributes: dict[str, Attribute] = {}
         self._expressions: dict[tuple[object, ...], tuple[AffineExpr, ...]] = {}
@@ -252,10 +254,11 @@ class LiteralReader:
             if name not in self.aliases:
                 raise LiteralError(f"undefined alias '{name}': expected its definition before this use", pos)
             return self.aliases[name], end
+        defined = self.defined[name](pos, end) if name in self.defined else None
         if name[0] == "!":
-            return OpaqueType(text[pos:end]), end
+            return defined or OpaqueType(text[pos:end]), end
         type, after = self._trailing_type(text, end)
-        return OpaqueAttr(text[pos:end], type), after
+        return defined.with_type(type) if defined else OpaqueAttr(text[pos:end], type), after
 
     def _keyword(self, text: str, word: str, pos: int, end: int) -> tuple[Attribute, int] | None:
         if word in _WORDS:

@@ -1,0 +1,74 @@
+"""Checks the values that a caller gives for options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+from tenbuf.errors import OptionError, ParseError, Source
+from tenbuf.ir.attributes import Attribute, DictAttr, IntegerAttr, OpaqueAttr, StringAttr
+from tenbuf.text.cursor import END
+from tenbuf.text.parser import Parser
+from tenbuf.text.scanning import LiteralError
+
+if TYPE_CHECKING:
+    from tenbuf.context import Context
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < 2**63
+
+
+def _all_or(is_item: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    def accepts(value: Any) -> bool:
+        is_collection = isinstance(value, Collection) and not isinstance(value, str | bytes)
+        return isinstance(value, bool) or (is_collection and all(map(is_item, value)))
+
+    return accepts
+
+
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "donate": (_all_or(_is_count), "True, or a list of argument numbers"),
+    "copy_before_write": (_all_or(lambda name: isinstance(name, str)), "True, or a list of function names"),
+    "alignment": (
+        lambda value: _is_count(value) and not value & (value - 1),
+        "a power of two, or 0 for none",
+    ),
+    "memory_space": (
+        lambda value: isinstance(value, IntegerAttr | StringAttr | DictAttr | OpaqueAttr | None),
+        "a number, or an integer, string, dictionary or dialect attribute or its text",
+    ),
+    **dict.fromkeys(
+        ("allocate", "copy", "free", "op_filter"),
+        (lambda value: value is None or callable(value), "a function"),
+    ),
+}
+
+
+def checked_value(name: str, value: Any, default: Any, context: Context | None) -> Any:
+    """An option with no rule of its own takes values of the type of its default."""
+    if name == "memory_space" and (_is_count(value) or isinstance(value, str)):
+        value = _attribute(value, context) if isinstance(value, str) else IntegerAttr(int(value))
+    is_valid, wanted = _RULES.get(name) or (
+        lambda given: default is None or isinstance(given, type(default)),
+        f"a {type(default).__name__}",
+    )
+    if not is_valid(value):
+        raise OptionError(f"the option '{name}' takes {wanted}, not {value!r:.80}")
+    if name == "donate" and not isinstance(value, bool):
+        return tuple(map(int, value))
+    return int(value) if name == "alignment" else value
+
+
+def _attribute(text: str, context: Context | None) -> Attribute:
+    from tenbuf.context import Context
+
+    parser = Parser(Source("memory_space", text), context or Context())
+    try:
+        attribute: Attribute = parser.attribute()
+        if parser.peek() != END:
+            raise parser.expected("nothing more")
+    except (LiteralError, ParseError) as error:
+        raise OptionError(f"the option 'memory_space' is no attribute: {error.message}") from None
+    return attribute

@@ -1,0 +1,134 @@
+"""What a hook may answer. Each check takes the answer, and then the hook's own arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import UnionType
+from typing import Any
+
+from tenbuf.bufferization.facts import is_tensor
+from tenbuf.bufferization.interface import Alias, Origin, Relation
+from tenbuf.interpreter.machine import Jump
+from tenbuf.ir.definition import Access, Effect, is_removable
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import MemRefType, ShapedType
+from tenbuf.ir.windows import Window
+from tenbuf.lazy import np
+
+
+class Nonsense(Exception):
+    """A hook's answer cannot be right."""
+
+
+def _require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise Nonsense(complaint)
+
+
+def _a(kind: type | UnionType, wanted: str) -> Callable[..., None]:
+    def check(answer: Any, *_: Any) -> None:
+        if not isinstance(answer, kind):
+            raise Nonsense(f"it gives {answer!r:.80} instead of {wanted}")
+
+    return check
+
+
+def _fits(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
+    return len(first) == len(second) and all(
+        a == b or None in (a, b) for a, b in zip(first, second, strict=True)
+    )
+
+
+def _alike(first: Any, second: Any) -> bool:
+    is_unranked = not (first.ranked and second.ranked)
+    return first.element is second.element and (is_unranked or _fits(first.shape, second.shape))
+
+
+def _aliasing(alias: Any, op: Operation, index: int) -> None:
+    _a(Alias | None, "an Alias or None")(alias)
+    if alias is None:
+        return
+    _a(Relation, "a Relation")(alias.relation)
+    _require(
+        alias.result in range(len(op.results)) and is_tensor(op.results[alias.result]),
+        f"it puts result {alias.result} in operand {index}, but the op has no such tensor result",
+    )
+    result, operand = op.results[alias.result].type, op.operands[index].type
+    if alias.relation is Relation.SAME and not _alike(result, operand):
+        raise Nonsense(f"a '{result}' cannot be the same buffer as a '{operand}'")
+
+
+def _window(window: Any, op: Operation, index: int) -> None:
+    _a(Window | None, "a Window or None")(window)
+    if window is not None:
+        rank = op.operands[index].type.rank
+        _require(
+            all(len(part) == rank for part in window), f"the window of operand {index} needs rank {rank}"
+        )
+
+
+def _inserted(index: Any, op: Operation) -> None:
+    _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
+
+
+def _buffer_type(type_: Any, op: Operation, result: int, operands: Any) -> None:
+    _a(MemRefType | None, "a MemRefType or None")(type_)
+    tensor = op.results[result].type
+    if type_ is not None and not _alike(type_, tensor):
+        raise Nonsense(f"a '{type_}' cannot hold a '{tensor}'")
+
+
+def _replacements(values: Any, op: Operation, builder: Any) -> None:
+    _a(Sequence | None, "a list of values or None")(values)
+    if values is not None:
+        types = [getattr(value, "type", None) for value in values]
+        _require(types == [each.type for each in op.results], "its values lack the types of the op's results")
+
+
+CHECKS: dict[str, Callable[..., None]] = {
+    **dict.fromkeys(
+        ("reads", "writes", "elementwise", "discards", "escapes", "accepts"), _a(int, "True or False")
+    ),
+    "print": _a(str, "text"),
+    "origin": _a(Origin, "an Origin"),
+    "effect_of": _a(Effect, "an Effect"),
+    "access": _a(Access, "an Access"),
+    "dimension": _a(int | Value | tuple | None, "a size or None"),
+    "aliasing": _aliasing,
+    "window": _window,
+    "inserted": _inserted,
+    "buffer_type": _buffer_type,
+    "expand": _replacements,
+    "fold": _replacements,
+}
+
+
+def check_buffer_form(op: Operation, results: list[Value], created: list[Operation]) -> None:
+    """After `bufferize`. `results` are those that the op had before."""
+    built = [each for each in created if each.block is not None]
+    for each in built if op.block is None else [op, *built]:
+        if any(map(is_tensor, each.operands + each.results)):
+            raise Nonsense(f"it leaves tensors behind, in '{each.name}'")
+    dropped = [result for result in results if op.block is None or result not in op.results]
+    _require(not any(result.users for result in dropped), "it erases a result that is still used")
+    _require(
+        op.block is None or op.results or not results or not is_removable(op),
+        "the op on memrefs has no result and declares no effect, so it would be removed; see `effect_of`",
+    )
+    for each in built:
+        each.kind.signature.check(each)
+        each.kind.verify(each)
+
+
+def check_outcome(outcome: Any, op: Operation) -> None:
+    """After `evaluate`."""
+    if isinstance(outcome, Jump):
+        return
+    _a(list | tuple, "a list of results")(outcome)
+    _require(len(outcome) == len(op.results), f"it gives {len(outcome)} results, not {len(op.results)}")
+    for value, result in zip(outcome, op.results, strict=True):
+        if is_tensor(result):
+            _a(np.ndarray | np.generic, "an array")(value)
+        if isinstance(result.type, ShapedType) and result.type.ranked:
+            shape = value.shape[: result.type.rank]
+            _require(_fits(shape, result.type.shape), f"it gives shape {list(shape)} for a '{result.type}'")

@@ -1,0 +1,45 @@
+"""Hands bufferization's allocations, copies and frees to the caller's callbacks.
+
+It comes last, so that every other step still sees the ops that it knows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tenbuf.api import Operation, OptionError, Run, Value
+
+
+class ProgramsFrees(set[Operation]):
+    """Dialect state: the frees that the program had before bufferization."""
+
+
+def note_programs_frees(run: Run) -> None:
+    if run.options.free:
+        run.state(ProgramsFrees).update(run.ops(lambda kind: kind.name == "memref.dealloc"))
+
+
+def apply_callbacks(run: Run) -> None:
+    options = run.options
+    for op in run.module.op.walk() if options.allocate or options.copy or options.free else ():
+        if op.name == "memref.alloc" and options.allocate and op in run.reasons:
+            type_ = op.result.type
+            buffer = _call(run, op, "allocate", options.allocate, type_, op.operands.copy())
+            if not isinstance(buffer, Value) or buffer.type is not type_:
+                raise OptionError(f"the callback 'allocate' gave {buffer!r} for a '{type_}'", op.location)
+            op.replace([buffer])
+        elif op.name == "memref.copy" and options.copy and op in run.reasons:
+            _call(run, op, "copy", options.copy, *op.operands)
+            op.erase()
+        elif op.name == "memref.dealloc" and options.free and op not in run.state(ProgramsFrees):
+            _call(run, op, "free", options.free, *op.operands)
+            op.erase()
+
+
+def _call(run: Run, op: Operation, name: str, callback: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return callback(run.builder().before(op), *arguments)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {getattr(error, 'message', error)}"
+        raise OptionError(f"the callback '{name}' failed: {cause}", op.location) from error
