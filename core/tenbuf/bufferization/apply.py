@@ -51,7 +51,9 @@ class _Applier:
                     argument.type = self.types[argument]
 
     def _to_buffer(self, tensor: Value, rewriter: Rewriter) -> None:
-        if uses := tensor.uses():
+        # A parallel loop that stays on tensors must go on publishing to its shared outputs themselves.
+        publisher = tensor.argument_of.last if tensor.argument_of else None
+        if uses := [(op, slot) for op, slot in tensor.uses() if op.parent is not publisher]:
             buffer = self.buffers.to_buffer(rewriter, tensor, self.types[tensor])
             for op, slot in uses:
                 op.set_operand(slot, buffer)
@@ -106,8 +108,11 @@ class _Applier:
 
     def _foreign(self, site: Site) -> None:
         op, rewriter = site.op, self.rewriter
+        if op.parent is not None and op.parent.kind.is_terminator:
+            rewriter.before(op.parent)  # It may hold nothing but insertions.
         for use, type_ in zip(site.uses, site.operand_types, strict=True):
-            op.set_operand(use.slot, self.buffers.to_tensor(rewriter, op.operands[use.slot], type_))
+            if not is_tensor(operand := op.operands[use.slot]):
+                op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
         self._regions(op, is_foreign=True)
         for result in filter(is_tensor, op.results):
             self._to_buffer(result, rewriter.after(op))

@@ -11,16 +11,18 @@ def simplify(context: Context, root: Operation) -> None:
     """Fold each op once, in order, so that it sees its operands folded; then drop what is unused."""
     builder = Builder(context)
     builder.created = []
-    pending = root.walk()[:0:-1]
+    folding = {kind for kind in context.definitions.values() if type(kind).fold is not OpDef.fold}
+    pending = [op for op in root.walk()[:0:-1] if op.kind in folding]
     while pending:
         op = pending.pop()
-        if op.block is None or type(op.kind).fold is OpDef.fold:
+        if op.block is None:
             continue
         values = op.kind.fold(op, builder.before(op))
         if values is not None and values is not op.results:
             op.replace(values)
-        pending += reversed(builder.created)
-        builder.created.clear()
+        if builder.created:
+            pending += (new for new in reversed(builder.created) if new.kind in folding)
+            builder.created.clear()
     remove_dead_code(root)
     share_constants(root)
 
@@ -35,7 +37,7 @@ def remove_dead_code(root: Operation) -> None:
                     if result.users:
                         break
                 else:
-                    if is_removable(current):
+                    if not current.kind.is_terminator and is_removable(current):
                         current.erase()
                         continue
                 if current.regions:

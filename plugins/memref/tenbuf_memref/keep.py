@@ -1,10 +1,13 @@
-"""An op that exists only while `one-shot-bufferize` runs."""
+"""An op that exists only while a pass runs."""
 
-from tenbuf.api import Bufferizable, OpDef, Operation, Rewriter
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import Bufferizable, Machine, OpDef, Operation, Rewriter
 
 
 class Keep(OpDef, Bufferizable):
-    """Uses values without reading them, so that the ops that give them are not removed as dead."""
+    """Uses values without reading them, so that they are neither removed as dead nor freed early."""
 
     name = "tenbuf.keep"
     operands = "values*"
@@ -14,6 +17,9 @@ class Keep(OpDef, Bufferizable):
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         """It keeps the buffers instead."""
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return ()
 
 
 OPS = (Keep,)

@@ -8,7 +8,9 @@ from tenbuf.api import Effect, Module, Operation, Options, Run, Value, is_privat
 from tenbuf_func.callers import address_taken
 
 from tenbuf_memref.deallocation import Deallocator, Promise
+from tenbuf_memref.keep import Keep
 from tenbuf_memref.passes.lowering import Reallocation, expand_reallocs, lower_deallocs, simplify_deallocs
+from tenbuf_memref.passes.reach import is_opaque, viewed
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,22 @@ def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
     def promise(function: Operation, at: int) -> Promise:
         return Promise.EITHER if function in flexible else Promise.OWNED
 
+    # A raw pointer may be in use until its buffer's block ends, which is where mlir-opt frees.
+    exposed = {
+        viewed(value): None
+        for op in root.walk()
+        if is_opaque(op)
+        for value in op.operands
+        if value.type.is_memref
+    }
+    keepers = [
+        run.builder().before(buffer.block.terminator).create(Keep.name, buffer)
+        for buffer in exposed
+        if buffer.op is not buffer.block.last
+    ]
     Deallocator(run, _is_new_memory, promise).module(root)
+    for keeper in keepers:
+        keeper.erase()
 
 
 def _is_new_memory(result: Value) -> bool:

@@ -31,6 +31,7 @@ from tenbuf_scf.build import branch
 from tenbuf_memref import build
 from tenbuf_memref.common import full_shape
 from tenbuf_memref.ownership import Clone, ConditionalDealloc
+from tenbuf_memref.passes.reach import viewed
 
 UNSIGNED_LESS = IntegerAttr(6)
 
@@ -61,8 +62,13 @@ def _reallocated(b: Builder, op: Operation, frees: bool) -> list[Value]:
             inner.create("memref.dealloc", old)
         return [new]
 
+    def shrink(inner: Builder) -> list[Value]:
+        return [build.reinterpret(inner, old, type_, 0, [new_size], [1])]
+
+    if isinstance(old_size, int) and isinstance(new_size, int):
+        return grow(b) if old_size < new_size else shrink(b)
     grows = b.value("arith.cmpi", b.index(old_size), b.index(new_size), type=I1, predicate=UNSIGNED_LESS)
-    return branch(b, grows, grow, lambda inner: [build.reinterpret(inner, old, type_, 0, [new_size], [1])])
+    return branch(b, grows, grow, shrink)
 
 
 def convert_to_memref(module: Module, root: Operation, _: None) -> None:
@@ -95,8 +101,7 @@ class _Candidates:
 
 def _allocation(buffer: Value) -> Value | None:
     """The new memory that a buffer certainly is a view of."""
-    while buffer.op is not None and buffer.op.kind.is_view:
-        buffer = buffer.op.operands[0]
+    buffer = viewed(buffer)
     return buffer if buffer.op and buffer.op.name in ("memref.alloc", "memref.alloca", Clone.name) else None
 
 

@@ -66,6 +66,8 @@ class OneShot:
             raise OptionError("'buffer-alignment' must be 0 or a power of two")
 
     def selects(self, op: Operation) -> bool:
+        if (parent := op.parent) is not None and parent.kind.is_terminator:
+            return self.selects(parent)  # What a parallel loop publishes goes with that loop.
         dialect = op.name.partition(".")[0]
         if dialect == "func" and not self.bufferize_function_boundaries:
             return False
@@ -98,16 +100,16 @@ def one_shot_bufferize(module: Module, root: Operation, settings: OneShot) -> No
         options = replace(options, allow_unknown_ops=True)
         annotate(module, options, conflicts=settings.print_conflicts, alias_sets=settings.dump_alias_sets)
         return
-    keepers = _keep_unused_ops(module)
+    _keep_unused_ops(module)
     bufferize_in_place(module, options)
-    for op in root.walk() if keepers else ():
+    for op in root.walk():
         if op.name == Keep.name:
             op.erase()
 
 
-def _keep_unused_ops(module: Module) -> list[Operation]:
+def _keep_unused_ops(module: Module) -> None:
     """Tests are full of ops whose results nothing uses, and expect to see their buffer forms."""
-    builder, keepers = Builder(module.context), []
+    builder = Builder(module.context)
     for op in module.op.walk():
         if not op.results or any(result.users for result in op.results) or op.name == "tensor.empty":
             continue
@@ -116,8 +118,7 @@ def _keep_unused_ops(module: Module) -> list[Operation]:
             parent and parent.kind.is_registered and not (parent.kind.flow or parent.kind.is_isolated)
         )
         if is_removable(op) and not is_in_payload:
-            keepers.append(builder.after(op).create(Keep.name, op.results))
-    return keepers
+            builder.after(op).create(Keep.name, op.results)
 
 
 def _require_spaces(module: Module, options: Options) -> None:

@@ -12,8 +12,19 @@ MAX_ALIASES = 4096
 OPAQUE_USERS = (
     "memref.extract_aligned_pointer_as_index",
     "builtin.unrealized_conversion_cast",
-    "func.call_indirect",
 )
+
+
+def is_opaque(op: Operation) -> bool:
+    """Whether the op may hand out its buffer's memory as something else than a memref."""
+    return not op.kind.is_registered or op.name in OPAQUE_USERS
+
+
+def viewed(buffer: Value) -> Value:
+    """The buffer that a chain of views starts from."""
+    while buffer.op is not None and buffer.op.kind.is_view:
+        buffer = buffer.op.operands[0]
+    return buffer
 
 
 class Reach:
@@ -51,7 +62,7 @@ class Reach:
         is_stored = kind.effect_of(op) is not Effect.READ and any(
             value.type is getattr(other.type, "element", None) for other in op.operands + op.results
         )
-        self.escapes |= is_stored or not kind.is_registered or op.name in OPAQUE_USERS
+        self.escapes |= is_stored or is_opaque(op) or op.name == "func.call_indirect"
         yield from _entries(op)
         if (callee := self.symbols.called_by(op)) and callee.regions[0].blocks:
             yield callee.body.args[slot]
