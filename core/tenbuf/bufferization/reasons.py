@@ -43,6 +43,7 @@ class Reason(NamedTuple):
     argument: int | None = None  # the function argument that the value lives in
     callee: str | None = None  # the declaration that is assumed to write it
     operand: int | None = None  # the value's position in the op at `written`
+    needed: Value | None = None  # what is used at `read`; it may be another value in the same memory
     obstacle: Obstacle | None = None
     guests: tuple["Reason", ...] = ()  # the later values that take turns in this buffer
     offset: int | None = None  # of a view in a pool or an arena, in bytes

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from tenbuf.explanation.names import name_of
+from tenbuf.explanation.names import name_of, word_at
 from tenbuf.ir.indices import Call, Index, Monomial, Polynomial, estimate, terms_of
 from tenbuf.ir.nodes import Value
 
@@ -63,6 +63,13 @@ def _spell(index: Index) -> str:
 
 def _spell_atom(atom: Hashable) -> str:
     if isinstance(atom, Value):
+        location = atom.location  # A size that a rewrite worked out has the location of some other op.
+        if (
+            atom.op
+            and location
+            and word_at(location).strip('"').split(".")[-1] != atom.op.name.split(".")[-1]
+        ):
+            return f"size(line {location.line})"
         return name_of(atom)
     if not isinstance(atom, Call):
         return str(atom)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from itertools import accumulate
 
 from tenbuf.bufferization.options import Options
@@ -23,6 +24,7 @@ from tenbuf.module import Module
 @bulk_work
 def explain_module(read_input: Callable[[], Module], options: Options) -> Explanation:
     """`read_input` gives a fresh copy of the program each time, since mends are tried on it."""
+    options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
     return _Assembler(Heap(bufferize_in_place(read_input(), options))).explanation(read_input)
 
 

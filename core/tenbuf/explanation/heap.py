@@ -111,10 +111,7 @@ class Heap:
         return max(sizes) if sizes else size
 
     def is_allocation(self, op: Operation) -> bool:
-        """A caller's own way to allocate is known only by the reason recorded for it."""
-        if not op.results or not op.result.type.is_memref or op.kind.is_view:
-            return False
-        return op.kind.effect_of(op) is Effect.ALLOCATE or op in self.run.reasons
+        return bool(op.results) and op.result.type.is_memref and op.kind.effect_of(op) is Effect.ALLOCATE
 
 
 def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) -> Frequency:
@@ -150,8 +147,6 @@ class Frame:
             yield Event("allocation", op, op.result, heap.size(op.result))
         elif op in heap.run.reasons and op.kind.is_view:
             yield Event("placement", op, op.result, heap.size(op.result))
-        elif op in heap.run.reasons and source is None:
-            source = next(filter(is_memory, op.operands), None)
         if source is not None:
             sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_memory(each)]
             yield Event("copy", op, source, next((n for n in sizes if isinstance(n, int)), sizes[0]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.errors import Location, TenbufError
+from tenbuf.errors import TenbufError
 from tenbuf.explanation.heap import Heap
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
@@ -24,6 +24,9 @@ from tenbuf.module import Module
 ACCESS = "bufferization.access"
 TRIAL_BUDGET = 20_000  # ops to bufferize in separate trials; past that, all mends share one
 TOGETHER = " (tried together with the other mends)"
+
+# What tells a copy from one run to the next, whatever its cause: the op's offset and the operand.
+Site = tuple[int, int | None] | None
 
 
 class Change(NamedTuple):
@@ -44,40 +47,35 @@ def find_mends(heap: Heap, read_input: Callable[[], Module]) -> dict[Operation, 
     for op in copies:
         for change in proposer.changes(reasons[op]):
             proposed.setdefault(change, []).append(op)
-    is_separate = len(proposed) == 1 or len(proposed) * len(proposer.ops) <= TRIAL_BUDGET
+    is_separate = len(proposed) <= 1 or len(proposed) * len(proposer.ops) <= TRIAL_BUDGET
+    remark = "" if is_separate else TOGETHER
     before, found = _copying(heap), dict[Operation, tuple[Mend, ...]]()
-    for changes in [[each] for each in proposed] if is_separate else [list(proposed)] if proposed else []:
+    for changes in [[each] for each in proposed] if is_separate else [list(proposed)]:
         after = _try(changes, read_input(), heap)
-        for change in changes if after is not None and after.total() < before.total() else ():
-            mend = (
-                change.mend if is_separate else replace(change.mend, message=change.mend.message + TOGETHER)
-            )
-            for op in proposed[change]:
-                if after is not None and after[key := _key(reasons[op])] < before[key]:
-                    found[op] = (*found.get(op, ()), mend)
+        if after is None or after.total() >= before.total():
+            continue
+        for change in changes:
+            mend = replace(change.mend, message=change.mend.message + remark)
+            gone = [op for op in proposed[change] if not after[_site(reasons[op])]]
+            found.update({op: (*found.get(op, ()), mend) for op in gone})
     return found
 
 
-def _offset(location: Location | None) -> int | None:
-    return location.offset if location else None
+def _site(reason: Reason | None) -> Site:
+    return (reason.written.offset, reason.operand) if reason and reason.written else None
 
 
-def _key(reason: Reason | None) -> tuple[int | None, ...]:
-    """What identifies a copy from one run to the next, whatever its cause."""
-    return (_offset(reason.written), reason.operand) if reason else ()
-
-
-def _copying(heap: Heap) -> Counter[tuple[int | None, ...]]:
-    costs: Counter[tuple[int | None, ...]] = Counter()
+def _copying(heap: Heap) -> Counter[Site]:
+    """Roughly the bytes copied at each site, and never 0 where there is a copy."""
+    costs: Counter[Site] = Counter()
     for _, event, frequency in heap.events():
         if event.kind == "copy":
-            costs[_key(heap.run.reasons.get(event.op))] += 1 + abs(
-                estimate(heap.cost(event.size, frequency.runs))
-            )
+            cost = heap.cost(event.size, frequency.runs)
+            costs[_site(heap.run.reasons.get(event.op))] += 1 + abs(estimate(cost))
     return costs
 
 
-def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[tuple[int | None, ...]] | None:
+def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[Site] | None:
     ops = module.op.walk()
     for mend, position in changes:
         op = ops[position]

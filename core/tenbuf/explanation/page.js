@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const ROW = 18, LEFT = 78, RIGHT = 28, CHART = 130, LANE = 16, POOL = 150, MIN_STEPS = 8, LIST_CHUNK = 200;
+const NEAR_PEAK = 0.999;
 const state = { profile: null, from: 0, to: 1, chosen: null };
 
 function fill(node, attributes, children) {
@@ -161,14 +162,24 @@ function usage(holdings, steps) {
   return live;
 }
 
+// A pool flattens the curve, so of the steps at about the peak, take the one that uses most of it.
+function fullestStep({ live, used, peak_step }) {
+  const isAtPeak = (step) => live[step] >= live[peak_step] * NEAR_PEAK;
+  return used.reduce((best, held, step) => (isAtPeak(step) && held > used[best] ? step : best), peak_step);
+}
+
 function showProfile(profile) {
   state.profile = profile;
   profile.live ??= usage(profile.holdings, profile.lines.length);
   profile.used ??= usage(profile.parts, profile.lines.length);
+  profile.marked ??= fullestStep(profile);
   profile.copies ??= copies.filter((each) => profile.stepOf(each) !== undefined);
   byId("function").selectedIndex = data.profiles.indexOf(profile);
-  byId("hint").textContent =
-    "Live bytes, op by op. Drag to zoom." + (profile.is_static ? "" : " Unknown sizes and counts are drawn as 64.");
+  byId("hint").textContent = [
+    "Live bytes, op by op. Drag to zoom.",
+    profile.parts.length ? "Green is in use within a pool or an arena." : "",
+    profile.is_static ? "" : "Unknown sizes are drawn as 64.",
+  ].join(" ");
   zoom(0, Infinity);
 }
 
@@ -215,10 +226,10 @@ function drawChart(x) {
   }
   const shapes = [...axis(most, y, x), area(profile.live, "area")];
   if (profile.parts.length) shapes.push(area(profile.used, "area part"));
-  if (most && profile.peak_step >= from && profile.peak_step < to) {
-    const at = x(profile.peak_step + 0.5), isLeft = at < LEFT + plotWidth() / 2;
+  if (most && profile.marked >= from && profile.marked < to) {
+    const at = x(profile.marked + 0.5), isLeft = at < LEFT + plotWidth() / 2;
     const label = { class: "name", x: at + (isLeft ? 5 : -5), y: 12, "text-anchor": isLeft ? "start" : "end" };
-    const inUse = profile.parts.length ? " (green: in use within the pool or arena)" : "";
+    const inUse = profile.parts.length ? `; ${bytes(profile.used[profile.marked])} in use at offsets` : "";
     shapes.push(svg("line", { class: "peak", x1: at, x2: at, y1: 2, y2: floor }), svg("text", label, `peak ${profile.peak}${inUse}`));
   }
   shapes.push(svg("text", { x: LEFT - 6, y: floor + 16, "text-anchor": "end" }, "copies"));
@@ -243,7 +254,8 @@ function drawBar(picture, holding, x, top, height, kinds) {
   const box = { x: left, y: top, width, height, onclick: () => chooseHolding(holding) };
   const title = svg("title", {}, `${label} · ${holding.type}`);
   picture.append(svg("rect", { ...box, class: holding === state.chosen ? `${kinds} chosen` : kinds }, title));
-  const text = height >= 11 && [label, holding.name].find(fits);
+  const brief = holding.name.replace(/ and (\d+) more in turn$/, " +$1");
+  const text = height >= 11 && [label, `${brief} · ${holding.size}`, brief, holding.size].find(fits);
   if (text) picture.append(svg("text", { class: "name", x: left + 3, y: top + height / 2 + 4 }, text));
 }
 
@@ -296,10 +308,9 @@ function start() {
   byId("function").onchange = (event) => showProfile(data.profiles[event.target.selectedIndex]);
   byId("to-all").onclick = () => zoom(0, Infinity);
   byId("to-peak").onclick = () => {
-    const { peak_step, lines, parts, used } = state.profile, reach = Math.min(100, lines.length / 4);
-    const step = parts.length ? used.indexOf(used.reduce((a, b) => Math.max(a, b))) : peak_step;
-    zoom(step - reach, step + reach);
-    showLine(lines[step]);
+    const { marked, lines } = state.profile, reach = Math.min(100, lines.length / 4);
+    zoom(marked - reach, marked + reach);
+    showLine(lines[marked]);
   };
   const costliest = data.groups.map((group) => data.findings[group.findings[0]]);
   const first = costliest.find((each) => each.kind === "copy") ?? costliest[0];

@@ -17,7 +17,7 @@ OVERWRITTEN = "overwritten here"
 
 # For each cause: how the sentence goes on after "%x is copied", and the label of the op that led to it.
 COPIES = {
-    Cause.STILL_READ: (", since {op} {writes} it while it is still needed", OVERWRITTEN),
+    Cause.STILL_READ: (", since {op} {writes} it while {needed} is still needed", OVERWRITTEN),
     Cause.OVERLAP: (", since {op} would overwrite what it has yet to read", "read and overwritten here"),
     Cause.ARGUMENT: (", since {op} {writes} it and {argument} is not donated", OVERWRITTEN),
     Cause.READ_ONLY: (", since {op} {writes} it and it lives in read-only memory", OVERWRITTEN),
@@ -96,6 +96,7 @@ def _copy(event: Event, reason: Reason, function: Operation) -> Story:
     if reason.cause is Cause.RETURNED and event.op.operands[-1].argument_of is function.body:
         sentence, argument = SETTLED, f"argument {name_of(event.op.operands[-1])}"
         parameter = None
+    sharer = reason.needed if reason.needed and name_of(reason.needed) != _subject(reason) else None
     if reason.obstacle:
         sentence += ", since {obstacle}"
     op, obstacle = op_name(written), reason.obstacle.why if reason.obstacle else ""
@@ -105,6 +106,7 @@ def _copy(event: Event, reason: Reason, function: Operation) -> Story:
         argument=argument,
         home=argument if parameter else "a constant, a view or another result",
         obstacle=obstacle,
+        needed=f"{name_of(sharer)}, in the same memory," if sharer else "it",
     )
     notes = _notes(
         (label, written),

@@ -53,6 +53,7 @@ def _evaluate(index: Index, variables: Mapping[Hashable, int]) -> int:
         arguments = [_evaluate(each, variables) for each in atom.arguments]
         if atom.function in ("min", "max"):
             return min(arguments) if atom.function == "min" else max(arguments)
-        return divmod(*arguments)[atom.function == "mod"]
+        dividend, divisor = arguments
+        return dividend % divisor if atom.function == "mod" else dividend // divisor
 
     return sum(factor * math.prod(map(value, monomial)) for monomial, factor in terms_of(index).items())

@@ -35,6 +35,10 @@ class Dim(OpDef):
         type_ = op.operands[0].type
         op.require(type_.rank or not type_.ranked, "needs a memref with at least one axis")
 
+    def measured(self, op: Operation) -> tuple[Value, int] | None:
+        source, axis = op.operands[0], integer_of(op.operands[1])
+        return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, axis = uncast(op.operands[0]), integer_of(op.operands[1])
         if axis is None or not 0 <= axis < source.type.rank:
