@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tenbuf.errors import Diagnostic, Location, Source
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
 from tenbuf.text.cursor import BLANK, END, SUFFIX
@@ -36,6 +37,7 @@ class Module:
         self.aliases: dict[str, Attribute] = {}
         self.resources: Resources = {}
         self.warnings: list[Diagnostic] = []
+        self.symbols = Symbols()  # for passes; renewed whenever one may have changed a symbol table
 
     @property
     def body(self) -> Block:
@@ -126,7 +128,7 @@ def parse_module(source: Source, context: Context) -> Module:
     only = module.body.first
     if only is not None and only.next is None and only.kind is module.op.kind:
         module.op = only.detach()
-    module.verify()
+    verify(module.op, parser.patterns.repeats)
     return module
 
 

@@ -73,6 +73,12 @@ def test_a_raw_pointer_keeps_its_buffer_until_the_block_ends():
     ]
 
 
+def test_what_an_unregistered_region_yields_is_not_freed():
+    text = program(f'%r = "my.region"() ({{ {ALLOC}\n "my.yield"(%m) : ({M}) -> () }}) : () -> {M}')
+    function = tenbuf.optimize(parse(text), "buffer-deallocation-pipeline").functions()[-1]
+    assert [op.name for op in function.walk()[-2:]] == ["my.yield", "func.return"]
+
+
 def test_a_yielded_buffer_is_allocated_ahead_of_its_branch():
     body = f"""%r = scf.if %c -> {M} {{ {ALLOC}\n scf.yield %m : {M} }} else {{ scf.yield %out : {M} }}
         linalg.add ins(%r, %out : {M}, {M}) outs(%out : {M})"""

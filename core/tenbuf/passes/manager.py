@@ -8,6 +8,7 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from tenbuf.errors import PluginError, VerifyError
+from tenbuf.ir.symbols import Symbols
 from tenbuf.limits import bulk_work
 from tenbuf.plugins import blame
 
@@ -62,6 +63,8 @@ def run_pipeline(module: Module, pipeline: Pipeline, watch: Watcher = lambda *_:
     """Works in place, so give it a module that can be dropped on failure. `watch` wraps each pass."""
 
     def run(op: Operation, item: Stage | Nest) -> None:
+        if op.kind.is_symbol_table:
+            module.symbols = Symbols()
         if isinstance(item, Nest):
             for inner in _picked(op, item.anchor):
                 for each in item.pipeline:

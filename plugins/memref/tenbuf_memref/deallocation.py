@@ -67,8 +67,8 @@ class Deallocator:
         self.contracts: dict[Operation, Contract] = {}
         self.callees: dict[Operation, Operation] = {}
 
-    def module(self, root: Operation) -> None:
-        symbols = Symbols()
+    def module(self, root: Operation, symbols: Symbols | None = None) -> None:
+        symbols = symbols or Symbols()
         calls: dict[Operation, list[Operation]] = {}
         for function in self.run.module.functions():
             if function.is_within(root):
@@ -160,7 +160,7 @@ class Deallocator:
     def _abandons(self, op: Operation, at: int) -> bool:
         if op in self.callees:
             return at in self.contracts[self.callees[op]].kept
-        if op.kind.effect_of(op) is Effect.READ:
+        if op.kind.effect_of(op) in (Effect.NONE, Effect.READ):
             return False
         is_stored = any(op.operands[at].type is getattr(other.type, "element", None) for other in op.operands)
         return is_stored or Access.FREE in op.kind.access(op, at)
@@ -176,6 +176,8 @@ def free_own_buffers(run: Run) -> None:
     if not run.options.deallocate:
         return
     summaries = run.analysis.summaries
+    if not run.reasons and not any(each.is_new for summary in summaries.values() for each in summary.outcomes.values()):
+        return
 
     def is_managed(result: Value) -> bool:
         op = result.op

@@ -8,7 +8,7 @@ from tenbuf.api import (
     I1,
     Block,
     BlockLiveness,
-    Effect,
+    DestinationStyle,
     Flow,
     Operation,
     Region,
@@ -48,7 +48,7 @@ class Lifetimes:
         """`on_exit` gets each terminator that leaves the region, with the roots that its operands need."""
         if len(region.blocks) == 1:
             owned = self._block(region.blocks[0], owned, ())
-            if region.blocks[0].last is not None:
+            if region.blocks[0].last is not None and not region.blocks[0].last.kind.is_dead_end:
                 on_exit(region.blocks[0].terminator, owned)
         elif region.blocks:
             self._graph(region, owned, on_exit)
@@ -72,7 +72,8 @@ class Lifetimes:
         for at, op in enumerate(ops):
             if not used[at] and not op.regions and not any(map(is_pointer, op.results)):
                 continue
-            if op.kind.is_terminator and not op.regions:
+            ends_block = op.kind.is_terminator or (op is ops[-1] and not op.kind.is_registered)
+            if ends_block and not op.regions:
                 break
             dying = [root for root in due.pop(at, ()) if deadlines[root] == at and root in owned]
             owned.update(self._op(op, {root: owned[root] for root in dying} if op.regions else {}, owned))
@@ -105,7 +106,7 @@ class Lifetimes:
                 for argument in filter(is_pointer, region.blocks[0].args if region.blocks else ()):
                     ledger.roots[argument] = ledger.roots_of(self.pointers.used_by(op))
                 self.region(region, {}, lambda terminator, escaping: None)
-        if op.kind.effect_of(op) is not Effect.NONE:
+        if not op.kind.is_view and not isinstance(op.kind, DestinationStyle):
             for at, value in enumerate(op.operands):
                 if value.type.is_memref and self.abandons(op, at):
                     ledger.abandoned.update(ledger.roots.get(value, ()))
@@ -268,7 +269,7 @@ class Lifetimes:
                 for at, flag in ledger.receive(arguments, edges[block]).items():
                     owned[arguments[at]] = flag or self._pass_flag(at, edges[block], block.add_argument(I1))
             owned = self._block(block, owned, liveness.live_out(block))
-            if not block.successors:
+            if not block.successors and not block.terminator.kind.is_dead_end:
                 on_exit(block.terminator, owned)
             for successor in block.successors:
                 if len(block.successors) > 1 or not block.terminator.kind.is_registered:

@@ -15,7 +15,6 @@ from tenbuf.api import (
     Options,
     Order,
     Run,
-    Symbols,
     blocks_in_cycles,
     byte_size,
     option,
@@ -33,11 +32,10 @@ class Promotion:
     )
 
 
-def _allocations(root: Operation) -> Iterator[tuple[Operation, Reach]]:
+def _allocations(module: Module, root: Operation) -> Iterator[tuple[Operation, Reach]]:
     """Those that can be followed to their end."""
-    symbols = Symbols()
     for op in root.walk():
-        if op.name == "memref.alloc" and not (reach := Reach(op.result, symbols)).escapes:
+        if op.name == "memref.alloc" and not (reach := Reach(op.result, module.symbols)).escapes:
             yield op, reach
 
 
@@ -48,7 +46,7 @@ def _cyclic_blocks(root: Operation) -> set[Block]:
 
 def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
     reuser, builder = Reuser(Run(module.scoped_to(root), Options())), Builder(module.context)
-    for op, reach in _allocations(root):
+    for op, reach in _allocations(module, root):
         while reach.is_temporary and (loop := op.parent) and loop.kind.flow in (Flow.LOOP, Flow.WHILE):
             if not reuser.lift_sizes(op, loop):
                 break
@@ -59,8 +57,8 @@ def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
 
 def hoist_from_branches(module: Module, root: Operation, _: None) -> None:
     """A buffer that the program frees stays, since the paths that skip it now would then leak it."""
-    cyclic, symbols = _cyclic_blocks(root), Symbols()
-    for op, reach in _allocations(root):
+    cyclic = _cyclic_blocks(root)
+    for op, reach in _allocations(module, root):
         while reach.leaves_block and not (reach.frees or op.operands or op.block in cyclic):
             block = op.result.block
             assert block.region is not None
@@ -70,12 +68,12 @@ def hoist_from_branches(module: Module, root: Operation, _: None) -> None:
                 op.move_before(block.parent)
             else:
                 break
-            reach = Reach(op.result, symbols)
+            reach = Reach(op.result, module.symbols)
 
 
 def promote_to_stack(module: Module, root: Operation, limits: Promotion) -> None:
     cyclic = _cyclic_blocks(root)
-    for op, reach in _allocations(root):
+    for op, reach in _allocations(module, root):
         if reach.is_freed_by_name and _is_small(op, limits) and _stack_will_do(op, reach, cyclic):
             op.kind = module.context.definition("memref.alloca")
             for free in reach.frees:
@@ -107,7 +105,7 @@ def _stack_will_do(op: Operation, reach: Reach, cyclic: set[Block]) -> bool:
 
 def free_early(module: Module, root: Operation, _: None) -> None:
     order = Order()
-    for op, reach in _allocations(root):
+    for op, reach in _allocations(module, root):
         if not (reach.frees and reach.is_temporary):
             continue
         last, (free,) = op, reach.frees

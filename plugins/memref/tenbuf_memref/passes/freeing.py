@@ -43,7 +43,7 @@ def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
         for buffer in exposed
         if buffer.op is not buffer.block.last
     ]
-    Deallocator(run, _is_new_memory, promise).module(root)
+    Deallocator(run, _is_new_memory, promise).module(root, module.symbols)
     for keeper in keepers:
         keeper.erase()
 

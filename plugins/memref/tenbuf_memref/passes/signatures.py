@@ -13,7 +13,6 @@ from tenbuf.api import (
     FunctionType,
     Module,
     Operation,
-    Symbols,
     Value,
     blocks_in_cycles,
     conforms,
@@ -39,7 +38,7 @@ class OutParameters:
 
 def _changeable(module: Module, root: Operation, *, public: bool) -> dict[Operation, list[Operation]]:
     """The functions whose signatures may change, each with its calls."""
-    pinned, symbols = address_taken(root), Symbols()
+    pinned = address_taken(root)
     calls: dict[Operation, list[Operation]] = {
         function: []
         for function in module.scoped_to(root).functions()
@@ -47,7 +46,7 @@ def _changeable(module: Module, root: Operation, *, public: bool) -> dict[Operat
         if all(op.name == "func.return" for op in exits(function))
     }
     for op in root.walk():
-        if (callee := symbols.called_by(op)) in calls:
+        if (callee := module.symbols.called_by(op)) in calls:
             calls[callee].append(op)
     return calls
 
