@@ -9,9 +9,44 @@ from xdsl.parser import Parser
 from xdsl.passes import ModulePass
 from xdsl.printer import Printer
 from xdsl.universe import Universe
-from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyException
 
 import tenbuf
+from tenbuf import api
+
+
+class _Contiguous(api.OpDef, api.View):
+    """Its operand, in the identity layout: xDSL takes no other in `bufferization.to_tensor`."""
+
+    name = "tenbuf.contiguous"
+    operands = "source:tensor"
+    results = "result:tensor"
+    effect = api.Effect.NONE
+    relation = api.Relation.SAME
+
+    def accepts(self, op: api.Operation, index: int, buffer: api.MemRefType) -> bool:
+        return buffer.layout is None
+
+    def bufferize(self, op: api.Operation, rewriter: api.Rewriter) -> None:
+        rewriter.replace(op, op.operands.copy())
+
+
+def _pass_contiguous_operands(run: api.Run) -> None:
+    builder = run.builder()
+    for op in run.ops(lambda kind: not (kind.name in run.interfaces or kind.flow or kind.is_terminator)):
+        for at, operand in enumerate(op.operands):
+            if operand.type.is_tensor:
+                op.set_operand(at, builder.before(op).value(_Contiguous.name, operand, type=operand.type))
+
+
+class _ForXdsl:
+    @api.hookimpl
+    def tenbuf_ops(self) -> list[type[api.OpDef]]:
+        return [_Contiguous]
+
+    @api.hookimpl
+    def tenbuf_steps(self) -> list[api.Step]:
+        return [api.Step("pass-contiguous-operands", api.Phase.PREPARE, _pass_contiguous_operands, 80)]
 
 
 @dataclass(frozen=True)
@@ -36,7 +71,7 @@ class BufferizePass(ModulePass):
             module = tenbuf.bufferize(
                 stream.getvalue(),
                 filename="<xdsl>",
-                context=tenbuf.Context(self.plugins),
+                context=tenbuf.Context([*self.plugins, _ForXdsl()]),
                 donate=self.donate_all or self.donate,
                 allow_unknown_ops=self.allow_unknown_ops,
                 arena=self.arena,
@@ -47,9 +82,9 @@ class BufferizePass(ModulePass):
             raise DiagnosticException(str(error)) from error
         try:
             result = Parser(ctx, module.text(generic=True), "<bufferized>").parse_module()
-        except ParseError as error:
+            result.verify()
+        except (ParseError, VerifyException) as error:
             raise DiagnosticException(f"xDSL cannot read the bufferized program:\n{error}") from error
-        result.verify()
         op.detach_region(op.body)
         op.add_region(result.detach_region(result.body))
         op.attributes = result.attributes

@@ -27,7 +27,7 @@ INTERFACE_HOOKS = _public(Bufferizable) - {"overrides"}
 OP_HOOKS = {name for name in _public(OpDef) if callable(getattr(OpDef, name))}
 MEANING_MEMBERS = ("evaluate", "effect", "effect_of", "access", "dimension", "is_terminator", "is_view")
 _KNOWN = _public(DestinationStyleOp)
-_LIKENESS = 0.8
+_LIKENESS = 0.82  # `wirtes` is a slip, but `compute` is not one for `complete`
 
 
 def is_overridden(owner: object, member: str) -> bool:
@@ -79,7 +79,11 @@ def _check_op(subject: str, op: OpDef) -> None:
                 raise PluginError(
                     f"{subject} has the constraint '{constraint}'; use {', '.join(CONSTRAINTS)}"
                 )
-    if isinstance(op, DestinationStyle) and op.destinations not in op.signature.positions:
+    if (
+        isinstance(op, DestinationStyle)
+        and type(op).writes is DestinationStyle.writes
+        and op.destinations not in op.signature.positions
+    ):
         raise PluginError(f"{subject} has no operands called '{op.destinations}'; set `destinations`")
     if any(hasattr(op, hook) for hook in INTERFACE_HOOKS):
         _check_interface(subject, op)
@@ -99,7 +103,8 @@ def _check_spelling(subject: str, owner: object, members: Collection[str], base:
     """A name that is nearly a member which the owner leaves at its default was likely meant to be that."""
     kind = owner if isinstance(owner, type) else type(owner)
     for name in sorted(_public(owner) - _KNOWN - set(members)):
-        for meant in get_close_matches(name, members, 1, _LIKENESS):
+        as_long = [member for member in members if abs(len(member) - len(name)) < 3]
+        for meant in get_close_matches(name, as_long, 1, _LIKENESS):
             inherited = [None, *(getattr(each, meant, None) for each in base.__mro__)]
             if getattr(kind, meant, None) in inherited and meant not in getattr(owner, "__dict__", ()):
                 raise PluginError(

@@ -77,7 +77,7 @@ class IntegerAttr(Attribute):
 class FloatAttr(Attribute):
     """Keeps its spelling, decimal or hexadecimal, so that no bit changes between reading and printing."""
 
-    _field_names: ClassVar[tuple[str, ...]] = ("spelling", "type")
+    _field_names = ("spelling", "type")
     spelling: str
     type: FloatType
 
@@ -308,7 +308,7 @@ class SparseAttr(Attribute):
 class OpaqueAttr(Attribute):
     """A dialect's attribute, a location or a `distinct`, kept as written. `spelling` lacks the type."""
 
-    _field_names = ("spelling", "type")
+    _field_names: ClassVar[tuple[str, ...]] = ("spelling", "type")
     spelling: str
 
     def __new__(cls, text: str, type: Type | None = None) -> Self:

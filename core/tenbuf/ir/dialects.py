@@ -81,7 +81,6 @@ class DialectAttr(Parametric, OpaqueAttr):
     """`#name<...>`. One value more than there are parameters is the type after its colon."""
 
     sigil = "#"
-    _field_names: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         cls._field_names = (*cls.parameters, "type")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Builder, Geometry, Operation, Origin, Run, Value, is_overwritten
+from tenbuf.api import Builder, Geometry, Operation, Origin, Run, Value, is_overwritten, is_removable
 
 from tenbuf_tensor import build
 
@@ -25,13 +25,20 @@ def resolve_sizes(run: Run) -> None:
 def untie_empties(run: Run) -> None:
     """Give each use an empty tensor of its own, unless the op overwrites it and so may go anywhere."""
     builder = run.builder()
-    pending = run.ops(lambda kind: kind.name in ("tensor.empty", "bufferization.alloc_tensor"))
+    makers = {name for name, each in run.interfaces.items() if each.overrides("origin")}
+    pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
         interface = run.interface(empty)
-        if interface is None or interface.origin(empty, 0) is not Origin.UNDEFINED:
+        if interface is None or len(empty.results) != 1 or not empty.result.type.is_tensor:
             continue
+        if interface.origin(empty, 0) is not Origin.UNDEFINED or not is_removable(empty):
+            continue
+        types = [value.type for value in empty.operands]
+        if any(type_.is_tensor for type_ in types):
+            continue
+        is_plain = not empty.attrs and interface.buffer_type(empty, 0, types) is None
         for user, slot in empty.result.uses():
-            if user.name == "tensor.extract_slice" and not empty.attrs:
+            if user.name == "tensor.extract_slice" and is_plain:
                 pending.append(_replace_by_empty(builder.before(user), user))
             elif is_overwritten(run, user, slot) or (empty.result.sole_user and user.block is empty.block):
                 continue

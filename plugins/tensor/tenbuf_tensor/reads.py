@@ -11,16 +11,18 @@ from tenbuf.api import (
     Geometry,
     Operation,
     Order,
+    Relation,
     Run,
     Value,
+    Window,
     inits,
     is_overwritten,
     is_removable,
     whole,
 )
 
-# A view that is there before the write can be copied instead of all that is written.
-CHEAP_READS = ("tensor.extract", "vector.transfer_read", "tensor.extract_slice", "arith.select")
+from tenbuf_tensor.updates import updated_window
+
 MAX_DISTANCE = 64  # ops that a read is moved past
 
 
@@ -28,9 +30,14 @@ def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
     order = Order()
     writers: dict[tuple[Value, Block | None], list[Operation]] = {}
-    for read in run.ops(lambda kind: kind.name in CHEAP_READS):
-        for tensor in read.operands:
-            if len(tensor.users) == 1 or not tensor.type.is_tensor:
+    readers = {
+        name
+        for name, each in run.interfaces.items()
+        if not each.overrides("writes") and (each.overrides("aliasing") or not each.overrides("expand"))
+    }
+    for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
+        for at, tensor in enumerate(read.operands):
+            if len(tensor.users) == 1 or not tensor.type.is_tensor or not _is_cheap_read(run, read, at):
                 continue
             if (tensor, read.block) not in writers:
                 uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
@@ -40,6 +47,16 @@ def hoist_reads(run: Run) -> None:
                 is_late = order.precedes(write, read) and _is_clear_between(write, read)
                 if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
                     order.move_before(read, write)
+
+
+def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
+    """A view counts too: one that is there before the write can be copied instead of all that is written."""
+    interface = run.interface(op)
+    if interface is None or not op.results or op.kind.effect_of(op) is not Effect.NONE:
+        return False
+    if alias := interface.aliasing(op, slot):
+        return alias.relation in (Relation.SLICE, Relation.MAYBE)
+    return interface.reads(op, slot) and not any(result.type.is_tensor for result in op.results)
 
 
 def _may_write(run: Run, op: Operation, slot: int) -> bool:
@@ -68,26 +85,21 @@ def read_tiles_from_carried(run: Run) -> None:
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow is Flow.LOOP):
         for number, init in enumerate(loop.operands[inits(loop).start :]):
-            if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(loop, number)):
+            if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(run, loop, number)):
                 continue
-            nest, insert = tiling
-            everything, carried, inserter = (
-                whole(geometry.shape(init)),
-                insert.operands[1],
-                run.interface(insert),
-            )
-            window = inserter and inserter.window(insert, 1)
-            for op in nest[-1].walk()[1:] if window else ():
+            nest, carried, window = tiling
+            everything = whole(geometry.shape(init))
+            for op in nest[-1].walk()[1:]:
                 interface = run.interface(op) if op.operands and op.operands[0] is init else None
                 read = interface.window(op, 0) if interface and not interface.writes(op, 0) else None
-                if window and read:
+                if read:
                     extents = (geometry.window(everything, each) for each in (read, window))
                     if geometry.is_private(next(extents), next(extents), nest):
                         op.set_operand(0, carried)
 
 
-def _tiling(loop: Operation, number: int) -> tuple[list[Operation], Operation] | None:
-    """The nest that carries a tensor inwards, and the one insert that changes it in each round."""
+def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Value, Window] | None:
+    """The nest that carries a tensor inwards, its innermost name, and the window that each round changes."""
     nest = [loop]
     while True:
         slot = number - len(nest[-1].results)
@@ -95,8 +107,8 @@ def _tiling(loop: Operation, number: int) -> tuple[list[Operation], Operation] |
         op = yielded.op
         if op is None:
             return None
-        if op.name in ("tensor.insert_slice", "tensor.insert", "vector.transfer_write"):
-            return (nest, op) if op.operands[1] is carried else None
+        if update := updated_window(run, yielded):
+            return (nest, *update) if update[0] is carried else None
         if op.kind.flow is not Flow.LOOP or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index
