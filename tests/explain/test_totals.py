@@ -109,6 +109,17 @@ def test_recursion_has_no_known_count_or_peak():
     assert (explanation.allocated.formula, explanation.peak.value) == ("4 * calls(@f)", None)
 
 
+@pytest.mark.parametrize(("held", "peak"), [("", 0), ("%m = memref.alloc() : memref<99xi64>", None)])
+def test_a_recursion_piles_up_only_what_it_allocates(held, peak):
+    type_ = "memref<99xi64>" if held else "i1"
+    explanation = tenbuf.explain(f"""func.func @f(%c: i1, %p: {type_}) -> {type_} {{
+      {held}
+      %r = call @f(%c, {"%m" if held else "%p"}) : (i1, {type_}) -> {type_}
+      return %r : {type_}
+    }}""")
+    assert explanation.peak.value == peak
+
+
 def test_leaks_in_a_loop_pile_up():
     explanation = tenbuf.explain("""func.func @f(%x: i8) {
       affine.for %i = 0 to 5 {

@@ -70,14 +70,21 @@ class Heap:
             if op.kind.is_call and (callee := symbols.called_by(op)) in schedules and callee
         }
         calls = {scope: [op for op in schedules[scope].ops if op in self.callees] for scope in scopes}
+
+        def is_recursive(group: list[Operation]) -> bool:
+            return len(group) > 1 or any(self.callees[op] is group[0] for op in calls[group[0]])
+
         groups = list(components(scopes, lambda scope: map(self.callees.__getitem__, calls[scope])))
         for group in groups:
-            self.frames.update({scope: Frame(self, schedules[scope]) for scope in group})
+            frames = {scope: Frame(self, schedules[scope], piles_up=False) for scope in group}
+            if is_recursive(group) and any(frame.spans for frame in frames.values()):
+                frames = {scope: Frame(self, schedules[scope], piles_up=True) for scope in group}
+            self.frames.update(frames)
         arriving: dict[Operation, list[Frequency]] = {scope: [] for scope in scopes}
         for group in reversed(groups):
-            is_recursive = len(group) > 1 or any(self.callees[op] is group[0] for op in calls[group[0]])
+            repeats = is_recursive(group)
             for scope in group:
-                self.frequencies[scope] = _combined(scope, arriving[scope], is_recursive)
+                self.frequencies[scope] = _combined(scope, arriving[scope], repeats)
                 for call in calls[scope]:
                     arriving[self.callees[call]].append(self.frequency(scope, call))
 
@@ -126,10 +133,13 @@ def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) ->
 
 
 class Frame:
-    """One call of one function. A callee that has no frame yet is in a recursion with this one."""
+    """One call of one function.
 
-    def __init__(self, heap: Heap, schedule: Schedule) -> None:
-        self.heap, self.schedule = heap, schedule
+    A callee that has no frame yet is in a recursion with this one, and holds memory only if it `piles_up`.
+    """
+
+    def __init__(self, heap: Heap, schedule: Schedule, piles_up: bool) -> None:
+        self.heap, self.schedule, self.piles_up = heap, schedule, piles_up
         self.events = [event for op in schedule.ops for event in self._events(op)]
         self.aliases = aliases = Aliases(schedule, self._lenders)
         self.end = len(schedule.ops)
@@ -184,10 +194,11 @@ class Frame:
         for step, op in enumerate(self.schedule.ops):
             if op in self.heap.callees:
                 callee = self._callee(op)
-                held = callee.peak if callee else unknown(f"peak({function_name(self.heap.callees[op])})")
+                held = callee.peak if callee else self._recursive_peak(op)
                 returned = total(made.get(result, 0) for result in op.results)
-                if held != returned and estimate(held) >= estimate(returned):
-                    yield Span(op, None, total([held, -returned]), step, step + 1)
+                passing = total([held, -returned])
+                if not isinstance(passing, int) or passing > 0:
+                    yield Span(op, None, passing, step, step + 1)
                 if callee and (leaked := total(callee.leaks)):
                     yield self._leak(op, None, leaked, step)
             for value in filter(made.__contains__, op.results):
@@ -197,6 +208,9 @@ class Frame:
                     self._check_is_plain(value)
                 else:
                     yield self._leak(op, value, made[value], step)
+
+    def _recursive_peak(self, call: Operation) -> Index:
+        return unknown(f"peak({function_name(self.heap.callees[call])})") if self.piles_up else 0
 
     def _leak(self, op: Operation, buffer: Value | None, size: Index, step: int) -> Span:
         """What the program allocates and never frees piles up, round after round."""
