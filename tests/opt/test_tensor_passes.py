@@ -78,6 +78,30 @@ def test_unknown_ops_need_permission_or_a_filter():
     assert "tensor.insert" in optimized(FOREIGN, "one-shot-bufferize{dialect-filter=linalg}")
 
 
+def test_a_filter_does_not_hide_that_a_buffer_shows_a_tensor():
+    text = f"""func.func @f(%x: f32, %y: f32, %i: index) -> (f32, {T}) {{
+      %t = tensor.splat %x : {T}
+      %m = bufferization.to_buffer %t read_only : {T} to memref<4xf32>
+      %u = tensor.insert %y into %t[%i] : {T}
+      %old = memref.load %m[%i] : memref<4xf32>
+      return %old, %u : f32, {T}
+    }}"""
+    checked(text, one_shot(optimized(text, "one-shot-bufferize{dialect-filter=tensor}")))
+
+
+def test_a_mask_may_stay_on_tensors():
+    text = f"""func.func @f(%x: f32, %v: vector<4xf32>, %i: index) -> {T} {{
+      %t = tensor.from_elements %x, %x, %x, %x : {T}
+      %c0 = arith.constant 0 : index
+      %mask = vector.create_mask %i : vector<4xi1>
+      %u = vector.mask %mask {{
+        vector.transfer_write %v, %t[%c0] : vector<4xf32>, {T}
+      }} : vector<4xi1> -> {T}
+      return %u : {T}
+    }}"""
+    checked(text, optimized(text, "one-shot-bufferize{dialect-filter=tensor}"))
+
+
 def test_memory_spaces():
     text = """func.func @f(%x: f32, %i: index) -> f32 {
       %t = bufferization.alloc_tensor() SPACE : TYPE

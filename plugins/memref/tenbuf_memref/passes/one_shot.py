@@ -25,6 +25,8 @@ from tenbuf.api import (
 from tenbuf_memref.keep import Keep
 from tenbuf_memref.passes.annotations import annotate
 
+# The analysis must know of a `to_buffer`, whose result goes on showing its tensor's memory.
+ALWAYS_SELECTED = ("bufferization.to_buffer", Keep.name)
 UNKNOWN_SPACE = StringAttr("tenbuf.unknown")
 
 
@@ -71,7 +73,7 @@ class OneShot:
         dialect = op.name.partition(".")[0]
         if dialect == "func" and not self.bufferize_function_boundaries:
             return False
-        return not self.dialect_filter or dialect in self.dialect_filter or op.name == Keep.name
+        return not self.dialect_filter or dialect in self.dialect_filter or op.name in ALWAYS_SELECTED
 
     def bufferizer_options(self) -> Options:
         is_whole = self.bufferize_function_boundaries and not self.dialect_filter

@@ -16,6 +16,7 @@ from tenbuf.api import (
     Value,
     blocks_in_cycles,
     conforms,
+    exits,
     identity_type,
     is_private,
     option,
@@ -25,7 +26,6 @@ from tenbuf_func.callers import address_taken
 from tenbuf_func.functions import update_slot_attributes
 
 from tenbuf_memref import build
-from tenbuf_memref.pointers import exits
 
 
 @dataclass(frozen=True)
