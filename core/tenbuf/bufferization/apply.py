@@ -108,10 +108,14 @@ class _Applier:
 
     def _foreign(self, site: Site) -> None:
         op, rewriter = site.op, self.rewriter
-        if op.parent is not None and op.parent.kind.is_terminator:
-            rewriter.before(op.parent)  # It may hold nothing but insertions.
+        holder, sites = op.parent, self.plan.facts.site_of
+        assert holder is not None
+        holder_stays = holder.kind.is_terminator or (holder in sites and sites[holder].is_foreign)
         for use, type_ in zip(site.uses, site.operand_types, strict=True):
             if not is_tensor(operand := op.operands[use.slot]):
+                # Some regions, such as a mask's, may hold no further op.
+                is_captured = holder_stays and operand.block.parent is not holder
+                rewriter.before(holder if is_captured else op)
                 op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
         self._regions(op, is_foreign=True)
         for result in filter(is_tensor, op.results):
