@@ -64,6 +64,7 @@ from tenbuf.ir.definition import (
 )
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.edges import rejoin_edges, split_edge
+from tenbuf.ir.flows import Flows, exits
 from tenbuf.ir.graphs import blocks_in_cycles, components, predecessors, reverse_postorder
 from tenbuf.ir.indices import Index, estimate, maximum, minimum
 from tenbuf.ir.layouts import (

@@ -135,7 +135,9 @@ def check(
     module = as_module(program, context)
     function = find_function(module, function_name)
     other = bufferize(module, **options) if against is None else as_module(against, module.context)
-    convention = Options.of(options, module.context) if strict or (strict is None and against is None) else None
+    convention = (
+        Options.of(options, module.context) if strict or (strict is None and against is None) else None
+    )
     call = checking.prepare(
         module, function, arrays or random_inputs(module, function_name, seed=seed), progress
     )

@@ -10,7 +10,7 @@ from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.definition import Flow, inits
 from tenbuf.ir.nodes import Operation, Region, Value
 
 
@@ -73,7 +73,7 @@ class _Applier:
         elif site.interface is None:
             self._cast_to(op, [use.slot for use in site.uses], _receivers(op))
         else:
-            if site.end > site.start and op.regions:
+            if site.has_sites:
                 self._regions(op, is_foreign=True)
             site.interface.bufferize(op, rewriter.before(op))
 
@@ -123,7 +123,7 @@ class _Applier:
 
     def _loop(self, site: Site, plan: LoopPlan) -> None:
         op, rewriter = site.op, self.rewriter
-        self._cast_to(op, [use.slot for use in site.uses if use.writes], op.body.args)
+        self._cast_to(op, [use.slot for use in site.uses if use.slot in inits(op)], op.body.args)
         for slot in plan.pinned:
             op.body.args[slot].replace_uses(op.operands[slot])
         is_while = op.kind.flow is Flow.WHILE

@@ -111,11 +111,21 @@ class Arithmetic:
     def _keeps_size(self, loop: Operation, slot: int, axis: int) -> bool:
         body = loop.body
         size: Size | None = (body.terminator.operands[slot], axis)
-        while isinstance(size, tuple) and size[0].op is not None and size[0].op.block is body:
-            size = self._sizes[size] if size in self._sizes else self._earlier_size(*size)
-            if isinstance(size, tuple) and self._sizes.get(size) == size:
-                break
-        return size == (body.args[slot], axis)
+        while size is not None and size != (body.args[slot], axis):
+            if isinstance(size, Value) and size.op and (measured := size.op.kind.measured(size.op)):
+                size = measured
+            elif isinstance(size, tuple) and size[0].op is not None and size[0].op.block is body:
+                size = self._earlier_size(*size)
+            elif isinstance(size, tuple) and size[0].block is body:
+                return False
+            else:
+                return self._as_measured(size) == self._as_measured((loop.operands[slot], axis))
+        return size is not None
+
+    def _as_measured(self, size: Size) -> Size:
+        size = self.size(*size) if isinstance(size, tuple) else size
+        measured = size.op.kind.measured(size.op) if isinstance(size, Value) and size.op else None
+        return self.size(*measured) if measured else size
 
     def trips(self, induction: Induction) -> int | None:
         return _trips(*map(self.form, induction[1:]))

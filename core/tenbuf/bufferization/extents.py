@@ -73,21 +73,22 @@ class Geometry(Arithmetic):
 
     def window(self, extent: Extent, window: Window, shape: Sequence[int | None] | None = None) -> Extent:
         """The window of a value that covers `extent`; `shape` is that of a view which drops unit axes."""
-        box, form = list(extent.box), self.form
-        for axis, offset, size, stride in zip(extent.axes, *window, strict=True):
-            if axis is not None:
-                start, _, step = box[axis]
-                count = form(size)
-                box[axis] = (start + form(offset) * step, count, 1 if count == 1 else form(stride) * step)
-            elif size != 1:
+        box, form, axes = list(extent.box), self.form, extent.axes
+        for axis, offset, size, stride in zip(axes, *window, strict=True):
+            if axis is None:
+                if size == 1:
+                    continue
                 return self._somewhere_in(extent, window, shape)
-        axes = extent.axes
+            start, _, step = box[axis]
+            first = offset if isinstance(offset, int) else form(offset)
+            count = size if isinstance(size, int) else form(size)
+            if type(start) is not int or type(step) is not int or start or step != 1:
+                first = start + first * step
+                if not is_tractable(first) or not is_tractable(step):
+                    return self._somewhere_in(extent, window, shape)
+            box[axis] = first, count, 1 if count == 1 else step if stride == 1 else form(stride) * step
         if shape is not None and len(shape) != len(axes):
             axes = tuple([axes[axis] for axis in kept_axes(static_part(window.sizes), shape) or ()])
-        if not all(
-            type(offset) is type(step) is int or is_tractable(offset + step) for offset, _, step in box
-        ):
-            return self._somewhere_in(extent, window, shape)
         return Extent(extent.reshapes, tuple(box), axes)
 
     def _somewhere_in(self, extent: Extent, window: Window, shape: Sequence[int | None] | None) -> Extent:
@@ -99,10 +100,10 @@ class Geometry(Arithmetic):
         return len(a) == len(b) and any(map(self._ranges_disjoint, a, b))
 
     def misses(self, extent: Extent, hits: Hits) -> bool:
-        return any(hit is not extent and self.disjoint(extent, hit) for hit in hits)
+        return extent not in hits and any(self.disjoint(extent, hit) for hit in hits)
 
     def covers(self, extent: Extent, hits: Hits) -> bool:
-        return any(self.contains(extent, hit) for hit in hits)
+        return extent in hits or any(self.contains(extent, hit) for hit in hits)
 
     def _ranges_disjoint(self, first: Range, second: Range) -> bool:
         if first[1] == 0 or second[1] == 0:

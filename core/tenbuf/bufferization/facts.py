@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
+from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Alias, Bufferizable
+from tenbuf.bufferization.passive import Passive, passive_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.definition import Flow, inits
@@ -29,20 +31,39 @@ class Use(NamedTuple):
 class Site:
     """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
 
-    __slots__ = ("end", "interface", "is_foreign", "op", "operand_types", "start", "uses")
+    __slots__ = (
+        "end",
+        "has_sites",
+        "interface",
+        "is_foreign",
+        "op",
+        "operand_types",
+        "start",
+        "uses",
+        "write_count",
+    )
 
     def __init__(self, op: Operation, start: int) -> None:
         self.op = op
         self.start = self.end = start
         self.interface: Bufferizable | None = None
+        self.has_sites = False  # in its regions
         self.is_foreign = False  # it stays on tensors
         self.uses: list[Use] = []
+        self.write_count = 0
         self.operand_types: Sequence[
             Type
         ] = ()  # of a foreign op's uses, which it gets back after the rewrite
 
 
-CallEffects = Callable[[Operation, int], tuple[bool, bool] | None]
+class CallEffects(Protocol):
+    """The operands that a call reads and writes."""
+
+    @property
+    def reads(self) -> Container[int]: ...
+
+    @property
+    def writes(self) -> Container[int]: ...
 
 
 def is_tensor(value: Value) -> bool:
@@ -50,12 +71,14 @@ def is_tensor(value: Value) -> bool:
 
 
 class Facts:
-    """`call_effects` tells whether a call reads and writes an operand, and None for any other op."""
-
-    def __init__(self, run: Run, root: Operation, call_effects: CallEffects) -> None:
+    def __init__(
+        self, run: Run, geometry: Arithmetic, root: Operation, calls: Mapping[Operation, CallEffects]
+    ) -> None:
         self.run = run
+        self.geometry = geometry
         self.root = root
-        self.call_effects = call_effects
+        self.passive: dict[Operation, Passive] = {}
+        self.calls = calls
         self.sites: dict[Block, list[Site]] = {}
         self.site_of: dict[Operation, Site] = {}
         self.spans: dict[Block, tuple[int, int]] = {}
@@ -77,6 +100,9 @@ class Facts:
         """Number the blocks of `parent`, and tell whether they touch tensors."""
         found = False
         for region in parent.regions:
+            if len(region.blocks) == 1:
+                found |= self._block(region.blocks[0])
+                continue
             order = reverse_postorder(region)
             if order and order[0].successors:
                 rank = {block: at for at, block in enumerate(order)}
@@ -107,7 +133,9 @@ class Facts:
                 site = Site(op, self._clock)
                 if touches:
                     self._ask(site)
-                if (op.regions and self._regions(op)) or touches:
+                if op.regions:
+                    site.has_sites = self._regions(op)
+                if touches or site.has_sites:
                     if not touches:
                         self._ask(site)
                     site.end = self._clock
@@ -118,7 +146,8 @@ class Facts:
         self.spans[block] = start, self._clock
         if sites:
             self.sites[block] = sites
-        return bool(sites) or any(map(is_tensor, block.args))
+            return True
+        return any([value.type.is_tensor for value in block.args])
 
     def _ask(self, site: Site) -> None:
         op, position = site.op, site.start
@@ -128,7 +157,10 @@ class Facts:
             site.is_foreign = True
             site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
             self._allow_foreign(op)
-        carried = inits(op) if flow and flow is not Flow.BRANCH and not site.is_foreign else ()
+        carried: Sequence[int] = inits(op) if flow and flow is not Flow.BRANCH and not site.is_foreign else ()
+        if carried and flow is not Flow.PARALLEL and (passive := passive_slots(self.geometry, op)).slots:
+            self.passive[op] = passive
+            carried = [slot for slot in carried if slot - len(op.operands) not in passive.slots]
         if op.successors and op.successors[0] in self.headers:
             carried = range(len(op.operands))
         for slot, value in enumerate(op.operands):
@@ -136,12 +168,15 @@ class Facts:
                 continue
             if interface is None or flow or op.kind.is_terminator:
                 use = Use(position, op, slot, True, slot in carried, None)
-            elif effects := self.call_effects(op, slot):
-                use = Use(position, op, slot, *effects, None)
+            elif op in self.calls:
+                use = Use(
+                    position, op, slot, slot in self.calls[op].reads, slot in self.calls[op].writes, None
+                )
             else:
                 alias = interface.aliasing(op, slot)
                 use = Use(position, op, slot, interface.reads(op, slot), interface.writes(op, slot), alias)
             site.uses.append(use)
+            site.write_count += use.writes
             self.uses.setdefault(value, []).append(use)
 
     def _is_control_flow(self, op: Operation) -> bool:

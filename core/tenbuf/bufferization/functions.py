@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts, Site
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
 from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, Plan, Summary, overlap
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run
@@ -105,13 +105,11 @@ class _Analyzer:
     def _sweep(self, unit: Operation, assumed: Summary | None) -> tuple[Plan, Summary | None]:
         run, boundary = self.run, self.boundaries.get(unit)
         callees = {call: self.summaries[callee] for call, callee in self.calls[unit].items()}
-
-        def call_effects(op: Operation, slot: int) -> tuple[bool, bool] | None:
-            return (slot in callees[op].reads, slot in callees[op].writes) if op in callees else None
-
         naive = run.options.copy_before_write
         always_copy = naive if isinstance(naive, bool) else symbol_name(unit) in naive
-        tracker = Tracker(run, Facts(run, unit, call_effects), self.analysis.geometry, always_copy)
+        tracker = Tracker(
+            run, Facts(run, self.analysis.geometry, unit, callees), self.analysis.geometry, always_copy
+        )
         sweep = Sweep(tracker, callees)
         if boundary is None:
             sweep.define_foreign(unit.body.args, [], 0)
@@ -142,6 +140,8 @@ class _Returns:
         self.tracker, self.function, self.boundary, self.assumed = tracker, function, boundary, assumed
         self.exits: list[tuple[Site, dict[int, Place]]] = []
         self.claimed: set[int] = set()
+        self.results_from: dict[int, set[int]] = {}
+        self.given: set[tuple[Site, Buffer]] = set()  # the buffers that earlier results have
 
     def add(self, site: Site) -> None:
         self.exits.append((site, self.tracker.operands))
@@ -149,6 +149,10 @@ class _Returns:
     def outcomes(self) -> dict[int, Outcome]:
         for _, places in self.exits:
             places.update({number: self.tracker.resolved(place) for number, place in places.items()})
+        for _, places in self.exits:
+            for number, place in places.items():
+                for source in place.buffer.sources:
+                    self.results_from.setdefault(source, set()).add(number)
         found = {}
         for number, tensor in enumerate(self.function.attrs["function_type"].results):
             if not tensor.is_tensor:
@@ -199,12 +203,9 @@ class _Returns:
         if at is None or at in self.claimed or self.assumed or not self.boundary.owns_results:
             return None
         home, type_ = tracker.plan.places[self.function.body.args[at]], self.boundary.results[number]
-        others = [place for _, each in self.exits for other, place in each.items() if other != number]
         if home.buffer.refusal or home.type is not type_ or not type_.is_static or type_.layout:
             return None
-        if any(at in place.buffer.sources for place in others) or not all(
-            conforms(p.type, type_) for p in places
-        ):
+        if self.results_from[at] != {number} or not all(conforms(p.type, type_) for p in places):
             return None
         for site, operands in self.exits:
             tracker.site, tracker.operands = site, operands
@@ -220,13 +221,16 @@ class _Returns:
         tracker = self.tracker
         for site, places in self.exits:
             place = places[number]
-            earlier = [other for at, other in places.items() if at < number]
             if tracker.run.options.deallocate:
-                is_shared = HEAP not in place.buffer.sources or any(place.buffer is e.buffer for e in earlier)
+                is_shared = HEAP not in place.buffer.sources or (site, place.buffer) in self.given
             else:
-                is_shared = place.buffer.sources != FROM_HEAP or tracker.any_overlap(place, earlier)
+                is_shared = place.buffer.sources != FROM_HEAP or any(
+                    (site, buffer) in self.given for buffer, _ in place.homes
+                )
             if is_shared or place.buffer.is_frozen or not conforms(place.type, outcome.type):
                 self._copy(site, places, number, outcome, Cause.RETURNED)
+            homes = places[number].homes[: 1 if tracker.run.options.deallocate else None]
+            self.given.update((site, buffer) for buffer, _ in homes)
         return outcome
 
     def _as_it_is(self, number: int) -> Outcome:

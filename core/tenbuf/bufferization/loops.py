@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.joins import Join
+from tenbuf.bufferization.passive import Passive
 from tenbuf.bufferization.places import FROM_HEAP, Place
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, overlap
 from tenbuf.bufferization.reasons import Cause
@@ -32,6 +33,24 @@ class Loop:
         self._sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
         for slot, init in self.inits.items():
             self._carry(slot, init)
+        self.passive: dict[int, Place] = {}
+        if site.op in tracker.facts.passive:
+            self._lend(tracker.facts.passive[site.op])
+
+    def _lend(self, passive: Passive) -> None:
+        """A slot that is never written may be any of the values that it is handed."""
+        tracker, arguments, count = self.tracker, self.op.body.args, len(self.op.operands)
+        inits = [tracker.operands[slot + count] for slot in passive.slots]
+        new = tracker.new_place(arguments[next(iter(passive.slots))], self.site.start)
+        places = [*inits, *(tracker.places[value] for value in passive.outer)]
+        if not all(passive.slots.values()) or len({place.type.space for place in places}) > 1:
+            places.append(new)
+        join = Join(tracker, {arguments[slot]: places for slot in passive.slots}, self.site.start)
+        for slot, init in zip(passive.slots, inits, strict=True):
+            alike = [each.type for each in places if identity_type(each.type) is identity_type(init.type)]
+            type_ = common_type([*alike, identity_type(init.type)])
+            self.passive[slot] = join.chosen(arguments[slot], type_)
+            tracker.define(arguments[slot], self.passive[slot])
 
     def _carry(self, slot: int, init: Place) -> None:
         tracker, argument, type_ = self.tracker, self.op.body.args[slot], init.type
@@ -79,6 +98,16 @@ class Loop:
             moving[slot] = tracker.relocate(
                 slot + count, tracker.reason(Cause.CARRIED, slot + count), type=type_
             )
+        for slot, own in self.passive.items():
+            place, is_lent = tracker.operands[slot + count], tracker.facts.passive[self.op].slots[slot]
+            is_apart = is_lent or not (
+                tracker.refusal(place)
+                or tracker.any_overlap(place, [*self.carried.values(), *moving.values()])
+            )
+            if not is_apart or not conforms(place.type, own.type):
+                tracker.relocate(
+                    slot + count, tracker.reason(Cause.CARRIED, slot + count), type=identity_type(own.type)
+                )
         for slot in restored:
             reason = tracker.reason(Cause.CARRIED, slot + count)
             move = Move(Action.RESTORE, [(site.op, slot + count)], self.carried[slot].type, reason, slot)
@@ -139,7 +168,7 @@ class Loop:
             place.buffer.horizon = self.site.end
             place.buffer.is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         if op.kind.flow is not Flow.WHILE:
-            for slot, place in self.carried.items():
+            for slot, place in (self.carried | self.passive).items():
                 tracker.define(op.results[slot], known.get(slot, place)._replace(type=place.type))
             return
         incoming = {}

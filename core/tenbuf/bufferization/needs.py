@@ -15,6 +15,7 @@ from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.windows import Window
 
 PATIENCE = 200  # uses looked at for one answer; past that, the value counts as needed
+FEW = 8
 _position = itemgetter(0)
 
 
@@ -32,20 +33,20 @@ class Needs:
         self.facts = facts
         self.geometry = geometry
         self.bypasses: list[Bypass] = []  # around the op being swept, outermost first
+        self._weighty: dict[Value, list[Use]] = {}
         self._chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
 
     def window(self, use: Use) -> Window | None:
         interface = self.facts.site_of[use.op].interface
         return interface.window(use.op, use.slot) if interface else None
 
-    def viewed(self, use: Use, extent: Extent) -> Extent:
+    def viewed(self, use: Use, extent: Extent, window: Window | None) -> Extent:
         """What the aliasing result covers, if the operand covers `extent`."""
         assert use.alias is not None
         result = use.op.results[use.alias.result]
         if use.alias.relation is Relation.RESHAPE:
             return reshaped(extent, self.geometry.shape(result))
         if use.alias.relation is Relation.SLICE:
-            window = self.window(use)
             assert window is not None
             return self.geometry.window(extent, window, result.type.shape)
         return extent
@@ -53,6 +54,10 @@ class Needs:
     def uses_from(self, value: Value, position: int) -> Iterator[Use]:
         """The uses that control can fall through to from `position`, that one included."""
         uses = self.facts.uses.get(value, ())
+        if len(uses) > FEW:
+            if value not in self._weighty:
+                self._weighty[value] = list(filter(self._may_need, uses))
+            uses = self._weighty[value]
         at = bisect_left(uses, position, key=_position)
         for bypass in reversed(self.bypasses):
             while at < len(uses) and uses[at].position < bypass.start:
@@ -63,12 +68,18 @@ class Needs:
             yield uses[at]
             at += 1
 
+    def _may_need(self, use: Use) -> bool:
+        """Tells the uses that only lend out memory from those that may need elements."""
+        if use.reads or not self._passes_on(use):
+            return use.reads
+        assert use.alias is not None
+        later = self.facts.uses.get(use.op.results[use.alias.result], ())
+        return any(each.reads or self._passes_on(each) for each in later)
+
     def reader_in_other_block(self, value: Value) -> Use | None:
         for _, _, block, liveness in self.bypasses:
             if block and liveness and liveness.is_live_out(value, block):
-                for use in reversed(self.facts.uses[value]):
-                    if use.reads or self._passes_on(use):
-                        return use
+                return next(filter(self._may_need, reversed(self.facts.uses[value])), None)
         return None
 
     def reader(
@@ -94,9 +105,8 @@ class Needs:
                 passes_on = self._passes_on(use)
                 if not use.reads and not passes_on:
                     continue
-                touched = None
-                if extent is not None and (window := self.window(use)) is not None:
-                    touched = geometry.window(extent, window)
+                window = extent and self.window(use)
+                touched = extent and window and geometry.window(extent, window)
                 if use.reads and not (touched and geometry.misses(touched, hits)):
                     return use
                 if not passes_on:
@@ -107,7 +117,9 @@ class Needs:
                         continue
                 elif touched and use.alias.relation is Relation.SLICE and geometry.misses(touched, hits):
                     continue
-                pending.append((use.op.results[use.alias.result], extent and self.viewed(use, extent)))
+                pending.append(
+                    (use.op.results[use.alias.result], extent and self.viewed(use, extent, window))
+                )
         return None
 
     def _passes_on(self, use: Use) -> bool:

@@ -34,8 +34,8 @@ def bufferize_in_place(module: Module, options: Options) -> Run:
 @bulk_work
 def decide(run: Run) -> list[tuple[Operation, int]]:
     """All that comes before the rewrite. Gives the edges that were split."""
-    _drop_unreachable_blocks(run)
     run_steps(run, Phase.NORMALIZE)
+    _drop_unreachable_blocks(run)
     _expand(run)
     if run.options.optimize:
         simplify(run.context, run.module.op)
@@ -53,10 +53,14 @@ def decide(run: Run) -> list[tuple[Operation, int]]:
 
 
 def run_steps(run: Run, phase: Phase) -> None:
+    run.forget_ops()
     for step in sorted(run.context.steps.values(), key=lambda step: step.order):
         if step.phase is phase and (run.options.optimize or not step.optional):
             with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
                 step.run(run)
+            if phase is not Phase.PREPARE:
+                run.forget_ops()
+    run.forget_ops()
 
 
 def _drop_unreachable_blocks(run: Run) -> None:
@@ -70,7 +74,7 @@ def _drop_unreachable_blocks(run: Run) -> None:
 
 
 def _expand(run: Run) -> None:
-    expanding = {name for name, interface in run.interfaces.items() if interface.overrides("expand")}
+    expanding = run.overriding("expand")
     builder = run.builder()
     builder.created = []
     pending = run.ops(lambda kind: kind.name in expanding)[::-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cached_property
@@ -41,6 +42,18 @@ class Step(NamedTuple):
     optional: bool = False
 
 
+class _Census:
+    def __init__(self, root: Operation) -> None:
+        self.ops = root.walk()
+        self.numbers: defaultdict[OpDef, list[int]] = defaultdict(list)
+        for number, op in enumerate(self.ops):
+            self.numbers[op.kind].append(number)
+
+    def of(self, kinds: set[OpDef]) -> list[Operation]:
+        numbers = [number for kind in kinds & self.numbers.keys() for number in self.numbers[kind]]
+        return [self.ops[number] for number in sorted(numbers)]
+
+
 class Run:
     analysis: Analysis  # set once the analysis is done
 
@@ -50,6 +63,9 @@ class Run:
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
+        self._census: _Census | None = None
+        self._late: list[Operation] = []
+        self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces = {
             name: interface if isinstance(interface, Bufferizable) else Completed(interface)
@@ -67,10 +83,28 @@ class Run:
         allowed = self.options.op_filter
         return self.interfaces.get(op.kind.name) if allowed is None or allowed(op) else None
 
+    def overriding(self, hook: str) -> set[str]:
+        """The names of the ops whose interface answers an optional hook in its own way."""
+        if hook not in self._overriding:
+            self._overriding[hook] = {name for name, each in self.interfaces.items() if each.overrides(hook)}
+        return self._overriding[hook]
+
     def ops(self, wanted: Callable[[OpDef], bool]) -> list[Operation]:
-        """The module's ops of the wanted kinds, in program order."""
+        """The module's ops of the wanted kinds, in program order.
+
+        The `Phase.PREPARE` steps share one walk of the module. There, ops that were moved keep their old
+        turn, and new ones are found, last, only if they came from `builder()`.
+        """
+        if self._census is None:
+            self._census = _Census(self.module.op)
+            self._late.clear()
         kinds = {kind for kind in self.context.all_definitions() if wanted(kind)}
-        return [op for op in self.module.op.walk() if op.kind in kinds]
+        found = self._census.of(kinds) + [op for op in self._late if op.kind in kinds]
+        return [op for op in found if op.block is not None or op is self.module.op]
+
+    def forget_ops(self) -> None:
+        """Make `ops` walk the module anew."""
+        self._census = None
 
     def is_read_only(self, tensor: Value) -> bool:
         """Whether a tensor is a constant or an argument that no op may ever write."""
@@ -91,7 +125,9 @@ class Run:
         return self.context.service("buffers")  # type: ignore[no-any-return]
 
     def builder(self) -> Builder:
-        return Builder(self.context)
+        builder = Builder(self.context)
+        builder.created = self._late
+        return builder
 
     def fresh_type(self, tensor: Any) -> MemRefType:
         """The type of a new buffer for a tensor type."""

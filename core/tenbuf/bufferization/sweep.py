@@ -34,6 +34,7 @@ class Sweep:
         self.tracker = tracker
         self.facts = tracker.facts
         self.callees = callees
+        self.stating = tracker.run.overriding("buffer_type")
 
     def region(self, region: Region, on_exit: OnExit | None = None) -> None:
         """`on_exit` is given each terminator that leaves the region with tensors."""
@@ -104,14 +105,14 @@ class Sweep:
                     arrive(tracker, incoming, result, use.slot)
         if incoming:
             Join(tracker, incoming, site.start).define_all()
-        if site.end > site.start and op.regions:
+        if site.has_sites:
             self._repeating_regions(site)
 
     def _insert(self, use: Use, source: int) -> None:
         """An insertion whose source is already in its window writes nothing."""
         tracker = self.tracker
         place = tracker.operands[use.slot]
-        target = place._replace(extent=tracker.hit(use, place))
+        target = Place(place.buffer, tracker.hit(use, place), place.type)
         if not same_memory(tracker.operands[source], target):
             chosen = tracker.make_writable(use)
             target = target if chosen is place else chosen._replace(extent=tracker.hit(use, chosen))
@@ -120,6 +121,8 @@ class Sweep:
     def _stated_type(self, result: Value) -> MemRefType | None:
         site, places = self.tracker.site, self.tracker.operands
         assert site.interface is not None
+        if site.op.kind.name not in self.stating:
+            return None
         types = [places[at].type if at in places else value.type for at, value in enumerate(site.op.operands)]
         return site.interface.buffer_type(site.op, result.index, types)
 
@@ -128,9 +131,8 @@ class Sweep:
         assert use.alias is not None and interface is not None
         place, operand = tracker.operands[use.slot], use.op.operands[use.slot]
         if use.alias.relation is not Relation.SAME:
-            type_ = self._stated_type(result)
+            type_, window = self._stated_type(result), tracker.needs.window(use)
             if type_ is None:
-                window = tracker.needs.window(use)
                 if window is None:
                     raise BufferizeError(
                         f"'{use.op.name}' is a view, but gives no type for it", use.op.location
@@ -140,7 +142,7 @@ class Sweep:
             around = place.around
             if use.alias.relation is Relation.SLICE and not place.is_whole:
                 around = (place.extent, *around[:MAX_AROUND])
-            place = Place(place.buffer, tracker.needs.viewed(use, place.extent), type_, around)
+            place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
         undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
         tracker.define(result, place, undefined=undefined)
 

@@ -74,10 +74,12 @@ class Tracker:
     def _settle(self, value: Value, place: Place) -> None:
         self.places[value] = place
         horizon = self.facts.horizon(value)
+        # Nothing is ever written over a value in a read-only buffer, so nothing need find it there.
+        is_housed = horizon and value not in self.undefined
         for buffer, extent in place.homes:
             if horizon > buffer.horizon:
                 buffer.horizon = horizon
-            if horizon and value not in self.undefined:
+            if is_housed and not buffer.refusal:
                 buffer.house(Resident(value, place, extent, horizon))
 
     def relocate(
@@ -132,7 +134,7 @@ class Tracker:
                 slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
             )
         self.written |= place.buffer.sources
-        if len(self.site.uses) > 1:
+        if self.site.write_count > 1:
             for buffer, _ in place.homes:
                 self._claimed.setdefault(buffer, []).append(place)
         return place
@@ -144,8 +146,9 @@ class Tracker:
             return Reason(Cause.NEW_VALUE, result, use.op.location, read=read)
         if isinstance(obstacle, Cause):
             return self.reason(obstacle, use.slot)
-        reader = obstacle[0][1]
-        return self.reason(Cause.OVERLAP if reader.op is use.op else Cause.STILL_READ, use.slot, reader)
+        needed, reader = obstacle[0]
+        cause = Cause.OVERLAP if reader.op is use.op else Cause.STILL_READ
+        return self.reason(cause, use.slot, reader)._replace(needed=needed)
 
     def _is_blank(self, value: Value, place: Place) -> bool:
         """An empty tensor that holds nothing yet ties its users to nothing, so each may allocate late."""
@@ -235,7 +238,7 @@ class Tracker:
                     continue
                 hits = hits or self._hits(use, place)
                 target = hits if is_own else (extent,)
-                if geometry.misses(resident.extent, target):
+                if resident.extent is not buffer.extent and geometry.misses(resident.extent, target):
                     continue
                 reader = self.needs.reader(
                     value,

@@ -83,6 +83,8 @@ class Machine:
                     kind, values = op.kind, self.values
                     args = [values[value] for value in op.operands]
                     if kind.is_terminator and not op.successors:
+                        if kind.is_dead_end:
+                            raise RunError(f"'{op.name}' was reached", op.location)
                         if not waiting:
                             self.exit = op
                             self.heap.unwind(0)

@@ -94,12 +94,14 @@ class OpDef:
     result_hint: str = ""  # names results in printed text
 
     is_terminator = False
+    is_dead_end = False  # a terminator that control never reaches
     is_isolated = False  # its regions use no value from outside
     is_graph = False  # its regions need no terminator and no order
     is_symbol_table = False
     is_function = False  # has `sym_name`, `function_type` and one region, empty in a declaration
     is_view = False  # its first result is always memory of its first operand
     is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
+    is_self_contained = False  # `print`, and `verify` if it has no region, go by `op.outline()` alone
     is_registered = True
 
     @cached_property
@@ -116,9 +118,19 @@ class OpDef:
     def has_custom_form(self) -> bool:
         return self.format is not None or type(self).print is not OpDef.print
 
-    @property
+    @cached_property
+    def uses_symbols(self) -> bool:
+        return type(self).verify_symbols is not OpDef.verify_symbols
+
+    @cached_property
     def is_call(self) -> bool:
         return type(self).callee is not OpDef.callee
+
+    @cached_property
+    def prints_alike(self) -> bool:
+        """Whether ops of one outline print the same, but for their values and what their regions hold."""
+        is_plain = type(self).print is OpDef.print and not (self.directives or self.regions)
+        return is_plain or self.is_self_contained
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         """Read what follows the op's name into `draft`."""
@@ -234,7 +246,15 @@ def is_removable(op: Operation) -> bool:
         return False
     if not op.results and (parent := op.parent) is not None and parent.kind.is_terminator:
         return False  # It publishes a part of a parallel loop's result.
-    return not op.regions or all(inner.kind.effect_of(inner) is not Effect.ANY for inner in op.walk())
+    return not op.regions or not _holds_effects(op)
+
+
+def _holds_effects(parent: Operation) -> bool:
+    blocks = [block for region in parent.regions for block in region.blocks]
+    for op in [op for block in blocks for op in block.ops()]:
+        if op.kind.effect_of(op) is Effect.ANY or (op.regions and _holds_effects(op)):
+            return True
+    return False
 
 
 def is_pure(op: Operation) -> bool:

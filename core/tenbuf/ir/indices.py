@@ -40,18 +40,24 @@ class Polynomial:
         return self._hash
 
     def __add__(self, other: Index) -> Index:
-        if other == 0:
-            return self
+        return self._plus(other, 1)
+
+    def _plus(self, other: Index, sign: int) -> Index:
         terms = self.terms.copy()
-        for monomial, factor in terms_of(other).items():
-            terms[monomial] = terms.get(monomial, 0) + factor
-        return _canonical(terms)
+        for monomial, factor in other.terms.items() if isinstance(other, Polynomial) else (((), other),):
+            if total := terms.get(monomial, 0) + sign * factor:
+                terms[monomial] = total
+            else:
+                terms.pop(monomial, None)
+        return Polynomial(terms) if any(terms) else terms.get((), 0)
 
     def __mul__(self, other: Index) -> Index:
-        if other == 1:
-            return self
+        if not isinstance(other, Polynomial):
+            if other in (0, 1):
+                return self if other else 0
+            return Polynomial({monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
-        for right, scale in terms_of(other).items():
+        for right, scale in other.terms.items():
             for left, factor in self.terms.items():
                 monomial = tuple(sorted(left + right, key=hash)) if left and right else left or right
                 terms[monomial] = terms.get(monomial, 0) + factor * scale
@@ -64,7 +70,7 @@ class Polynomial:
         return Polynomial({monomial: -factor for monomial, factor in self.terms.items()})
 
     def __sub__(self, other: Index) -> Index:
-        return self + -other
+        return self._plus(other, -1)
 
     def __rsub__(self, other: Index) -> Index:
         return -self + other
@@ -132,7 +138,9 @@ def estimate(index: Index) -> int:
 
 
 def is_tractable(index: Index) -> bool:
-    terms = terms_of(index)
+    if isinstance(index, int):
+        return True
+    terms = index.terms
     small = all(len(monomial) <= 3 and abs(factor) < 2**62 for monomial, factor in terms.items())
     return small and len(terms) <= MAX_TERMS and _depth([index]) <= MAX_DEPTH
 

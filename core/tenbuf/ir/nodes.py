@@ -10,6 +10,8 @@ from tenbuf.errors import Location, VerifyError
 if TYPE_CHECKING:
     from tenbuf.ir.definition import OpDef
 
+WIDE = 64  # operands, past which an op is not searched for each of them
+
 
 class Value:
     """An op's result or a block's argument.
@@ -50,17 +52,17 @@ class Value:
         return None
 
     def uses(self) -> list[tuple[Operation, int]]:
-        return [(op, i) for op in self.users for i, operand in enumerate(op.operands) if operand is self]
+        return [(op, at) for op in self.users for at in op.positions_of(self)]
 
     def replace_uses(self, new: Value) -> None:
         if new is self:
             return
         new_users = new.users
         for op, count in self.users.items():
-            operands, at = op.operands, -1
-            for _ in range(count):
-                at = operands.index(self, at + 1)
-                operands[at] = new
+            for at in op.positions_of(self):
+                op.operands[at] = new
+                if op.hints is not None:
+                    op.hints[new] = at
             new_users[op] = new_users.get(op, 0) + count
         self.users = {}
 
@@ -77,8 +79,8 @@ class Operation:
     """
 
     __slots__ = (
-        "attrs", "block", "kind", "location", "next", "operands", "prev", "regions", "results", "segments",
-        "successors",
+        "attrs", "block", "hints", "kind", "location", "next", "operands", "prev", "regions", "results",
+        "segments", "successors",
     )  # fmt: skip
 
     def __init__(
@@ -99,6 +101,7 @@ class Operation:
         self.segments = segments
         self.regions = regions
         self.successors = successors
+        self.hints: dict[Value, int] | None = None  # for a wide op: where its operands were last seen
         self.block: Block | None = None
         self.prev: Operation | None = None
         self.next: Operation | None = None
@@ -128,6 +131,21 @@ class Operation:
         """The entry block of the first region."""
         return self.regions[0].blocks[0]
 
+    def outline(self) -> tuple[Any, ...]:
+        """A key that is equal for ops which differ only in their values and in what their regions hold."""
+        key: list[Any] = [
+            self.kind,
+            self.segments,
+            len(self.operands),
+            len(self.regions),
+            len(self.successors),
+        ]
+        for value in self.operands:
+            key.append(value.type)
+        for value in self.results:
+            key.append(value.type)
+        return (*key, *self.attrs.items()) if self.attrs else tuple(key)
+
     def span(self, name: str) -> range:
         """The operand positions of the named group."""
         return self.kind.signature.span(self, name)
@@ -143,7 +161,21 @@ class Operation:
         span = self.kind.signature.span(self, name)
         return self.operands[span.start] if span else None
 
+    def positions_of(self, value: Value) -> list[int]:
+        operands, count = self.operands, value.users.get(self, 0)
+        if count != 1:
+            return [at for at, operand in enumerate(operands) if operand is value]
+        if len(operands) > WIDE:
+            if self.hints is None:
+                self.hints = {operand: at for at, operand in enumerate(operands)}
+            at = self.hints.get(value, 0)
+            if at < len(operands) and operands[at] is value:
+                return [at]
+        return [operands.index(value)]
+
     def set_operand(self, index: int, value: Value) -> None:
+        if self.hints is not None:
+            self.hints[value] = index
         self._release(self.operands[index])
         self.operands[index] = value
         value.users[self] = value.users.get(self, 0) + 1

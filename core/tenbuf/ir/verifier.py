@@ -1,9 +1,8 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 
 from tenbuf.errors import Diagnostic, VerifyError
-from tenbuf.ir.definition import OpDef
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols, symbol_name
@@ -11,8 +10,9 @@ from tenbuf.limits import bulk_work
 
 
 @bulk_work
-def verify(root: Operation) -> None:
-    verifier = _Verifier()
+def verify(root: Operation, repeats: Mapping[Operation, Sequence[Value]] = {}) -> None:
+    """`repeats` are ops whose regions copy those of an earlier op, with the outer values that each uses."""
+    verifier = _Verifier(repeats)
     verifier.operation(root, set())
     symbols = Symbols()
     for op in verifier.symbol_users:
@@ -20,7 +20,8 @@ def verify(root: Operation) -> None:
 
 
 class _Verifier:
-    def __init__(self) -> None:
+    def __init__(self, repeats: Mapping[Operation, Sequence[Value]]) -> None:
+        self.repeats = repeats
         self.declared_right: set[Hashable] = set()
         self.symbol_users: list[Operation] = []
 
@@ -28,25 +29,27 @@ class _Verifier:
         kind = op.kind
         if not visible.issuperset(op.operands):
             raise _not_dominated(op, visible)
-        key = (
-            kind, op.segments, len(op.operands), len(op.regions), len(op.successors),
-            *[value.type for value in op.operands + op.results], *op.attrs.items(),
-        )  # fmt: skip
-        if key not in self.declared_right:
+        key = op.outline()
+        is_new = key not in self.declared_right
+        if is_new:
             _check_declarations(op)
             self.declared_right.add(key)
         if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
             raise op.error("must be the last op of its block")
-        for region in op.regions:
-            self.region(op, region, set() if kind.is_isolated else visible)
+        if op.regions and op in self.repeats and visible.issuperset(self.repeats[op]):
+            self.symbol_users += [inner for inner in op.walk()[1:] if inner.kind.uses_symbols]
+        else:
+            for region in op.regions:
+                self.region(op, region, set() if kind.is_isolated else visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
-        kind.verify(op)
+        if is_new or op.regions or not kind.is_self_contained:
+            kind.verify(op)
         if op.successors:
             _check_successors(op)
-        if type(kind).verify_symbols is not OpDef.verify_symbols:
+        if kind.uses_symbols:
             self.symbol_users.append(op)
 
     def region(self, parent: Operation, region: Region, visible: set[Value]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
@@ -65,12 +66,20 @@ class Window(NamedTuple):
         """The window of an op that ends in `WINDOW_OPERANDS`. `values` stand in for all its operands."""
         assert op.segments is not None
         attrs, operands = op.attrs, op.operands if values is None else values
-        rest = iter(operands[sum(op.segments[:-3]) :])
-        return cls(
-            merge_mixed(attrs["static_offsets"], rest),
-            merge_mixed(attrs["static_sizes"], rest),
-            merge_mixed(attrs["static_strides"], rest),
+        window, holes = _static_window(
+            attrs["static_offsets"], attrs["static_sizes"], attrs["static_strides"]
         )
+        if not holes:
+            return window
+        parts: list[Any] = list(window)
+        taken = len(operands) - sum(op.segments[-3:])
+        for part, axes in holes:
+            items = list(parts[part])
+            for axis in axes:
+                items[axis] = operands[taken]
+                taken += 1
+            parts[part] = tuple(items)
+        return cls(*parts)
 
     @classmethod
     def at(cls, offsets: Mixed, sizes: Mixed) -> Window:
@@ -86,6 +95,14 @@ class Window(NamedTuple):
             zip(WINDOW_PROPERTIES, (static for static, _ in parts), strict=True)
         )
         return [dynamic for _, dynamic in parts], attrs
+
+
+@lru_cache(4096)
+def _static_window(*parts: DenseArrayAttr) -> tuple[Window, list[tuple[int, list[int]]]]:
+    """A window with `DYNAMIC` for its values, and the axes at which each part has one."""
+    window = Window(*(part.values for part in parts))
+    holes = [[axis for axis, number in enumerate(part) if number == DYNAMIC] for part in window]
+    return window, [(part, axes) for part, axes in enumerate(holes) if axes]
 
 
 def check_window(op: Operation, whole: Any, part: Any) -> None:

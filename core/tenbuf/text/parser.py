@@ -51,7 +51,7 @@ class Parser(Cursor):
         self._values: dict[str, Sequence[Value]] = {}
         self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
-        self._patterns = Patterns(source)
+        self.patterns = Patterns(source)
         self._kind: OpDef = context.definition("builtin.module")  # of the op being read
         self._dialect = "builtin"
 
@@ -194,11 +194,11 @@ class Parser(Cursor):
         start = self.pos
         if self._awaited or len(self._scopes) > MAX_NESTING - MAX_LINES:
             return self._statement()
-        replayed = self._patterns.replay(start, self._dialect, self._values)
+        replayed = self.patterns.replay(start, self._dialect, self._values)
         if replayed is None:
             op = self._statement()
             if not self._awaited:
-                self._patterns.learn(op, start, self.pos, self._dialect, self._values)
+                self.patterns.learn(op, start, self.pos, self._dialect, self._values)
             return op
         op, pattern, (_, pieces, _, self.pos) = replayed
         for name, first, last in pattern.results:

@@ -1,4 +1,4 @@
-"""Remembers how a piece of text parsed, and replays that where it recurs under other value names.
+"""Remembers how a piece of text parsed, and replays that where it recurs under other names.
 
 Programs repeat themselves: a network is a few dozen distinct ops, each written hundreds of times. The parser
 stays the only authority. A pattern is taken from what it built, and any doubt sends the text back to it.
@@ -14,6 +14,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from tenbuf.errors import Location, Source
+from tenbuf.ir.attributes import Attribute, StringAttr, SymbolRefAttr
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.text.cursor import BLANK, SUFFIX
@@ -21,9 +22,10 @@ from tenbuf.text.cursor import BLANK, SUFFIX
 MAX_LINES = 48
 MAX_WIDTH = 1000
 MAX_NAMES = 200
+CREDIT = 64
 MAX_LENGTHS = 6  # of the ops that begin with one and the same line
 
-_split = re.compile(f"(%{SUFFIX})").split
+_split = re.compile(f"([%@]{SUFFIX})").split
 _new_tuple = tuple.__new__  # several times faster than calling a named tuple's class
 
 Spot = tuple[int, int, str | None]  # a piece of the split text, an offset in it, and the `loc(...)`
@@ -44,6 +46,7 @@ class Recipe(NamedTuple):
     types: list[Any]
     attrs: dict[str, Any]
     segments: tuple[int, ...] | None
+    symbols: list[tuple[str, int, Callable[[str], Any]]]  # attributes that are made from a name
     spot: Spot
     regions: list[tuple[list[tuple[Any, Spot]], list[Recipe]] | None]
 
@@ -68,7 +71,9 @@ class Patterns:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.text
+        self.repeats: dict[Operation, list[Value]] = {}  # for the verifier
         self._patterns: dict[Hashable, Pattern | None] = {}  # None for what was seen only once
+        self._credit: dict[str, int] = {}  # misses that a first line can afford before it is given up
         self._lengths: dict[str, list[int]] = {}  # by an op's first line, for those with several
 
     def _sight(self, start: int, lines: int, dialect: str) -> Sighting | None:
@@ -80,6 +85,8 @@ class Patterns:
         if len(names) > MAX_NAMES:
             return None
         key = ("%".join(pieces[::2]), found[1], dialect, *map(names.index, names))
+        if "@" in found[0]:
+            key += tuple([name[0] for name in names])
         return _new_tuple(Sighting, (key, pieces, start, found.end()))
 
     def replay(self, start: int, dialect: str, known: Names) -> tuple[Operation, Pattern, Sighting] | None:
@@ -88,10 +95,13 @@ class Patterns:
         if seen is None:
             return None
         pattern = self._patterns.get(seen.key)
-        for lines in self._lengths.get(seen.key[0], ()) if pattern is None else ():
-            seen = self._sight(start, lines, dialect)
-            if seen is not None and (pattern := self._patterns.get(seen.key)) is not None:
-                break
+        head = seen.key[0]
+        if pattern is None and head in self._lengths and self._credit[head] > 0:
+            for lines in self._lengths[head]:
+                seen = self._sight(start, lines, dialect)
+                if seen is not None and (pattern := self._patterns.get(seen.key)) is not None:
+                    break
+            self._credit[head] += -1 if pattern is None else 2
         if pattern is None or seen is None:
             return None
         pieces, values = seen.pieces, []
@@ -104,10 +114,13 @@ class Patterns:
             if pieces[name] in known:
                 return None
         starts = list(accumulate(map(len, pieces), initial=start))
-        return self._build(pattern.recipe, values, starts), pattern, seen
+        op = self._build(pattern.recipe, values, pieces, starts)
+        if op.regions:
+            self.repeats[op] = values[: len(pattern.inputs)]
+        return op, pattern, seen
 
-    def _build(self, recipe: Recipe, values: list[Value], starts: list[int]) -> Operation:
-        kind, numbers, types, attrs, segments, (piece, offset, annotation), bodies = recipe
+    def _build(self, recipe: Recipe, values: list[Value], pieces: list[str], starts: list[int]) -> Operation:
+        kind, numbers, types, attrs, segments, symbols, (piece, offset, annotation), bodies = recipe
         source = self.source
         location = _new_tuple(Location, (source, starts[piece] + offset, annotation))
         operands = [values[number] for number in numbers]
@@ -121,15 +134,17 @@ class Patterns:
                 place = _new_tuple(Location, (source, starts[piece] + offset, annotation))
                 values.append(block.add_argument(type_, place))
             for inner in body[1]:
-                block.insert(self._build(inner, values, starts))
+                block.insert(self._build(inner, values, pieces, starts))
             regions.append(Region(block))
         op = Operation(kind, operands, types, attrs.copy(), location, segments, regions)
+        for key, name, attribute in symbols:
+            op.attrs[key] = attribute(pieces[name][1:])
         values += op.results
         return op
 
     def learn(self, op: Operation, start: int, end: int, dialect: str, known: Names) -> None:
         """Note what the parser made of the text from `start` to `end`; `known` has the op's results now."""
-        if end - start > MAX_LINES * MAX_WIDTH or op.kind.is_isolated:
+        if end - start > MAX_LINES * MAX_WIDTH:
             return
         lines = self.text.count("\n", start, end)
         seen = self._sight(start, lines, dialect) if 0 < lines <= MAX_LINES else None
@@ -140,21 +155,28 @@ class Patterns:
         elif self._patterns[seen.key] is None and all(map(_is_plain, op.walk())):
             self._patterns[seen.key] = _pattern(op, seen, known)
             if lines > 1 and (first := self._sight(start, 1, dialect)) is not None:
+                self._credit.setdefault(first.key[0], CREDIT)
                 lengths = self._lengths.setdefault(first.key[0], [])
                 lengths += [lines] if lines not in lengths and len(lengths) < MAX_LENGTHS else []
 
 
+def _symbol(key: str, attribute: Attribute) -> str | None:
+    """The symbol that an attribute defines or refers to, as it is written."""
+    if isinstance(attribute, SymbolRefAttr) and not attribute.nested:
+        return f"@{attribute.root}"
+    return f"@{attribute.value}" if key == "sym_name" and isinstance(attribute, StringAttr) else None
+
+
 def _is_plain(op: Operation) -> bool:
-    """Whether the op has no jumps, and no `%` in its text that is not a value's name."""
+    """Whether the op has no jumps, and no `%` or `@` in its text but those of plain names."""
     arguments = [value for region in op.regions for block in region.blocks for value in block.args]
-    if op.successors or op.kind.is_isolated or any(len(region.blocks) > 1 for region in op.regions):
+    if op.successors or any(len(region.blocks) > 1 for region in op.regions):
         return False
     locations = [op.location, *(argument.location for argument in arguments)]
-    texts = [op.name, *op.attrs, *(attribute.text for attribute in op.attrs.values())]
+    texts = [op.name, *op.attrs, *(each.text for key, each in op.attrs.items() if not _symbol(key, each))]
     texts += (value.type.text for value in op.operands + op.results + arguments)
-    return None not in locations and "%" not in "".join(
-        texts + [each.annotation or "" for each in locations if each]
-    )
+    text = "".join(texts + [each.annotation or "" for each in locations if each])
+    return None not in locations and "%" not in text and "@" not in text
 
 
 def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
@@ -165,6 +187,11 @@ def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
     used = {value for each in inner for value in each.operands}
     numbers: dict[Value, int] = {}
     inputs, results, fresh = [], [], []
+    mentions = [piece for piece in pieces[1::2] if piece[0] == "@"]
+    if sorted(mentions) != sorted(
+        filter(None, (_symbol(*item) for each in inner for item in each.attrs.items()))
+    ):
+        return None
     for name, at in names.items():
         group = known.get(name, ())
         if group and group[0].op is op:
@@ -191,11 +218,16 @@ def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
             bodies.append(body)
         numbers.update((result, len(numbers)) for result in each.results)
         types = [result.type for result in each.results]
+        symbols: list[tuple[str, int, Callable[[str], Any]]] = [
+            (key, names[name], type(attribute))
+            for key, attribute in each.attrs.items()
+            if (name := _symbol(key, attribute))
+        ]
         return Recipe(
-            each.kind, operands, types, each.attrs.copy(), each.segments, spot(each.location), bodies
+            each.kind, operands, types, each.attrs.copy(), each.segments, symbols, spot(each.location), bodies
         )
 
     try:
         return Pattern(recipe(op), inputs, results, fresh)
-    except KeyError:  # It uses a value ahead of its definition.
+    except KeyError:  # It uses a value ahead of its definition, or spells a symbol in quotes.
         return None

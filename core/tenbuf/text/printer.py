@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import Location
@@ -14,6 +15,12 @@ from tenbuf.text.parser import SEGMENTS
 
 if TYPE_CHECKING:
     from tenbuf.context import Context
+
+
+HOLE = "\udbff"  # No decoded text holds this character.
+
+# Fills in the names of values and then the regions; and how to print each of those.
+Template = tuple[Callable[..., str], list[tuple[int, dict[str, bool]]]]
 
 
 class _Names(dict[Value, str]):
@@ -56,6 +63,7 @@ class Printer:
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
+        self._templates: dict[Hashable, Template | None] = {}  # None for an outline that was met only once
 
     def value(self, value: Value) -> str:
         return self.names[value]
@@ -159,20 +167,42 @@ class Printer:
         return bare and len(op.walk()) == 1
 
     def operation(self, op: Operation) -> str:
-        kind, head = op.kind, self.indent
+        kind, head, names = op.kind, self.indent, self.names
         if op.results:
-            name = self.names[op.results[0]]
+            name = names[op.results[0]]
             head += f"{name} = " if len(op.results) == 1 else f"{name[:-2]}:{len(op.results)} = "
-        outer_names = self.names
-        if kind.is_isolated and not op.operands and not outer_names:
+        if kind.is_isolated and not op.operands and not names:
             self.names = _Names()
         if self.generic or not kind.fits_custom_form(op):
             text = self._generic(op)
+        elif kind.prints_alike and not op.successors:
+            text = self._from_template(op)
         else:
-            name = kind.name.removeprefix(self._prefix)
-            text = (kind.name if "." in name else name) + kind.print(self, op)
-        self.names = outer_names
-        return head + text + self.annotation(op.location)
+            text = self._custom(op)
+        self.names, location = names, op.location
+        if self.locations == "all" or (location is not None and location.annotation):
+            return head + text + self.annotation(location)
+        return head + text
+
+    def _custom(self, op: Operation) -> str:
+        name = op.kind.name.removeprefix(self._prefix)
+        return (op.kind.name if "." in name else name) + op.kind.print(self, op)
+
+    def _from_template(self, op: Operation) -> str:
+        key, values = (self._prefix, op.outline()), op.operands
+        if op.regions:
+            values = values + [value for region in op.regions for value in region.blocks[0].args]
+        template = self._templates.get(key)
+        if template is None:
+            is_repeat, self._templates[key] = key in self._templates, None
+            if not is_repeat:
+                return self._custom(op)
+            template = self._templates[key] = _Recorder(self).template(op)
+        fill, regions = template
+        if not regions:
+            return fill(*map(self.names.__getitem__, values))
+        names = [self.names[value] for value in values]
+        return fill(*names, *[self.region(op.regions[at], **options) for at, options in regions])
 
     def _generic(self, op: Operation) -> str:
         kind = op.kind
@@ -203,6 +233,29 @@ class Printer:
         if len(region.blocks) == 1 and region.blocks[0].first is None and not region.blocks[0].args:
             return f"{{\n{self.indent}^bb0:\n{self.indent}}}"
         return self.region(region, terminator=True)
+
+
+class _Recorder(Printer):
+    """Prints an op with numbered holes for its values and regions."""
+
+    def __init__(self, printer: Printer) -> None:
+        vars(self).update(vars(printer), names=_Names())
+        self.regions: list[tuple[int, dict[str, bool]]] = []
+
+    def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
+        assert region.op is not None
+        options = {"entry_arguments": entry_arguments, "terminator": terminator}
+        self.regions.append((region.op.regions.index(region), options))
+        return f"{HOLE}{len(self.names) + len(self.regions) - 1}{HOLE}"
+
+    def template(self, op: Operation) -> Template:
+        model = copy(op)  # Its operands are all distinct, and no use list knows of it.
+        model.operands = [Value(value.type, None, 0) for value in op.operands]
+        values = model.operands + [value for region in op.regions for value in region.blocks[0].args]
+        self.names.update((value, f"{HOLE}{at}{HOLE}") for at, value in enumerate(values))
+        pieces = self._custom(model).replace("{", "{{").replace("}", "}}").split(HOLE)
+        pieces[1::2] = [f"{{{hole}}}" for hole in pieces[1::2]]
+        return "".join(pieces).format, self.regions
 
 
 def _worth_alias(attribute: Attribute) -> bool:

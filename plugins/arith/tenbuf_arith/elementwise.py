@@ -73,6 +73,7 @@ class Elementwise(OpDef, Bufferizable):
 
     effect = Effect.NONE
     is_lanewise = True
+    is_self_contained = True
 
     def compute(self, op: Operation, *operands: Any) -> Any:
         """The result, or a tuple of them, for scalars or for arrays that broadcast."""

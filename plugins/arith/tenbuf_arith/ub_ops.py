@@ -48,7 +48,7 @@ class Poison(OpDef, Bufferizable):
 class Unreachable(OpDef):
     name = "ub.unreachable"
     format = "attr-dict"
-    is_terminator = True
+    is_terminator = is_dead_end = True
 
 
 UB_OPS = (Poison(), Unreachable())

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tenbuf.api import OpDef, hookimpl
+from tenbuf.api import OpDef, Phase, Step, hookimpl
 
 from tenbuf_cf.assertion import Assert
 from tenbuf_cf.branches import Branch, ConditionalBranch, Switch, jump
+from tenbuf_cf.forwarding import forward_block_arguments
 
 
 @hookimpl
@@ -17,3 +18,8 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
 @hookimpl
 def tenbuf_services() -> Mapping[str, Any]:
     return {"jump": jump}
+
+
+@hookimpl
+def tenbuf_steps() -> list[Step]:
+    return [Step("forward-block-arguments", Phase.PREPARE, forward_block_arguments, 5, optional=True)]

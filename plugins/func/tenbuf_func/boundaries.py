@@ -227,7 +227,7 @@ def drop_results(dropped: Mapping[Operation, set[int]], callees: Mapping[Operati
             attrs["function_type"].inputs, kept(attrs["function_type"].results, function)
         )
         for block in function.regions[0].blocks:
-            if not block.successors:
+            if block.terminator.name == "func.return":
                 block.terminator.set_operands(kept(block.terminator.operands, function))
     for op, function in [*callees.items(), *((function, function) for function in dropped)]:
         if function in dropped:

@@ -45,6 +45,7 @@ class Generic(Structured):
         "doc": Property(StringAttr, optional=True),
         "library_call": Property(StringAttr, optional=True),
     }
+    is_self_contained = True
 
     def nest(self, op: Operation) -> Nest:
         return _spelled_nest(op.attrs["indexing_maps"], op.attrs["iterator_types"])

@@ -50,6 +50,7 @@ class Named(Structured):
 
     regions = "region*"
     prefixed: Sequence[str] = ()  # the properties that are not printed among the attributes
+    is_self_contained = True
 
     def __init__(
         self, name: str, recipe: Recipe, arity: int, properties: Mapping[str, Property] | None = None
@@ -143,6 +144,12 @@ class Pointwise(Named):
     def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
         rank = types[-1].rank
         return Nest(AffineMap.of_dims(rank, range(rank if shape_of(type_) else 0)) for type_ in types)
+
+
+class Copy(Pointwise):
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        is_onto_itself = op.operands[0] is op.operands[1] and not op.regions
+        return op.operands[: len(op.results)] if is_onto_itself else None
 
 
 class Fill(Pointwise):

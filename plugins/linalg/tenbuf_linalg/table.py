@@ -10,6 +10,7 @@ from tenbuf_linalg.named import (
     CAST,
     Broadcast,
     Contract,
+    Copy,
     Elementwise,
     Fill,
     Lettered,
@@ -87,7 +88,7 @@ def _convolution(suffix: str, is_depthwise: bool) -> Windowed:
 def named_ops() -> Iterator[Named]:
     yield from (Transpose(), Broadcast(), Contract(), Elementwise())
     yield Fill("fill", formulas.unchanged, 1)
-    yield Pointwise("copy", formulas.converted, 1, {"cast": CAST})
+    yield Copy("copy", formulas.converted, 1, {"cast": CAST})
     yield Lettered("fill_rng_2d", formulas.random_uniform, "mn: - - - mn")
     for function, arity in formulas.ARITIES.items():
         if function not in ("max_unsigned", "min_unsigned"):

@@ -11,12 +11,15 @@ from tenbuf_memref.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memref.deallocation import free_own_buffers
 from tenbuf_memref.reuse import reuse_buffers
 from tenbuf_memref.service import Buffers
+from tenbuf_memref.snapshots import snapshot_changing_memrefs
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
     return [
-        op for part in (allocation, elements, queries, views, reshapes, bridges, ownership, keep) for op in part.OPS
+        op
+        for part in (allocation, elements, queries, views, reshapes, bridges, ownership, keep)
+        for op in part.OPS
     ]
 
 
@@ -25,6 +28,7 @@ def tenbuf_steps() -> Iterable[Step]:
     return (
         Step("note-programs-frees", Phase.POST_ANALYSIS, note_programs_frees),
         Step("apply-callbacks", Phase.FINISH, apply_callbacks, 1000),
+        Step("snapshot-changing-memrefs", Phase.NORMALIZE, snapshot_changing_memrefs),
         Step("deallocate", Phase.FINISH, free_own_buffers, 20),
         Step("plan-arenas", Phase.FINISH, plan_arenas, 30),
         Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True),

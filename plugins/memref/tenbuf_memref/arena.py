@@ -19,6 +19,7 @@ from tenbuf.api import (
     Run,
     Value,
     byte_size,
+    exits,
     share_constants,
     symbol_name,
 )
@@ -26,7 +27,6 @@ from tenbuf_affine.build import apply
 
 from tenbuf_memref.deallocation import Unsettled
 from tenbuf_memref.packing import Item, allocate_bytes, carve, live_bytes, meetings, pack
-from tenbuf_memref.pointers import exits
 
 
 class Frame(NamedTuple):

@@ -102,12 +102,13 @@ class Deallocator:
         contract.kept.update(argument.index for argument in arguments if argument in ledger.abandoned)
         self._note_last_uses(function, lifetimes)
         edges = [ledger.hand_over(op, op.operands, owned) for op, owned in returns]
+        shares_nothing = not any(any(edge.lenders) for edge in edges)
         for at, type_ in enumerate(function.attrs["function_type"].results):
             promise = self.promise(function, at) if type_.is_memref else Promise.BORROWED
             is_new = any(edge.flags[at] is not False or edge.lenders[at] for edge in edges)
             if promise is Promise.EITHER and not is_new and not is_fixed:
                 contract.owned.discard(at)
-            is_unshared = all(edge.flags[at] is True and not any(edge.lenders) for edge in edges)
+            is_unshared = shares_nothing and all(edge.flags[at] is True for edge in edges)
             if promise is Promise.AS_WRITTEN and is_unshared and not is_fixed:
                 contract.owned.add(at)
             roots = [root for edge in edges for root in edge.borrowed[at]]
@@ -176,7 +177,9 @@ def free_own_buffers(run: Run) -> None:
     if not run.options.deallocate:
         return
     summaries = run.analysis.summaries
-    if not run.reasons and not any(each.is_new for summary in summaries.values() for each in summary.outcomes.values()):
+    if not run.reasons and not any(
+        each.is_new for summary in summaries.values() for each in summary.outcomes.values()
+    ):
         return
 
     def is_managed(result: Value) -> bool:

@@ -114,7 +114,7 @@ class Lifetimes:
         for result in op.results:
             if not is_pointer(result):
                 continue
-            if op.kind.is_view:
+            if op.kind.is_view and len(op.results) == 1:
                 source = op.operands[0]
                 ledger.roots[result], ledger.bases[result] = (
                     ledger.roots.get(source, ()),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import Block, Effect, Flow, Operation, Value, predecessors
+from tenbuf.api import Effect, Flows, Operation, Value
 
 Trace = dict[Value, None]  # an ordered set
 
@@ -14,17 +14,10 @@ def is_pointer(value: Value) -> bool:
     return bool(value.type.is_memref or value.type.is_tensor)
 
 
-def exits(op: Operation) -> list[Operation]:
-    """The terminators that leave the op's regions."""
-    return [
-        block.last for region in op.regions for block in region.blocks if block.last and not block.successors
-    ]
-
-
 class Pointers:
     def __init__(self) -> None:
         self._captured: dict[Operation, list[Value]] = {}
-        self._predecessors: dict[Block, list[Block]] = {}
+        self._flows = Flows()
         self._has_pointers: dict[Operation, bool] = {}
 
     def captured(self, op: Operation) -> list[Value]:
@@ -57,35 +50,14 @@ class Pointers:
 
     def feeders(self, value: Value) -> Sequence[Value]:
         """The values that this one may be, or be a view of."""
-        op = value.op or value.block.parent
-        flow = op.kind.flow
-        if value.op is None and value.block.region and value.block is not value.block.region.blocks[0]:
-            return list(self._passed_to(value))
-        if op.kind.is_view and value.op:
+        op, choices = value.op or value.block.parent, self._flows.choices(value)
+        if choices is not None:
+            return choices
+        if value.op and op.kind.is_view and len(op.results) == 1:
             return op.operands[:1]
-        if flow is None or flow is Flow.PARALLEL:
-            return (
-                ()
-                if value.op and op.kind.effect_of(op) in (Effect.ALLOCATE, Effect.STACK)
-                else self.used_by(op)
-            )
-        if flow is Flow.BRANCH:
-            return [terminator.operands[value.index] for terminator in exits(op)]
-        if flow is Flow.WHILE and value.argument_of is not op.body:
-            return [op.body.terminator.operands[value.index + 1]]
-        slot = value.index - len(op.results if value.op else op.body.args)
-        return [op.operands[slot], op.regions[-1].blocks[0].terminator.operands[slot]]
-
-    def _passed_to(self, argument: Value) -> Iterator[Value]:
-        block = argument.block
-        if block not in self._predecessors:
-            assert block.region is not None
-            self._predecessors.update(predecessors(block.region.blocks))
-        for branch in (source.terminator for source in self._predecessors[block]):
-            for number, successor in enumerate(branch.successors):
-                if successor is block:
-                    passed = branch.kind.successor_operands(branch, number)
-                    yield from (branch.operands[at] for at in passed[argument.index : argument.index + 1])
+        return (
+            () if value.op and op.kind.effect_of(op) in (Effect.ALLOCATE, Effect.STACK) else self.used_by(op)
+        )
 
     def trace(self, values: Iterable[Value], stops: Callable[[Value], bool]) -> Trace:
         """All that may flow into `values`, going no further back than those that `stops` picks."""

@@ -52,6 +52,7 @@ class For(OpDef):
     terminator = "scf.yield"
     effect = Effect.NONE
     flow = Flow.LOOP
+    is_self_contained = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         if parser.accept("unsigned"):

@@ -96,6 +96,7 @@ class Forall(_ParallelLoop):
     }
     terminator = "scf.forall.in_parallel"
     flow = Flow.PARALLEL
+    is_self_contained = True
 
     def bounds(self, op: Operation) -> list[Sequence[int | Value]]:
         return [merge_mixed(op.attrs[static], op.group(group)) for group, static in STATIC_BOUNDS.items()]

@@ -64,6 +64,7 @@ class Extract(OpDef, Bufferizable):
     effect = Effect.NONE
     result_hint = "extracted"
     is_lanewise = True
+    is_self_contained = True
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         draft.types["result"] = [element_of(draft.types["tensor"][0])]
@@ -103,6 +104,7 @@ class Insert(OpDef, DestinationStyle):
     effect = Effect.NONE
     result_hint = "inserted"
     destinations = "dest"
+    is_self_contained = True
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         draft.types["scalar"] = [element_of(draft.types["dest"][0])]

@@ -31,6 +31,7 @@ from tenbuf.api import (
 from tenbuf_tensor import build
 from tenbuf_tensor.build import SettledInserts
 from tenbuf_tensor.markers import Claim, Scratch
+from tenbuf_tensor.updates import updated_window
 
 MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
 MAX_FEEDERS = 16  # elementwise ops in a row that are sent to one place
@@ -64,7 +65,7 @@ def place_values(run: Run) -> None:
         is_part = not dest.type.is_static or part.type.element_count != dest.type.element_count
         if is_part and part.op is not None and run.is_read_only(dest):
             op.set_operand(1, placer.builder.before(op).value(Claim.name, dest, type=dest.type))
-    inserting = {name for name, each in run.interfaces.items() if each.overrides("inserted")}
+    inserting = run.overriding("inserted")
     for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow in (Flow.LOOP, Flow.WHILE))):
         if op.kind.flow:
             placer.aim_yields(op)
@@ -228,6 +229,8 @@ class _Placer:
         ):
             return False  # The program has chosen a buffer of this loop, perhaps to swap.
         tensor = self._handle(target.tensor, op)
+        if _is_target(old, target._replace(tensor=tensor)):
+            return True
         needed = [tensor, *(target.window.values() if target.window else ())]
         if not (target.may_allocate_early or self.order.is_visible(tensor, op)):
             return False
@@ -259,10 +262,8 @@ class _Placer:
         return start
 
     def _before_insert(self, tensor: Value) -> Value | None:
-        op = tensor.op
-        return (
-            op.operands[1] if op is not None and op.name in ("tensor.insert_slice", "tensor.insert") else None
-        )
+        update = updated_window(self.run, tensor)
+        return update[0] if update else None
 
     def _is_cheap(self, op: Operation) -> bool:
         if op.regions or op.kind.effect_of(op) is not Effect.NONE:

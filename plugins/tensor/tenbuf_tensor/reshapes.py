@@ -119,6 +119,7 @@ class _Regrouping(OpDef, View):
     results = "result:ranked-tensor"
     effect = Effect.NONE
     inverse = ""
+    is_self_contained = True
 
     def verify_groups(self, op: Operation, expanded: Value, collapsed: Value) -> None:
         if fault := _regrouping_fault(expanded.type, collapsed.type, op.attrs["reassociation"]):

@@ -161,6 +161,7 @@ class Contract(Maskable):
     }
     same_type = "acc result"
     format = "$lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)"
+    is_self_contained = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         start, traits = parser.pos, parser.attribute()

@@ -87,6 +87,7 @@ def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
 
 class Transfer(Maskable, Bufferizable):
     properties = {"permutation_map": Property(AffineMap), "in_bounds": ArrayProperty(Property(IntegerAttr))}
+    is_self_contained = True
 
     def vector_type(self, op: Operation) -> Any:
         raise NotImplementedError

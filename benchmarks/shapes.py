@@ -1,0 +1,189 @@
+"""Large programs of many shapes: `python benchmarks/shapes.py SHAPE OPS` prints one."""
+
+import sys
+from collections.abc import Callable, Iterator
+
+Lines = Iterator[str]
+ROW = "tensor<16xf32>"
+SQUARE = "tensor<16x16xf32>"
+DONATED = "{bufferization.writable = true}"
+SHAPES: dict[str, Callable[[int], Lines]] = {}
+
+
+def shape(make: Callable[[int], Lines]) -> Callable[[int], Lines]:
+    SHAPES[make.__name__.replace("_", "-")] = make
+    return make
+
+
+def add(result: str, left: str, right: str, out: str, type_: str = ROW) -> str:
+    return f"  {result} = linalg.add ins({left}, {right} : {type_}, {type_}) outs({out} : {type_}) -> {type_}"
+
+
+@shape
+def updates(ops: int) -> Lines:
+    """One long chain of in-place element updates."""
+    yield f"func.func @entry(%t0: {ROW} {DONATED}, %i: index, %j: index) -> {ROW} {{"
+    for n in range(count := ops // 3):
+        yield f"  %x{n} = tensor.extract %t{n}[%i] : {ROW}"
+        yield f"  %y{n} = arith.mulf %x{n}, %x{n} : f32"
+        yield f"  %t{n + 1} = tensor.insert %y{n} into %t{n}[%j] : {ROW}"
+    yield f"  return %t{count} : {ROW}\n}}"
+
+
+@shape
+def network(ops: int) -> Lines:
+    """Residual layers that share one empty tensor and one zero fill, as after CSE."""
+    yield f"func.func @entry(%t0: {SQUARE}, %w: {SQUARE}) -> {SQUARE} {{"
+    yield f"  %zero = arith.constant 0.0 : f32\n  %e = tensor.empty() : {SQUARE}"
+    yield f"  %z = linalg.fill ins(%zero : f32) outs(%e : {SQUARE}) -> {SQUARE}"
+    for n in range(count := ops // 3):
+        yield f"  %p{n} = linalg.transpose ins(%w : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
+        yield f"  %m{n} = linalg.matmul ins(%t{n}, %p{n} : {SQUARE}, {SQUARE}) outs(%z : {SQUARE}) -> {SQUARE}"
+        yield add(f"%t{n + 1}", f"%m{n}", f"%t{n}", "%e", SQUARE)
+    yield f"  return %t{count} : {SQUARE}\n}}"
+
+
+@shape
+def live_values(ops: int) -> Lines:
+    """Every value stays live until the second half sums them up."""
+    yield f"func.func @entry(%t0: {ROW}) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(count := ops // 2):
+        yield add(f"%t{n + 1}", f"%t{n}", "%t0", "%e")
+    for n in range(count):
+        yield add(f"%t{count + n + 1}", f"%t{count + n}", f"%t{n}", "%e")
+    yield f"  return %t{2 * count} : {ROW}\n}}"
+
+
+@shape
+def live_slices(ops: int) -> Lines:
+    """All rows of one tensor are sliced, then all updated, then all put back."""
+    count = ops // 3
+    whole = f"tensor<{count}x16xf32>"
+    yield f"func.func @entry(%t0: {whole} {DONATED}) -> {whole} {{"
+    for n in range(count):
+        yield f"  %s{n} = tensor.extract_slice %t0[{n}, 0] [1, 16] [1, 1] : {whole} to {ROW}"
+    for n in range(count):
+        yield add(f"%u{n}", f"%s{n}", f"%s{n}", f"%s{n}")
+    for n in range(count):
+        yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}[{n}, 0] [1, 16] [1, 1] : {ROW} into {whole}"
+    yield f"  return %t{count} : {whole}\n}}"
+
+
+@shape
+def wide_concat(ops: int) -> Lines:
+    """One concat of as many computed parts as there are ops."""
+    whole = f"tensor<{16 * ops}xf32>"
+    yield f"func.func @entry(%t0: {ROW}) -> {whole} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(ops):
+        yield add(f"%t{n + 1}", f"%t{n}", "%t0", "%e")
+    parts, types = ", ".join(f"%t{n + 1}" for n in range(ops)), ", ".join([ROW] * ops)
+    yield f"  %r = tensor.concat dim(0) {parts} : ({types}) -> {whole}\n  return %r : {whole}\n}}"
+
+
+@shape
+def deep_nests(ops: int, depth: int = 100) -> Lines:
+    """Nests of a hundred loops, each carrying the tensor inwards."""
+    yield f"func.func @entry(%t0: {ROW} {DONATED}, %w: {ROW}, %lo: index, %hi: index) -> {ROW} {{"
+    for n in range(count := max(1, ops // (2 * depth))):
+        for level in range(depth):
+            result, init = (f"%r{level}", f"%a{level - 1}") if level else (f"%t{n + 1}", f"%t{n}")
+            yield f"  {result} = scf.for %i{level} = %lo to %hi step %hi iter_args(%a{level} = {init}) -> {ROW} {{"
+        yield add(f"%r{depth}", f"%a{depth - 1}", "%w", f"%a{depth - 1}")
+        for level in range(depth, 0, -1):
+            yield f"  scf.yield %r{level} : {ROW}\n  }}"
+    yield f"  return %t{count} : {ROW}\n}}"
+
+
+@shape
+def branches(ops: int) -> Lines:
+    """A chain of `scf.if`, each of which keeps the tensor or makes a new one."""
+    yield f"func.func @entry(%t0: {SQUARE}, %c: i1) -> {SQUARE} {{\n  %e = tensor.empty() : {SQUARE}"
+    for n in range(count := ops // 4):
+        yield f"  %t{n + 1} = scf.if %c -> {SQUARE} {{"
+        yield f"  %p = linalg.transpose ins(%t{n} : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
+        yield f"  scf.yield %p : {SQUARE}\n  }} else {{\n  scf.yield %t{n} : {SQUARE}\n  }}"
+    yield f"  return %t{count} : {SQUARE}\n}}"
+
+
+@shape
+def blocks(ops: int) -> Lines:
+    """The same chain written with blocks, all in one loop."""
+    yield f"func.func @entry(%a: {SQUARE}, %c: i1, %d: i1) -> {SQUARE} {{\n  %e = tensor.empty() : {SQUARE}"
+    yield f"  cf.br ^b0(%a : {SQUARE})"
+    for n in range(count := ops // 3):
+        yield f"^b{n}(%t{n}: {SQUARE}):\n  cf.cond_br %c, ^n{n}, ^b{n + 1}(%t{n} : {SQUARE})\n^n{n}:"
+        yield f"  %p{n} = linalg.transpose ins(%t{n} : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
+        yield f"  cf.br ^b{n + 1}(%p{n} : {SQUARE})"
+    yield f"^b{count}(%r: {SQUARE}):\n  cf.cond_br %d, ^end, ^b0(%r : {SQUARE})\n^end:\n  return %r : {SQUARE}\n}}"
+
+
+@shape
+def calls(ops: int) -> Lines:
+    """Each function updates its argument and calls the one before."""
+    for n in range(count := ops // 4):
+        yield f"func.func {f'private @f{n}' if n < count - 1 else '@entry'}(%a: {ROW}) -> {ROW} {{"
+        yield add("%s", "%a", "%a", "%a")
+        yield f"  %r = call @f{n - 1}(%s) : ({ROW}) -> {ROW}" if n else add("%r", "%s", "%s", "%s")
+        yield f"  return %r : {ROW}\n}}"
+
+
+@shape
+def wide_signature(ops: int) -> Lines:
+    """As many arguments and results as there are ops, as in a training step."""
+    types = ", ".join([ROW] * ops)
+    yield f"func.func @entry({', '.join(f'%a{n}: {ROW} {DONATED}' for n in range(ops))}) -> ({types}) {{"
+    for n in range(ops):
+        yield (
+            add(f"%r{n}", f"%a{n}", f"%a{n}", f"%a{n}")
+            if n % 2
+            else f"  %r{n} = arith.negf %a{n // 4 * 4} : {ROW}"
+        )
+    yield f"  return {', '.join(f'%r{n}' for n in range(ops))} : {types}\n}}"
+
+
+@shape
+def generic_form(ops: int) -> Lines:
+    """Element updates in generic form."""
+    yield f'"func.func"() <{{function_type = ({ROW}, index) -> {ROW}, sym_name = "entry"}}> ({{'
+    yield f"^bb0(%t0: {ROW}, %i: index):"
+    for n in range(count := ops // 2):
+        yield f'  %x{n} = "tensor.extract"(%t{n}, %i) : ({ROW}, index) -> f32'
+        yield f'  %t{n + 1} = "tensor.insert"(%x{n}, %t{n}, %i) : (f32, {ROW}, index) -> {ROW}'
+    yield f'  "func.return"(%t{count}) : ({ROW}) -> ()\n}}) : () -> ()'
+
+
+def _weights(ops: int, spell: Callable[[int, str], str]) -> Lines:
+    """Five hundred bytes of text for each op asked for: 200 MB at 400,000."""
+    type_ = "tensor<125000xf32>"
+    yield f"func.func @entry(%t0: {type_}) -> {type_} {{"
+    for n in range(count := max(1, ops // 2000)):
+        yield f"  %w{n} = arith.constant {spell(n, f'{n:08X}' * 125_000)} : {type_}"
+        yield add(f"%t{n + 1}", f"%t{n}", f"%w{n}", f"%t{n}", type_)
+    yield f"  return %t{count} : {type_}\n}}"
+
+
+@shape
+def inline_weights(ops: int) -> Lines:
+    return _weights(ops, lambda n, data: f'dense<"0x{data}">')
+
+
+@shape
+def resource_weights(ops: int) -> Lines:
+    blobs: list[str] = []
+
+    def spell(n: int, data: str) -> str:
+        blobs.append(f'w{n}: "0x04000000{data}"')
+        return f"dense_resource<w{n}>"
+
+    yield from _weights(ops, spell)
+    yield "{-# dialect_resources: { builtin: {\n" + ",\n".join(blobs) + "\n} } #-}"
+
+
+def program(name: str, ops: int) -> str:
+    return "\n".join([*SHAPES[name](ops), ""])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3 or sys.argv[1] not in SHAPES:
+        sys.exit(f"{__doc__}\nShapes: {', '.join(SHAPES)}")
+    print(program(sys.argv[1], int(sys.argv[2])), end="")

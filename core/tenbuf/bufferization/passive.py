@@ -1,0 +1,84 @@
+"""Finds the tensors that a loop carries but never writes, which need no buffer of their own."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tenbuf.bufferization.arithmetic import Arithmetic
+from tenbuf.bufferization.interface import Relation
+from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.flows import Flows
+from tenbuf.ir.nodes import Operation, Value
+
+MAX_TRACE = 64
+
+
+class Passive(NamedTuple):
+    slots: dict[int, bool]  # counted from the end; True if it is only ever handed one of `outer`
+    outer: list[Value]  # the values from outside the loop that these slots may hold
+
+
+def passive_slots(arithmetic: Arithmetic, loop: Operation) -> Passive:
+    """A slot that gets a new tensor of the same shape is left out, since it does better to rotate buffers."""
+    found, arguments = Passive({}, []), loop.body.args
+    for slot in range(-len(inits(loop)), 0):
+        argument = arguments[slot]
+        if not argument.type.is_tensor or _may_be_written(arithmetic, loop, argument):
+            continue
+        origins = _origins(arithmetic, loop, argument)
+        is_resized = origins is None and arithmetic.shape(argument) != arithmetic.shape(loop.operands[slot])
+        if origins is not None or is_resized:
+            found.slots[slot] = origins is not None
+            found.outer.extend(origins or [loop.operands[slot]])
+    # What comes round from a slot that is written is not one of `outer`.
+    is_closed = all(
+        value.index - len(arguments) in found.slots and found.slots[value.index - len(arguments)]
+        for value in found.outer
+        if value.argument_of is loop.body
+    )
+    outer = [value for value in dict.fromkeys(found.outer) if value.argument_of is not loop.body]
+    return Passive(found.slots, outer) if is_closed else Passive({}, [])
+
+
+def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[Value] | None:
+    """The loop's arguments and the outer values that a slot may hold, if it never holds anything else."""
+    flows, seen, origins = Flows(), [argument], []
+    for value in seen:
+        is_outer = not value.block.parent.is_within(loop)
+        if is_outer or value.argument_of is loop.body:
+            origins.append(value)
+        choices = [] if is_outer else _selected(arithmetic, value) or flows.choices(value)
+        if choices is None or len(seen) > MAX_TRACE:
+            return None
+        seen += [choice for choice in choices if choice not in seen]
+    return origins
+
+
+def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
+    op = value.op
+    interface = arithmetic.run.interface(op) if op and not op.regions else None
+    if op is None or interface is None:
+        return []
+    tensors = [(at, operand) for at, operand in enumerate(op.operands) if operand.type.is_tensor]
+    return [operand for at, operand in tensors if interface.aliasing(op, at) == (value.index, Relation.MAYBE)]
+
+
+def _may_be_written(arithmetic: Arithmetic, loop: Operation, argument: Value) -> bool:
+    seen = [argument]
+    for value in seen:
+        for op, slot in value.uses():
+            interface, parent = arithmetic.run.interface(op), op.parent
+            if op.kind.flow or op.kind.is_call or op.successors or len(seen) > MAX_TRACE:
+                return True
+            if op.kind.is_terminator and parent is not None:
+                if parent.kind.flow is Flow.BRANCH:
+                    seen.append(parent.results[slot])
+                elif parent is not loop:
+                    return True
+                elif loop.kind.flow is Flow.WHILE and op.block is loop.body:
+                    seen.append(loop.regions[1].blocks[0].args[slot - 1])
+            elif interface is not None and interface.writes(op, slot):
+                return True
+            elif interface is not None and (alias := interface.aliasing(op, slot)):
+                seen.append(op.results[alias.result])
+    return False

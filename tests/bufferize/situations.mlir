@@ -1,0 +1,361 @@
+// A tensor made from a memref keeps its value when the memref is stored to.
+// allocated 32, copied 32
+func.func @entry(%m: memref<8xf32>, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %t = bufferization.to_tensor %m restrict : memref<8xf32> to tensor<8xf32>
+  memref.store %x, %m[%c0] : memref<8xf32>
+  %v = tensor.extract %t[%c0] : tensor<8xf32>
+  return %v : f32
+}
+
+// -----
+// It needs no copy if the memref is freed only after the tensor's last use.
+// allocated 32, copied 0
+func.func @entry(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %m = memref.alloc() : memref<8xf32>
+  linalg.fill ins(%x : f32) outs(%m : memref<8xf32>)
+  %t = bufferization.to_tensor %m restrict : memref<8xf32> to tensor<8xf32>
+  %v = tensor.extract %t[%c0] : tensor<8xf32>
+  memref.dealloc %m : memref<8xf32>
+  return %v : f32
+}
+
+// -----
+// A memref is updated as a tensor and written back.
+// allocated 0, copied 0
+func.func @entry(%m: memref<8xf32>) {
+  %t = bufferization.to_tensor %m restrict writable : memref<8xf32> to tensor<8xf32>
+  %n = linalg.negf ins(%t : tensor<8xf32>) outs(%t : tensor<8xf32>) -> tensor<8xf32>
+  bufferization.materialize_in_destination %n in writable %m : (tensor<8xf32>, memref<8xf32>) -> ()
+  return
+}
+
+// -----
+// A store through a tensor's buffer does not reach the tensor.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}, %x: f32) -> (f32, f32) {
+  %c0 = arith.constant 0 : index
+  %m = bufferization.to_buffer %a : tensor<8xf32> to memref<8xf32>
+  memref.store %x, %m[%c0] : memref<8xf32>
+  %old = tensor.extract %a[%c0] : tensor<8xf32>
+  %new = memref.load %m[%c0] : memref<8xf32>
+  return %old, %new : f32, f32
+}
+
+// -----
+// Nor does a later write to the tensor reach its read-only buffer.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}, %x: f32) -> (tensor<8xf32>, f32) {
+  %c0 = arith.constant 0 : index
+  %m = bufferization.to_buffer %a read_only : tensor<8xf32> to memref<8xf32>
+  %u = tensor.insert %x into %a[%c0] : tensor<8xf32>
+  %old = memref.load %m[%c0] : memref<8xf32>
+  return %u, %old : tensor<8xf32>, f32
+}
+
+// -----
+// A function value takes and gives tensors.
+// allocated 64, copied 0
+func.func private @twice(%t: tensor<8xf32>) -> tensor<8xf32> {
+  %r = linalg.add ins(%t, %t : tensor<8xf32>, tensor<8xf32>) outs(%t : tensor<8xf32>) -> tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+func.func private @apply(%f: (tensor<8xf32>) -> tensor<8xf32>, %t: tensor<8xf32>) -> tensor<8xf32> {
+  %r = func.call_indirect %f(%t) : (tensor<8xf32>) -> tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+func.func @entry(%a: tensor<8xf32>) -> tensor<8xf32> {
+  %f = func.constant @twice : (tensor<8xf32>) -> tensor<8xf32>
+  %b = call @apply(%f, %a) : ((tensor<8xf32>) -> tensor<8xf32>, tensor<8xf32>) -> tensor<8xf32>
+  %c = call @twice(%b) : (tensor<8xf32>) -> tensor<8xf32>
+  return %c : tensor<8xf32>
+}
+
+// -----
+// Two functions call each other and update their argument in place.
+// allocated 0, copied 0
+func.func private @even(%t: tensor<8xf32>, %n: index) -> tensor<8xf32> {
+  %c0 = arith.constant 0 : index
+  %done = arith.cmpi eq, %n, %c0 : index
+  cf.cond_br %done, ^stop, ^go
+^stop:
+  return %t : tensor<8xf32>
+^go:
+  %r = call @odd(%t, %n) : (tensor<8xf32>, index) -> tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+func.func private @odd(%t: tensor<8xf32>, %n: index) -> tensor<8xf32> {
+  %c1 = arith.constant 1 : index
+  %m = arith.subi %n, %c1 : index
+  %u = linalg.add ins(%t, %t : tensor<8xf32>, tensor<8xf32>) outs(%t : tensor<8xf32>) -> tensor<8xf32>
+  %r = call @even(%u, %m) : (tensor<8xf32>, index) -> tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}) -> tensor<8xf32> {
+  %c3 = arith.constant 3 : index
+  %r = call @even(%a, %c3) : (tensor<8xf32>, index) -> tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+
+// -----
+// A parallel loop reduces tensors.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<4x8xi32>, %zero: tensor<8xi32>) -> tensor<8xi32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %r = scf.parallel (%i) = (%c0) to (%c4) step (%c1) init (%zero) -> tensor<8xi32> {
+    %row = tensor.extract_slice %a[%i, 0] [1, 8] [1, 1] : tensor<4x8xi32> to tensor<8xi32>
+    scf.reduce(%row : tensor<8xi32>) {
+    ^bb0(%x: tensor<8xi32>, %y: tensor<8xi32>):
+      %s = arith.addi %x, %y : tensor<8xi32>
+      scf.reduce.return %s : tensor<8xi32>
+    }
+  }
+  return %r : tensor<8xi32>
+}
+
+// -----
+// A loop with two entries, whose blocks swap two tensors.
+// allocated 64, copied 0
+func.func @entry(%a: tensor<8xi32>, %b: tensor<8xi32>, %c: i1) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c5 = arith.constant 5 : index
+  %p = arith.addi %a, %a : tensor<8xi32>
+  %q = arith.muli %b, %b : tensor<8xi32>
+  cf.cond_br %c, ^second(%c0, %p, %q : index, tensor<8xi32>, tensor<8xi32>), ^first(%c0, %q, %p : index, tensor<8xi32>, tensor<8xi32>)
+^first(%i: index, %s: tensor<8xi32>, %t: tensor<8xi32>):
+  %u = linalg.add ins(%s, %t : tensor<8xi32>, tensor<8xi32>) outs(%s : tensor<8xi32>) -> tensor<8xi32>
+  cf.br ^second(%i, %t, %u : index, tensor<8xi32>, tensor<8xi32>)
+^second(%j: index, %v: tensor<8xi32>, %w: tensor<8xi32>):
+  %k = arith.addi %j, %c1 : index
+  %more = arith.cmpi ult, %k, %c5 : index
+  cf.cond_br %more, ^first(%k, %v, %w : index, tensor<8xi32>, tensor<8xi32>), ^done
+^done:
+  %x = tensor.extract %w[%c1] : tensor<8xi32>
+  return %x : i32
+}
+
+// -----
+// Threads are numbered along one axis and work on tiles of two.
+// allocated 0, copied 0
+func.func @entry(%a: tensor<8x8xf32> {bufferization.writable = true}) -> tensor<8x8xf32> {
+  %r = scf.forall (%n) in (4) shared_outs(%o = %a) -> (tensor<8x8xf32>) {
+    %i = affine.apply affine_map<(n) -> ((n floordiv 2) * 4)>(%n)
+    %j = affine.apply affine_map<(n) -> ((n mod 2) * 4)>(%n)
+    %s = tensor.extract_slice %o[%i, %j] [4, 4] [1, 1] : tensor<8x8xf32> to tensor<4x4xf32>
+    %u = linalg.add ins(%s, %s : tensor<4x4xf32>, tensor<4x4xf32>) outs(%s : tensor<4x4xf32>) -> tensor<4x4xf32>
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %u into %o[%i, %j] [4, 4] [1, 1] : tensor<4x4xf32> into tensor<8x8xf32>
+    }
+  }
+  return %r : tensor<8x8xf32>
+}
+
+// -----
+// A fixed number of threads share a dynamic size, as tiling by thread count emits it.
+// allocated 0, copied 0
+func.func @entry(%a: tensor<?xf32> {bufferization.writable = true}) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %a, %c0 : tensor<?xf32>
+  %r = scf.forall (%i) in (3) shared_outs(%o = %a) -> (tensor<?xf32>) {
+    %at = affine.apply affine_map<(i)[n] -> (i * (n ceildiv 3))>(%i)[%n]
+    %most = affine.min affine_map<(i)[n] -> (n - i * (n ceildiv 3), n ceildiv 3)>(%i)[%n]
+    %size = affine.max affine_map<(m) -> (0, m)>(%most)
+    %s = tensor.extract_slice %o[%at] [%size] [1] : tensor<?xf32> to tensor<?xf32>
+    %u = linalg.add ins(%s, %s : tensor<?xf32>, tensor<?xf32>) outs(%s : tensor<?xf32>) -> tensor<?xf32>
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %u into %o[%at] [%size] [1] : tensor<?xf32> into tensor<?xf32>
+    }
+  }
+  return %r : tensor<?xf32>
+}
+
+// -----
+// Every thread publishes the same update of the same window; none may see another's.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<8xi32> {bufferization.writable = true}) -> tensor<8xi32> {
+  %r = scf.forall (%i) in (2) shared_outs(%o = %a) -> (tensor<8xi32>) {
+    %u = linalg.add ins(%o, %o : tensor<8xi32>, tensor<8xi32>) outs(%o : tensor<8xi32>) -> tensor<8xi32>
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %u into %o[0] [8] [1] : tensor<8xi32> into tensor<8xi32>
+    }
+  }
+  return %r : tensor<8xi32>
+}
+
+// -----
+// A result that is one of two donated arguments settles in the first.
+// allocated 0, copied 0
+func.func @entry(%c: i1, %a: tensor<8xf32> {bufferization.writable = true}, %b: tensor<8xf32> {bufferization.writable = true}) -> tensor<8xf32> {
+  %r = arith.select %c, %a, %b : tensor<8xf32>
+  return %r : tensor<8xf32>
+}
+
+// -----
+// A small slice is copied out of the way, though it is taken after the write.
+// allocated 8, copied 8
+func.func @entry(%a: tensor<64xf32> {bufferization.writable = true}, %x: f32, %i: index) -> (tensor<64xf32>, tensor<2xf32>) {
+  %u = tensor.insert %x into %a[%i] : tensor<64xf32>
+  %s = tensor.extract_slice %a[0] [2] [1] : tensor<64xf32> to tensor<2xf32>
+  return %u, %s : tensor<64xf32>, tensor<2xf32>
+}
+
+// -----
+// A window of a read-only argument is updated: one copy of the argument, and none of the window.
+// allocated 256, copied 256
+func.func @entry(%a: tensor<64xf32>, %x: f32, %i: index) -> tensor<64xf32> {
+  %s = tensor.extract_slice %a[8] [16] [1] : tensor<64xf32> to tensor<16xf32>
+  %u = tensor.insert %x into %s[%i] : tensor<16xf32>
+  %r = tensor.insert_slice %u into %a[8] [16] [1] : tensor<16xf32> into tensor<64xf32>
+  return %r : tensor<64xf32>
+}
+
+// -----
+// Even and odd elements never meet.
+// allocated 0, copied 0
+func.func @entry(%a: tensor<16xf32> {bufferization.writable = true}) -> tensor<16xf32> {
+  %even = tensor.extract_slice %a[0] [8] [2] : tensor<16xf32> to tensor<8xf32>
+  %odd = tensor.extract_slice %a[1] [8] [2] : tensor<16xf32> to tensor<8xf32>
+  %s = linalg.add ins(%even, %odd : tensor<8xf32>, tensor<8xf32>) outs(%even : tensor<8xf32>) -> tensor<8xf32>
+  %r = tensor.insert_slice %s into %a[0] [8] [2] : tensor<8xf32> into tensor<16xf32>
+  return %r : tensor<16xf32>
+}
+
+// -----
+// Tensors with no elements.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<0xf32>, %b: tensor<8xf32>) -> (tensor<8xf32>, tensor<0xf32>) {
+  %n = arith.negf %a : tensor<0xf32>
+  %c = tensor.concat dim(0) %n, %b, %a : (tensor<0xf32>, tensor<8xf32>, tensor<0xf32>) -> tensor<8xf32>
+  return %c, %n : tensor<8xf32>, tensor<0xf32>
+}
+
+// -----
+// An unranked tensor goes round a loop, and through a private function.
+// allocated 32, copied 32
+func.func private @same(%t: tensor<*xf32>) -> tensor<*xf32> {
+  return %t : tensor<*xf32>
+}
+func.func @entry(%a: tensor<8xf32>, %x: f32) -> tensor<8xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %any = tensor.cast %a : tensor<8xf32> to tensor<*xf32>
+  %r = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %any) -> (tensor<*xf32>) {
+    %s = func.call @same(%t) : (tensor<*xf32>) -> tensor<*xf32>
+    %ranked = tensor.cast %s : tensor<*xf32> to tensor<8xf32>
+    %u = tensor.insert %x into %ranked[%i] : tensor<8xf32>
+    %back = tensor.cast %u : tensor<8xf32> to tensor<*xf32>
+    scf.yield %back : tensor<*xf32>
+  }
+  %out = tensor.cast %r : tensor<*xf32> to tensor<8xf32>
+  return %out : tensor<8xf32>
+}
+
+// -----
+// Branches yield buffers of two memory spaces.
+// allocated 64, copied 32
+func.func @entry(%c: i1, %x: f32) -> tensor<8xf32> {
+  %r = scf.if %c -> (tensor<8xf32>) {
+    %e = bufferization.alloc_tensor() {memory_space = 1 : i64} : tensor<8xf32>
+    %f = linalg.fill ins(%x : f32) outs(%e : tensor<8xf32>) -> tensor<8xf32>
+    scf.yield %f : tensor<8xf32>
+  } else {
+    %s = tensor.splat %x : tensor<8xf32>
+    scf.yield %s : tensor<8xf32>
+  }
+  return %r : tensor<8xf32>
+}
+
+// -----
+// An argument with a layout of its own, updated and returned.
+// allocated 32, copied 32
+func.func @entry(%a: tensor<2x4xf32> {bufferization.writable = true, bufferization.buffer_layout = affine_map<(i, j) -> (j * 2 + i)>}, %x: f32, %i: index) -> tensor<2x4xf32> {
+  %u = tensor.insert %x into %a[%i, %i] : tensor<2x4xf32>
+  return %u : tensor<2x4xf32>
+}
+
+// -----
+// A block that ends nowhere, and one that nothing reaches.
+// allocated 32, copied 0
+func.func @entry(%a: tensor<8xf32>, %c: i1) -> tensor<8xf32> {
+  %n = arith.negf %a : tensor<8xf32>
+  cf.cond_br %c, ^fine, ^never
+^never:
+  ub.unreachable
+^lost:
+  return %a : tensor<8xf32>
+^fine:
+  return %n : tensor<8xf32>
+}
+
+// -----
+// A tensor grows by one element in every round.
+// allocated 124, copied 120
+func.func @entry(%a: tensor<?xi32>, %x: i32) -> tensor<?xi32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %r = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %a) -> (tensor<?xi32>) {
+    %one = tensor.from_elements %x : tensor<1xi32>
+    %more = tensor.concat dim(0) %t, %one : (tensor<?xi32>, tensor<1xi32>) -> tensor<?xi32>
+    scf.yield %more : tensor<?xi32>
+  }
+  return %r : tensor<?xi32>
+}
+
+// -----
+// A loop only picks among read-only tensors, and so copies none.
+// allocated 0, copied 0
+func.func @entry(%a: tensor<64xf32>, %b: tensor<64xf32>) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %r:2 = scf.for %i = %c0 to %c3 step %c1 iter_args(%s = %a, %t = %b) -> (tensor<64xf32>, tensor<64xf32>) {
+    scf.yield %t, %s : tensor<64xf32>, tensor<64xf32>
+  }
+  %x = tensor.extract %r#0[%c1] : tensor<64xf32>
+  return %x : f32
+}
+
+// -----
+// A weight is only handed round a loop of blocks.
+// allocated 0, copied 0
+func.func @entry(%w: tensor<64xf32>, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  cf.br ^head(%c0, %x, %w : index, f32, tensor<64xf32>)
+^head(%i: index, %sum: f32, %t: tensor<64xf32>):
+  %more = arith.cmpi ult, %i, %c3 : index
+  cf.cond_br %more, ^body(%t : tensor<64xf32>), ^done
+^body(%u: tensor<64xf32>):
+  %v = tensor.extract %u[%i] : tensor<64xf32>
+  %next = arith.addf %sum, %v : f32
+  %j = arith.addi %i, %c1 : index
+  cf.br ^head(%j, %next, %u : index, f32, tensor<64xf32>)
+^done:
+  return %sum : f32
+}
+
+// -----
+// A state of dynamic size is computed anew in each round; two buffers take turns.
+// allocated 512, copied 256
+func.func @entry(%a: tensor<?x?xf32>) -> tensor<?x?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c5 = arith.constant 5 : index
+  %zero = arith.constant 0.0 : f32
+  %r = scf.for %i = %c0 to %c5 step %c1 iter_args(%t = %a) -> (tensor<?x?xf32>) {
+    %rows = tensor.dim %t, %c0 : tensor<?x?xf32>
+    %columns = tensor.dim %a, %c1 : tensor<?x?xf32>
+    %e = tensor.empty(%rows, %columns) : tensor<?x?xf32>
+    %z = linalg.fill ins(%zero : f32) outs(%e : tensor<?x?xf32>) -> tensor<?x?xf32>
+    %m = linalg.matmul ins(%t, %a : tensor<?x?xf32>, tensor<?x?xf32>) outs(%z : tensor<?x?xf32>) -> tensor<?x?xf32>
+    scf.yield %m : tensor<?x?xf32>
+  }
+  return %r : tensor<?x?xf32>
+}
