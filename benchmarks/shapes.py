@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 
 Lines = Iterator[str]
 ROW = "tensor<16xf32>"
@@ -15,8 +16,12 @@ def shape(make: Callable[[int], Lines]) -> Callable[[int], Lines]:
     return make
 
 
-def add(result: str, left: str, right: str, out: str, type_: str = ROW) -> str:
-    return f"  {result} = linalg.add ins({left}, {right} : {type_}, {type_}) outs({out} : {type_}) -> {type_}"
+def binary(name: str, result: str, left: str, right: str, out: str, type_: str = ROW) -> str:
+    operands = f"ins({left}, {right} : {type_}, {type_}) outs({out} : {type_})"
+    return f"  {result} = linalg.{name} {operands} -> {type_}"
+
+
+add = partial(binary, "add")
 
 
 @shape
@@ -38,7 +43,7 @@ def network(ops: int) -> Lines:
     yield f"  %z = linalg.fill ins(%zero : f32) outs(%e : {SQUARE}) -> {SQUARE}"
     for n in range(count := ops // 3):
         yield f"  %p{n} = linalg.transpose ins(%w : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
-        yield f"  %m{n} = linalg.matmul ins(%t{n}, %p{n} : {SQUARE}, {SQUARE}) outs(%z : {SQUARE}) -> {SQUARE}"
+        yield binary("matmul", f"%m{n}", f"%t{n}", f"%p{n}", "%z", SQUARE)
         yield add(f"%t{n + 1}", f"%m{n}", f"%t{n}", "%e", SQUARE)
     yield f"  return %t{count} : {SQUARE}\n}}"
 
@@ -65,7 +70,8 @@ def live_slices(ops: int) -> Lines:
     for n in range(count):
         yield add(f"%u{n}", f"%s{n}", f"%s{n}", f"%s{n}")
     for n in range(count):
-        yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}[{n}, 0] [1, 16] [1, 1] : {ROW} into {whole}"
+        window = f"[{n}, 0] [1, 16] [1, 1]"
+        yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}{window} : {ROW} into {whole}"
     yield f"  return %t{count} : {whole}\n}}"
 
 
@@ -87,7 +93,8 @@ def deep_nests(ops: int, depth: int = 100) -> Lines:
     for n in range(count := max(1, ops // (2 * depth))):
         for level in range(depth):
             result, init = (f"%r{level}", f"%a{level - 1}") if level else (f"%t{n + 1}", f"%t{n}")
-            yield f"  {result} = scf.for %i{level} = %lo to %hi step %hi iter_args(%a{level} = {init}) -> {ROW} {{"
+            carried = f"iter_args(%a{level} = {init}) -> {ROW}"
+            yield f"  {result} = scf.for %i{level} = %lo to %hi step %hi {carried} {{"
         yield add(f"%r{depth}", f"%a{depth - 1}", "%w", f"%a{depth - 1}")
         for level in range(depth, 0, -1):
             yield f"  scf.yield %r{level} : {ROW}\n  }}"
@@ -114,7 +121,8 @@ def blocks(ops: int) -> Lines:
         yield f"^b{n}(%t{n}: {SQUARE}):\n  cf.cond_br %c, ^n{n}, ^b{n + 1}(%t{n} : {SQUARE})\n^n{n}:"
         yield f"  %p{n} = linalg.transpose ins(%t{n} : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
         yield f"  cf.br ^b{n + 1}(%p{n} : {SQUARE})"
-    yield f"^b{count}(%r: {SQUARE}):\n  cf.cond_br %d, ^end, ^b0(%r : {SQUARE})\n^end:\n  return %r : {SQUARE}\n}}"
+    yield f"^b{count}(%r: {SQUARE}):\n  cf.cond_br %d, ^end, ^b0(%r : {SQUARE})"
+    yield f"^end:\n  return %r : {SQUARE}\n}}"
 
 
 @shape

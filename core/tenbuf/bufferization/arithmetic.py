@@ -13,6 +13,7 @@ from tenbuf.ir.types import INDEX
 
 Size = int | Value | tuple[Value, int]
 PROOF_STEPS = 64
+MAX_COMPARISONS = 3  # of sizes, one within another
 
 
 class Arithmetic:
@@ -21,7 +22,7 @@ class Arithmetic:
         self._forms: dict[Value, Index] = {}
         self._sizes: dict[tuple[Value, int], Size] = {}
         self._loops: dict[Hashable, Induction] = {}
-        self._steps_left = 0
+        self._steps_left = self._comparing = 0
 
     def form(self, value: int | Value) -> Index:
         if isinstance(value, int):
@@ -119,8 +120,17 @@ class Arithmetic:
             elif isinstance(size, tuple) and size[0].block is body:
                 return False
             else:
-                return self._as_measured(size) == self._as_measured((loop.operands[slot], axis))
+                return self._are_equal(size, (loop.operands[slot], axis))
         return size is not None
+
+    def _are_equal(self, first: Size, second: Size) -> bool:
+        """Either may lead back to the loop in question, or through any number of others."""
+        if self._comparing >= MAX_COMPARISONS:
+            return False
+        self._comparing += 1
+        equal = self._as_measured(first) == self._as_measured(second)
+        self._comparing -= 1
+        return equal
 
     def _as_measured(self, size: Size) -> Size:
         size = self.size(*size) if isinstance(size, tuple) else size

@@ -147,7 +147,7 @@ class Facts:
         if sites:
             self.sites[block] = sites
             return True
-        return any([value.type.is_tensor for value in block.args])
+        return any(map(is_tensor, block.args))
 
     def _ask(self, site: Site) -> None:
         op, position = site.op, site.start

@@ -1,42 +1,29 @@
-"""The `tenbuf` command. Each subcommand is a module here, and a thin layer over the library."""
+"""The `tenbuf` command."""
 
 import sys
 from collections.abc import Sequence
 
-import typer
-
-from tenbuf.cli import bufferize, check, explain, run
-from tenbuf.cli.new_plugin import new_plugin
-from tenbuf.cli.opt import SETTINGS, opt
-from tenbuf.cli.options import Version
-from tenbuf.cli.plugins import plugins
+from tenbuf.cli.files import STANDARD
+from tenbuf.cli.job import bufferize_file
 from tenbuf.errors import Diagnostic, TenbufError
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(bufferize.bufferize)
-app.command(context_settings=SETTINGS)(opt)
-app.command()(run.run)
-app.command()(check.check)
-app.command()(plugins)
-app.command()(new_plugin)
-app.command()(explain.explain)
-
-
-@app.callback()
-def tenbuf(version: Version = False) -> None:
-    """A bufferizer for MLIR: tensor programs in, memref programs out."""
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Typer itself exits quietly on a broken pipe or an interrupt."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        app(arguments, prog_name="tenbuf")
+        # With no flag there is nothing to parse, and importing typer takes longer than most programs do.
+        if len(words) == 2 and words[0] == "bufferize" and (words[1] == STANDARD or words[1][:1] != "-"):
+            bufferize_file(words[1])
+            sys.exit(0)
+        from tenbuf.cli.app import app
+
+        app(words, prog_name="tenbuf")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        sys.exit(1)
     except TenbufError as error:
         print(error, file=sys.stderr)
         sys.exit(1)

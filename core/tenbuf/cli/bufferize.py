@@ -1,12 +1,8 @@
 """`tenbuf bufferize`."""
 
-import gc
-
-import tenbuf
 from tenbuf.cli import contexts, options
-from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
-from tenbuf.cli.progress import status_line
-from tenbuf.limits import bulk_work
+from tenbuf.cli.files import STANDARD
+from tenbuf.cli.job import bufferize_file
 
 
 def bufferize(
@@ -22,12 +18,4 @@ def bufferize(
 ) -> None:
     """Turn a tensor program into a memref program."""
     chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
-    context = contexts.make_context(plugins, blocked)
-    text = read_text(file)
-    with bulk_work, status_line("bufferizing") as progress:
-        module = tenbuf.bufferize(text, filename=display_name(file), context=context, **chosen)
-        progress("printing")
-        text = str(module)
-        gc.freeze()  # The process is about to end; collecting a large program first would only cost time.
-    report(module.warnings)
-    write_text(output, text)
+    bufferize_file(file, output, context=contexts.make_context(plugins, blocked), **chosen)
