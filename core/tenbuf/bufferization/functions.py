@@ -18,14 +18,14 @@ from tenbuf.ir.symbols import Symbols, enclosing_scope, symbol_name
 NOTHING: frozenset[int] = frozenset()
 
 
-def analyze(run: Run) -> Analysis:
-    return _Analyzer(run).analyze()
+def analyze(run: Run, geometry: Geometry) -> Analysis:
+    return _Analyzer(run, geometry).analyze()
 
 
 class _Analyzer:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, geometry: Geometry) -> None:
         self.run = run
-        self.analysis = Analysis(Geometry(run))
+        self.analysis = Analysis(geometry)
         self.summaries = self.analysis.summaries
         self.boundaries: dict[Operation, Boundary] = {}
         self.calls: dict[Operation, dict[Operation, Operation]] = {}  # caller, call, callee
@@ -182,7 +182,11 @@ class _Returns:
         is_all = all(place.is_at(home) for place in places) and home.type.ranked == places[0].type.ranked
         if not (is_all or self.boundary.owns_results):
             return None
-        own = home.type.with_shape(places[0].type.shape) if is_all and home.type.ranked else home.type
+        own = (
+            home.type.with_shape(places[0].type.shape)
+            if is_all and home.type.shape != places[0].type.shape
+            else home.type
+        )
         type_ = self.boundary.results.get(number) or own
         outcome = Outcome(type_, frozenset([at]), at, is_all, number)
         if self.assumed is not None and self.assumed.outcomes[number] != outcome:

@@ -32,9 +32,7 @@ class Join:
         self.tracker = tracker
         self.incoming = incoming
         self.now = now
-        self._sharers = Counter(
-            buffer for places in incoming.values() for buffer in {buffer for buffer, _ in _homes(places)}
-        )
+        self._sharers: Counter[Buffer] | None = None
 
     def define_all(self) -> None:
         places = {target: self.exact(target) or self.chosen(target) for target in self.incoming}
@@ -61,6 +59,9 @@ class Join:
         return place
 
     def _is_reachable(self, buffer: Buffer) -> bool:
+        if self._sharers is None:
+            homes = map(_homes, self.incoming.values())
+            self._sharers = Counter(buffer for each in homes for buffer in {buffer for buffer, _ in each})
         return buffer.horizon > self.now or self._sharers[buffer] > 1 or buffer.published is not None
 
 

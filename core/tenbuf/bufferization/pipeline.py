@@ -47,7 +47,7 @@ def decide(run: Run) -> list[tuple[Operation, int]]:
         if run.interface(loop):
             isolate_threads(run, geometry, loop)
     splits = _split_tensor_edges(run)
-    run.analysis = analyze(run)
+    run.analysis = analyze(run, geometry)
     run_steps(run, Phase.POST_ANALYSIS)
     return splits
 

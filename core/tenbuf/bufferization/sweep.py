@@ -236,11 +236,8 @@ class Sweep:
             result = op.results[number]
             if outcome.is_argument:
                 place = incoming[result][0]
-                place = (
-                    place._replace(type=place.type.with_shape(result.type.shape))
-                    if place.type.ranked
-                    else place
-                )
+                if place.type.shape != result.type.shape:
+                    place = place._replace(type=place.type.with_shape(result.type.shape))
             elif outcome.sources == FROM_HEAP and sharers.count(outcome.group) == 1:
                 place = incoming[result][0]._replace(type=outcome.type)
             else:

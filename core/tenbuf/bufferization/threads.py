@@ -34,6 +34,10 @@ def publishers(run: Run, loop: Operation) -> list[tuple[Operation, int, int]]:
     return found
 
 
+class Published(dict[Value, list[Extent]]):
+    """The windows that each thread publishes, by shared output."""
+
+
 class Sharing:
     """What the threads of one loop publish to one shared output."""
 
@@ -42,6 +46,7 @@ class Sharing:
         self.all = whole(geometry.shape(shared))
         self.targets = {(op, at) for op, _, at in publishers(run, loop) if op.operands[at] is shared}
         self.windows = [self.touched(op, at) for op, at in self.targets]
+        self._private: dict[Extent, bool] = {}
 
     def touched(self, op: Operation, slot: int) -> Extent:
         interface = self.run.interface(op)
@@ -50,7 +55,11 @@ class Sharing:
         return self.all if window is None or passes_rest_on else self.geometry.window(self.all, window)
 
     def is_private(self, extent: Extent) -> bool:
-        return all(self.geometry.is_private(extent, window, [self.loop]) for window in self.windows)
+        if extent not in self._private:
+            self._private[extent] = all(
+                self.geometry.is_private(extent, each, [self.loop]) for each in self.windows
+            )
+        return self._private[extent]
 
     def only_publishes(self, view: Operation, slot: int) -> bool:
         """Whether a window is overwritten at one stroke and then published there, which adds no race."""
@@ -71,6 +80,7 @@ def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
     for position in inits(loop):
         init, shared = loop.operands[position], loop.body.args[position - count]
         sharing = Sharing(run, geometry, loop, shared)
+        run.state(Published)[shared] = sharing.windows
         for op, slot in shared.uses():
             is_safe = (op, slot) in sharing.targets or sharing.is_private(sharing.touched(op, slot))
             if not is_safe and not sharing.only_publishes(op, slot):
@@ -89,8 +99,7 @@ def confine(loop: Loop) -> None:
     """Let a thread write in place only what it will publish anyway."""
     tracker = loop.tracker
     for slot, place in loop.carried.items():
-        sharing = Sharing(tracker.run, tracker.geometry, loop.op, loop.op.body.args[slot])
-        place.buffer.published = sharing.windows
+        place.buffer.published = tracker.run.state(Published)[loop.op.body.args[slot]]
 
 
 def publish(loop: Loop) -> None:

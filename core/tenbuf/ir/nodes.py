@@ -39,8 +39,8 @@ class Value:
     def location(self) -> Location | None:
         if self.op:
             return self.op.location
-        block = self.block
-        return block.argument_locations.get(self) if block.argument_locations else None
+        block = self.argument_of
+        return block.argument_locations.get(self) if block and block.argument_locations else None
 
     @property
     def sole_user(self) -> Operation | None:
@@ -59,10 +59,14 @@ class Value:
             return
         new_users = new.users
         for op, count in self.users.items():
-            for at in op.positions_of(self):
-                op.operands[at] = new
-                if op.hints is not None:
-                    op.hints[new] = at
+            operands = op.operands
+            if count == 1 and len(operands) <= WIDE:
+                operands[operands.index(self)] = new
+            else:
+                for at in op.positions_of(self):
+                    operands[at] = new
+                    if op.hints is not None:
+                        op.hints[new] = at
             new_users[op] = new_users.get(op, 0) + count
         self.users = {}
 

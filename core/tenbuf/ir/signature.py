@@ -81,9 +81,11 @@ class Signature:
         at = self.positions[name]
         if at < self._first_varying:
             return range(at, at + 1)
-        lengths = self.lengths(op)
-        start = sum(lengths[:at])
-        return range(start, start + lengths[at])
+        if op.segments is None:  # Then this is the one group that varies, or comes after it.
+            extra = len(op.operands) - len(self.operands)
+            return range(at if at == self._first_varying else at + extra, at + extra + 1)
+        start = sum(op.segments[:at])
+        return range(start, start + op.segments[at])
 
     def lengths(self, op: Operation) -> Sequence[int]:
         return op.segments or split_evenly(self.operands, len(op.operands))

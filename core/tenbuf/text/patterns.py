@@ -123,16 +123,19 @@ class Patterns:
         kind, numbers, types, attrs, segments, symbols, (piece, offset, annotation), bodies = recipe
         source = self.source
         location = _new_tuple(Location, (source, starts[piece] + offset, annotation))
-        operands = [values[number] for number in numbers]
+        operands = list(map(values.__getitem__, numbers))
         regions: Any = [] if bodies else ()
         for body in bodies:
             if body is None:
                 regions.append(Region())
                 continue
             block = Block()
+            places = block.argument_locations = {}
             for type_, (piece, offset, annotation) in body[0]:
-                place = _new_tuple(Location, (source, starts[piece] + offset, annotation))
-                values.append(block.add_argument(type_, place))
+                argument = Value(type_, None, len(places), block)
+                places[argument] = _new_tuple(Location, (source, starts[piece] + offset, annotation))
+            block.args += places
+            values += places
             for inner in body[1]:
                 block.insert(self._build(inner, values, pieces, starts))
             regions.append(Region(block))

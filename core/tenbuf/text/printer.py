@@ -134,20 +134,23 @@ class Printer:
         return f" loc({quote(location.source.name)}:{location.line}:{location.column})"
 
     def argument(self, argument: Value, attrs: DictAttr | None = None) -> str:
-        extra = f" {self.dictionary(attrs.entries)}" if attrs and attrs.entries else ""
-        type_ = self.attribute(argument.type)
-        return f"{self.names[argument]}: {type_}{extra}{self.annotation(argument.location)}"
+        text = f"{self.names[argument]}: {self.attribute(argument.type)}"
+        if attrs is not None and attrs.entries:
+            text += f" {self.dictionary(attrs.entries)}"
+        location = argument.location
+        is_located = self.locations == "all" or (location is not None and location.annotation)
+        return text + self.annotation(location) if is_located else text
 
     def successor(self, block: Block) -> str:
-        return self._labels[block]
+        return self._labels.get(block, "^bb0")
 
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
         assert region.op is not None
         kind, outer, prefix = region.op.kind, self.indent, self._prefix
         self.indent, self._prefix = outer + "  ", f"{kind.default_dialect}."
-        for number, block in enumerate(region.blocks):
-            self._labels[block] = f"^bb{number}"
+        if len(region.blocks) > 1:
+            self._labels.update((block, f"^bb{number}") for number, block in enumerate(region.blocks))
         lines = ["{"]
         for number, block in enumerate(region.blocks):
             if number or (entry_arguments and block.args):

@@ -5,17 +5,20 @@ Its inputs are there for good, so waiting costs no memory, and the result takes 
 
 from __future__ import annotations
 
-from tenbuf.api import Block, Operation, Origin, Run, Value, View, is_pure
+from tenbuf.api import Block, Operation, Origin, Run, Value, View, enclosing_scope, is_pure
 
 
 def sink_producers(run: Run) -> None:
+    sources = run.ops(lambda kind: kind.name in ("linalg.fill", "arith.constant"))
+    stocked = {enclosing_scope(op) for op in sources if op.results and op.result.type.is_tensor}
     for function in run.module.functions():
         sinker = _Sinker(run)
         for block in function.regions[0].blocks:
             sinker.lasting.update(
                 each for each in block.args if each.type.is_tensor and run.is_read_only(each)
             )
-            sinker.block(block)
+            if sinker.lasting or function in stocked:
+                sinker.block(block)
 
 
 class _Sinker:

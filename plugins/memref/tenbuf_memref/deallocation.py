@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -67,7 +67,10 @@ class Deallocator:
         self.contracts: dict[Operation, Contract] = {}
         self.callees: dict[Operation, Operation] = {}
 
-    def module(self, root: Operation, symbols: Symbols | None = None) -> None:
+    def module(
+        self, root: Operation, symbols: Symbols | None = None, idle: Container[Operation] = ()
+    ) -> None:
+        """`idle` functions neither allocate, nor keep or free an argument."""
         symbols = symbols or Symbols()
         calls: dict[Operation, list[Operation]] = {}
         for function in self.run.module.functions():
@@ -82,7 +85,8 @@ class Deallocator:
                 self.contracts[function] = self._promised(function)
             is_recursive = len(group) > 1 or group[0] in calls.get(group[0], ())
             for function in group:
-                if function in calls and function.regions[0].blocks:
+                owns = any(self.contracts[each].owned for each in (function, *calls.get(function, ())))
+                if function in calls and function.regions[0].blocks and (owns or function not in idle):
                     self.function(function, is_fixed=is_recursive)
 
     def _promised(self, function: Operation) -> Contract:
@@ -177,10 +181,6 @@ def free_own_buffers(run: Run) -> None:
     if not run.options.deallocate:
         return
     summaries = run.analysis.summaries
-    if not run.reasons and not any(
-        each.is_new for summary in summaries.values() for each in summary.outcomes.values()
-    ):
-        return
 
     def is_managed(result: Value) -> bool:
         op = result.op
@@ -194,8 +194,15 @@ def free_own_buffers(run: Run) -> None:
             return Promise.AS_WRITTEN
         return Promise.OWNED if outcome.is_new else Promise.BORROWED
 
+    makers = [*run.reasons, *run.ops(lambda kind: kind.name == "func.call_indirect")]
+    busy, idle = {enclosing_scope(op) for op in makers}, set()
     for function, summary in summaries.items():
-        for at, parameter in summary.boundary.parameters.items():
-            if parameter.is_scratch:
-                run.state(Scratch)[function.body.args[at]] = None
-    Deallocator(run, is_managed, promise).module(run.module.op)
+        parameters, types = summary.boundary.parameters, function.attrs["function_type"]
+        memrefs = sum(type_.is_memref for type_ in types.inputs + types.results)
+        if function in busy:
+            run.state(Scratch).update(
+                (function.body.args[at], None) for at, each in parameters.items() if each.is_scratch
+            )
+        elif not summary.escapes and memrefs == len(parameters) + len(summary.outcomes):
+            idle.add(function)
+    Deallocator(run, is_managed, promise).module(run.module.op, idle=idle)

@@ -75,8 +75,12 @@ class Lifetimes:
             ends_block = op.kind.is_terminator or (op is ops[-1] and not op.kind.is_registered)
             if ends_block and not op.regions:
                 break
-            dying = [root for root in due.pop(at, ()) if deadlines[root] == at and root in owned]
-            owned.update(self._op(op, {root: owned[root] for root in dying} if op.regions else {}, owned))
+            dying = (
+                [root for root in due.pop(at) if deadlines[root] == at and root in owned] if at in due else []
+            )
+            owned.update(
+                self._op(op, {root: owned[root] for root in dying} if dying and op.regions else {}, owned)
+            )
             for result in op.results:
                 until = last_use.get(result, at)
                 for root in roots.get(result, ()):

@@ -22,6 +22,7 @@ from tenbuf.api import (
     Value,
     blocks_in_cycles,
     byte_size,
+    enclosing_scope,
     estimate,
     share_constants,
 )
@@ -46,8 +47,9 @@ def plain_free(buffer: Value) -> Operation | None:
 def reuse_buffers(run: Run) -> None:
     if run.options.deallocate:
         reuser = Reuser(run)
-        for function in run.module.functions():
-            reuser.function(function)
+        for scope in {enclosing_scope(op): None for op in run.reasons}:
+            if scope.kind.is_function:
+                reuser.function(scope)
 
 
 class _Timeline:
@@ -111,9 +113,9 @@ class Reuser:
         for op in block.ops():
             if op.regions and (op.kind.flow or op.kind.inductions(op)):
                 self._nested(op, repeats, timeline)
-            if op.name == "memref.dealloc":
+            if op.kind.name == "memref.dealloc":
                 timeline.close(op.operands[0], op)
-            for result in op.results:
+            for result in () if op.kind.is_view else op.results:
                 if result.type.is_memref and result.type.ranked and (self._is_ours(op) or plain_free(result)):
                     timeline.open(result, self._size(result), is_ours=self._is_ours(op))
             for argument in released.get(op, ()) if released else ():

@@ -120,7 +120,9 @@ def chain(lifetimes: list[Lifetime], usage: list[int]) -> list[Chain]:
         del idle[:-MAX_IDLE]
         fitting = [each for each in reversed(idle) if _fits(each[0], wanted)] if wanted.is_ours else []
         for offered in sorted(fitting, key=lambda each: (each[0].is_ours, each[0].bytes)):
-            if _hold(offered, wanted, usage, peak):
+            if not _can_wait(offered, wanted, usage, peak):
+                idle.remove(offered)  # It could not wait any longer either.
+            elif _hold(offered, wanted, usage, peak):
                 idle.remove(offered)
                 offered.append(wanted)
                 chain_of[wanted] = offered
@@ -138,15 +140,23 @@ def _fits(host: Lifetime, wanted: Lifetime) -> bool:
     return host.bytes >= wanted.bytes > 0 and host.size * wanted.bytes == wanted.size * host.bytes
 
 
+def _can_wait(offered: Chain, wanted: Lifetime, usage: list[int], peak: int) -> bool:
+    return not offered[0].is_ours or _has_room(usage, offered[-1].end, wanted.start, offered[0].bytes, peak)
+
+
+def _has_room(usage: list[int], start: int, end: int, extra: int, peak: int) -> bool:
+    return extra <= 0 or start >= end or (end - start <= MAX_WAIT and max(usage[start:end]) + extra <= peak)
+
+
 def _hold(offered: Chain, wanted: Lifetime, usage: list[int], peak: int) -> bool:
-    """Book the bytes that reuse would hold, unless they would raise the peak."""
+    """Book the bytes that reuse would hold, unless the waste would raise the peak."""
     held = offered[0].bytes if offered[0].is_ours else 0
-    spans = [(offered[-1].end, wanted.start, held), (wanted.start, wanted.end, held - wanted.bytes)]
-    spans = [(start, end, extra) for start, end, extra in spans if extra and start < end]
-    for start, end, extra in spans:
-        if extra > 0 and (end - start > MAX_WAIT or max(usage[start:end]) + extra > peak):
-            return False
-    for start, end, extra in spans:
-        if end - start <= MAX_WAIT:
+    if not _has_room(usage, wanted.start, wanted.end, held - wanted.bytes, peak):
+        return False
+    for start, end, extra in (
+        (offered[-1].end, wanted.start, held),
+        (wanted.start, wanted.end, held - wanted.bytes),
+    ):
+        if extra and end - start <= MAX_WAIT:
             usage[start:end] = [each + extra for each in usage[start:end]]
     return True

@@ -35,9 +35,12 @@ def hoist_reads(run: Run) -> None:
         for name, each in run.interfaces.items()
         if not each.overrides("writes") and (each.overrides("aliasing") or not each.overrides("expand"))
     }
+    writing = run.overriding("writes")
     for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
         for at, tensor in enumerate(read.operands):
-            if len(tensor.users) == 1 or not tensor.type.is_tensor or not _is_cheap_read(run, read, at):
+            if not tensor.type.is_tensor or not _follows_a_writer(tensor, read, writing):
+                continue
+            if not _is_cheap_read(run, read, at):
                 continue
             if (tensor, read.block) not in writers:
                 uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
@@ -47,6 +50,18 @@ def hoist_reads(run: Run) -> None:
                 is_late = order.precedes(write, read) and _is_clear_between(write, read)
                 if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
                     order.move_before(read, write)
+
+
+def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool:
+    """A quick first look: users are listed as they were made, which is mostly in program order."""
+    if len(tensor.users) > MAX_DISTANCE:
+        return True
+    for user in tensor.users:
+        if user is read:
+            break
+        if user.kind.name in writing or user.kind.flow or user.kind.is_call:
+            return True
+    return False
 
 
 def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
