@@ -7,6 +7,7 @@ import multiprocessing
 import re
 import signal
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from multiprocessing.connection import Connection
@@ -148,8 +149,8 @@ def _invoke(
         return ctypes.c_int64.in_dll(library, name)
 
     counter("poison").value = poison
-    returned = list(zip(signature.results, _call(library, signature, arguments), strict=True))
-    results = tuple(_to_array(slot, value) for slot, value in returned)
+    returned = list(zip(signature.results, bind(library, signature, arguments)(), strict=True))
+    results = tuple(to_array(slot, value) for slot, value in returned)
     homes = tuple(
         "own" if slot.shape is None else _claim(library, value[0], arguments) for slot, value in returned
     )
@@ -161,17 +162,21 @@ def _invoke(
     return NativeRun(results, tuple(arguments), homes, *counts)
 
 
-def _call(library: ctypes.CDLL, signature: Signature, arguments: list[np.ndarray]) -> list:
+def bind(library: ctypes.CDLL, signature: Signature, arguments: list[np.ndarray]) -> Callable[[], list]:
     """MLIR's C interface returns a lone scalar by value, and anything else through a leading pointer."""
     function, results = library[f"_mlir_ciface_{signature.name}"], signature.results
     passed = list(map(_to_c, signature.arguments, arguments))
     if len(results) == 1 and results[0].shape is None:
         function.restype = results[0].ctype
-        return [function(*passed)]
+        return lambda: [function(*passed)]
     fields = [(f"result{number}", slot.ctype) for number, slot in enumerate(results)]
     record = type("Results", (ctypes.Structure,), {"_fields_": fields})()
-    function(*([ctypes.byref(record)] if fields else []), *passed)
-    return [getattr(record, name) for name, _ in fields]
+
+    def call_function() -> list:
+        function(*([ctypes.byref(record)] if fields else []), *passed)
+        return [getattr(record, name) for name, _ in fields]
+
+    return call_function
 
 
 def _claim(library: ctypes.CDLL, base: int, arguments: list[np.ndarray]) -> Home:
@@ -189,7 +194,7 @@ def _to_c(slot: Slot, array: np.ndarray) -> object:
     return slot.ctype(array.ctypes.data, array.ctypes.data, 0, *array.shape, *strides)
 
 
-def _to_array(slot: Slot, value) -> np.ndarray:
+def to_array(slot: Slot, value) -> np.ndarray:
     if slot.shape is None:
         return np.array(value, slot.dtype)
     _, data, offset, *extents = value

@@ -1,0 +1,98 @@
+"""Each benchmark runs and fills its tables. No time is asserted."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.checking import check_in_interpreter
+from support.mlir import needs_mlir
+
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+CASES = Path(__file__).parent / "cases"
+SHAPES = runpy.run_path(str(BENCHMARKS / "shapes.py"))
+UPDATE = """func.func @f(%t: tensor<4x8xf32>, %s: tensor<2x2xf32>) -> tensor<4x8xf32> {
+  %u = tensor.insert_slice %s into %t[1, 1] [2, 2] [1, 1] : tensor<2x2xf32> into tensor<4x8xf32>
+  return %u : tensor<4x8xf32>
+}"""
+
+
+def start(script, *arguments):
+    return subprocess.run([sys.executable, BENCHMARKS / script, *arguments], capture_output=True, text=True)
+
+
+def tables(script, *arguments):
+    """Each as its rows, less the titles."""
+    done = start(script, *arguments)
+    assert done.returncode == 0, done.stderr
+    found = []
+    for text in done.stdout.strip().split("\n\n"):
+        if text.startswith("|"):
+            titles, _, *rows = (line[2:-2].split(" | ") for line in text.splitlines())
+            assert all(len(row) == len(titles) for row in rows)
+            found.append(rows)
+    return found
+
+
+def are_positive(cells):
+    return all(float(cell.removesuffix("x")) > 0 for cell in cells)
+
+
+@pytest.fixture
+def update(tmp_path):
+    (tmp_path / "update.mlir").write_text(UPDATE)
+    return tmp_path / "update.mlir"
+
+
+@needs_mlir
+def test_memory_counts_both_sides(update):
+    [(both, refused, means)] = tables("memory.py", update, CASES / "affine-loop-carries-tensor.mlir")
+    assert both == ["update", "128", "128", "128", "128", "144", "144", "-", "-"]
+    assert refused[1:7] == ["0", "fails"] * 3
+    assert means[1:7:2] == ["1.00"] * 3
+
+
+@needs_mlir
+def test_memory_stops_at_a_wrong_value(tmp_path):
+    case = CASES / "affine-loop-carries-tensor.mlir"
+    (tmp_path / "other.mlir").write_text(case.read_text())
+    with np.load(case.with_suffix(".npz")) as stored:
+        arrays = {name: array + 1 if name.startswith("out") else array for name, array in stored.items()}
+    np.savez(tmp_path / "other.npz", **arrays)
+    done = start("memory.py", tmp_path)
+    assert (done.returncode, "gives a wrong value" in done.stderr) == (1, True)
+
+
+@needs_mlir
+def test_runtime(update):
+    [(row, means)] = tables("runtime.py", update, "--runs", "2")
+    assert row[0] == "update" and are_positive([row[3], row[6]])
+    assert (means[3], means[6]) == (row[3], row[6])
+
+
+@needs_mlir
+def test_speed_of_phases_and_interfaces():
+    [phases], [interfaces] = tables("speed.py", "--shapes", "network", "--sizes", "30", "--runs", "1")
+    assert phases[0] == interfaces[0] == "network-30"
+    assert are_positive([phases[-1], interfaces[1], *interfaces[4:-1]])
+    assert "fails" not in interfaces
+
+
+def test_every_phase_is_seen():
+    lines = start("phases.py", BENCHMARKS / "models" / "lenet-resources.mlir").stdout.splitlines()
+    assert len(lines) == 7 and are_positive(line.split()[1] for line in lines)
+
+
+@needs_mlir
+def test_growth_and_the_time_limit():
+    arguments = ("speed.py", "--growth", "--shapes", "updates", "--sizes", "9", "90", "--runs", "1")
+    [[finished]], [[stopped]] = tables(*arguments), tables(*arguments, "--limit", "0.001")
+    assert are_positive(finished[1:5])
+    assert stopped[1:5] == ["over 0.001", "over 0.001", "-", "-"]
+
+
+@pytest.mark.parametrize("name", SHAPES["SHAPES"])
+def test_a_shape_keeps_its_values(name):
+    assert check_in_interpreter(SHAPES["program"](name, 24)).compared > 0
