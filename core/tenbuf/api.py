@@ -74,6 +74,7 @@ from tenbuf.ir.layouts import (
     conforms,
     dropped_by_strides,
     expanded_type,
+    fit_layout,
     has_identity_map,
     identity_type,
     is_contiguous,
@@ -94,8 +95,9 @@ from tenbuf.ir.properties import (
     SymbolNameProperty,
     SymbolProperty,
 )
-from tenbuf.ir.reassociation import REASSOCIATION, check_reassociation, collapsed_shape, groups_of
+from tenbuf.ir.reassociation import REASSOCIATION, Groups, check_reassociation, collapsed_shape, groups_of
 from tenbuf.ir.scalars import scalar_function
+from tenbuf.ir.sizes import trace_size
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, nearest_table, symbol_name
 from tenbuf.ir.types import (
     F32,

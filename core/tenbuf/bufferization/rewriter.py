@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.sizes import trace_size
 from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import Window
 
@@ -77,15 +77,8 @@ class Rewriter(Builder):
 
     def size(self, buffer: Value, axis: int) -> int | Value:
         """Taken from the ops that made the buffer where possible, so that asking keeps no buffer alive."""
-        size: Any = (buffer, axis)
-        while isinstance(size, tuple):
-            buffer, axis = size
-            size = buffer.type.shape[axis]
-            if size is None and buffer.op is not None:
-                size = buffer.op.kind.dimension(buffer.op, buffer.index, axis)
-            if isinstance(size, tuple) and not (size[0].type.is_memref and size[0].type.ranked):
-                size = None
-        return self.run.buffers.size(self, buffer, axis) if size is None else size
+        found = trace_size(buffer, axis)
+        return self.run.buffers.size(self, *found) if isinstance(found, tuple) else found
 
     def replace(self, op: Operation, values: Sequence[Value]) -> None:
         """Erase the op; its results become `values`, a buffer for each tensor."""

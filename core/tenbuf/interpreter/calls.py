@@ -15,6 +15,7 @@ from tenbuf.interpreter.functions import IN_ARGUMENT, marked_writable, marks, ou
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
 from tenbuf.interpreter.reports import Execution, Progress
+from tenbuf.ir.layouts import fit_layout
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import MemRefType, ShapedType
 from tenbuf.module import Module
@@ -106,17 +107,14 @@ def _laid_out(type_: MemRefType, array: Array, allocation: Allocation) -> MemRef
     lanes = type_.element.shape if isinstance(type_.element, ShapedType) else ()
     rank = array.ndim - len(lanes)
     shape, dtype = array.shape[:rank], np.dtype((array.dtype, array.shape[rank:]))
-    known_strides, offset = type_.strides_and_offset() or ([None] * rank, 0)
-    axes = list(zip(shape, known_strides, strict=True))
-    extent = 1 + sum(abs(stride) * max(size - 1, 0) for size, stride in axes if stride is not None)
-    strides: list[int] = []
-    for size, stride in reversed(axes):
-        strides.insert(0, extent if stride is None else stride)
-        extent *= max(size, 1) if stride is None else 1
-    offset = offset or 0
+    if not type_.ranked or type_.layout is None or type_.strides_and_offset() is None:
+        type_ = MemRefType(shape, type_.element)
+    count, offset, strides = fit_layout(type_, shape)
+    # Negative strides may reach below a static offset.
     lowest = offset + sum(min(step * (size - 1), 0) for size, step in zip(shape, strides, strict=True))
-    allocation.data = np.zeros((max(lowest, 0) + extent) * dtype.itemsize, np.uint8)
-    return MemRef(allocation, dtype, shape, strides, offset, max(-lowest, 0) * dtype.itemsize)
+    margin = max(-lowest, 0)
+    allocation.data = np.zeros((margin + count) * dtype.itemsize, np.uint8)
+    return MemRef(allocation, dtype, shape, strides, offset, margin * dtype.itemsize)
 
 
 def _taken(value: Any) -> Any:

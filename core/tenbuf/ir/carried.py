@@ -1,4 +1,4 @@
-"""Changes what a loop of `Flow.LOOP` or `Flow.WHILE` carries."""
+"""Changes what a loop carries."""
 
 from collections.abc import Collection
 
@@ -7,7 +7,10 @@ from tenbuf.ir.nodes import Operation, Value
 
 
 def drop_carried(loop: Operation, slots: Collection[int]) -> None:
-    """Remove carried values that nothing uses. Slots count from the end, as negative indices."""
+    """Remove carried values that nothing uses. Slots count from the end, as negative indices.
+
+    This also takes the shared outputs of a parallel loop, whose terminator has no operands.
+    """
     if not slots:
         return
     dropped = set(slots)
@@ -20,7 +23,7 @@ def drop_carried(loop: Operation, slots: Collection[int]) -> None:
     loop.body.keep_arguments(kept(loop.body.args))
     back = loop.regions[-1].blocks[0].terminator
     back.set_operands(kept(back.operands))
-    if loop.kind.flow is Flow.LOOP:
+    if loop.kind.flow is not Flow.WHILE:
         loop.keep_results(kept(loop.results))
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 from tenbuf.ir.attributes import Attribute, StridedLayout
 from tenbuf.ir.reassociation import Groups
@@ -139,3 +140,29 @@ def common_type(types: Sequence[MemRefType]) -> MemRefType:
     columns = zip(*((*strides, offset) for strides, offset in layouts), strict=True)
     *strides, offset = (column[0] if len(set(column)) == 1 else None for column in columns)
     return strided_type(first, first.shape, strides, offset)
+
+
+def fit_layout(type: MemRefType, sizes: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
+    """The element count, offset and strides of new memory with the strided layout of `type`.
+
+    `sizes` has a number or an affine expression for each axis.
+    """
+    layout = type.strides_and_offset()
+    assert layout is not None
+    strides = list[Any](layout[0])
+    above: Any = 1
+    below: Any = 0
+    for size, stride in zip(sizes, strides, strict=True):
+        steps = _steps(size)
+        above, below = above + steps * max(stride or 0, 0), below + steps * max(-(stride or 0), 0)
+    for axis in reversed(range(type.rank)):
+        if strides[axis] is None:
+            strides[axis] = above + below
+            above = above + strides[axis] * _steps(sizes[axis])
+    offset = below if layout[1] is None else layout[1]
+    return offset + above, offset, strides
+
+
+def _steps(size: Any) -> Any:
+    """A bound on the steps along an axis that holds for a size of 0 too."""
+    return max(size - 1, 0) if isinstance(size, int) else size

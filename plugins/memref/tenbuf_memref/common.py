@@ -9,12 +9,12 @@ from tenbuf.api import (
     I64,
     IntegerProperty,
     Machine,
-    MemRefType,
     Operation,
     Value,
     VectorType,
     conforms,
     dense,
+    fit_layout,
     memory,
     np,
 )
@@ -77,32 +77,6 @@ def fold_cast_operand(op: Operation, index: int) -> Sequence[Value] | None:
     return op.results
 
 
-def fit_layout(type: MemRefType, dynamic: Sequence[Any]) -> tuple[Any, Any, list[Any]]:
-    """The element count, offset and strides of new memory with the strided layout of `type`.
-
-    `dynamic` holds the dynamic sizes, as numbers or affine expressions.
-    """
-    layout = type.strides_and_offset()
-    assert layout is not None
-    sizes, strides = full_shape(type, dynamic), list[Any](layout[0])
-    above: Any = 1
-    below: Any = 0
-    for size, stride in zip(sizes, strides, strict=True):
-        steps = _steps(size)
-        above, below = above + steps * max(stride or 0, 0), below + steps * max(-(stride or 0), 0)
-    for axis in reversed(range(type.rank)):
-        if strides[axis] is None:
-            strides[axis] = above + below
-            above = above + strides[axis] * _steps(sizes[axis])
-    offset = below if layout[1] is None else layout[1]
-    return offset + above, offset, strides
-
-
-def _steps(size: Any) -> Any:
-    """A bound on the steps along an axis that holds for a size of 0 too."""
-    return max(size - 1, 0) if isinstance(size, int) else size
-
-
 def element_dtype(element: Any) -> Any:
     """A vector counts as one element, whose lanes appear as trailing axes of an array."""
     dtype = dense.dtype_of(element)
@@ -116,7 +90,7 @@ def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str 
         raise memory.Fault("asks for a negative size")
     flat, offset, strides = shape, 0, None
     if type_.layout is not None and type_.strides_and_offset() is not None:
-        count, offset, strides = fit_layout(type_.with_shape(map(int, shape)), ())
+        count, offset, strides = fit_layout(type_, list(map(int, shape)))
         flat = [count]
     lanes: Any = type_.element.shape if isinstance(type_.element, VectorType) else ()
     allocation = machine.heap.allocate([*flat, *lanes], type_.element, op.location, kind).allocation

@@ -16,13 +16,14 @@ from tenbuf.api import (
     Value,
     Window,
     conforms,
+    fit_layout,
     identity_type,
 )
 from tenbuf_affine.build import apply
 from tenbuf_scf.build import branch, loop
 
 from tenbuf_memref import build
-from tenbuf_memref.common import fit_layout, full_shape
+from tenbuf_memref.common import full_shape
 
 
 class Buffers:
@@ -36,7 +37,7 @@ class Buffers:
         # MLIR lowers an allocation only if it has the identity layout.
         def measure(which: int) -> int | Value:
             def part(*dynamic: Any) -> Any:
-                count, offset, strides = fit_layout(type, dynamic)
+                count, offset, strides = fit_layout(type, full_shape(type, dynamic))
                 return (count, offset, *strides)[which]
 
             return apply(builder, part, *sizes)

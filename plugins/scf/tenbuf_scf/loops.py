@@ -27,9 +27,9 @@ from tenbuf.api import (
 )
 
 from tenbuf_scf.regions import (
-    drop_carried,
     only_block,
     parse_inits,
+    replace_with_inits,
     require_yields,
     spell_inits,
     spell_results,
@@ -97,10 +97,7 @@ class For(OpDef):
         end = op.body.terminator
         rows = zip(end.operands, op.body.args[1:], op.operands[3:], strict=True)
         unchanged = {at for at, (yielded, *sources) in enumerate(rows) if yielded in sources}
-        if not unchanged:
-            return None
-        end.set_operands(without(end.operands, unchanged))
-        return drop_carried(op, unchanged)
+        return replace_with_inits(op, unchanged) if unchanged else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         type_, carried = op.operands[0].type, args[3:]

@@ -36,9 +36,9 @@ from tenbuf.api import (
 
 from tenbuf_scf.regions import (
     carried_arguments,
-    drop_carried,
     only_block,
     parse_inits,
+    replace_with_inits,
     require_yields,
     spell_inits,
     spell_results,
@@ -143,7 +143,7 @@ class Forall(_ParallelLoop):
         """Drop the shared outputs that nothing is published to."""
         published = {value for inner in op.body.terminator.walk() for value in inner.operands}
         unchanged = {at for at, argument in enumerate(carried_arguments(op)) if argument not in published}
-        return drop_carried(op, unchanged) if unchanged else None
+        return replace_with_inits(op, unchanged) if unchanged else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         initial = args[len(args) - len(op.results) :]

@@ -17,6 +17,7 @@ from tenbuf.api import (
     Region,
     RunError,
     Value,
+    drop_carried,
     inits,
     require_types,
 )
@@ -93,13 +94,11 @@ def without(values: Iterable[Value], positions: Collection[int]) -> list[Value]:
     return [value for at, value in enumerate(values) if at not in positions]
 
 
-def drop_carried(op: Operation, positions: Collection[int]) -> list[Value]:
+def replace_with_inits(op: Operation, positions: Collection[int]) -> list[Value]:
     """Replace these carried values of a loop, and its matching results, with their inits."""
     values, arguments = op.group("inits"), carried_arguments(op)
     for at in positions:
         arguments[at].replace_uses(values[at])
         op.results[at].replace_uses(values[at])
-    op.body.keep_arguments([*op.body.args[: -len(values)], *without(arguments, positions)])
-    op.set_group("inits", without(values, positions))
-    op.keep_results(without(op.results, positions))
+    drop_carried(op, [at - len(values) for at in positions])
     return op.results

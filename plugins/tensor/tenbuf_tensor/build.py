@@ -18,11 +18,11 @@ from tenbuf.api import (
     Type,
     Value,
     Window,
+    collapsed_shape,
     split_mixed,
     static_part,
+    trace_size,
 )
-
-MAX_TRACE = 64  # How many ops back a size is looked for, so that long chains stay linear.
 
 
 class SettledInserts(set[Operation]):
@@ -31,22 +31,6 @@ class SettledInserts(set[Operation]):
     def __init__(self) -> None:
         self.obstacles: dict[Operation, Obstacle] = {}  # what the placement step met
         self.reasons: dict[Operation, Reason] = {}  # why each of the other inserts copies
-
-
-def trace_size(tensor: Value, axis: int) -> int | Value | tuple[Value, int]:
-    """A size as a number or an index value, or else as an axis of the earliest tensor that has it."""
-    origin = (tensor, axis)
-    for _ in range(MAX_TRACE):
-        static: int | None = tensor.type.shape[axis]
-        if static is not None:
-            return static
-        found = tensor.op.kind.dimension(tensor.op, tensor.index, axis) if tensor.op else None
-        if isinstance(found, int | Value):
-            return found
-        if found is None or not (found[0].type.is_tensor and found[0].type.ranked):
-            return tensor, axis
-        tensor, axis = found
-    return origin
 
 
 def size(b: Builder, tensor: Value, axis: int) -> int | Value:
@@ -120,10 +104,6 @@ def expand_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]], siz
     static, dynamic = split_mixed(sizes)
     attrs = {"reassociation": _reassociation(groups), "static_output_shape": static}
     return b.create("tensor.expand_shape", source, dynamic, types=[type_], attrs=attrs).result
-
-
-def collapsed_shape(type: TensorType, groups: Sequence[Sequence[int]]) -> tuple[int | None, ...]:
-    return tuple(type.with_shape([type.shape[axis] for axis in group]).element_count for group in groups)
 
 
 def _reassociation(groups: Sequence[Sequence[int]]) -> ArrayAttr:

@@ -24,6 +24,7 @@ from tenbuf.api import (
     integer_of,
     memory,
     np,
+    trace_size,
 )
 
 from tenbuf_tensor import build
@@ -158,7 +159,7 @@ class Dim(_Query):
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         query = self.measured(op)
-        if query is None or build.trace_size(*query) == query:
+        if query is None or trace_size(*query) == query:
             return None
         return [builder.index(build.size(builder, *query))]
 

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
     INDEX,
-    ArrayAttr,
-    ArrayProperty,
+    REASSOCIATION,
     Builder,
     Effect,
-    IntegerAttr,
+    Groups,
     IntegersProperty,
     IntegerType,
     Machine,
@@ -21,16 +19,17 @@ from tenbuf.api import (
     Mixed,
     OpDef,
     Operation,
-    Property,
     Rewriter,
     TensorType,
     Value,
     View,
     Window,
     check_mixed,
+    check_reassociation,
     collapsed_type,
     conforms,
     expanded_type,
+    groups_of,
     identity_type,
     memory,
     merge_mixed,
@@ -42,9 +41,6 @@ from tenbuf_affine.build import apply
 from tenbuf_tensor import build
 from tenbuf_tensor.generators import map_elements
 from tenbuf_tensor.shapes import as_index, checked_result, require_same_element, types_agree
-
-Groups = tuple[tuple[int, ...], ...]
-REASSOCIATION = {"reassociation": ArrayProperty(ArrayProperty(Property(IntegerAttr)))}
 
 
 def _has_identity_layout(buffer: MemRefType) -> bool:
@@ -89,41 +85,11 @@ class Cast(OpDef, View):
         return checked_result(op, args[0])
 
 
-@lru_cache(1024)
-def _decode(reassociation: Any) -> Groups:
-    return tuple(tuple(axis.value for axis in group.items) for group in reassociation.items)
-
-
-def groups_of(op: Operation) -> Groups:
-    """For each axis of the collapsed side, its axes on the expanded side."""
-    return _decode(op.attrs["reassociation"])
-
-
-@lru_cache(4096)
-def _regrouping_fault(expanded: TensorType, collapsed: TensorType, reassociation: ArrayAttr) -> str | None:
-    groups = _decode(reassociation)
-    if expanded.element is not collapsed.element:
-        return "must keep the element type"
-    if len(groups) != collapsed.rank:
-        return f"needs one group per axis of '{collapsed}'"
-    if not groups:
-        return None if set(expanded.shape) <= {1, None} else "needs unit axes opposite a tensor of rank 0"
-    if not all(groups) or [axis for group in groups for axis in group] != list(range(expanded.rank)):
-        return f"needs groups that list each axis of '{expanded}' once, in order"
-    if (shape := build.collapsed_shape(expanded, groups)) != collapsed.shape:
-        return f"has groups that make '{collapsed.with_shape(shape)}', not '{collapsed}'"
-    return None
-
-
 class _Regrouping(OpDef, View):
     results = "result:ranked-tensor"
     effect = Effect.NONE
     inverse = ""
     is_self_contained = True
-
-    def verify_groups(self, op: Operation, expanded: Value, collapsed: Value) -> None:
-        if fault := _regrouping_fault(expanded.type, collapsed.type, op.attrs["reassociation"]):
-            raise op.error(fault)
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, type_ = op.operands[0], op.result.type
@@ -136,14 +102,14 @@ class _Regrouping(OpDef, View):
 class CollapseShape(_Regrouping):
     name = "tensor.collapse_shape"
     operands = "src:ranked-tensor"
-    properties = REASSOCIATION
+    properties = {"reassociation": REASSOCIATION}
     format = "$src $reassociation attr-dict `:` type($src) `into` type($result)"
     result_hint = "collapsed"
     buffer_op = "memref.collapse_shape"
     inverse = "tensor.expand_shape"
 
     def verify(self, op: Operation) -> None:
-        self.verify_groups(op, op.operands[0], op.result)
+        check_reassociation(op, op.operands[0].type, op.result.type)
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
         source = op.operands[0]
@@ -171,7 +137,7 @@ class CollapseShape(_Regrouping):
 class ExpandShape(_Regrouping):
     name = "tensor.expand_shape"
     operands = "src:ranked-tensor output_shape:index*"
-    properties = {**REASSOCIATION, "static_output_shape": IntegersProperty()}
+    properties = {"reassociation": REASSOCIATION, "static_output_shape": IntegersProperty()}
     format = (
         "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) attr-dict "
         "`:` type($src) `into` type($result)"
@@ -185,7 +151,7 @@ class ExpandShape(_Regrouping):
 
     def verify(self, op: Operation) -> None:
         check_mixed(op, "output_shape", "static_output_shape", op.result.type.rank)
-        self.verify_groups(op, op.result, op.operands[0])
+        check_reassociation(op, op.result.type, op.operands[0].type)
         for extent, size in zip(self.extents(op), op.result.type.shape, strict=True):
             if isinstance(extent, int) and (extent < 0 or size not in (None, extent)):
                 raise op.error(f"has an output_shape that does not fit '{op.result.type}'")

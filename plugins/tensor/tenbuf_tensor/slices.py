@@ -32,9 +32,10 @@ from tenbuf.api import (
     kept_axes,
     memory,
     static_part,
+    trace_size,
 )
 
-from tenbuf_tensor.build import SettledInserts, trace_size
+from tenbuf_tensor.build import SettledInserts
 
 
 @lru_cache(1024)

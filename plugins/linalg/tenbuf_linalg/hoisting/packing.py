@@ -18,6 +18,7 @@ from tenbuf.api import (
     Value,
     Window,
     integer_of,
+    trace_size,
 )
 from tenbuf_affine.build import apply
 from tenbuf_scf.build import loop as build_loop
@@ -77,7 +78,7 @@ class Packing:
             return int(static)
         low, high = (amounts[axis] for amounts in margins(self.pad))
         size = self.facts.form(low) + self.facts.shape(source)[axis] + self.facts.form(high)
-        inner = tensor.trace_size(source, axis)
+        inner = trace_size(source, axis)
         needed = [low, inner[0] if isinstance(inner, tuple) else inner, high]
         if not isinstance(size, int) and self._is_known_ahead(needed):
             return _Sum(low, inner, high)
