@@ -62,6 +62,7 @@ class Loop:
         place = self.carried[slot] = tracker.new_place(argument, self.site.start + 1, type_)
         place.buffer.sources, place.buffer.horizon = self._sources, self.site.end + 1
         place.buffer.likeliest = init.buffer.likeliest
+        tracker.carriers.add(place.buffer)
         tracker.define(argument, place)
 
     def forward(self, condition: Site) -> None:
@@ -166,6 +167,7 @@ class Loop:
         for slot, place in self.carried.items():
             place.buffer.under = self.inits[slot].homes if slot in pinned else tuple(reachable)
             place.buffer.horizon = self.site.end
+            tracker.carriers.remove(place.buffer)
             place.buffer.is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         if op.kind.flow is not Flow.WHILE:
             for slot, place in (self.carried | self.passive).items():

@@ -47,11 +47,20 @@ def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[V
         is_outer = not value.block.parent.is_within(loop)
         if is_outer or value.argument_of is loop.body:
             origins.append(value)
+        if not is_outer and _is_carried_within(loop, value):
+            return None
         choices = [] if is_outer else _selected(arithmetic, value) or flows.choices(value)
         if choices is None or len(seen) > MAX_TRACE:
             return None
         seen += [choice for choice in choices if choice not in seen]
     return origins
+
+
+def _is_carried_within(loop: Operation, value: Value) -> bool:
+    """An inner loop, of regions or of blocks, may hand on a copy of what it is given."""
+    if value.op is None:
+        return value.block.parent is not loop
+    return value.op.kind.flow not in (None, Flow.BRANCH)
 
 
 def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:

@@ -18,6 +18,7 @@ from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.definition import Flow
+from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, subview_type
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import MemRefType
@@ -44,11 +45,14 @@ class Sweep:
                 self._block(block, on_exit, None)
             return
         edges, bypasses, spans = Edges(self.tracker), self.tracker.needs.bypasses, self.facts.spans
+        outer, cyclic = self.tracker.cycles_from, set(blocks_in_cycles(order))
         for block in order:
+            self.tracker.cycles_from = spans[block][0] if block in cyclic else outer
             edges.enter(block)
             bypasses.append(Bypass(spans[block][1], spans[order[-1]][1], block, self.facts.liveness[region]))
             self._block(block, on_exit, edges)
             bypasses.pop()
+        self.tracker.cycles_from = outer
         edges.close()
 
     def _block(self, block: Block, on_exit: OnExit | None, edges: Edges | None) -> None:
@@ -88,7 +92,7 @@ class Sweep:
             if use.alias:
                 aliased.setdefault(use.alias.result, []).append(use)
             if interface.escapes(op, use.slot):
-                tracker.freeze(operands[use.slot])
+                tracker.freeze(use.slot)
         incoming: Incoming = {}
         for result in op.results:
             if not result.type.is_tensor:
@@ -143,6 +147,10 @@ class Sweep:
             if use.alias.relation is Relation.SLICE and not place.is_whole:
                 around = (place.extent, *around[:MAX_AROUND])
             place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
+            if window and 0 in map(tracker.geometry.form, window.strides):
+                # Its elements share memory, so a write to one would change the others.
+                place = Join(tracker, {result: [place]}, use.position).chosen(result)
+                place.buffer.refusal = place.buffer.refusal or Cause.LAYOUT
         undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
         tracker.define(result, place, undefined=undefined)
 
@@ -220,7 +228,7 @@ class Sweep:
                 wanted = summary.boundary.parameters[use.slot].type
                 tracker.make_writable(use, None if conforms(identity_type(wanted), wanted) else wanted)
             if use.slot in summary.escapes:
-                tracker.freeze(operands[use.slot])
+                tracker.freeze(use.slot)
         incoming: Incoming = {}
         groups: dict[int, Place] = {}
         for number, outcome in summary.outcomes.items():

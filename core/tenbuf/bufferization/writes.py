@@ -40,6 +40,8 @@ class Tracker:
         self.undefined: set[Value] = set()
         self.operands: dict[int, Place] = {}
         self.repeats_from = 0  # the start of the innermost region op that may repeat
+        self.cycles_from = -1  # the start of the innermost block that branches may lead back to
+        self.carriers: set[Buffer] = set()  # the buffers that the enclosing loops carry
         self.written: set[int] = set()  # the sources of every buffer written
         self.escaped: set[int] = set()
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
@@ -74,12 +76,12 @@ class Tracker:
     def _settle(self, value: Value, place: Place) -> None:
         self.places[value] = place
         horizon = self.facts.horizon(value)
-        # Nothing is ever written over a value in a read-only buffer, so nothing need find it there.
         is_housed = horizon and value not in self.undefined
         for buffer, extent in place.homes:
             if horizon > buffer.horizon:
                 buffer.horizon = horizon
-            if is_housed and not buffer.refusal:
+            # Nothing is written over it in a read-only buffer, or in one from outside its loop.
+            if is_housed and not buffer.refusal and buffer.oldest >= self.repeats_from:
                 buffer.house(Resident(value, place, extent, horizon))
 
     def relocate(
@@ -345,8 +347,13 @@ class Tracker:
             buffer.refusal = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
         return place
 
-    def freeze(self, place: Place) -> None:
-        """The place may be used through a memref from now on, so it must never be written again."""
+    def freeze(self, slot: int) -> None:
+        """The operand may be used through a memref from now on, so it must never be written again."""
+        place = self.operands[slot]
+        # Writes that the sweep has passed may yet run again, in a later round.
+        is_in_cycle = place.buffer.oldest <= self.cycles_from and not place.buffer.refusal
+        if is_in_cycle or any(buffer in self.carriers for buffer, _ in place.homes):
+            place = self.relocate(slot, self.reason(Cause.REPEATED, slot))
         self.escaped |= place.buffer.sources
         for buffer, _ in place.homes:
             buffer.refusal, buffer.is_frozen = buffer.refusal or Cause.READ_ONLY, True

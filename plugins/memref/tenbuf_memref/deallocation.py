@@ -196,12 +196,15 @@ def free_own_buffers(run: Run) -> None:
 
     makers = [*run.reasons, *run.ops(lambda kind: kind.name == "func.call_indirect")]
     busy, idle = {enclosing_scope(op) for op in makers}, set()
+    called = set(run.analysis.callees.values())
     for function, summary in summaries.items():
         parameters, types = summary.boundary.parameters, function.attrs["function_type"]
         memrefs = sum(type_.is_memref for type_ in types.inputs + types.results)
         if function in busy:
+            # A caller in this module gives up only what the summary says is written.
+            given = summary.writes if function in called else parameters
             run.state(Scratch).update(
-                (function.body.args[at], None) for at, each in parameters.items() if each.is_scratch
+                (function.body.args[at], None) for at in given if parameters[at].is_scratch
             )
         elif not summary.escapes and memrefs == len(parameters) + len(summary.outcomes):
             idle.add(function)

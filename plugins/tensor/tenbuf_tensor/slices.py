@@ -47,7 +47,10 @@ def _squeeze(sizes: Shape, shape: Shape) -> tuple[Any, ...]:
 
 def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any:
     """The op's window of the array `whole`, with the rank of `part`."""
-    view = whole[memory.checked_window(whole.shape, Window.of(op, args))]
+    window = Window.of(op, args)
+    view = whole[memory.checked_window(whole.shape, window)]
+    for axis, stride in enumerate(window.strides) if op.name == ExtractSlice.name else ():
+        view = view if stride else view.repeat(window.sizes[axis], axis)
     if view.ndim == part.type.rank:
         return view
     return view[_squeeze(static_part(Window.of(op).sizes), part.type.shape)]
