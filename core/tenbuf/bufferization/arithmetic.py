@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
@@ -21,6 +21,7 @@ class Arithmetic:
         self.run = run
         self._forms: dict[Value, Index] = {}
         self._sizes: dict[tuple[Value, int], Size] = {}
+        self._inductions: dict[Operation, Sequence[Induction]] = {}
         self._loops: dict[Hashable, Induction] = {}
         self._steps_left = self._comparing = 0
 
@@ -54,7 +55,7 @@ class Arithmetic:
             return None
         if op is None:
             loop = value.block.parent
-            for induction in loop.kind.inductions(loop):
+            for induction in self.inductions(loop):
                 if induction.variable is value:
                     lower, upper, step = map(known, induction[1:])
                     self._loops[value] = induction
@@ -137,12 +138,17 @@ class Arithmetic:
         measured = size.op.kind.measured(size.op) if isinstance(size, Value) and size.op else None
         return self.size(*measured) if measured else size
 
+    def inductions(self, loop: Operation) -> Sequence[Induction]:
+        if loop not in self._inductions:
+            self._inductions[loop] = loop.kind.inductions(loop)
+        return self._inductions[loop]
+
     def trips(self, induction: Induction) -> int | None:
         return _trips(*map(self.form, induction[1:]))
 
     def trip_count(self, loop: Operation) -> int | None:
         """How often the body runs, if that is a known number."""
-        inductions, total = loop.kind.inductions(loop), 1
+        inductions, total = self.inductions(loop), 1
         for induction in inductions:
             trips = self.trips(induction)
             if trips is None:

@@ -127,6 +127,8 @@ class Geometry(Arithmetic):
     def _range_contains(self, outer: Range, inner: Range) -> bool:
         if outer == inner:
             return True
+        if outer[0] == inner[0] and outer[2] == inner[2] == 1:
+            return self.at_most(inner[1], outer[1])
         end = _end(inner)
         if outer[2] != 1 or end is None:
             return False
@@ -139,8 +141,8 @@ class Geometry(Arithmetic):
         """
         if self.trip_count(loops[0]) in (0, 1) and len(loops) == 1:
             return True
-        inductions = [each for loop in loops for each in loop.kind.inductions(loop)]
-        if access.reshapes or written.reshapes or not all(loop.kind.inductions(loop) for loop in loops):
+        inductions = [each for loop in loops for each in self.inductions(loop)]
+        if access.reshapes or written.reshapes or not all(self.inductions(loop) for loop in loops):
             return False
         moving = [each for each in inductions if self.trips(each) not in (0, 1)]
         if not all(self._is_fixed(self.form(each.step), loops[0]) for each in moving):
@@ -149,6 +151,8 @@ class Geometry(Arithmetic):
             return False
         told_apart: set[Hashable] = set()
         for own, other in zip(written.box, access.box, strict=True):
+            if isinstance(own[0], int):
+                continue
             width, variables = self._cell(own[0], moving, loops[0])
             if variables and all(self._range_contains((own[0], width, 1), each) for each in (own, other)):
                 told_apart.update(variables)
@@ -181,7 +185,7 @@ class Geometry(Arithmetic):
 
     def _is_fixed(self, index: Index, loop: Operation) -> bool:
         """Whether `index` is the same in every iteration."""
-        for atom in atoms(index):
+        for atom in () if isinstance(index, int) else atoms(index):
             value = atom.arguments[0] if isinstance(atom, Call) and atom.function == "dim" else atom
             if isinstance(value, Value) and value.block.parent.is_within(loop):
                 return False

@@ -15,7 +15,7 @@ from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
-from tenbuf.passes.simplify import remove_dead_code, simplify
+from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
 from tenbuf.plugins import blame
 
 
@@ -25,7 +25,9 @@ def bufferize_in_place(module: Module, options: Options) -> Run:
     run = Run(module, options)
     splits = decide(run)
     apply_plans(run)
-    simplify(run.context, module.op)
+    run.forget_ops()
+    _fold(run)
+    share_constants(module.op, run.ops(lambda kind: not kind.signature.operands))
     run_steps(run, Phase.FINISH)
     rejoin_edges(splits)
     return run
@@ -38,9 +40,11 @@ def decide(run: Run) -> list[tuple[Operation, int]]:
     _drop_unreachable_blocks(run)
     _expand(run)
     if run.options.optimize:
-        simplify(run.context, run.module.op)
+        _fold(run)
+    if run.has_built:
+        run.forget_ops()
     run_steps(run, Phase.PREPARE)
-    if run.options.optimize:
+    if run.options.optimize and run.has_built:
         remove_dead_code(run.module.op)
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow is Flow.PARALLEL):
@@ -53,14 +57,17 @@ def decide(run: Run) -> list[tuple[Operation, int]]:
 
 
 def run_steps(run: Run, phase: Phase) -> None:
-    run.forget_ops()
     for step in sorted(run.context.steps.values(), key=lambda step: step.order):
         if step.phase is phase and (run.options.optimize or not step.optional):
             with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
                 step.run(run)
             if phase is not Phase.PREPARE:
                 run.forget_ops()
-    run.forget_ops()
+
+
+def _fold(run: Run) -> None:
+    fold(run.builder(), run.ops(lambda kind: kind.has_fold))
+    remove_dead_code(run.module.op)
 
 
 def _drop_unreachable_blocks(run: Run) -> None:
@@ -87,7 +94,9 @@ def _expand(run: Run) -> None:
         if values is not None:
             op.replace(values)
         pending += (new for new in reversed(builder.created) if new.name in expanding)
-        builder.created.clear()
+        if builder.created:
+            builder.created.clear()
+            run.forget_ops()
 
 
 def _split_tensor_edges(run: Run) -> list[tuple[Operation, int]]:

@@ -102,6 +102,11 @@ class Run:
         found = self._census.of(kinds) + [op for op in self._late if op.kind in kinds]
         return [op for op in found if op.block is not None or op is self.module.op]
 
+    @property
+    def has_built(self) -> bool:
+        """Whether `builder()` has made any op since the last walk."""
+        return bool(self._late)
+
     def forget_ops(self) -> None:
         """Make `ops` walk the module anew."""
         self._census = None

@@ -85,6 +85,7 @@ class OpDef:
     segmented: bool | None = None  # has `operandSegmentSizes`; by default, if several groups vary
     format: str | None = None
     directives: Mapping[str, Directive] = {}  # what `custom(name)` means in `format`
+    mends: Mapping[str, str] = {}  # for a keyword of `format` that older MLIR lacked: what to write now
 
     effect: Effect = Effect.ANY
     flow: Flow | None = None  # with None, regions may run any number of times, concurrently too
@@ -117,6 +118,10 @@ class OpDef:
     @cached_property
     def has_custom_form(self) -> bool:
         return self.format is not None or type(self).print is not OpDef.print
+
+    @cached_property
+    def has_fold(self) -> bool:
+        return type(self).fold is not OpDef.fold
 
     @cached_property
     def uses_symbols(self) -> bool:

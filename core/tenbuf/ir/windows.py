@@ -79,7 +79,7 @@ class Window(NamedTuple):
                 items[axis] = operands[taken]
                 taken += 1
             parts[part] = tuple(items)
-        return cls(*parts)
+        return tuple.__new__(cls, parts)
 
     @classmethod
     def at(cls, offsets: Mixed, sizes: Mixed) -> Window:

@@ -1,30 +1,33 @@
 """Folding, constant sharing and dead-code removal."""
 
+from collections.abc import Iterable
+
 from tenbuf.context import Context
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.definition import OpDef, is_removable
-from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.ir.definition import is_removable
+from tenbuf.ir.nodes import Block, Operation
 
 
 def simplify(context: Context, root: Operation) -> None:
-    """Fold each op once, in order, so that it sees its operands folded; then drop what is unused."""
-    builder = Builder(context)
-    builder.created = []
-    folding = {kind for kind in context.definitions.values() if type(kind).fold is not OpDef.fold}
-    pending = [op for op in root.walk()[:0:-1] if op.kind in folding]
+    fold(Builder(context), [op for op in root.walk()[1:] if op.kind.has_fold])
+    remove_dead_code(root)
+    share_constants(root)
+
+
+def fold(builder: Builder, ops: list[Operation]) -> None:
+    """Fold each op once, in order, so that it sees its operands folded."""
+    pending = ops[::-1]
+    created = builder.created = [] if builder.created is None else builder.created
     while pending:
-        op = pending.pop()
+        op, count = pending.pop(), len(created)
         if op.block is None:
             continue
         values = op.kind.fold(op, builder.before(op))
         if values is not None and values is not op.results:
             op.replace(values)
-        if builder.created:
-            pending += (new for new in reversed(builder.created) if new.kind in folding)
-            builder.created.clear()
-    remove_dead_code(root)
-    share_constants(root)
+        if len(created) > count:
+            pending += (new for new in reversed(created[count:]) if new.kind.has_fold)
 
 
 def remove_dead_code(root: Operation) -> None:
@@ -44,29 +47,31 @@ def remove_dead_code(root: Operation) -> None:
                     remove_dead_code(current)
 
 
-def share_constants(root: Operation) -> None:
+def share_constants(root: Operation, candidates: Iterable[Operation] | None = None) -> None:
     """Gather equal scalar constants into one, at the start of their function."""
-    _share(root, None, {})
+    homes: dict[Block, Block] = {}
+    known: dict[Block, dict[Attribute, Operation]] = {}
+    for op in root.walk() if candidates is None else candidates:
+        if op.operands or op.block is None or (constant := op.kind.constant_value(op)) is None:
+            continue
+        if len(op.attrs) > 1 or op.result.type.is_tensor:
+            continue
+        if op.block not in homes:
+            homes[op.block] = _home(op.block, root)
+        home = homes[op.block]
+        shared = known.setdefault(home, {})
+        if constant in shared:
+            op.replace(shared[constant].results)
+            continue
+        latest = next(reversed(shared.values()), None)
+        op.detach()
+        shared[constant] = home.insert(op, latest.next if latest else home.first)
 
 
-def _share(parent: Operation, entry: Block | None, known: dict[Attribute, Value]) -> None:
-    for region in parent.regions:
-        if region.blocks and (entry is None or parent.kind.is_isolated or not parent.kind.is_registered):
-            entry, known = region.blocks[0], {}
-        for block in region.blocks:
-            for op in block.ops():
-                if op.regions:
-                    _share(op, entry, known)
-                elif not op.operands and (constant := op.kind.constant_value(op)) is not None:
-                    if len(op.attrs) > 1 or op.result.type.is_tensor:
-                        continue
-                    if constant in known:
-                        op.replace([known[constant]])
-                        continue
-                    assert entry is not None
-                    latest = next(reversed(known.values())).op if known else None
-                    op.detach()
-                    entry.insert(op, latest.next if latest else entry.first)
-                    known[constant] = op.result
-        if not parent.kind.is_registered:
-            entry = None
+def _home(block: Block, root: Operation) -> Block:
+    """The outermost entry block that is known to be visible from this one."""
+    owner = block.parent
+    while owner is not root and owner.kind.is_registered and not owner.kind.is_isolated and owner.block:
+        block, owner = owner.block, owner.block.parent
+    assert block.region is not None
+    return block.region.blocks[0]

@@ -96,7 +96,8 @@ class Lifetimes:
 
     def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""
-        ledger, flow = self.ledger, op.kind.flow
+        is_idle = not op.regions or self.pointers.is_idle(op)
+        ledger, flow = self.ledger, None if is_idle else op.kind.flow
         if flow is Flow.BRANCH:
             is_total = all(region.blocks for region in op.regions)
             moved = dying if is_total and any(map(is_pointer, op.results)) else {}
@@ -105,7 +106,7 @@ class Lifetimes:
             return self._branch(op, moved)
         if flow in (Flow.LOOP, Flow.WHILE):
             return self._loop(op, dying, owned)
-        if op.regions and not op.kind.is_isolated and self.pointers.are_within(op):
+        if not is_idle and not op.kind.is_isolated:
             for region in op.regions:
                 for argument in filter(is_pointer, region.blocks[0].args if region.blocks else ()):
                     ledger.roots[argument] = ledger.roots_of(self.pointers.used_by(op))

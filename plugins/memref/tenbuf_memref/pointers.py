@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import Effect, Flows, Operation, Value
+from tenbuf.api import DestinationStyle, Effect, Flows, Operation, Value
 
 Trace = dict[Value, None]  # an ordered set
 
@@ -18,31 +18,38 @@ class Pointers:
     def __init__(self) -> None:
         self._captured: dict[Operation, list[Value]] = {}
         self._flows = Flows()
-        self._has_pointers: dict[Operation, bool] = {}
+        self._idle: set[Operation] = set()
 
     def captured(self, op: Operation) -> list[Value]:
         """The pointers from outside that the op's regions use."""
         if op not in self._captured:
-            blocks = [block for region in op.regions for block in region.blocks]
             used: dict[Value, None] = {}
-            found = False
-            for block in blocks:
-                inner = block.first
-                while inner is not None:
-                    for value in inner.operands + inner.results:
-                        if value.type.is_memref or value.type.is_tensor:
-                            used[value] = None
-                    if inner.regions:
-                        used.update(dict.fromkeys(self.captured(inner)))
-                        found |= self._has_pointers[inner]
-                    inner = inner.next
-            self._has_pointers[op] = found or bool(used)
+            is_idle = True
+            for region in op.regions:
+                for block in region.blocks:
+                    inner = block.first
+                    while inner is not None:
+                        has_pointers = False
+                        for value in inner.operands + inner.results:
+                            if value.type.is_memref or value.type.is_tensor:
+                                used[value], has_pointers = None, True
+                        if has_pointers and not (
+                            inner.kind.is_view or isinstance(inner.kind, DestinationStyle)
+                        ):
+                            is_idle = False
+                        if inner.regions:
+                            used.update(dict.fromkeys(self.captured(inner)))
+                            is_idle &= inner in self._idle
+                        inner = inner.next
+            if is_idle:
+                self._idle.add(op)
             self._captured[op] = [value for value in used if value.block.parent is not op]
         return self._captured[op]
 
-    def are_within(self, op: Operation) -> bool:
+    def is_idle(self, op: Operation) -> bool:
+        """Whether its regions only view and compute on memory: they allocate, free and pass on none."""
         self.captured(op)
-        return self._has_pointers[op]
+        return op in self._idle
 
     def used_by(self, op: Operation) -> list[Value]:
         used = [value for value in op.operands if value.type.is_memref or value.type.is_tensor]

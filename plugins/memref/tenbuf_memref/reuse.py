@@ -82,6 +82,10 @@ class Reuser:
         self.geometry = Geometry(run)
         self.scratch = run.state(Scratch)
         self.has_new_constants = False
+        self.allocating: set[Operation] = set()  # the ops around ours
+        for op in run.reasons:
+            while (parent := op.parent) is not None and parent not in self.allocating:
+                self.allocating.add(op := parent)
 
     def function(self, function: Operation) -> None:
         blocks, lifted = function.regions[0].blocks, set()
@@ -111,7 +115,7 @@ class Reuser:
         for argument in released.get(None, ()):
             timeline.close(argument, None)
         for op in block.ops():
-            if op.regions and (op.kind.flow or op.kind.inductions(op)):
+            if op in self.allocating and (op.kind.flow or op.kind.inductions(op)):
                 self._nested(op, repeats, timeline)
             if op.kind.name == "memref.dealloc":
                 timeline.close(op.operands[0], op)
