@@ -20,7 +20,8 @@ class Source:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+        ending = "\n" if "\n" in self.text else "\r"
+        return [0, *accumulate(len(line) + 1 for line in self.text.split(ending))]
 
 
 class Location(NamedTuple):

@@ -119,6 +119,8 @@ def parse_module(source: Source, context: Context) -> Module:
     parser = Parser(source, context)
     if BYTECODE_MAGIC.match(source.text):
         raise parser.error("this is MLIR bytecode; turn it into text first, with `mlir-opt FILE`")
+    if "\0" in source.text[:4]:
+        raise parser.error("this looks like UTF-16, UTF-32 or binary data; save the file as UTF-8 text")
     module = Module(context)
     module.op.location = Location(source, 0)
     try:

@@ -14,7 +14,7 @@ from tenbuf.text.literals import LiteralError, LiteralReader, skip_brackets
 
 Item = TypeVar("Item")
 
-BLANK = r"[ \t\r\n]*+(?://[^\n]*+[ \t\r\n]*+)*+"
+BLANK = r"[ \t\r\n]*+(?://[^\r\n]*+[ \t\r\n]*+)*+"
 SUFFIX = r"(?:[0-9]+|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*)"
 BARE = r"[A-Za-z_][A-Za-z0-9_$.]*"
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'

@@ -33,7 +33,7 @@ CHECKED_LENGTH = 1 << 16  # of longer literals, only the number of elements is c
 _SCALAR = re.compile(rf"{NUMBER}|true|false", re.ASCII)
 _ELEMENT = re.compile(rf"{_SCALAR.pattern}|{STRING}", re.ASCII)
 _HEX = re.compile(r'"0x[0-9a-fA-F]*+"')
-_LAYOUT = re.compile(rf"({STRING})|\s++|//[^\n]*+")
+_LAYOUT = re.compile(rf"({STRING})|\s++|//[^\r\n]*+")
 
 
 def integer_value(spelling: str, offset: int) -> int:

@@ -80,7 +80,7 @@ class Format:
                 pieces.append(("", self._optional(node.children[1:])))
                 continue
             space = self._space_before(literal)
-            piece = _literal(literal) if literal else self._element(node)
+            piece = _literal(literal, self.kind.mends.get(literal)) if literal else self._element(node)
             self._printed.update(piece.attrs)
             pieces.append((space, piece))
             anchor = piece if node.data == "anchor" else anchor
@@ -200,13 +200,18 @@ class Format:
         return Directive(parse, print_)
 
 
-def _literal(token: str) -> Directive:
+def _literal(token: str, mend: str | None) -> Directive:
     def is_next(parser: Parser) -> bool:
         return (
             parser.peek_word() == token if token[0].isalpha() else parser.text.startswith(token, parser.pos)
         )
 
-    return Directive(lambda parser, draft: parser.expect(token), lambda printer, op: token, (), is_next)
+    def parse(parser: Parser, draft: Draft) -> None:
+        if mend and not is_next(parser):
+            raise parser.error(f"expected '{token}' in this op, as MLIR 22 spells it; {mend}", draft.offset)
+        parser.expect(token)
+
+    return Directive(parse, lambda printer, op: token, (), is_next)
 
 
 def _operands(name: str, count: str) -> Directive:

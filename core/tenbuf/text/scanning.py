@@ -6,7 +6,7 @@ import re
 
 MAX_NESTING = 100
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-BLANKS = r"(?:\s++|//[^\n]*+)*+"
+BLANKS = r"(?:\s++|//[^\r\n]*+)*+"
 IDENTIFIER = r"[A-Za-z_][\w$.]*+"
 DIALECT_NAME = r"[#!][\w$.-]++"
 

@@ -7,7 +7,7 @@ from typing import Any
 from tenbuf.api import AffineMap, Draft, Operation, Parser, Printer, Ref, Value
 
 _NAME = r"(%(?:[0-9]+|[A-Za-z_$.\-][\w$.\-]*))(?:\s*#([0-9]{1,9}))?"
-_tokens = re.compile(rf"//[^\n]*|\bsymbol\s*\(\s*{_NAME}\s*\)|{_NAME}|\b[ds][0-9]+\b|[(),]")
+_tokens = re.compile(rf"//[^\r\n]*|\bsymbol\s*\(\s*{_NAME}\s*\)|{_NAME}|\b[ds][0-9]+\b|[(),]")
 _DEPTH_CHANGE = {"(": 1, ")": -1, ",": 0}
 _marks = re.compile(r"[(),]").finditer
 

@@ -1,6 +1,6 @@
 """The linalg dialect."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,21 @@ def __getattr__(name: str) -> Any:
 def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
     expanded = (Pack, Unpack, Softmax, FilterTransform, InputTransform, OutputTransform)
     return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops(), *expanded]
+
+
+@hookimpl
+def tenbuf_retired_ops() -> Mapping[str, str]:
+    transposed = {
+        f"linalg.{product}_transpose_{side}": f"write 'linalg.{product}' with `indexing_maps`"
+        for product in ("matmul", "batch_matmul")
+        for side in "ab"
+    }
+    return {
+        **transposed,
+        "linalg.elemwise_unary": "write 'linalg.elementwise'",
+        "linalg.elemwise_binary": "write 'linalg.elementwise'",
+        "linalg.init_tensor": "write 'tensor.empty'",
+    }
 
 
 @hookimpl

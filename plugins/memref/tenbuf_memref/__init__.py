@@ -42,7 +42,10 @@ def tenbuf_services() -> Mapping[str, Any]:
 
 @hookimpl
 def tenbuf_retired_ops() -> Mapping[str, str]:
-    return {"bufferization.to_memref": "write 'bufferization.to_buffer'"}
+    return {
+        "bufferization.to_memref": "write 'bufferization.to_buffer'",
+        "memref.tensor_store": "write 'bufferization.materialize_in_destination'",
+    }
 
 
 @hookimpl

@@ -201,6 +201,7 @@ class ToTensor(Bridge):
         "$buffer (`restrict` $restrict^)? (`writable` $writable^)? "
         "attr-dict `:` type($buffer) `to` type($result)"
     )
+    mends = {"to": "write both types: `: memref<...> to tensor<...>`"}
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         buffer = op.operands[0]
@@ -233,6 +234,7 @@ class ToBuffer(Bridge):
     results = "buffer:memref"
     properties = {"read_only": FlagProperty()}
     format = "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($buffer)"
+    mends = {"to": "write both types: `: tensor<...> to memref<...>`"}
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         inner = op.operands[0].op

@@ -59,6 +59,7 @@ class ExpandShape(ViewOp):
         "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) "
         "attr-dict `:` type($src) `into` type($result)"
     )
+    mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
     result_hint = "expand_shape"
 
     def verify(self, op: Operation) -> None:

@@ -142,6 +142,7 @@ class ExpandShape(_Regrouping):
         "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) attr-dict "
         "`:` type($src) `into` type($result)"
     )
+    mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
     result_hint = "expanded"
     buffer_op = "memref.expand_shape"
     inverse = "tensor.collapse_shape"

@@ -64,6 +64,7 @@ class Extract(PureOp):
     results = "result"
     properties = {"static_position": IntegersProperty()}
     format = f"$source `` {POSITION} attr-dict `:` type($result) `from` type($source)"
+    mends = {"from": "write both types: `: f32 from vector<...>`"}
 
     def verify(self, op: Operation) -> None:
         _check_position(op, op.result.type, op.operands[0].type)
