@@ -359,3 +359,254 @@ func.func @entry(%a: tensor<?x?xf32>) -> tensor<?x?xf32> {
   }
   return %r : tensor<?x?xf32>
 }
+
+// -----
+// A donated argument is no scratch if a caller in the module still needs it.
+// allocated 64, copied 0
+func.func @g(%a: tensor<8xf32> {bufferization.writable = true}) -> f32 {
+  %c0 = arith.constant 0 : index
+  %v = tensor.extract %a[%c0] : tensor<8xf32>
+  %w = arith.addf %v, %v : f32
+  %t = tensor.splat %w : tensor<8xf32>
+  %u = tensor.insert %v into %t[%c0] : tensor<8xf32>
+  %r = tensor.extract %u[%c0] : tensor<8xf32>
+  return %r : f32
+}
+
+func.func @entry(%a: tensor<8xf32>) -> (f32, tensor<8xf32>) {
+  %n = arith.negf %a : tensor<8xf32>
+  %r = call @g(%n) : (tensor<8xf32>) -> f32
+  return %r, %n : f32, tensor<8xf32>
+}
+
+// -----
+// An inner loop hands on a copy of an outer tensor, to a slot that is read and to one that is written.
+// allocated 48, copied 272
+func.func @entry(%a: tensor<4xf32>, %b: tensor<4xf32>, %x: f32) -> (f32, tensor<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %o:3 = scf.for %i = %c0 to %c3 step %c1 iter_args(%p = %a, %w = %b, %s = %x) -> (tensor<4xf32>, tensor<4xf32>, f32) {
+    %w2 = tensor.insert %s into %w[%i] : tensor<4xf32>
+    %r:2 = scf.for %j = %c0 to %c3 step %c1 iter_args(%q = %b, %t = %s) -> (tensor<4xf32>, f32) {
+      %y = tensor.insert %t into %q[%j] : tensor<4xf32>
+      %e = tensor.extract %y[%i] : tensor<4xf32>
+      scf.yield %a, %e : tensor<4xf32>, f32
+    }
+    %e = tensor.extract %p[%i] : tensor<4xf32>
+    %f = tensor.extract %w2[%c1] : tensor<4xf32>
+    %g = arith.addf %e, %f : f32
+    %h = arith.addf %g, %r#1 : f32
+    scf.yield %r#0, %r#0, %h : tensor<4xf32>, tensor<4xf32>, f32
+  }
+  return %o#2, %o#0 : f32, tensor<4xf32>
+}
+
+// -----
+// The elements of a slice with stride 0 are written one at a time.
+// allocated 12, copied 12
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %s = tensor.extract_slice %a[1][3][0] : tensor<4xf32> to tensor<3xf32>
+  %t = tensor.insert %x into %s[%c0] : tensor<3xf32>
+  %e = tensor.extract %t[%c1] : tensor<3xf32>
+  return %e : f32
+}
+
+// -----
+// A memref of a carried tensor outlasts the next round's write.
+// allocated 48, copied 48
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %m0: memref<4xf32>, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %o:3 = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %a, %m = %m0, %s = %x) -> (tensor<4xf32>, memref<4xf32>, f32) {
+    %u = tensor.insert %s into %t[%c0] : tensor<4xf32>
+    %l = memref.load %m[%c0] : memref<4xf32>
+    %n = bufferization.to_buffer %u read_only : tensor<4xf32> to memref<4xf32>
+    %h = arith.addf %l, %s : f32
+    scf.yield %u, %n, %h : tensor<4xf32>, memref<4xf32>, f32
+  }
+  return %o#2 : f32
+}
+
+// -----
+// It outlasts a write after the loop too.
+// allocated 48, copied 48
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %m0: memref<4xf32>, %x: f32) -> (f32, tensor<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %o:2 = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %a, %m = %m0) -> (tensor<4xf32>, memref<4xf32>) {
+    %u = tensor.insert %x into %t[%c1] : tensor<4xf32>
+    %n = bufferization.to_buffer %u read_only : tensor<4xf32> to memref<4xf32>
+    scf.yield %u, %n : tensor<4xf32>, memref<4xf32>
+  }
+  %v = tensor.insert %x into %o#0[%c0] : tensor<4xf32>
+  %l = memref.load %o#1[%c0] : memref<4xf32>
+  return %l, %v : f32, tensor<4xf32>
+}
+
+// -----
+// And a write in a loop of blocks.
+// allocated 48, copied 48
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %m0: memref<4xf32>, %x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  cf.br ^head(%c0, %m0, %x : index, memref<4xf32>, f32)
+^head(%i: index, %m: memref<4xf32>, %s: f32):
+  %u = linalg.fill ins(%s : f32) outs(%a : tensor<4xf32>) -> tensor<4xf32>
+  %l = memref.load %m[%c0] : memref<4xf32>
+  %n = bufferization.to_buffer %u read_only : tensor<4xf32> to memref<4xf32>
+  %h = arith.addf %l, %s : f32
+  %j = arith.addi %i, %c1 : index
+  %k = arith.cmpi ult, %j, %c3 : index
+  cf.cond_br %k, ^head(%j, %n, %h : index, memref<4xf32>, f32), ^done
+^done:
+  return %h : f32
+}
+
+// -----
+// A memref is written back in reverse.
+// allocated 32, copied 64
+func.func @entry(%m: memref<8xf32>) {
+  %t = bufferization.to_tensor %m restrict writable : memref<8xf32> to tensor<8xf32>
+  %s = tensor.extract_slice %t[7][8][-1] : tensor<8xf32> to tensor<8xf32>
+  bufferization.materialize_in_destination %s in writable %m : (tensor<8xf32>, memref<8xf32>) -> ()
+  return
+}
+
+// -----
+// A window of a memref is written back to another that overlaps it.
+// allocated 24, copied 48
+func.func @entry(%m: memref<8xf32>) {
+  %from = memref.subview %m[0][6][1] : memref<8xf32> to memref<6xf32, strided<[1]>>
+  %to = memref.subview %m[2][6][1] : memref<8xf32> to memref<6xf32, strided<[1], offset: 2>>
+  %t = bufferization.to_tensor %from restrict : memref<6xf32, strided<[1]>> to tensor<6xf32>
+  bufferization.materialize_in_destination %t in writable %to
+    : (tensor<6xf32>, memref<6xf32, strided<[1], offset: 2>>) -> ()
+  return
+}
+
+// -----
+// A loop's read-only tensor is handed the old contents of a buffer that the yield also copies into.
+// allocated 52, copied 100
+func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}, %b: tensor<?xf32>, %x: f32) -> (tensor<4xf32>, tensor<?xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %w = tensor.extract_slice %a[1][4][2] : tensor<8xf32> to tensor<4xf32>
+  %r:2 = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %w, %old = %b) -> (tensor<4xf32>, tensor<?xf32>) {
+    %v = tensor.extract %old[%c0] : tensor<?xf32>
+    %part = tensor.extract_slice %t[0][%c3][1] : tensor<4xf32> to tensor<?xf32>
+    %n = tensor.from_elements %x, %v, %x, %v : tensor<4xf32>
+    scf.yield %n, %part : tensor<4xf32>, tensor<?xf32>
+  }
+  return %r#0, %r#1 : tensor<4xf32>, tensor<?xf32>
+}
+
+// -----
+// A function's tensor keeps its value when the caller stores to the global that it came from.
+// allocated 16, copied 16
+memref.global "private" @g : memref<4xf32> = dense<1.0>
+func.func private @get() -> tensor<4xf32> {
+  %m = memref.get_global @g : memref<4xf32>
+  %t = bufferization.to_tensor %m restrict : memref<4xf32> to tensor<4xf32>
+  return %t : tensor<4xf32>
+}
+func.func @entry(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %t = call @get() : () -> tensor<4xf32>
+  %m = memref.get_global @g : memref<4xf32>
+  memref.store %x, %m[%c0] : memref<4xf32>
+  %v = tensor.extract %t[%c0] : tensor<4xf32>
+  return %v : f32
+}
+
+// -----
+// A tensor outlives the stack memory that it came from.
+// allocated 16, copied 16
+func.func private @get(%x: f32) -> tensor<4xf32> {
+  %m = memref.alloca() : memref<4xf32>
+  linalg.fill ins(%x : f32) outs(%m : memref<4xf32>)
+  %t = bufferization.to_tensor %m restrict : memref<4xf32> to tensor<4xf32>
+  return %t : tensor<4xf32>
+}
+func.func @entry(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %t = call @get(%x) : (f32) -> tensor<4xf32>
+  %v = tensor.extract %t[%c0] : tensor<4xf32>
+  return %v : f32
+}
+
+// -----
+// A tensor's memref keeps the old value when the tensor is updated in the memory that it came from.
+// allocated 32, copied 32
+func.func @entry(%m: memref<8xf32>, %x: f32) -> (f32, f32) {
+  %c0 = arith.constant 0 : index
+  %t = bufferization.to_tensor %m restrict writable : memref<8xf32> to tensor<8xf32>
+  %u = tensor.insert %x into %t[%c0] : tensor<8xf32>
+  %b = bufferization.to_buffer %t read_only : tensor<8xf32> to memref<8xf32>
+  %p = memref.load %b[%c0] : memref<8xf32>
+  %q = tensor.extract %u[%c0] : tensor<8xf32>
+  return %p, %q : f32, f32
+}
+
+// -----
+// It does so too when that memory is stored to.
+// allocated 32, copied 32
+func.func @entry(%m: memref<8xf32>, %x: f32) -> (f32, f32) {
+  %c0 = arith.constant 0 : index
+  %t = bufferization.to_tensor %m restrict : memref<8xf32> to tensor<8xf32>
+  %b = bufferization.to_buffer %t read_only : tensor<8xf32> to memref<8xf32>
+  memref.store %x, %m[%c0] : memref<8xf32>
+  %p = memref.load %b[%c0] : memref<8xf32>
+  return %p, %p : f32, f32
+}
+
+// -----
+// An unsigned loop from a bound that would be negative runs no round.
+// allocated 0, copied 0
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %b: tensor<4xf32> {bufferization.writable = true}) -> tensor<4xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %m = arith.constant -3 : index
+  %r:2 = scf.for unsigned %i = %m to %c0 step %c1 iter_args(%p = %a, %q = %b) -> (tensor<4xf32>, tensor<4xf32>) {
+    %n = linalg.negf ins(%p : tensor<4xf32>) outs(%q : tensor<4xf32>) -> tensor<4xf32>
+    scf.yield %n, %p : tensor<4xf32>, tensor<4xf32>
+  }
+  return %r#0 : tensor<4xf32>
+}
+
+// -----
+// A reduction over no elements keeps its init, even if the body ignores it.
+// allocated 16, copied 16
+func.func @entry(%a: tensor<4x3xf32>, %b: tensor<4xf32>, %k: index) -> tensor<4xf32> {
+  %z = arith.subi %k, %k : index
+  %s = tensor.extract_slice %a[0, 0][4, %z][1, 1] : tensor<4x3xf32> to tensor<4x?xf32>
+  %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>], iterator_types = ["parallel", "reduction"]} ins(%s : tensor<4x?xf32>) outs(%b : tensor<4xf32>) {
+  ^bb0(%x: f32, %o: f32):
+    linalg.yield %x : f32
+  } -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+
+// -----
+// A thread of an inner loop reads what other threads of both loops publish.
+// allocated 128, copied 192
+func.func @entry(%a: tensor<4x4xf32> {bufferization.writable = true}) -> tensor<4x4xf32> {
+  %r = scf.forall (%i) in (4) shared_outs(%o = %a) -> tensor<4x4xf32> {
+    %row = tensor.extract_slice %o[%i, 0][1, 4][1, 1] : tensor<4x4xf32> to tensor<4xf32>
+    %n = scf.forall (%j) in (4) shared_outs(%p = %row) -> tensor<4xf32> {
+      %t = tensor.extract_slice %o[%j, %i][1, 1][1, 1] : tensor<4x4xf32> to tensor<1xf32>
+      %jj = affine.apply affine_map<(d0) -> (3 - d0)>(%j)
+      %w = tensor.extract_slice %o[%i, %jj][1, 1][1, 1] : tensor<4x4xf32> to tensor<1xf32>
+      %s = arith.subf %t, %w : tensor<1xf32>
+      scf.forall.in_parallel { tensor.parallel_insert_slice %s into %p[%j][1][1] : tensor<1xf32> into tensor<4xf32> }
+    }
+    scf.forall.in_parallel { tensor.parallel_insert_slice %n into %o[%i, 0][1, 4][1, 1] : tensor<4xf32> into tensor<4x4xf32> }
+  }
+  return %r : tensor<4x4xf32>
+}

@@ -13,7 +13,7 @@ PARTS = parts_of(Path(__file__).with_name("situations.mlir"))
 
 @pytest.mark.parametrize("text", PARTS.values(), ids=PARTS)
 def test_values_and_cost(text):
-    cost = check_in_interpreter(text).after
+    cost = check_in_interpreter(text, function="entry").after
     allocated, copied = map(int, re.search(r"// allocated (\d+), copied (\d+)", text).groups())
     assert (cost.allocated, cost.copied) == (allocated, copied)
 
@@ -21,7 +21,7 @@ def test_values_and_cost(text):
 @pytest.mark.parametrize("options", [{"arena": True}, {"optimize": False}, {"donate": True}], ids=str)
 def test_values_under_other_options(options):
     for text in PARTS.values():
-        check_in_interpreter(text, **options)
+        check_in_interpreter(text, function="entry", **options)
 
 
 @needs_mlir

@@ -279,6 +279,7 @@ def _never_changes(buffer: Value) -> bool:
         user.kind.effect_of(user) in (Effect.NONE, Effect.READ)
         and not (user.regions or user.successors or any(result.type.is_memref for result in user.results))
         and not user.kind.is_terminator
+        and "writable" not in user.attrs
         for user in buffer.users
     )
 

@@ -4,19 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tenbuf.api import Access, Effect, Flow, Operation, Run, Value, enclosing_scope, is_private
+from tenbuf.api import (
+    Access,
+    Effect,
+    Flow,
+    Operation,
+    Run,
+    Value,
+    Window,
+    enclosing_scope,
+    integer_of,
+    is_private,
+)
 
-from tenbuf_memref.pointers import Pointers
+from tenbuf_memref.pointers import Pointers, is_pointer
 
 FOREVER = 2**62
 
 
 def snapshot_changing_memrefs(run: Run) -> None:
     scopes: dict[Operation, _Scope] = {}
-    for op in run.ops(lambda kind: kind.name == "bufferization.to_tensor"):
+    bridges = run.ops(lambda kind: kind.name == "bufferization.to_tensor")
+    may_reverse = bool(bridges) and _may_reverse(run)
+    for op in bridges:
         owner = enclosing_scope(op)
         if owner not in scopes:
-            scopes[owner] = _Scope(run, owner)
+            scopes[owner] = _Scope(run, owner, may_reverse)
         if run.interface(op) and scopes[owner].may_change_under(op):
             op.attrs.pop("writable", None)
             uses = op.result.uses()
@@ -25,27 +38,39 @@ def snapshot_changing_memrefs(run: Run) -> None:
                 user.set_operand(slot, snapshot)
 
 
+def _may_reverse(run: Run) -> bool:
+    """Only a slice that runs backwards can hold all of a tensor in another order."""
+    slices = run.ops(lambda kind: kind.name == "tensor.extract_slice")
+    return any((integer_of(stride) or 0) < 1 for op in slices for stride in Window.of(op).strides)
+
+
 class _Scope:
-    def __init__(self, run: Run, owner: Operation) -> None:
-        self.run, self.owner = run, owner
+    def __init__(self, run: Run, owner: Operation, may_reverse: bool) -> None:
+        self.run, self.owner, self.may_reverse = run, owner, may_reverse
         self.pointers = Pointers()
         self.numbers = {op: number for number, op in enumerate(owner.walk())}
         self.writers = [op for op in self.numbers if op is not owner and list(_changed_by(op))]
 
     def may_change_under(self, op: Operation) -> bool:
         start, end = self._life(op)
-        if end == FOREVER and is_private(self.owner) and "restrict" not in op.attrs:
-            return True  # The caller may write it next.
         bases = self._bases(op.operands[0])
+        is_own = "restrict" in op.attrs and all(map(_is_heap_memory, bases))
+        if end == FOREVER and is_private(self.owner) and not is_own:
+            return True  # The caller may write it next, or it ends with this function.
         for writer in self.writers:
-            is_write_back = writer.name == "bufferization.materialize_in_destination"
-            if not start <= self.numbers[writer] <= end - is_write_back:
+            number = self.numbers[writer]
+            if not start <= number <= end or (number == end and self._writes_back(writer, op)):
                 continue
             for changed in _changed_by(writer):
                 others = self._bases(changed) if changed else {None}
                 if bases & others or ("restrict" not in op.attrs and None in bases and None in others):
                     return True
         return False
+
+    def _writes_back(self, writer: Operation, op: Operation) -> bool:
+        """Whether all that `writer` may read of the memref is each element, to put it where it is."""
+        is_materialize = writer.name == "bufferization.materialize_in_destination"
+        return is_materialize and writer.operands[1] is op.operands[0] and not self.may_reverse
 
     def _bases(self, buffer: Value) -> set[Value | None]:
         """All that it may be a view of. None stands for memory that others may reach too."""
@@ -74,13 +99,20 @@ class _Scope:
                     return 0, FOREVER
                 end = max(end, self.numbers[outer.walk()[-1]])
                 interface = self.run.interface(user)
-                if interface is None or user.kind.is_call or user.kind.flow or interface.aliasing(user, slot):
+                is_opaque = interface is None or user.kind.is_call or user.kind.flow
+                if is_opaque or (
+                    interface and (interface.aliasing(user, slot) or interface.escapes(user, slot))
+                ):
                     onward = holder.results + (
                         holder.body.args if holder.kind.flow in (Flow.LOOP, Flow.WHILE) else []
                     )
-                    pending += [each for each in onward if each not in seen]
+                    pending += [each for each in onward if each not in seen and is_pointer(each)]
                     seen.update(onward)
         return start, end
+
+
+def _is_heap_memory(base: Value | None) -> bool:
+    return base is not None and base.op is not None and base.op.name != "memref.alloca"
 
 
 def _changed_by(op: Operation) -> Iterator[Value | None]:
