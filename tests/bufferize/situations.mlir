@@ -610,3 +610,26 @@ func.func @entry(%a: tensor<4x4xf32> {bufferization.writable = true}) -> tensor<
   }
   return %r : tensor<4x4xf32>
 }
+
+// -----
+// A temporary that is lifted out of a loop of blocks is freed, though a call is given it.
+// allocated 16, copied 0
+func.func private @pick(%t: tensor<4xf32>, %i: index) -> f32 {
+  %v = tensor.extract %t[%i] : tensor<4xf32>
+  return %v : f32
+}
+
+func.func @entry(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  cf.br ^head(%c0, %x : index, f32)
+^head(%i: index, %s: f32):
+  %t = tensor.from_elements %s, %x, %s, %x : tensor<4xf32>
+  %v = call @pick(%t, %i) : (tensor<4xf32>, index) -> f32
+  %j = arith.addi %i, %c1 : index
+  %more = arith.cmpi ult, %j, %c3 : index
+  cf.cond_br %more, ^head(%j, %v : index, f32), ^done
+^done:
+  return %v : f32
+}

@@ -176,6 +176,16 @@ class Deallocator:
         return None if op is None or lenders is None else [op.operands[at] for at in lenders]
 
 
+class TemporaryFreer(Deallocator):
+    """Frees anew some buffers that had a plain free, which proves that no op keeps or frees them."""
+
+    def __init__(self, run: Run, temporaries: Container[Value]) -> None:
+        super().__init__(run, temporaries.__contains__, lambda *_: Promise.BORROWED)
+
+    def _abandons(self, op: Operation, at: int) -> bool:
+        return False
+
+
 def free_own_buffers(run: Run) -> None:
     """Free what bufferization allocated. Memrefs that the program had before stay its own business."""
     if not run.options.deallocate:

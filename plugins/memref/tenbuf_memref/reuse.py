@@ -30,7 +30,7 @@ from tenbuf_affine.build import apply
 
 from tenbuf_memref import build
 from tenbuf_memref.common import full_shape
-from tenbuf_memref.deallocation import Deallocator, Promise, Scratch
+from tenbuf_memref.deallocation import Scratch, TemporaryFreer
 from tenbuf_memref.packing import allocate_bytes, carve
 from tenbuf_memref.sharing import Chain, Lifetime, Pool, share
 
@@ -99,7 +99,7 @@ class Reuser:
                 free.erase()
                 lifted.add(allocation.result)
         if lifted:
-            Deallocator(self.run, lifted.__contains__, lambda *_: Promise.BORROWED).function(function)
+            TemporaryFreer(self.run, lifted).function(function)
         if self.has_new_constants:
             share_constants(function)
             self.has_new_constants = False
