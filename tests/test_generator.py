@@ -4,7 +4,9 @@ import re
 
 import numpy as np
 import pytest
+import tenbuf
 from hypothesis import Phase, find, given, settings
+from support.checking import parse
 from support.mlir import mlir_opt, needs_mlir
 from support.native import COPY_BEFORE_WRITE, reference_native, run_native
 from support.programs import BEYOND_MLIR_OPT, MOVES, program_from_seed, programs
@@ -40,6 +42,11 @@ def test_drawn_programs_verify():
 
 def test_every_move_occurs(batch):
     assert {name for program in batch for name in program.moves} == {move.name for move in MOVES}
+
+
+def test_some_programs_have_their_temporaries_pooled(batch):
+    crowded = [program for program in batch if "many_temporaries" in program.moves][:10]
+    assert sum("memref.view" in str(tenbuf.bufferize(parse(program.text))) for program in crowded) >= 3
 
 
 def test_moves_can_be_left_out():

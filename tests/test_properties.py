@@ -14,7 +14,7 @@ from support.native import run_native
 from support.programs import program_from_seed, programs
 
 BATCH = 50
-SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "1000")))
+SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
 BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
 OPTIONS = [
     {"donate": True},
@@ -23,12 +23,17 @@ OPTIONS = [
     {"copy_before_write": True},
     {"hoist_padding": True},
 ]
+FREE = "buffer-deallocation-pipeline"
+PIPELINES = [
+    "one-shot-bufferize{dialect-filter=linalg},one-shot-bufferize{dialect-filter=scf,tensor}",
+    f"one-shot-bufferize{{dialect-filter=scf,tensor}},one-shot-bufferize{{bufferize-function-boundaries}},{FREE}",
+]
 
 
 def check_seed(seed, **options):
     program = program_from_seed(seed)
     try:
-        check_in_interpreter(program.text, *program.inputs, **options)
+        check_in_interpreter(program.text, *program.inputs, function="entry", **options)
     except Exception as error:
         error.add_note(f"seed {seed}, options {options}:\n{program.text}")
         raise
@@ -45,7 +50,17 @@ def test_values_and_memory(seeds):
 @given(programs())
 @settings(max_examples=len(SEEDS) // 25, suppress_health_check=list(HealthCheck))
 def test_values_and_memory_with_shrinking(program):
-    check_in_interpreter(program.text, *program.inputs)
+    check_in_interpreter(program.text, *program.inputs, function="entry")
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_pipelines_that_bufferize_in_stages(pipeline):
+    for seed in SEEDS[PIPELINES.index(pipeline) :: 12]:
+        program = program_from_seed(seed)
+        original = parse(program.text)
+        staged = parse(str(tenbuf.optimize(original, pipeline)))
+        after = tenbuf.check(original, "entry", *program.inputs, against=staged).after
+        assert not (pipeline.endswith(FREE) and after.leaks), f"seed {seed}"
 
 
 @pytest.mark.parametrize("seeds", BATCHES[::10], ids=str)

@@ -21,7 +21,7 @@ def counted(explanation, function, *inputs):
 @pytest.mark.parametrize("arena", [False, True])
 def test_random_programs_stay_within_what_is_stated(arena):
     exact = 0
-    for seed in range(30):
+    for seed in range(40):
         program = program_from_seed(seed)
         explanation = tenbuf.explain(program.text, arena=arena)
         assert explanation.output == str(tenbuf.bufferize(program.text, arena=arena))

@@ -1,5 +1,7 @@
 """Whole pipelines keep the values of random programs."""
 
+from itertools import count
+
 import pytest
 import tenbuf
 from support.checking import assert_close, parse
@@ -30,7 +32,7 @@ PIPELINES = USUAL | {
     "optimize-allocation-liveness,promote-buffers-to-stack)",
 }
 # mlir-opt 22's deallocation refuses a loop of blocks, and fails on memrefs in affine.for or across blocks.
-BEYOND_ITS_DEALLOCATION = {"block_loop", "diamond", "two_edges", "affine_for"}
+BEYOND_ITS_DEALLOCATION = {"block_loop", "irreducible_loop", "diamond", "two_edges", "affine_for"}
 
 
 def check(program, text):
@@ -72,7 +74,8 @@ def test_the_stages_add_up_to_the_pipeline():
 @needs_mlir
 @pytest.mark.parametrize("seed", range(5))
 def test_mlir_opt_may_do_all_or_part_of_the_deallocation(seed):
-    program = program_from_seed(seed, without=BEYOND_ITS_DEALLOCATION)
+    candidates = (program_from_seed(each, without=BEYOND_ITS_DEALLOCATION) for each in count(10 * seed))
+    program = next(each for each in candidates if " cf." not in each.text)  # nor with a second return
     buffers = optimized(program.text, BUFFERIZE)
     assert not check(program, mlir_opt(buffers, f"--{FREE}")).leaks
     first, rest = STAGES.split(",", 1)

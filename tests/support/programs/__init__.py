@@ -18,7 +18,7 @@ from support.programs.choices import Choices, DrawnChoices, SeededChoices
 from support.programs.exits import leftovers, odd_result, return_from_function
 from support.programs.moves import MOVES
 from support.programs.operands import respelled
-from support.programs.values import Index, Tensor, Value, commas, types_of
+from support.programs.values import Index, Tensor, Value, commas, parameter, types_of
 from support.signature import DTYPES
 
 __all__ = ["BEYOND_MLIR_OPT", "MOVES", "Program", "program_from_seed", "programs"]
@@ -27,6 +27,7 @@ __all__ = ["BEYOND_MLIR_OPT", "MOVES", "Program", "program_from_seed", "programs
 BEYOND_MLIR_OPT = frozenset(
     {"affine_for", "block_loop", "diamond", "two_edges", "recursion", "map_reading_init", "transfer_masked"}
     | {"tiled_forall", "forall_with_two_outputs", "forall_outside_own_window"}
+    | {"irreducible_loop", "reversed_window", "no_elements", "tiled_twice", "read_only_carried"}
 )
 
 # A program draws on one family. Each has vectors and a square, and its shapes are parts of one another.
@@ -42,7 +43,7 @@ SHAPE_FAMILIES = (
 
 @dataclass(frozen=True)
 class Program:
-    text: str  # its one public function is @entry
+    text: str  # the function to run is @entry
     inputs: tuple[np.ndarray, ...] = field(compare=False)  # a scalar is an array of rank 0
     donated: frozenset[int]  # the arguments that may be written
     moves: tuple[str, ...]
@@ -78,10 +79,7 @@ def _build(choose: Choices, without: Set[str]) -> Program:
         while not any(isinstance(value, Tensor) for value in results) or choose.chance(25):
             results.append(odd_result(b, results))
         return_from_function(b, results)
-    parameters = commas(
-        f"{value}: {value.type}" + " {bufferization.writable = true}" * (number in donated)
-        for number, value in enumerate(arguments)
-    )
+    parameters = commas(parameter(value, number in donated) for number, value in enumerate(arguments))
     entry = f"func.func @entry({parameters}) -> ({commas(types_of(results))}) {body}"
     inputs = tuple(_input(value, random) for value in arguments)
     return Program("\n".join([*b.functions, entry, ""]), inputs, frozenset(donated), tuple(b.played))

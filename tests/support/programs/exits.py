@@ -15,7 +15,7 @@ from support.programs.operands import (
     readable,
     some_tensor,
 )
-from support.programs.values import Tensor, TensorType, Value, typed, types_of
+from support.programs.values import Tensor, TensorType, Value, commas, declared, typed, types_of
 from support.programs.windows import cast, extract, some_window
 
 
@@ -73,6 +73,11 @@ def _one_to_hand_on(b: Builder, type_: TensorType, own: Tensor | None, chosen: l
     return b.choose.pick(ways)()
 
 
+def open_join(b: Builder, label: str, types: Sequence[TensorType]) -> None:
+    arguments = [b.observed(b.argument(type_)) for type_ in types]
+    b.line(f"{label}({declared(arguments)}):", ignores=arguments)
+
+
 def odd_result(b: Builder, results: Sequence[Value]) -> Tensor:
     """A result that has no buffer of its own: an argument, a slice of one, a constant or a repeat."""
     arguments = [tensor for tensor in readable(b, lambda type_: type_.rank) if tensor.name.startswith("%a")]
@@ -80,11 +85,20 @@ def odd_result(b: Builder, results: Sequence[Value]) -> Tensor:
     ways = (
         lambda: argument,
         lambda: some_tensor(b),
+        lambda: _one_of(b, [each for each in arguments if each.type == argument.type]),
         lambda: extract(b, argument, some_window(b, argument.type)),
         lambda: dense(b, b.choose.pick(b.usual_types)),
         lambda: b.choose.pick([value for value in results if isinstance(value, Tensor)] or arguments),
     )
     return b.choose.pick(ways)()
+
+
+def _one_of(b: Builder, arguments: list[Tensor]) -> Tensor:
+    """Which argument holds it, as it came or updated, is known only at run time."""
+    type_ = arguments[0].type
+    picked = [b.choose.pick(arguments) for _ in range(2)]
+    choices = [cast(b, update(b, each) if b.choose.chance(40) else each, type_) for each in picked]
+    return b.tensor(f"arith.select {condition(b)}, {commas(choices)} : {type_}", type_)
 
 
 def return_from_function(b: Builder, results: list[Value]) -> None:

@@ -121,6 +121,10 @@ def declared(values: Iterable[Value]) -> str:
     return commas(f"{value}: {value.type}" for value in values)
 
 
+def parameter(value: Value, is_donated: bool = False) -> str:
+    return f"{value}: {value.type}" + " {bufferization.writable = true}" * is_donated
+
+
 def bound(arguments: Iterable[Value], inits: Iterable[Value]) -> str:
     """As loop-carried values: `%a = %x, %b = %y`."""
     return commas(f"{argument} = {init}" for argument, init in zip(arguments, inits, strict=True))

@@ -14,8 +14,8 @@ class Span:
     stride: int = 1
 
     def fits(self, axis: Size) -> bool:
-        first, last = self.offset.ends
-        return first >= 0 and last + (self.size.high - 1) * self.stride < axis.low
+        (first, last), reach = self.offset.ends, (self.size.high - 1) * self.stride
+        return first + min(reach, 0) >= 0 and last + max(reach, 0) < axis.low
 
 
 @dataclass(frozen=True)

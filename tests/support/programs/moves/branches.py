@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from support.programs.builder import Builder, Scope, move
-from support.programs.exits import absorb, handed_on, some_tensors
+from support.programs.exits import absorb, handed_on, open_join, some_tensors
 from support.programs.indices import index_up_to
 from support.programs.operands import condition, exactly, some_tensor
 from support.programs.values import Size, TensorType, commas, declared, typed, types_of
@@ -15,11 +15,6 @@ def _arm(b: Builder, types: Sequence[TensorType], may_branch: bool = False) -> S
             b.play(b.choose.pick(branching))
         b.line(f"scf.yield {typed(handed_on(b, types))}")
     return arm
-
-
-def _open_join(b: Builder, label: str, types: Sequence[TensorType]) -> None:
-    arguments = [b.observed(b.argument(type_)) for type_ in types]
-    b.line(f"{label}({declared(arguments)}):", ignores=arguments)
 
 
 @move(4, nests=True)
@@ -69,7 +64,7 @@ def diamond(b: Builder) -> None:
         blocks += block.lines
     b.line(f"cf.cond_br {condition(b)}, {commas(edges)}")
     b.current.lines += blocks
-    _open_join(b, join, types)
+    open_join(b, join, types)
 
 
 @move(2, branches=True)
@@ -77,4 +72,4 @@ def two_edges(b: Builder) -> None:
     tensors, join = some_tensors(b), b.name("^b")
     others = [exactly(b, tensor.type) for tensor in tensors]
     b.line(f"cf.cond_br {condition(b)}, {join}({typed(tensors)}), {join}({typed(others)})")
-    _open_join(b, join, types_of(tensors))
+    open_join(b, join, types_of(tensors))

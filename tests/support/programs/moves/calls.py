@@ -1,4 +1,4 @@
-"""Private functions. Each takes some tensors, and an index up to FUEL that also bounds recursion."""
+"""Functions, a few public. Each takes some tensors, and an index up to FUEL that also bounds recursion."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from support.programs.exits import absorb, handed_on, odd_result, return_from_fu
 from support.programs.generics import update
 from support.programs.indices import compare, index_constant, index_up_to
 from support.programs.operands import exactly, some_tensor
-from support.programs.values import Index, Size, Tensor, TensorType, commas, declared, typed, types_of
+from support.programs.values import Index, Size, Tensor, TensorType, commas, parameter, typed, types_of
 from support.programs.windows import extract, window_for
 
 FUEL = 3
@@ -34,7 +34,9 @@ def _define(
         tensors, fuel = [b.argument(type_) for type_ in types], b.index_argument(0, FUEL)
         results = compute(tensors, fuel)
         return_from_function(b, results)
-    head = f"func.func private {name}({declared([*tensors, fuel])})"
+    is_public = b.choose.chance(25)
+    parameters = [parameter(each, is_donated=is_public and b.choose.chance(70)) for each in tensors]
+    head = f"func.func {'' if is_public else 'private '}{name}({commas([*parameters, parameter(fuel)])})"
     b.functions.append(f"{head} -> ({commas(types_of(results))}) {body}")
     return Callee(name, types, types_of(results))
 

@@ -109,6 +109,17 @@ def alloc_tensor_copy(b: Builder) -> None:
     b.tensor(f"bufferization.alloc_tensor() copy({source}) : {source.type}", source.type)
 
 
+@move(2, nests=True)
+def read_through_buffer(b: Builder) -> None:
+    """The memref keeps the tensor's value, whatever is written before the load."""
+    source = some_tensor(b)
+    type_ = str(source.type).replace("tensor", "memref")
+    buffer = b.scalar(f"bufferization.to_buffer {source} read_only : {source.type} to {type_}", type_)
+    _store(b, some_scalar(b, source.type.element), source)
+    b.play_some(percent=30)
+    b.observed(b.scalar(f"memref.load {buffer}[{position(b, source.type)}] : {type_}", source.type.element))
+
+
 @move()
 def materialize_in_empty(b: Builder) -> None:
     source = some_tensor(b)

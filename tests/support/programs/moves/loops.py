@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from support.programs.builder import Builder, move
-from support.programs.exits import handed_on, some_tensors
+from support.programs.exits import handed_on, open_join, some_tensors
 from support.programs.generics import combine, overwrite, update, whole
 from support.programs.indices import Offset, compare, dim, index_constant, index_up_to, size_from, spell
-from support.programs.operands import exactly, some_tensor
+from support.programs.operands import condition, exactly, some_tensor
 from support.programs.values import Index, Size, Tensor, bound, commas, declared, typed, types_of
 from support.programs.windows import Span, Window, cast, extract
 
@@ -24,7 +24,7 @@ def _arguments_for(b: Builder, tensors: list[Tensor]) -> list[Tensor]:
 
 def _counted_loop(
     b: Builder, inits: list[Tensor], next_values: Callable[[list[Tensor]], list[Tensor]]
-) -> None:
+) -> list[Tensor]:
     trips, start, step = _trip_count(b), b.choose.pick((0, 0, 1)), b.choose.pick((1, 1, 2))
     end = spell(b, Offset(start, trips, step)) if (start, step) != (0, 1) else trips
     bounds = f"{index_constant(b, start)} to {end} step {index_constant(b, step)}"
@@ -33,7 +33,7 @@ def _counted_loop(
         carried = _arguments_for(b, inits)
         b.line(f"scf.yield {typed(next_values(carried))}")
     types = types_of(inits)
-    b.tensors(
+    return b.tensors(
         f"scf.for {counter} = {bounds} iter_args({bound(carried, inits)}) -> ({commas(types)}) {body}", types
     )
 
@@ -51,6 +51,40 @@ def ping_pong(b: Builder) -> None:
 
     first = some_tensor(b)
     _counted_loop(b, [first, *(exactly(b, first.type) for _ in range(b.choose.between(1, 2)))], step)
+
+
+@move(4)
+def read_only_carried(b: Builder) -> None:
+    """Beside one tensor that it updates, the loop carries some that it only reads and replaces."""
+    type_ = some_tensor(b).type
+    outer = [exactly(b, type_) for _ in range(3)]
+
+    def through_inner_loop(tensor: Tensor) -> Tensor:
+        def step(carried: list[Tensor]) -> list[Tensor]:
+            return [cast(b, update(b, carried[0]), type_) if b.choose.chance(20) else tensor]
+
+        return _counted_loop(b, [b.choose.pick(outer)], step)[0]
+
+    def step(carried: list[Tensor]) -> list[Tensor]:
+        written, *read = carried
+        changed = update(b, written)
+        changed = cast(b, overwrite(b, list(map(whole, [changed, *read])), changed), type_)
+        ways = (
+            lambda: b.choose.pick(read),
+            lambda: b.choose.pick(outer),
+            lambda: b.tensor(
+                f"arith.select {condition(b)}, {b.choose.pick(read)}, {b.choose.pick(outer)} : {type_}", type_
+            ),
+            lambda: through_inner_loop(b.choose.pick(outer)),
+            lambda: b.choose.pick((written, changed)),
+        )
+        handed = [b.choose.pick(ways)() for _ in read]
+        if b.choose.chance(30):
+            read_last = overwrite(b, [whole(changed)], outer[0])
+            return [b.choose.pick([cast(b, read_last, type_), *handed]), *handed]
+        return [changed, *handed]
+
+    _counted_loop(b, [b.choose.pick(outer) for _ in range(b.choose.between(2, 3))], step)
 
 
 @move(2, nests=True)
@@ -127,3 +161,24 @@ def block_loop(b: Builder) -> None:
         )
     b.current.lines += [*body.lines, f"{done}:"]
     combine(b, carried[0], *(tensor for tensor in carried[1:] if tensor.type == carried[0].type))
+
+
+@move(2, nests=True, branches=True)
+def irreducible_loop(b: Builder) -> None:
+    """Two blocks lead to one another, and either may be the first to run."""
+    inits, trips, zero = some_tensors(b), _trip_count(b), index_constant(b, 0)
+    types, labels, done = types_of(inits), [b.name("^b") for _ in range(2)], b.name("^b")
+    others = [exactly(b, type_) for type_ in types]
+    edges = (
+        f"{label}({typed([zero, *passed])})" for label, passed in zip(labels, (inits, others), strict=True)
+    )
+    b.line(f"cf.cond_br {condition(b)}, {commas(edges)}")
+    for label, following in (labels, labels[::-1]):
+        with b.scope() as block:
+            counter, carried = b.index_argument(0, trips.high), _arguments_for(b, inits)
+            b.line(f"{label}({declared([counter, *carried])}):", ignores=carried)
+            passed = handed_on(b, types, carried)
+            again = f"{following}({typed([spell(b, Offset(1, counter)), *passed])})"
+            b.line(f"cf.cond_br {compare(b, 'ult', counter, trips)}, {again}, {done}({typed(passed)})")
+        b.current.lines += block.lines
+    open_join(b, done, types)

@@ -1,6 +1,7 @@
 """`extract_slice` and `insert_slice`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 from support.programs.builder import Builder, move
@@ -53,6 +54,22 @@ def update_shifted_window(b: Builder) -> None:
 @move(2, nests=True)
 def update_disjoint_window(b: Builder) -> None:
     _compute_and_insert(b, lambda window: shifted(b, window, disjoint=True))
+
+
+@move(3)
+def reversed_window(b: Builder) -> None:
+    """The same elements with a negative stride: to read, to write, or both."""
+    tensor, forward = _some_slice(b)
+    spans = [
+        Span(span.offset.plus((span.size.high - 1) * span.stride), span.size, -span.stride)
+        if span.size.known and b.choose.chance(75)
+        else span
+        for span in forward.spans
+    ]
+    backward = replace(forward, spans=tuple(spans))
+    read, written = b.choose.pick(((backward, backward), (backward, forward), (forward, backward)))
+    part = extract(b, tensor, read)
+    insert(b, update(b, part) if b.choose.chance(70) else part, tensor, written)
 
 
 @move(2)

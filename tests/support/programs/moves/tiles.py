@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from support.programs.builder import OP_BUDGET, Builder, move
 from support.programs.exits import absorb
 from support.programs.generics import combine, overwrite, update, whole
-from support.programs.indices import Offset, index_constant, size_from, size_operand, size_value, spell
+from support.programs.indices import (
+    Offset,
+    index_constant,
+    index_up_to,
+    size_from,
+    size_operand,
+    size_value,
+    spell,
+)
 from support.programs.operands import destination, filled, some_tensor
 from support.programs.values import Index, Size, Tensor, TensorType, bound, commas, typed, types_of
 from support.programs.windows import (
@@ -142,6 +150,38 @@ def forall_with_two_outputs(b: Builder) -> None:
 @move(2, nests=True)
 def forall_outside_own_window(b: Builder) -> None:
     _forall(b, _tileable(b), meddles=True)
+
+
+def _run_time_tiles(b: Builder, source: Tensor, init: Tensor, levels: int) -> Tensor:
+    axis = b.choose.below(source.type.rank)
+    length = source.type.shape[axis]
+    step, end = spell(b, Offset(1, index_up_to(b, 2, dynamic_percent=80))), size_value(b, length)
+    zero, is_parallel = index_constant(b, 0), b.choose.chance(35)
+    with b.scope() as body:
+        counter, carried = b.index_argument(0, length.high - 1), b.argument(init.type, init.defined)
+        text = f"affine.min affine_map<(d0, d1, d2) -> (d0 - d1, d2)>({end}, {counter}, {step})"
+        size = size_from(b.index(text, 1, min(step.high, length.high)))
+        window = Window.across(init.type, {axis: Span(Offset(0, counter), size)})
+        tile = extract(b, b.choose.pick([each for each in (carried, init, source) if each.defined]), window)
+        out = tile if b.choose.chance(40) else extract(b, carried, window)
+        tile = _run_time_tiles(b, tile, out, levels - 1) if levels > 1 else overwrite(b, [whole(tile)], out)
+        if is_parallel:
+            operands = insertion(b, tile, carried, window)
+            b.line(f"scf.forall.in_parallel {{ tensor.parallel_insert_slice {operands} }}")
+        else:
+            b.line(f"scf.yield {typed([insert(b, tile, carried, window)])}")
+    if is_parallel:
+        head = f"scf.forall ({counter}) = (0) to ({end}) step ({step}) shared_outs"
+    else:
+        head = f"scf.for {counter} = {zero} to {end} step {step} iter_args"
+    return b.tensor(f"{head}({carried} = {init}) -> ({init.type}) {body}", init.type)
+
+
+@move(3)
+def tiled_twice(b: Builder) -> None:
+    """Tiles of tiles, whose sizes may be known only at run time."""
+    source = _tileable(b)
+    _run_time_tiles(b, source, _init_for(b, source), levels=2)
 
 
 @move(3)
