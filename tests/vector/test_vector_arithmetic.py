@@ -120,3 +120,19 @@ def test_print(capsys):
       return
     }""")
     assert capsys.readouterr().out == "v = ( ( 1.5 ), ( 2 ) )\n"
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (2, 1), (1, 2), (4, 8)])
+def test_a_long_contraction_adds_its_terms_in_order(rows, columns):
+    """NumPy's own sums are pairwise along some axes, and round differently."""
+    a, b, c = (f"vector<{m}x{n}xf32>" for m, n in ((rows, 300), (300, columns), (rows, columns)))
+    maps = ", ".join(f"affine_map<(i, j, k) -> ({axes})>" for axes in ("i, k", "k, j", "i, j"))
+    text = f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) -> {c} {{
+      %r = vector.contract {{indexing_maps = [{maps}],
+        iterator_types = ["parallel", "parallel", "reduction"]}}
+        %a, %b, %c : {a}, {b} into {c}
+      return %r : {c}
+    }}"""
+    lhs, rhs, acc = tenbuf.random_inputs(text)
+    total = sum(lhs[:, k, None] * rhs[k] for k in range(300))
+    np.testing.assert_array_equal(tenbuf.run(text, "f", lhs, rhs, acc)[0], total + acc)

@@ -81,7 +81,7 @@ class Machine:
                 while True:
                     outcome: Any
                     kind, values = op.kind, self.values
-                    args = [values[value] for value in op.operands]
+                    args = [*map(values.__getitem__, op.operands)]
                     if kind.is_terminator and not op.successors:
                         if kind.is_dead_end:
                             raise RunError(f"'{op.name}' was reached", op.location)
@@ -95,6 +95,10 @@ class Machine:
                         reply = args
                     else:
                         outcome, reply = kind.evaluate(op, args, self), None
+                        if type(outcome) is list and len(outcome) == 1 == len(op.results):  # most ops
+                            values[op.results[0]] = outcome[0]
+                            op = op.next  # type: ignore[assignment]
+                            continue
                     if type(outcome) is GeneratorType:
                         try:
                             request = outcome.send(reply)
@@ -109,10 +113,7 @@ class Machine:
                     if type(outcome) is Jump:
                         op = self._start(*outcome)
                         continue
-                    if len(outcome) == 1 == len(op.results):
-                        self.values[op.results[0]] = outcome[0]
-                    else:
-                        self.values.update(zip(op.results, outcome, strict=True))
+                    self.values.update(zip(op.results, outcome, strict=True))
                     assert op.next is not None
                     op = op.next
             except Exception:

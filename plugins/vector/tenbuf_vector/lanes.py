@@ -3,34 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tenbuf.api import memory, np
 
 
-class Lanes(NamedTuple):
+class Lanes:
     """A block with `sizes` along rising `axes` of an array. Past the end, lanes are off if `clipped`."""
 
-    axes: tuple[int, ...]
-    sizes: tuple[int, ...]
-    clipped: tuple[bool, ...]
+    def __init__(self, axes: tuple[int, ...], sizes: tuple[int, ...], clipped: tuple[bool, ...]) -> None:
+        self.axes, self.sizes, self.clipped = axes, sizes, clipped
+        self._extents = tuple(zip(axes, sizes, strict=True))
 
     @classmethod
     def trailing(cls, rank: int, sizes: tuple[int, ...]) -> Lanes:
         return cls(tuple(range(rank - len(sizes), rank)), sizes, (False,) * len(sizes))
 
-    def _slices(self, shape: Sequence[int], origin: Sequence[Any]) -> tuple[Any, ...] | None:
-        """The subscript of the whole block, if all of it is in bounds."""
-        subscript: list[Any] = list(map(int, origin))
-        for start, limit in zip(subscript, shape, strict=False):
-            if not 0 <= start < limit:
-                return None
-        for axis, size in zip(self.axes, self.sizes, strict=True):
+    def _view(self, array: Any, origin: Sequence[Any]) -> Any:
+        """The whole block within `array`, if all of it is in bounds."""
+        subscript: list[Any] = [*map(int, origin), ...]
+        for axis, size in self._extents:
             start = subscript[axis]
-            if start + size > shape[axis]:
-                return None
             subscript[axis] = slice(start, start + size)
-        return (*subscript, ...)
+        try:
+            view = array[tuple(subscript)]
+        except IndexError:
+            return None
+        # NumPy cuts a slice short at the end, and counts a negative index from there.
+        return view if view.shape[: len(self.sizes)] == self.sizes and min((0, *origin)) == 0 else None
 
     def _points(self, shape: Sequence[int], origin: Sequence[Any], mask: Any) -> tuple[Any, tuple[Any, ...]]:
         """Which lanes are on, and the subscript of their elements."""
@@ -44,16 +44,16 @@ class Lanes(NamedTuple):
         return active, memory.checked_index(shape[: len(origin)], chosen)
 
     def read(self, array: Any, origin: Sequence[Any], mask: Any, padding: Any) -> Any:
-        if mask is None and (subscript := self._slices(array.shape, origin)):
-            return array[subscript].copy()
+        if mask is None and (view := self._view(array, origin)) is not None:
+            return view.copy()
         active, points = self._points(array.shape, origin, mask)
         block = np.full(self.sizes + array.shape[len(origin) :], padding, array.dtype)
         block[active] = array[points]
         return block
 
     def write(self, array: Any, origin: Sequence[Any], mask: Any, block: Any) -> None:
-        if mask is None and (subscript := self._slices(array.shape, origin)):
-            array[subscript] = block
+        if mask is None and (view := self._view(array, origin)) is not None:
+            view[...] = block
             return
         active, points = self._points(array.shape, origin, mask)
         if active.any():

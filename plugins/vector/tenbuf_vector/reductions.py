@@ -32,6 +32,7 @@ from tenbuf.api import (
     Property,
     StringAttr,
     VectorType,
+    dense,
     element_of,
     np,
     scalar_function,
@@ -206,23 +207,47 @@ class Contract(Maskable):
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         if op not in machine.notes:
-            machine.notes[op] = self._plan(op), element_of(op.result.type), _kind(op) == "add"
-        plan, element, is_sum = machine.notes[op]
+            machine.notes[op] = self._plan(op), _plain_sum(op, self._plan(op))
+        plan, plain_sum = machine.notes[op]
+        if plain_sum and mask is None:
+            return [plain_sum(*args)]
+        source, element = op.operands[0].type.element, element_of(op.result.type)
         lhs, rhs = (
-            _widened(machine, factor, op.operands[0].type.element, element).transpose(order).reshape(shape)
+            _widened(machine, factor, source, element).transpose(order).reshape(shape)
             for factor, (order, shape) in zip(args, plan.placements, strict=False)
         )
-        acc, is_plain = args[2], is_sum and mask is None and element in NUMPY_ADDS
-        terms = (lhs * rhs if is_plain else _combiner(op, machine, "mul")(lhs, rhs)).reshape(plan.terms_shape)
-        adds_last = is_sum and plan.adds_last
-        if is_plain:
-            terms[0] += 0 if adds_last else acc  # Adding 0 turns -0.0 into 0.0.
-            total = np.add.accumulate(terms, dtype=terms.dtype)[-1]
-            return _as_result(op, total + acc if adds_last else total)
+        terms = _combiner(op, machine, "mul")(lhs, rhs).reshape(plan.terms_shape)
+        acc, adds_last = args[2], _kind(op) == "add" and plan.adds_last
         if mask is not None:
             mask = mask.transpose(plan.order).reshape(plan.terms_shape)
         total = _reduce(op, machine, np.zeros_like(acc) if adds_last else acc, terms, mask)
         return _as_result(op, _combiner(op, machine)(total, acc) if adds_last else total)
+
+
+def _plain_sum(op: Operation, plan: Contraction) -> Callable[[Any, Any, Any], Any] | None:
+    """The common contraction in a few NumPy calls, since a tiled program runs it by the hundred thousand."""
+    element = element_of(op.result.type)
+    if _kind(op) != "add" or element not in NUMPY_ADDS or op.operands[0].type.element is not element:
+        return None
+    (lhs_order, lhs_shape), (rhs_order, rhs_shape) = plan.placements
+    terms_shape, adds_last, dtype = plan.terms_shape, plan.adds_last, dense.dtype_of(element)
+    multiply, add = np.multiply, np.add
+    # NumPy sums in order along any axis but the fastest in memory, which the terms' is if there is one sum.
+    has_one_sum = math.prod(terms_shape[1:]) == 1
+
+    def contract(lhs: Any, rhs: Any, acc: Any) -> Any:
+        lhs, rhs = lhs.transpose(lhs_order).reshape(lhs_shape), rhs.transpose(rhs_order).reshape(rhs_shape)
+        terms = multiply(lhs, rhs, order="C").reshape(terms_shape)
+        if has_one_sum:
+            terms[0] += 0 if adds_last else acc  # Adding 0 turns -0.0 into 0.0.
+            total = add.accumulate(terms, dtype=dtype)[-1]
+            return _as_result(op, total + acc if adds_last else total)[0]
+        if adds_last:
+            return add.reduce(terms, 0, dtype, initial=0) + acc
+        terms[0] += acc
+        return add.reduce(terms, 0, dtype, initial=None)
+
+    return contract
 
 
 def _widened(machine: Machine, array: Any, source: Any, target: Any) -> Any:

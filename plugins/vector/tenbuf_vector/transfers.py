@@ -57,6 +57,7 @@ class Route(NamedTuple):
     """How a vector lies in its base. `order` lists its axes that are no broadcasts, as the base has them."""
 
     lanes: Lanes
+    base_rank: int
     order: tuple[int, ...]
     mask_type: VectorType
     is_straight: bool  # the block of lanes is the vector itself
@@ -82,7 +83,7 @@ def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
     mask_type = vector_of([axes_of(vector)[at] for at in order] or [(1, False)], I1)
     is_window = map is _minor_identity(base, vector) and not any(clipped) and not vector.scalable
     sizes = (1,) * (base.rank - rank) + lanes.sizes if is_window and base.element is vector.element else None
-    return Route(lanes, order, mask_type, order == tuple(range(rank)), sizes)
+    return Route(lanes, base.rank, order, mask_type, order == tuple(range(rank)), sizes)
 
 
 class Transfer(Maskable, Bufferizable):
@@ -154,13 +155,13 @@ class Transfer(Maskable, Bufferizable):
 
     def prepare(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> tuple[Route, Any]:
         """The route, and the mask that the op's own and `mask` make together."""
-        if op not in machine.notes:
+        if (note := machine.notes.get(op)) is None:
             base, vector = op.operand("base").type, self.vector_type(op)
             inner = axes_of(vector)[_transfer_rank(base, vector) :]
             if (inner, vector.element) != (axes_of(base.element), element_of(base.element)):
                 raise RunError(f"'{self.name}' cannot be run between different element types", op.location)
-            machine.notes[op] = self.route(op), bool(op.span("mask"))
-        route, has_mask = machine.notes[op]
+            note = machine.notes[op] = self.route(op), bool(op.span("mask"))
+        route, has_mask = note
         if has_mask:
             return route, args[-1] if mask is None else args[-1] & mask
         return route, mask
@@ -196,14 +197,14 @@ class TransferRead(Reader, Transfer):
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         route, mask = self.prepare(op, args, mask, machine)
-        rank, shape = op.operands[0].type.rank, op.results[0].type.shape
-        block = route.lanes.read(memory.elements(args[0]), args[1 : rank + 1], mask, args[rank + 1])
+        end = route.base_rank + 1
+        block = route.lanes.read(memory.elements(args[0]), args[1:end], mask, args[end])
         if route.is_straight:
             return [block]
         outer = len(op.attrs["in_bounds"].items)
         block = np.moveaxis(block, range(len(route.order)), np.argsort(np.argsort(route.order)))
         broadcasts = [axis for axis in range(outer) if axis not in route.order]
-        return [np.broadcast_to(np.expand_dims(block, broadcasts), shape)]
+        return [np.broadcast_to(np.expand_dims(block, broadcasts), op.result.type.shape)]
 
 
 class TransferWrite(Writer, Transfer):
@@ -254,7 +255,7 @@ class TransferWrite(Writer, Transfer):
         block, array = args[0], memory.updatable(args[1])
         if not route.is_straight:
             block = np.moveaxis(block, route.order, range(len(route.order)))
-        route.lanes.write(array, args[2 : 2 + op.operands[1].type.rank], mask, block)
+        route.lanes.write(array, args[2 : 2 + route.base_rank], mask, block)
         return self.outcome(op, array)
 
 
