@@ -66,10 +66,10 @@ def test_memory_stops_at_a_wrong_value(tmp_path):
 
 
 @needs_mlir
-def test_runtime(update):
-    [(row, means)] = tables("runtime.py", update, "--runs", "2")
-    assert row[0] == "update" and are_positive([row[3], row[6]])
-    assert (means[3], means[6]) == (row[3], row[6])
+@pytest.mark.parametrize("flags", [(), ("--library-copies",)])
+def test_runtime(update, flags):
+    [(row, mean)] = tables("runtime.py", update, "--runs", "2", *flags)
+    assert row[0] == "update" and are_positive(row[3:]) and mean[3] == row[3]
 
 
 @needs_mlir

@@ -12,7 +12,9 @@ class ToolError(Exception):
     """An outside program failed. The message holds its diagnostics."""
 
 
-def call(program: str | Path, *arguments: str | Path, text: str = "") -> str:
+def call(
+    program: str | Path, *arguments: str | Path, text: str = "", seconds: float = TIME_LIMIT_SECONDS
+) -> str:
     """Run a program with `text` as its input, and give its output."""
     done = subprocess.run(
         [program, *arguments],
@@ -20,7 +22,7 @@ def call(program: str | Path, *arguments: str | Path, text: str = "") -> str:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=TIME_LIMIT_SECONDS,
+        timeout=seconds,
     )
     if done.returncode:
         raise ToolError(f"{Path(program).name} exits with {done.returncode}:\n{done.stderr}")
