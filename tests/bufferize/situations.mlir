@@ -633,3 +633,23 @@ func.func @entry(%x: f32) -> f32 {
 ^done:
   return %v : f32
 }
+
+// -----
+// A loop's read-only tensor is handed all of a buffer that the yield then refills from outside.
+// allocated 48, copied 96
+func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %b: tensor<4xf32>, %x: f32)
+    -> (tensor<4xf32>, f32) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %first = tensor.extract_slice %b[0][%c3][1] : tensor<4xf32> to tensor<?xf32>
+  %r:3 = scf.for %i = %c0 to %c3 step %c1 iter_args(%t = %a, %old = %first, %s = %x)
+      -> (tensor<4xf32>, tensor<?xf32>, f32) {
+    %v = tensor.extract %old[%c0] : tensor<?xf32>
+    %sum = arith.addf %s, %v : f32
+    %u = tensor.insert %sum into %t[%c0] : tensor<4xf32>
+    %next = tensor.cast %u : tensor<4xf32> to tensor<?xf32>
+    scf.yield %b, %next, %sum : tensor<4xf32>, tensor<?xf32>, f32
+  }
+  return %r#0, %r#2 : tensor<4xf32>, f32
+}
