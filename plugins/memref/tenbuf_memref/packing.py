@@ -86,7 +86,8 @@ def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int 
     """Turn an allocation into a view of `pool`, and drop its frees."""
     for user in [user for user in allocation.result.users if user.name == "memref.dealloc"]:
         user.erase()
-    view = b.before(allocation).value("memref.view", pool, b.index(offset), type=allocation.result.type)
+    start = b.before(allocation).index(offset)
+    view = b.value("memref.view", pool, start, *allocation.operands, type=allocation.result.type)
     assert view.op is not None
     run.reasons[view.op] = run.reasons.pop(allocation)._replace(offset=integer_of(offset))
     allocation.replace([view])

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
-from tenbuf.api import Index, Operation, Value, estimate
+from tenbuf.api import Index, Operation, Value, byte_size, estimate
 
 from tenbuf_memref.packing import Item, Packing, meetings, pack
 
@@ -61,9 +61,7 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
     """`alone` has the bytes held after each event if nothing is shared."""
     usage = alone.copy()
     chains = chain(lifetimes, usage)
-    poolable = [
-        each for each in chains if each[0].is_ours and each[-1].free and isinstance(each[0].size, int)
-    ]
+    poolable = [each for each in chains if each[0].is_ours and each[-1].free and _has_known_bytes(each[0])]
     if len(poolable) < FEWEST_POOLED:
         return Sharing(chains, None, usage)
     space = max(poolable, key=lambda each: each[0].bytes)[0].buffer.type.space
@@ -87,6 +85,10 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
         if best.pool is None or offer.cost < best.cost:
             best = offer
     return best
+
+
+def _has_known_bytes(lifetime: Lifetime) -> bool:
+    return isinstance(lifetime.size, int) and byte_size(lifetime.buffer.type.element) is not None
 
 
 def _pooled(
