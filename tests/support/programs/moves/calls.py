@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from support.programs.builder import Builder, move
 from support.programs.exits import absorb, handed_on, odd_result, return_from_function, some_tensors
-from support.programs.generics import update
+from support.programs.generics import checksum, overwrite, update
 from support.programs.indices import compare, index_constant, index_up_to
-from support.programs.operands import exactly, some_tensor
+from support.programs.operands import empty, exactly, some_tensor
 from support.programs.values import Index, Size, Tensor, TensorType, commas, parameter, typed, types_of
 from support.programs.windows import extract, window_for
 
@@ -28,13 +28,17 @@ def _call(b: Builder, callee: Callee, operands: list[Tensor], fuel: Index | None
 
 
 def _define(
-    b: Builder, name: str, types: list[TensorType], compute: Callable[[list[Tensor], Index], list[Tensor]]
+    b: Builder,
+    name: str,
+    types: list[TensorType],
+    compute: Callable[[list[Tensor], Index], list[Tensor]],
+    public_percent: int = 25,
 ) -> Callee:
     with b.scope(may_branch=True, isolated=True) as body:
         tensors, fuel = [b.argument(type_) for type_ in types], b.index_argument(0, FUEL)
         results = compute(tensors, fuel)
         return_from_function(b, results)
-    is_public = b.choose.chance(25)
+    is_public = b.choose.chance(public_percent)
     parameters = [parameter(each, is_donated=is_public and b.choose.chance(70)) for each in tensors]
     head = f"func.func {'' if is_public else 'private '}{name}({commas([*parameters, parameter(fuel)])})"
     b.functions.append(f"{head} -> ({commas(types_of(results))}) {body}")
@@ -74,6 +78,21 @@ def pass_strided_window(b: Builder) -> None:
     halved = tensor.type.shaped(Size.of((size.low + 1) // 2) for size in tensor.type.shape)
     window = window_for(b, halved, tensor.type, strided_percent=90)
     _call_new(b, [extract(b, tensor, window), *([tensor] if b.choose.chance(40) else [])])
+
+
+@move(2)
+def call_that_needs_scratch(b: Builder) -> None:
+    """The callee is done with its argument before it needs a temporary as large; the caller may not be."""
+
+    def compute(tensors: list[Tensor], fuel: Index) -> list[Tensor]:
+        first = checksum(b, tensors[0])
+        temporary = overwrite(b, [], empty(b, tensors[0].type), first)
+        return [overwrite(b, [], empty(b, TensorType.of([2], b.element)), checksum(b, temporary))]
+
+    tensor = some_tensor(b)
+    _call(b, _define(b, b.name("@f"), [tensor.type], compute, public_percent=80), [tensor])
+    if b.choose.chance(60):
+        checksum(b, tensor)
 
 
 @move(3, nests=True)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from support.programs.arithmetic import mix
 from support.programs.builder import Builder, move
 from support.programs.exits import handed_on, open_join, some_tensors
-from support.programs.generics import combine, overwrite, update, whole
+from support.programs.generics import combine, generic, overwrite, update, whole
 from support.programs.indices import Offset, compare, dim, index_constant, index_up_to, size_from, spell
 from support.programs.operands import condition, exactly, some_tensor
 from support.programs.values import Index, Size, Tensor, bound, commas, declared, typed, types_of
@@ -55,18 +56,20 @@ def ping_pong(b: Builder) -> None:
 
 @move(4)
 def read_only_carried(b: Builder) -> None:
-    """Beside one tensor that it updates, the loop carries some that it only reads and replaces."""
+    """Beside tensors that it updates, the loop carries some that it only reads and replaces."""
     type_ = some_tensor(b).type
     outer = [exactly(b, type_) for _ in range(3)]
 
     def through_inner_loop(tensor: Tensor) -> Tensor:
         def step(carried: list[Tensor]) -> list[Tensor]:
-            return [cast(b, update(b, carried[0]), type_) if b.choose.chance(20) else tensor]
+            first, total = carried
+            scribbled = generic(b, [], [whole(first)], lambda old: [mix(b, [old])])[0]
+            return [tensor, cast(b, combine(b, total, scribbled), type_)]
 
-        return _counted_loop(b, [b.choose.pick(outer)], step)[0]
+        return _counted_loop(b, [b.choose.pick(outer) for _ in range(2)], step)[0]
 
     def step(carried: list[Tensor]) -> list[Tensor]:
-        written, *read = carried
+        total, written, *read = carried
         changed = update(b, written)
         changed = cast(b, overwrite(b, list(map(whole, [changed, *read])), changed), type_)
         ways = (
@@ -75,16 +78,14 @@ def read_only_carried(b: Builder) -> None:
             lambda: b.tensor(
                 f"arith.select {condition(b)}, {b.choose.pick(read)}, {b.choose.pick(outer)} : {type_}", type_
             ),
-            lambda: through_inner_loop(b.choose.pick(outer)),
+            *[lambda: through_inner_loop(b.choose.pick(outer))] * 2,
             lambda: b.choose.pick((written, changed)),
         )
         handed = [b.choose.pick(ways)() for _ in read]
-        if b.choose.chance(30):
-            read_last = overwrite(b, [whole(changed)], outer[0])
-            return [b.choose.pick([cast(b, read_last, type_), *handed]), *handed]
-        return [changed, *handed]
+        kept = b.choose.pick([changed, *handed])
+        return [cast(b, combine(b, total, changed), type_), kept, *handed]
 
-    _counted_loop(b, [b.choose.pick(outer) for _ in range(b.choose.between(2, 3))], step)
+    _counted_loop(b, [b.choose.pick(outer) for _ in range(b.choose.between(3, 4))], step)
 
 
 @move(2, nests=True)
