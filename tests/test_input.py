@@ -329,4 +329,4 @@ def test_damaged_files_get_a_diagnostic_or_valid_output():
         except Exception as error:
             error.add_note(f"seed {seed}:\n{mutated(seed)}")
             raise
-    assert min(seen[name] for name in ("ParseError", "VerifyError", "bufferized")) > 0
+    assert min(seen[name] for name in ("ParseError", "VerifyError", "bufferized")) >= 10
