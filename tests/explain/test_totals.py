@@ -29,11 +29,12 @@ def test_random_programs_stay_within_what_is_stated(arena):
         assert [copy.output_line for copy in explanation.copies] == lines, seed
         assert all(each.notes and each.cause != "own" for each in explanation.findings), seed
         assert explanation.text() and explanation.html()
+        has_other_entries = program.text.count("func.func @") > 1  # The totals cover every public function.
         for bound, actual in zip(
             stated(explanation), counted(explanation, "entry", *program.inputs), strict=True
         ):
             if bound is not None:
-                assert actual <= bound and (explanation.caveats or actual == bound), seed
+                assert actual <= bound and (explanation.caveats or has_other_entries or actual == bound), seed
                 exact += actual == bound
     assert exact > 30
 

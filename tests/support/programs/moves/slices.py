@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from support.programs.builder import Builder, move
-from support.programs.generics import combine, overwrite, update, whole
+from support.programs.generics import checksum, combine, overwrite, update, whole
 from support.programs.indices import Offset
 from support.programs.operands import destination, filled, like, some_tensor
 from support.programs.values import Size, Tensor, TensorType
@@ -70,6 +70,8 @@ def reversed_window(b: Builder) -> None:
     read, written = b.choose.pick(((backward, backward), (backward, forward), (forward, backward)))
     part = extract(b, tensor, read)
     insert(b, update(b, part) if b.choose.chance(70) else part, tensor, written)
+    if b.choose.chance(50):
+        checksum(b, extract(b, tensor, shifted(b, forward)))
 
 
 @move(2)
