@@ -14,6 +14,8 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError, VerifyExcepti
 import tenbuf
 from tenbuf import api
 
+BLOB_HEADER = len("0x") + 8  # four bytes give the alignment
+
 
 class _Contiguous(api.OpDef, api.View):
     """Its operand, in the identity layout: xDSL takes no other in `bufferization.to_tensor`."""
@@ -39,6 +41,15 @@ def _pass_contiguous_operands(run: api.Run) -> None:
                 op.set_operand(at, builder.before(op).value(_Contiguous.name, operand, type=operand.type))
 
 
+def _inline_resources(run: api.Run) -> None:
+    """xDSL takes no `dense_resource` as the value of a global."""
+    blobs = run.module.blobs()
+    for op in run.ops(lambda kind: "initial_value" in kind.properties):
+        value = op.attrs.get("initial_value")
+        if isinstance(value, api.ResourceAttr) and value.key in blobs and value.type.element is not api.I1:
+            op.attrs["initial_value"] = api.DenseAttr(f'"0x{blobs[value.key][BLOB_HEADER:]}"', value.type)
+
+
 class _ForXdsl:
     @api.hookimpl
     def tenbuf_ops(self) -> list[type[api.OpDef]]:
@@ -46,7 +57,10 @@ class _ForXdsl:
 
     @api.hookimpl
     def tenbuf_steps(self) -> list[api.Step]:
-        return [api.Step("pass-contiguous-operands", api.Phase.PREPARE, _pass_contiguous_operands, 80)]
+        return [
+            api.Step("pass-contiguous-operands", api.Phase.PREPARE, _pass_contiguous_operands, 80),
+            api.Step("inline-resources", api.Phase.FINISH, _inline_resources),
+        ]
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,9 @@ class BufferizePass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         """The module changes only once all has succeeded."""
         stream = StringIO()
-        Printer(stream, print_generic_format=True).print_op(op)
+        printer = Printer(stream, print_generic_format=True)
+        printer.print_op(op)
+        printer.print_metadata(ctx.loaded_dialects)
         try:
             module = tenbuf.bufferize(
                 stream.getvalue(),

@@ -653,3 +653,16 @@ func.func @entry(%a: tensor<4xf32> {bufferization.writable = true}, %b: tensor<4
   }
   return %r#0, %r#2 : tensor<4xf32>, f32
 }
+
+// -----
+// A stride turns out to be 0 at run time, so the slice's elements are all one element of the argument.
+// allocated 16, copied 16
+func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}, %x: f32, %one: index) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %stride = arith.subi %one, %c1 : index
+  %s = tensor.extract_slice %a[0] [4] [%stride] : tensor<8xf32> to tensor<4xf32>
+  %u = tensor.insert %x into %s[%c0] : tensor<4xf32>
+  %v = tensor.extract %u[%c1] : tensor<4xf32>
+  return %v : f32
+}

@@ -80,3 +80,18 @@ def test_ownership_that_depends_on_the_path():
         assert tenbuf.check(
             text, "f", [1, 2, 3, 4], condition, 9, 1, against=str(module), strict=True
         ).compared
+
+
+RESOURCE = """func.func @f(%t: tensor<2xi32>) -> tensor<2xi32> {
+  %w = arith.constant dense_resource<weights> : tensor<2xi32>
+  %r = linalg.add ins(%t, %w : tensor<2xi32>, tensor<2xi32>) outs(%t : tensor<2xi32>) -> tensor<2xi32>
+  return %r : tensor<2xi32>
+}
+{-# dialect_resources: { builtin: { weights: "0x040000000700000009000000" } } #-}
+"""
+
+
+def test_weights_in_resources_reach_the_globals():
+    context, module = read(RESOURCE)
+    BufferizePass().apply(context, module)
+    assert tenbuf.run(str(module), "f", [1, 2])[0].tolist() == [8, 11]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 
 from tenbuf.bufferization import threads
 from tenbuf.bufferization.blocks import Edges
@@ -25,6 +26,7 @@ from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import static_part
 
 MAX_AROUND = 2
+MAX_USERS = 16
 OnExit = Callable[[Site], object]
 
 
@@ -147,12 +149,31 @@ class Sweep:
             if use.alias.relation is Relation.SLICE and not place.is_whole:
                 around = (place.extent, *around[:MAX_AROUND])
             place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
-            if window and 0 in map(tracker.geometry.form, window.strides):
-                # Its elements share memory, so a write to one would change the others.
+            if window and any(map(self._may_stand_still, window.sizes, window.strides)):
+                # Its elements may share memory, so a write to one would change the others.
                 place = Join(tracker, {result: [place]}, use.position).chosen(result)
                 place.buffer.refusal = place.buffer.refusal or Cause.LAYOUT
         undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
         tracker.define(result, place, undefined=undefined)
+
+    def _may_stand_still(self, size: int | Value, stride: int | Value) -> bool:
+        """Whether a stride may be 0. One that an insertion uses too is not, or that would mean nothing."""
+        if stride == 1 or size == 1:
+            return False
+        geometry = self.tracker.geometry
+        step = geometry.form(stride)
+        if isinstance(stride, int) or isinstance(step, int):
+            return step == 0
+        if geometry.at_most(1, step) or geometry.at_most(step, -1):
+            return False
+        for op in islice(stride.users, MAX_USERS):
+            site = self.facts.site_of.get(op)
+            for use in (
+                site.uses if site and site.interface and site.interface.inserted(op) is not None else ()
+            ):
+                if use.writes and (window := self.tracker.needs.window(use)) and stride in window.strides:
+                    return False
+        return True
 
     def _branch(self, site: Site) -> None:
         tracker, op = self.tracker, site.op

@@ -15,7 +15,11 @@ from tenbuf.ir.windows import kept_axes
 
 
 def _times(a: int | None, b: int | None) -> int | None:
-    return 0 if a == 0 or b == 0 else None if a is None or b is None else a * b
+    return 0 if a == 0 or b == 0 else None if a is None or b is None else _spellable(a * b)
+
+
+def _spellable(number: int) -> int | None:
+    return number if abs(number) < 2**63 else None
 
 
 @lru_cache(4096)
@@ -48,7 +52,7 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
     assert layout is not None and kept is not None
     strides, offset = layout
     for start in map(_times, offsets, strides):
-        offset = None if offset is None or start is None else offset + start
+        offset = None if offset is None or start is None else _spellable(offset + start)
     return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
 
 
