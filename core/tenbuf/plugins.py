@@ -59,13 +59,13 @@ class Plugin:
         is_built_in = distribution == hooks.PROJECT
         with blame(str(self), "to register"):
             manager = pluggy.PluginManager(hooks.PROJECT)
-            manager.add_hookspecs(hooks)
             manager.register(implementation, name)
-            if not is_built_in:
+            if not is_built_in:  # Reading the specifications for each built-in plugin would slow every start.
+                manager.add_hookspecs(hooks)
                 self._check_hooks(manager)
 
             def ask(hook: str) -> Any:
-                return next(iter(getattr(manager.hook, f"tenbuf_{hook}")()), ())
+                return next(iter(getattr(manager.hook, f"tenbuf_{hook}", list)()), ())
 
             self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ask("ops")]
             self.interfaces: dict[str, Any] = dict(ask("interfaces"))

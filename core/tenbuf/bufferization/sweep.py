@@ -37,6 +37,8 @@ class Sweep:
         self.tracker = tracker
         self.facts = tracker.facts
         self.callees = callees
+        self.choosy = tracker.run.overriding("accepts")
+        self.leaky = tracker.run.overriding("escapes")
         self.stating = tracker.run.overriding("buffer_type")
 
     def region(self, region: Region, on_exit: OnExit | None = None) -> None:
@@ -81,9 +83,9 @@ class Sweep:
     def _ordinary(self, site: Site) -> None:
         tracker, op, interface = self.tracker, site.op, site.interface
         assert interface is not None
-        operands, source = tracker.operands, interface.inserted(op)
+        operands, source, name = tracker.operands, interface.inserted(op), op.kind.name
         for use in site.uses:
-            if not interface.accepts(op, use.slot, operands[use.slot].type):
+            if name in self.choosy and not interface.accepts(op, use.slot, operands[use.slot].type):
                 tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot))
         aliased: dict[int, list[Use]] = {}
         for use in site.uses:
@@ -93,7 +95,7 @@ class Sweep:
                 tracker.make_writable(use)
             if use.alias:
                 aliased.setdefault(use.alias.result, []).append(use)
-            if interface.escapes(op, use.slot):
+            if name in self.leaky and interface.escapes(op, use.slot):
                 tracker.freeze(use.slot)
         incoming: Incoming = {}
         for result in op.results:
@@ -149,7 +151,8 @@ class Sweep:
             if use.alias.relation is Relation.SLICE and not place.is_whole:
                 around = (place.extent, *around[:MAX_AROUND])
             place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
-            if window and any(map(self._may_stand_still, window.sizes, window.strides)):
+            is_strided = window is not None and window.strides.count(1) < len(window.strides)
+            if window and is_strided and any(map(self._may_stand_still, window.sizes, window.strides)):
                 # Its elements may share memory, so a write to one would change the others.
                 place = Join(tracker, {result: [place]}, use.position).chosen(result)
                 place.buffer.refusal = place.buffer.refusal or Cause.LAYOUT

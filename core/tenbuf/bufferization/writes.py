@@ -50,9 +50,10 @@ class Tracker:
 
     def enter(self, site: Site) -> None:
         self.site, self._claimed = site, {}
-        operands = site.op.operands
+        operands, self.operands = site.op.operands, {}
         try:
-            self.operands = {use.slot: self.places[operands[use.slot]] for use in site.uses}
+            for use in site.uses:
+                self.operands[use.slot] = self.places[operands[use.slot]]
         except KeyError:
             raise BufferizeError("a tensor is used ahead of its definition", site.op.location) from None
 
@@ -77,7 +78,7 @@ class Tracker:
         self.places[value] = place
         horizon = self.facts.horizon(value)
         is_housed = horizon and value not in self.undefined
-        for buffer, extent in place.homes:
+        for buffer, extent in place.homes if place.buffer.under else (place[:2],):
             if horizon > buffer.horizon:
                 buffer.horizon = horizon
             # Nothing is written over it in a read-only buffer, or in one from outside its loop.

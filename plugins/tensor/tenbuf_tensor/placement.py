@@ -113,6 +113,8 @@ class _Placer:
                 if carried not in forwarded:
                     continue
                 carried = body.args[forwarded.index(carried)]
+            if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
+                continue
             if body.terminator.operands.count(carried) == 0 and self._is_only_read_besides(
                 value, body.terminator
             ):
@@ -187,7 +189,13 @@ class _Placer:
             is_dying = (
                 len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
             )
-            if at != slot and is_dying and interface and interface.elementwise(op, at, slot):
+            if (
+                at != slot
+                and is_dying
+                and not _is_slice(value)
+                and interface
+                and interface.elementwise(op, at, slot)
+            ):
                 self._aim(value, target._replace(may_allocate_early=False, insert=None), feeders)
                 return
 
@@ -286,12 +294,20 @@ def _written(interface: Bufferizable, op: Operation) -> int:
     )
 
 
+def _is_slice(value: Value) -> bool:
+    return value.op is not None and value.op.kind.name == "tensor.extract_slice"
+
+
 def _is_target(value: Value, target: Target) -> bool:
     op = value.op
     if target.reshapes or target.window is None:
         return not target.reshapes and value is target.tensor
-    is_slice = op is not None and op.name == "tensor.extract_slice" and op.operands[0] is target.tensor
-    return is_slice and op is not None and Window.of(op) == target.window
+    return (
+        op is not None
+        and _is_slice(value)
+        and op.operands[0] is target.tensor
+        and Window.of(op) == target.window
+    )
 
 
 def _inverse(op: Operation) -> Reshape | None:
