@@ -184,6 +184,9 @@ class _Placer:
 
     def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
         """An input that dies in an elementwise op can be computed there too, if the place exists by then."""
+        inputs = [value for at, value in enumerate(op.operands) if at != slot]
+        if target.tensor in inputs or any(_sliced(value) is target.tensor for value in inputs):
+            return  # The op still reads what is there.
         interface = self.run.interface(op)
         for at, value in enumerate(op.operands) if interface and target.has_dense_rows else ():
             is_dying = (
@@ -192,7 +195,7 @@ class _Placer:
             if (
                 at != slot
                 and is_dying
-                and not _is_slice(value)
+                and not _sliced(value)
                 and interface
                 and interface.elementwise(op, at, slot)
             ):
@@ -294,20 +297,17 @@ def _written(interface: Bufferizable, op: Operation) -> int:
     )
 
 
-def _is_slice(value: Value) -> bool:
-    return value.op is not None and value.op.kind.name == "tensor.extract_slice"
+def _sliced(value: Value) -> Value | None:
+    """The tensor that this one is a slice of."""
+    op = value.op
+    return op.operands[0] if op is not None and op.kind.name == "tensor.extract_slice" else None
 
 
 def _is_target(value: Value, target: Target) -> bool:
     op = value.op
     if target.reshapes or target.window is None:
         return not target.reshapes and value is target.tensor
-    return (
-        op is not None
-        and _is_slice(value)
-        and op.operands[0] is target.tensor
-        and Window.of(op) == target.window
-    )
+    return op is not None and _sliced(value) is target.tensor and Window.of(op) == target.window
 
 
 def _inverse(op: Operation) -> Reshape | None:
