@@ -81,7 +81,9 @@ def test_mlir_opt_verifies_the_output(seeds):
 
 
 @needs_mlir
-@pytest.mark.parametrize("seed", SEEDS[::25])
+@pytest.mark.parametrize(
+    "seed", sorted({*SEEDS[::25], 3275})
+)  # That one drops a unit axis beside dynamic strides.
 def test_native_code_agrees_with_the_interpreter(seed):
     program = program_from_seed(seed)
     original = parse(program.text)

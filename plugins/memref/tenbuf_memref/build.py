@@ -40,6 +40,8 @@ def _is_misread(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, 
     """MLIR tells dropped axes by their strides, so where two are alike it may drop the wrong one."""
     whole: Any = subview_type(source, offsets, sizes, steps, sizes)
     old, new = whole.strides_and_offset()[0], part.strides_and_offset()[0]
+    if 1 in part.shape and None in old:
+        return True  # Folding a constant into a dynamic stride may change its mind, and then it crashes.
     dropped = dropped_by_strides(whole.shape, old, new)
     kept = [axis for at, axis in enumerate(zip(whole.shape, old, strict=True)) if at not in dropped]
     return kept != list(zip(part.shape, new, strict=True))
