@@ -47,21 +47,20 @@ from tenbuf.ir.attributes import (
     spell_name,
     wrap_integer,
 )
-from tenbuf.ir.builder import Builder
-from tenbuf.ir.carried import add_carried, drop_carried
-from tenbuf.ir.definition import (
+from tenbuf.ir.behaviour import (
     Access,
     Effect,
     Flow,
     Induction,
-    OpDef,
-    Steps,
     constant_of,
     inits,
     integer_of,
     is_pure,
     is_removable,
 )
+from tenbuf.ir.builder import Builder
+from tenbuf.ir.carried import add_carried, drop_carried
+from tenbuf.ir.definition import OpDef, Steps
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.edges import rejoin_edges, split_edge
 from tenbuf.ir.flows import Flows, exits

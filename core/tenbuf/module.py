@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 BYTECODE_MAGIC = re.compile("ML.R", re.S)
 _alias = re.compile(rf"([#!]{SUFFIX}){BLANK}").match
-_alias_uses = re.compile(rf"[#!]{SUFFIX}").findall
+# A pattern that opens with one fixed character is searched for several times faster.
+_ALIAS_USES = {sigil: re.compile(sigil + SUFFIX).findall for sigil in "#!"}
 
 # Sections, then dialects or providers, then keys; a leaf is a string literal or a boolean, as written.
 Resources = dict[str, "Resources | str"]
@@ -93,9 +94,11 @@ class Module:
     def _alias_definitions(self, body: str) -> list[str]:
         """Those in use. Opaque attributes and locations keep their text, so uses are found in the text."""
         used: set[str] = set()
-        pending = [body] if self.aliases else []
+        searches = [_ALIAS_USES[sigil] for sigil in {name[0] for name in self.aliases}]
+        pending = [body]
         while pending:
-            names = (self.aliases.keys() & _alias_uses(pending.pop())) - used
+            text = pending.pop()
+            names = {name for search in searches for name in self.aliases.keys() & search(text)} - used
             used |= names
             pending += (self.aliases[name].text for name in names)
         return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]

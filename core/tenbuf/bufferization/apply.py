@@ -9,8 +9,8 @@ from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
+from tenbuf.ir.behaviour import Flow, inits
 from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
-from tenbuf.ir.definition import Flow, inits
 from tenbuf.ir.nodes import Operation, Region, Value
 
 
@@ -44,7 +44,9 @@ class _Applier:
 
     def _arguments(self, region: Region, is_foreign: bool) -> None:
         for number, block in enumerate(region.blocks):
-            for argument in filter(is_tensor, block.args):
+            for argument in block.args:
+                if not argument.type.is_tensor:
+                    continue
                 if is_foreign and number == 0:
                     self._to_buffer(argument, self.rewriter.at_start(block))
                 else:

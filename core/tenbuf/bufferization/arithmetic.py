@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.definition import Flow, Induction, OpDef, inits, integer_of
+from tenbuf.ir.behaviour import Flow, Induction, inits, integer_of
+from tenbuf.ir.definition import OpDef
 from tenbuf.ir.indices import Call, Index, is_tractable, terms_of, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import INDEX
@@ -16,6 +19,7 @@ PROOF_STEPS = 64
 MAX_COMPARISONS = 3  # of sizes, one within another
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Arithmetic:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -71,7 +75,7 @@ class Arithmetic:
     def shape(self, tensor: Value) -> tuple[Index, ...]:
         if tensor.type.is_static:
             return tensor.type.shape  # type: ignore[no-any-return]
-        sizes = (self.size(tensor, axis) for axis in range(tensor.type.rank))
+        sizes = [self.size(tensor, axis) for axis in range(tensor.type.rank)]
         return tuple([unknown(Call("dim", s)) if isinstance(s, tuple) else self.form(s) for s in sizes])
 
     def size(self, shaped: Value, axis: int) -> Size:

@@ -61,7 +61,7 @@ class Edges:
                 tracker.site, tracker.operands = site, operands
                 self._hand_back(site, carried)
             for number, (place, entry) in enumerate(zip(carried, self.entries[header], strict=True)):
-                passed = (tracker.resolved(operands[site.uses[number].slot]) for site, operands in edges)
+                passed = [tracker.resolved(operands[site.uses[number].slot]) for site, operands in edges]
                 if entry is not None and all(map(place.is_at, passed)):
                     tracker.pinned[place.buffer] = entry
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.interface import DestinationStyle
 from tenbuf.errors import RunError
-from tenbuf.ir.definition import Access, Effect, OpDef
+from tenbuf.ir.behaviour import Access, Effect
+from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.lazy import memory
 

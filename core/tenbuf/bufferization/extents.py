@@ -6,8 +6,11 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.bufferization.arithmetic import Arithmetic, coefficient
-from tenbuf.ir.definition import Induction
+from tenbuf.bufferization.run import Run
+from tenbuf.ir.behaviour import Induction
 from tenbuf.ir.indices import Call, Index, atoms, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.windows import Window, kept_axes, static_part
@@ -68,25 +71,40 @@ def _within(reshapes: tuple[Reshape, ...], last: Reshape, shape: Sequence[Index]
     return whole(shape)._replace(reshapes=chain)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Geometry(Arithmetic):
     """Each question is answered True only when that is proven."""
 
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._wholes: dict[object, Extent] = {}
+
+    def extent_of(self, value: Value) -> Extent:
+        """All of a value."""
+        extent = self._wholes.get(value.type)
+        if extent is None:
+            extent = whole(self.shape(value))
+            if value.type.is_static:
+                self._wholes[value.type] = extent
+        return extent
+
     def window(self, extent: Extent, window: Window, shape: Sequence[int | None] | None = None) -> Extent:
         """The window of a value that covers `extent`; `shape` is that of a view which drops unit axes."""
-        box, form, axes = list(extent.box), self.form, extent.axes
-        for axis, offset, size, stride in zip(axes, *window, strict=True):
+        box, axes = list(extent.box), extent.axes
+        for at, axis in enumerate(axes):
+            offset, size, stride = window.offsets[at], window.sizes[at], window.strides[at]
             if axis is None:
                 if size == 1:
                     continue
                 return self._somewhere_in(extent, window, shape)
             start, _, step = box[axis]
-            first = offset if isinstance(offset, int) else form(offset)
-            count = size if isinstance(size, int) else form(size)
+            first = offset if isinstance(offset, int) else self.form(offset)
+            count = size if isinstance(size, int) else self.form(size)
             if type(start) is not int or type(step) is not int or start or step != 1:
                 first = start + first * step
                 if not is_tractable(first) or not is_tractable(step):
                     return self._somewhere_in(extent, window, shape)
-            box[axis] = first, count, 1 if count == 1 else step if stride == 1 else form(stride) * step
+            box[axis] = first, count, 1 if count == 1 else step if stride == 1 else self.form(stride) * step
         if shape is not None and len(shape) != len(axes):
             axes = tuple([axes[axis] for axis in kept_axes(static_part(window.sizes), shape) or ()])
         return Extent(extent.reshapes, tuple(box), axes)

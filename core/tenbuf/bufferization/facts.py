@@ -3,29 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Alias, Bufferizable
 from tenbuf.bufferization.passive import Passive, passive_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.behaviour import Flow, inits
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import Type
+from tenbuf.ir.windows import Window
 
 
-class Use(NamedTuple):
-    """A tensor operand. `position` comes first, so a value's uses are sorted and can be bisected."""
+class Use:
+    """A tensor operand. A value's uses are sorted by `position`."""
 
-    position: int
-    op: Operation
-    slot: int
-    reads: bool
-    writes: bool
-    alias: Alias | None
+    __slots__ = ("alias", "is_window_known", "op", "position", "reads", "slot", "window", "writes")
+
+    def __init__(
+        self, position: int, op: Operation, slot: int, reads: bool, writes: bool, alias: Alias | None
+    ) -> None:
+        self.position = position
+        self.op = op
+        self.slot = slot
+        self.reads = reads
+        self.writes = writes
+        self.alias = alias
+        self.window: Window | None = None  # for `Needs.window` to remember
+        self.is_window_known = False
 
 
 class Site:
@@ -51,9 +59,7 @@ class Site:
         self.is_foreign = False  # it stays on tensors
         self.uses: list[Use] = []
         self.write_count = 0
-        self.operand_types: Sequence[
-            Type
-        ] = ()  # of a foreign op's uses, which it gets back after the rewrite
+        self.operand_types: Sequence[Type] = ()  # of a foreign op's uses, for after the rewrite
 
 
 class CallEffects(Protocol):
@@ -68,6 +74,13 @@ class CallEffects(Protocol):
 
 def is_tensor(value: Value) -> bool:
     return bool(value.type.is_tensor)
+
+
+def has_tensors(values: list[Value]) -> bool:
+    for value in values:  # noqa: SIM110 (in plain Python, `any` takes three times as long)
+        if value.type.is_tensor:
+            return True
+    return False
 
 
 class Facts:
@@ -123,11 +136,7 @@ class Facts:
         sites = []
         op = block.first
         while op is not None:
-            touches = False
-            for value in op.operands + op.results:
-                if value.type.is_tensor:
-                    touches = True
-                    break
+            touches = has_tensors(op.operands) or has_tensors(op.results)
             if touches or (op.regions and not (op.kind.is_function or op.kind.is_symbol_table)):
                 self._clock += 1
                 site = Site(op, self._clock)
@@ -147,7 +156,7 @@ class Facts:
         if sites:
             self.sites[block] = sites
             return True
-        return any(map(is_tensor, block.args))
+        return has_tensors(block.args)
 
     def _ask(self, site: Site) -> None:
         op, position = site.op, site.start
@@ -163,15 +172,14 @@ class Facts:
             carried = [slot for slot in carried if slot - len(op.operands) not in passive.slots]
         if op.successors and op.successors[0] in self.headers:
             carried = range(len(op.operands))
+        only_passes, effects = flow or op.kind.is_terminator, self.calls.get(op)
         for slot, value in enumerate(op.operands):
             if not value.type.is_tensor:
                 continue
-            if interface is None or flow or op.kind.is_terminator:
+            if interface is None or only_passes:
                 use = Use(position, op, slot, True, slot in carried, None)
-            elif op in self.calls:
-                use = Use(
-                    position, op, slot, slot in self.calls[op].reads, slot in self.calls[op].writes, None
-                )
+            elif effects is not None:
+                use = Use(position, op, slot, slot in effects.reads, slot in effects.writes, None)
             else:
                 alias = interface.aliasing(op, slot)
                 use = Use(position, op, slot, interface.reads(op, slot), interface.writes(op, slot), alias)
@@ -191,7 +199,7 @@ class Facts:
 
     def _allow_foreign(self, op: Operation) -> None:
         arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]
-        if not any(map(is_tensor, op.operands + op.results + arguments)):
+        if not has_tensors(op.operands + op.results + arguments):
             return
         if op.successors:
             raise BufferizeError(

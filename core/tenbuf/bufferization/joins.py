@@ -61,7 +61,7 @@ class Join:
     def _is_reachable(self, buffer: Buffer) -> bool:
         if self._sharers is None:
             homes = map(_homes, self.incoming.values())
-            self._sharers = Counter(buffer for each in homes for buffer in {buffer for buffer, _ in each})
+            self._sharers = Counter([buffer for each in homes for buffer in {buffer for buffer, _ in each}])
         return buffer.horizon > self.now or self._sharers[buffer] > 1 or buffer.published is not None
 
 
@@ -78,4 +78,4 @@ def inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
 def _homes(places: Iterable[Place]) -> list[Home]:
     # A loop's carried buffer learns what it lies under only when the loop ends, so look one level further.
     direct = [home for place in places for home in place.homes]
-    return list(dict.fromkeys([*direct, *(home for buffer, _ in direct for home in buffer.under)]))
+    return list(dict.fromkeys([*direct, *[home for buffer, _ in direct for home in buffer.under]]))

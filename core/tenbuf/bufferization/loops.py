@@ -13,7 +13,7 @@ from tenbuf.bufferization.places import FROM_HEAP, Place
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, overlap
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Value
 
@@ -42,7 +42,7 @@ class Loop:
         tracker, arguments, count = self.tracker, self.op.body.args, len(self.op.operands)
         inits = [tracker.operands[slot + count] for slot in passive.slots]
         new = tracker.new_place(arguments[next(iter(passive.slots))], self.site.start)
-        places = [*inits, *(tracker.places[value] for value in passive.outer)]
+        places = [*inits, *[tracker.places[value] for value in passive.outer]]
         if not all(passive.slots.values()) or len({place.type.space for place in places}) > 1:
             places.append(new)
         join = Join(tracker, {arguments[slot]: places for slot in passive.slots}, self.site.start)
@@ -54,8 +54,10 @@ class Loop:
 
     def _carry(self, slot: int, init: Place) -> None:
         tracker, argument, type_ = self.tracker, self.op.body.args[slot], init.type
-        shapes = map(tracker.geometry.shape, (argument, self.op.operands[slot]))
-        if self.op.kind.flow is Flow.PARALLEL or (argument.type.ranked and next(shapes) == next(shapes)):
+        geometry, start = tracker.geometry, self.op.operands[slot]
+        if self.op.kind.flow is Flow.PARALLEL or (
+            argument.type.ranked and geometry.shape(argument) == geometry.shape(start)
+        ):
             self.keeps_shape.add(slot)
         else:
             type_ = common_type([type_, identity_type(type_)])
@@ -165,19 +167,17 @@ class Loop:
             home for home in homes if home[0].horizon > self.site.end or home[0].published is not None
         ]
         for slot, place in self.carried.items():
-            place.buffer.under = self.inits[slot].homes if slot in pinned else tuple(reachable)
+            place.buffer.under = tuple(self.inits[slot].homes if slot in pinned else reachable)
             place.buffer.horizon = self.site.end
             tracker.carriers.remove(place.buffer)
             place.buffer.is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         if op.kind.flow is not Flow.WHILE:
             for slot, place in (self.carried | self.passive).items():
-                tracker.define(op.results[slot], known.get(slot, place)._replace(type=place.type))
+                tracker.define(op.results[slot], known.get(slot, place).with_type(place.type))
             return
         incoming = {}
         for argument, place in self.forwarded.items():
-            same = [
-                init._replace(type=place.type) for s, init in known.items() if place.is_at(self.carried[s])
-            ]
+            same = [init.with_type(place.type) for s, init in known.items() if place.is_at(self.carried[s])]
             incoming[op.results[argument.index]] = same or [place]
         join, carriers = (
             Join(tracker, incoming, self.site.end),

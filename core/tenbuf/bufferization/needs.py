@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Extent, Geometry, Hits, reshaped
@@ -16,7 +16,7 @@ from tenbuf.ir.windows import Window
 
 PATIENCE = 200  # uses looked at for one answer; past that, the value counts as needed
 FEW = 8
-_position = itemgetter(0)
+_position = attrgetter("position")
 
 
 class Bypass(NamedTuple):
@@ -37,8 +37,10 @@ class Needs:
         self._chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
 
     def window(self, use: Use) -> Window | None:
-        interface = self.facts.site_of[use.op].interface
-        return interface.window(use.op, use.slot) if interface else None
+        if not use.is_window_known:
+            interface = self.facts.site_of[use.op].interface
+            use.window, use.is_window_known = interface.window(use.op, use.slot) if interface else None, True
+        return use.window
 
     def viewed(self, use: Use, extent: Extent, window: Window | None) -> Extent:
         """What the aliasing result covers, if the operand covers `extent`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Relation
-from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.behaviour import Flow, inits
 from tenbuf.ir.flows import Flows
 from tenbuf.ir.nodes import Operation, Value
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from tenbuf.bufferization.apply import apply_plans
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.bufferization.facts import is_tensor
+from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import Phase, Run
 from tenbuf.bufferization.threads import isolate_threads
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.edges import rejoin_edges, split_edge
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
@@ -87,13 +87,13 @@ def _expand(run: Run) -> None:
     pending = run.ops(lambda kind: kind.name in expanding)[::-1]
     while pending:
         op = pending.pop()
-        if op.block is None or not any(map(is_tensor, op.operands + op.results)):
+        if op.block is None or not has_tensors(op.operands + op.results):
             continue
         interface = run.interface(op)
         values = interface.expand(op, builder.before(op)) if interface else None
         if values is not None:
             op.replace(values)
-        pending += (new for new in reversed(builder.created) if new.name in expanding)
+        pending += [new for new in reversed(builder.created) if new.name in expanding]
         if builder.created:
             builder.created.clear()
             run.forget_ops()
@@ -104,7 +104,7 @@ def _split_tensor_edges(run: Run) -> list[tuple[Operation, int]]:
     builder, splits = run.builder(), []
     for branch in run.ops(lambda kind: bool(kind.successors) and kind.is_registered):
         for number, successor in enumerate(branch.successors if len(branch.successors) > 1 else ()):
-            if any(map(is_tensor, successor.args)):
+            if has_tensors(successor.args):
                 split_edge(builder, branch, number)
                 splits.append((branch, number))
     return splits

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Iterator
 from operator import itemgetter
-from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Extent
 from tenbuf.bufferization.reasons import Cause
@@ -67,17 +66,29 @@ class Buffer:
 Home = tuple[Buffer, Extent]
 
 
-class Place(NamedTuple):
-    buffer: Buffer
-    extent: Extent
-    type: MemRefType
-    around: tuple[
-        Extent, ...
-    ] = ()  # what it was sliced from, and so lies within even if that cannot be proven
+class Place:
+    """`around` is what it was sliced from, and so lies within even if that cannot be proven."""
+
+    __slots__ = ("around", "buffer", "extent", "type")
+
+    def __init__(
+        self, buffer: Buffer, extent: Extent, type: MemRefType, around: tuple[Extent, ...] = ()
+    ) -> None:
+        self.buffer = buffer
+        self.extent = extent
+        self.type = type
+        self.around = around
+
+    def with_extent(self, extent: Extent) -> Place:
+        return Place(self.buffer, extent, self.type, self.around)
+
+    def with_type(self, type: MemRefType) -> Place:
+        return Place(self.buffer, self.extent, type, self.around)
 
     @property
-    def homes(self) -> tuple[Home, ...]:
-        return ((self.buffer, self.extent), *self.buffer.under)
+    def homes(self) -> list[Home]:
+        own = [(self.buffer, self.extent)]
+        return own + list(self.buffer.under) if self.buffer.under else own
 
     @property
     def is_whole(self) -> bool:
@@ -96,13 +107,16 @@ class Place(NamedTuple):
         return self.buffer is other.buffer and self.extent == other.extent
 
 
-class Resident(NamedTuple):
+class Resident:
     """A value that lives, or may live, in `extent` of a buffer."""
 
-    value: Value
-    place: Place
-    extent: Extent
-    horizon: int
+    __slots__ = ("extent", "horizon", "place", "value")
+
+    def __init__(self, value: Value, place: Place, extent: Extent, horizon: int) -> None:
+        self.value = value
+        self.place = place
+        self.extent = extent
+        self.horizon = horizon
 
 
 class Shelf:

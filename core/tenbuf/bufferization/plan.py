@@ -9,7 +9,7 @@ from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import HEAP, Place
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType

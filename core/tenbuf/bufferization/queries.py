@@ -31,7 +31,6 @@ class Decisions:
         # A new op takes the very location object of the op that it is built for, which so tells its origin.
         for twin in self._ops.values():
             twin.location = Location(*twin.location or (_NOWHERE, 0))
-        self._successors = _follow_replacements(self._values)
         run = Run(clone, options)
         try:
             decide(run)
@@ -110,8 +109,8 @@ class Decisions:
         return bool(twin.kind.flow or (interface and interface.writes(twin, index)))
 
     def _latest(self, value: Value) -> Value:
-        while value in self._successors and not value.users:
-            value = self._successors[value]
+        while value.replaced_by is not None and not value.users:
+            value = value.replaced_by
         return value
 
     def _may_alias(self, first: Value, second: Value) -> bool:
@@ -121,21 +120,3 @@ class Decisions:
 
 def _real(location: Location | None) -> Location | None:
     return None if location is None or location.source is _NOWHERE else location
-
-
-def _follow_replacements(clones: dict[Value, Value]) -> dict[Value, Value]:
-    """A table that gains an entry whenever one of these values, or its successor, is replaced."""
-    successors: dict[Value, Value] = {}
-
-    class Followed(Value):
-        __slots__ = ()
-
-        def replace_uses(self, new: Value) -> None:
-            if new is not self:
-                successors.pop(new, None)
-                successors[self], new.__class__ = new, Followed
-            super().replace_uses(new)
-
-    for value in clones.values():
-        value.__class__ = Followed
-    return successors

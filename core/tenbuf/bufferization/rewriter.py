@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
 from tenbuf.ir.builder import Builder
@@ -13,6 +15,7 @@ from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import Window
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Rewriter(Builder):
     """A builder that stands before the op being bufferized. `types` holds each tensor's memref type."""
 
@@ -104,6 +107,9 @@ class Rewriter(Builder):
             if result.type.is_tensor:
                 result.type = self.types[result]
 
-    def _redirect(self, results: Sequence[Value], values: Sequence[Value]) -> None:
-        for result, value in zip(results, values, strict=True):
-            result.replace_uses(self.cast(value, self.types[result]) if result in self.types else value)
+    def _redirect(self, results: list[Value], values: Sequence[Value]) -> None:
+        if len(values) != len(results):
+            raise ValueError(f"{len(values)} values are given for {len(results)} results")
+        for at, result in enumerate(results):
+            type_ = self.types.get(result)
+            result.replace_uses(values[at] if type_ is None else self.cast(values[at], type_))

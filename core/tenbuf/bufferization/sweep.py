@@ -18,7 +18,7 @@ from tenbuf.bufferization.plan import Summary, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, subview_type
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -123,7 +123,7 @@ class Sweep:
         target = Place(place.buffer, tracker.hit(use, place), place.type)
         if not same_memory(tracker.operands[source], target):
             chosen = tracker.make_writable(use)
-            target = target if chosen is place else chosen._replace(extent=tracker.hit(use, chosen))
+            target = target if chosen is place else chosen.with_extent(tracker.hit(use, chosen))
         tracker.plan.inserts[use.op] = tracker.operands[source], target
 
     def _stated_type(self, result: Value) -> MemRefType | None:
@@ -225,7 +225,7 @@ class Sweep:
         tracker, seen = self.tracker, list(self.tracker.operands.values())
         if site.op.regions:
             self._repeating_regions(site)
-            inner = (value for op in site.op.walk()[1:] for value in op.operands)
+            inner = [value for op in site.op.walk()[1:] for value in op.operands]
             seen += [tracker.places[value] for value in inner if value in tracker.places]
         self.define_foreign(site.op.results, seen, site.end)
 
@@ -269,9 +269,9 @@ class Sweep:
             if outcome.is_argument:
                 place = incoming[result][0]
                 if place.type.shape != result.type.shape:
-                    place = place._replace(type=place.type.with_shape(result.type.shape))
+                    place = place.with_type(place.type.with_shape(result.type.shape))
             elif outcome.sources == FROM_HEAP and sharers.count(outcome.group) == 1:
-                place = incoming[result][0]._replace(type=outcome.type)
+                place = incoming[result][0].with_type(outcome.type)
             else:
                 place = join.chosen(result, outcome.type)
             tracker.define(result, place)

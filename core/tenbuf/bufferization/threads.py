@@ -6,13 +6,13 @@ buffer, a thread would see what others publish; so it may touch only what no oth
 
 from __future__ import annotations
 
-from tenbuf.bufferization.extents import Extent, Geometry, whole
+from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.loops import Loop
 from tenbuf.bufferization.plan import Action, Move, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run, is_overwritten
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.definition import inits
+from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation, Value
 
 
@@ -43,7 +43,7 @@ class Sharing:
 
     def __init__(self, run: Run, geometry: Geometry, loop: Operation, shared: Value) -> None:
         self.run, self.geometry, self.loop = run, geometry, loop
-        self.all = whole(geometry.shape(shared))
+        self.all = geometry.extent_of(shared)
         self.targets = {(op, at) for op, _, at in publishers(run, loop) if op.operands[at] is shared}
         self.windows = [self.touched(op, at) for op, at in self.targets]
         self._private: dict[Extent, bool] = {}
@@ -110,7 +110,7 @@ def publish(loop: Loop) -> None:
         tracker.enter(sites[op])
         interface, place = sites[op].interface, tracker.operands[shared]
         window = interface.window(op, shared) if interface else None
-        target = place._replace(extent=tracker.geometry.window(place.extent, window)) if window else place
+        target = place.with_extent(tracker.geometry.window(place.extent, window)) if window else place
         tracker.plan.inserts[op] = tracker.operands[source], target
         if not same_memory(tracker.operands[source], target):
             pending.append((op, source, target))

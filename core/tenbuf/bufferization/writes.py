@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from tenbuf.bufferization.extents import Extent, Geometry, Hits, whole
+from tenbuf.bufferization.extents import Extent, Geometry, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin, Relation
 from tenbuf.bufferization.needs import Needs
@@ -46,10 +46,10 @@ class Tracker:
         self.escaped: set[int] = set()
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
         self._claimed: dict[Buffer, list[Place]] = {}
-        self._wholes: dict[object, Extent] = {}
 
     def enter(self, site: Site) -> None:
-        self.site, self._claimed = site, {}
+        self.site = site
+        self._claimed.clear()
         operands, self.operands = site.op.operands, {}
         try:
             for use in site.uses:
@@ -57,15 +57,8 @@ class Tracker:
         except KeyError:
             raise BufferizeError("a tensor is used ahead of its definition", site.op.location) from None
 
-    def extent_of(self, value: Value) -> Extent:
-        if not value.type.is_static:
-            return whole(self.geometry.shape(value))
-        if value.type not in self._wholes:
-            self._wholes[value.type] = whole(value.type.shape)
-        return self._wholes[value.type]
-
     def new_place(self, like: Value, born: int, type: MemRefType | None = None) -> Place:
-        extent = self.extent_of(like)
+        extent = self.geometry.extent_of(like)
         return Place(Buffer(extent, born), extent, type or self.run.fresh_type(like.type))
 
     def define(self, value: Value, place: Place, *, undefined: bool = False) -> None:
@@ -78,7 +71,7 @@ class Tracker:
         self.places[value] = place
         horizon = self.facts.horizon(value)
         is_housed = horizon and value not in self.undefined
-        for buffer, extent in place.homes if place.buffer.under else (place[:2],):
+        for buffer, extent in place.homes:
             if horizon > buffer.horizon:
                 buffer.horizon = horizon
             # Nothing is written over it in a read-only buffer, or in one from outside its loop.
@@ -136,7 +129,7 @@ class Tracker:
             place = borrowed or self.relocate(
                 slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
             )
-        self.written |= place.buffer.sources
+        self.written.update(place.buffer.sources)
         if self.site.write_count > 1:
             for buffer, _ in place.homes:
                 self._claimed.setdefault(buffer, []).append(place)
@@ -328,7 +321,7 @@ class Tracker:
             return math.inf
         place = self.places[tensor]
         typical = TYPICAL_SIZE if place.fills_buffer and not place.buffer.under else TYPICAL_SIZE // 2
-        return math.prod(typical if size is None else size for size in tensor.type.shape)
+        return math.prod([typical if size is None else size for size in tensor.type.shape])
 
     def _is_copied_anyway(self, value: Value, reader: Use) -> bool:
         place = self.places[value]
@@ -361,11 +354,14 @@ class Tracker:
 
     def resolved(self, place: Place) -> Place:
         while place.buffer in self.pinned and place.extent == place.buffer.extent:
-            place = self.pinned[place.buffer]._replace(type=place.type)
+            place = self.pinned[place.buffer].with_type(place.type)
         return place
 
     def is_ever_read(self, value: Value) -> bool:
-        return self.needs.reader(value, None, (self.extent_of(value),), 0, lambda use: False) is not None
+        return (
+            self.needs.reader(value, None, (self.geometry.extent_of(value),), 0, lambda use: False)
+            is not None
+        )
 
     def any_overlap(self, place: Place, others: Sequence[Place]) -> bool:
         return any(overlap(self.geometry, place, other) for other in others)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from tenbuf.explanation.schedule import Schedule
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.nodes import Operation, Value
 
 

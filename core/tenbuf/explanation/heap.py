@@ -20,7 +20,7 @@ from tenbuf.explanation.model import Kind
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.explanation.schedule import Frequency, Schedule
 from tenbuf.explanation.tiles import sizes_by_round
-from tenbuf.ir.definition import Access, Effect
+from tenbuf.ir.behaviour import Access, Effect
 from tenbuf.ir.graphs import components
 from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value

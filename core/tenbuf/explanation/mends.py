@@ -15,7 +15,7 @@ from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.interpreter.functions import WRITABLE
 from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
-from tenbuf.ir.definition import Flow, inits
+from tenbuf.ir.behaviour import Flow, inits
 from tenbuf.ir.indices import estimate
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.errors import Location
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import components
 from tenbuf.ir.indices import Index, is_tractable, unknown
 from tenbuf.ir.nodes import Block, Operation, Region, Value

@@ -9,7 +9,7 @@ from typing import Any
 from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.interface import Alias, Origin, Relation
 from tenbuf.interpreter.machine import Jump
-from tenbuf.ir.definition import Access, Effect, is_removable
+from tenbuf.ir.behaviour import Access, Effect, is_removable
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType
 from tenbuf.ir.windows import Window

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import Attribute, IntegerAttr
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 OperandGroup = Value | Sequence[Value] | None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Builder:
     """New ops go ahead of `anchor`, or at the end of `block` if it is None, and carry `location`."""
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
 from tenbuf.ir.attributes import StringAttr
-from tenbuf.ir.definition import Effect, OpDef
+from tenbuf.ir.behaviour import Effect
+from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.properties import Property, SymbolNameProperty
 from tenbuf.ir.types import IntegerType

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.nodes import Operation, Value
 
 

@@ -33,4 +33,4 @@ def rejoin_edges(splits: list[tuple[Operation, int]]) -> None:
 
 
 def _retarget(branch: Operation, successor: int, block: Block) -> None:
-    branch.successors = [block if at == successor else old for at, old in enumerate(branch.successors)]
+    branch.successors = (*branch.successors[:successor], block, *branch.successors[successor + 1 :])

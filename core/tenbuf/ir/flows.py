@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.ir.definition import Flow
+from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import predecessors
 from tenbuf.ir.nodes import Block, Operation, Value
 
@@ -43,7 +43,7 @@ class Flows:
             self._predecessors.update(predecessors(block.region.blocks))
         return [
             (branch, at)
-            for branch in (source.terminator for source in dict.fromkeys(self._predecessors[block]))
+            for branch in [source.terminator for source in dict.fromkeys(self._predecessors[block])]
             for number, successor in enumerate(branch.successors)
             if successor is block
             for at in branch.kind.successor_operands(branch, number)[argument.index : argument.index + 1]

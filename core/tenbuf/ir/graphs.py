@@ -43,7 +43,7 @@ def immediate_dominators(order: list[Block]) -> dict[Block, Block]:
     while changed:
         changed = False
         for block in order[1:]:
-            common, *others = (source for source in reversed(incoming[block]) if source in parent)
+            common, *others = [source for source in reversed(incoming[block]) if source in parent]
             for other in others:
                 while other is not common:
                     if rank[other] > rank[common]:

@@ -63,8 +63,11 @@ class Polynomial:
                 terms[monomial] = terms.get(monomial, 0) + factor * scale
         return _canonical(terms)
 
-    __radd__ = __add__
-    __rmul__ = __mul__
+    def __radd__(self, other: int) -> Index:
+        return self._plus(other, 1)
+
+    def __rmul__(self, other: int) -> Index:
+        return self * other
 
     def __neg__(self) -> Index:
         return Polynomial({monomial: -factor for monomial, factor in self.terms.items()})
@@ -151,7 +154,7 @@ def _canonical(terms: dict[Monomial, int]) -> Index:
 
 
 def _depth(indices: Iterable[Index]) -> int:
-    calls = (atom for index in indices for monomial in terms_of(index) for atom in monomial)
+    calls = [atom for index in indices for monomial in terms_of(index) for atom in monomial]
     return max((atom.depth for atom in calls if isinstance(atom, Call)), default=0)
 
 

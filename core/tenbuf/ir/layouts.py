@@ -141,8 +141,8 @@ def common_type(types: Sequence[MemRefType]) -> MemRefType:
     if all(conforms(type_, identity_type(first)) for type_ in types):
         return identity_type(first)
     layouts = [type_.strides_and_offset() or ((None,) * first.rank, None) for type_ in types]
-    columns = zip(*((*strides, offset) for strides, offset in layouts), strict=True)
-    *strides, offset = (column[0] if len(set(column)) == 1 else None for column in columns)
+    columns = zip(*[(*strides, offset) for strides, offset in layouts], strict=True)
+    *strides, offset = [column[0] if len(set(column)) == 1 else None for column in columns]
     return strided_type(first, first.shape, strides, offset)
 
 

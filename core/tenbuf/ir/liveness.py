@@ -52,5 +52,5 @@ class BlockLiveness:
         """Each value that crosses an edge, with the last block that it is live out of."""
         seen: set[Value] = set()
         for block, live in reversed(self._live_out.items()):
-            yield from ((value, block) for value in live - seen)
+            yield from [(value, block) for value in live - seen]
             seen |= live

@@ -20,14 +20,16 @@ class Value:
     `users` counts the uses by each op. `op` is None for a block argument.
     """
 
-    __slots__ = ("argument_of", "index", "op", "type", "users")
+    __slots__ = ("argument_location", "argument_of", "index", "op", "replaced_by", "type", "users")
 
     def __init__(self, type: Any, op: Operation | None, index: int, argument_of: Block | None = None) -> None:
         self.type = type
         self.op = op
         self.index = index
         self.argument_of = argument_of
+        self.argument_location: Location | None = None
         self.users: dict[Operation, int] = {}
+        self.replaced_by: Value | None = None  # the latest to have been given its uses
 
     @property
     def block(self) -> Block:
@@ -37,10 +39,7 @@ class Value:
 
     @property
     def location(self) -> Location | None:
-        if self.op:
-            return self.op.location
-        block = self.argument_of
-        return block.argument_locations.get(self) if block and block.argument_locations else None
+        return self.op.location if self.op else self.argument_location
 
     @property
     def sole_user(self) -> Operation | None:
@@ -57,6 +56,7 @@ class Value:
     def replace_uses(self, new: Value) -> None:
         if new is self:
             return
+        self.replaced_by, new.replaced_by = new, None
         new_users = new.users
         for op, count in self.users.items():
             operands = op.operands
@@ -103,8 +103,8 @@ class Operation:
         self.attrs = attrs
         self.location = location
         self.segments = segments
-        self.regions = regions
-        self.successors = successors
+        self.regions = tuple(regions)
+        self.successors = tuple(successors)
         self.hints: dict[Value, int] | None = None  # for a wide op: where its operands were last seen
         self.block: Block | None = None
         self.prev: Operation | None = None
@@ -115,7 +115,7 @@ class Operation:
         for value in operands:
             users = value.users
             users[self] = users.get(self, 0) + 1
-        for region in regions:
+        for region in self.regions:
             region.op = self
 
     @property
@@ -148,7 +148,10 @@ class Operation:
             key.append(value.type)
         for value in self.results:
             key.append(value.type)
-        return (*key, *self.attrs.items()) if self.attrs else tuple(key)
+        if self.attrs:
+            key.extend(self.attrs)
+            key.extend(self.attrs.values())
+        return tuple(key)
 
     def span(self, name: str) -> range:
         """The operand positions of the named group."""
@@ -240,15 +243,17 @@ class Operation:
 
     def erase(self) -> None:
         self.detach()
-        for op in self.walk() if self.regions else (self,):
+        for op in self.walk():
             for value in op.operands:
                 value.users.pop(op, None)
             op.block = None
 
     def replace(self, values: Sequence[Value]) -> None:
         """Give each result's uses to a value, and erase this op."""
-        for result, value in zip(self.results, values, strict=True):
-            result.replace_uses(value)
+        if len(values) != len(self.results):
+            raise ValueError(f"'{self.name}' has {len(self.results)} results, not {len(values)}")
+        for result in self.results:
+            result.replace_uses(values[result.index])
         self.erase()
 
     def walk(self) -> list[Operation]:
@@ -295,13 +300,12 @@ class Operation:
 
 
 class Block:
-    __slots__ = ("args", "argument_locations", "first", "last", "region")
+    __slots__ = ("args", "first", "last", "region")
 
     def __init__(self, argument_types: Iterable[Any] = ()) -> None:
         self.region: Region | None = None
         self.first: Operation | None = None
         self.last: Operation | None = None
-        self.argument_locations: dict[Value, Location] | None = None
         self.args: list[Value] = []
         for type_ in argument_types:
             self.add_argument(type_)
@@ -317,7 +321,7 @@ class Block:
         return self.last
 
     @property
-    def successors(self) -> Sequence[Block]:
+    def successors(self) -> tuple[Block, ...]:
         return self.last.successors if self.last else ()
 
     def ops(self) -> list[Operation]:
@@ -334,10 +338,7 @@ class Block:
     def add_argument(self, type: Any, location: Location | None = None) -> Value:
         argument = Value(type, None, len(self.args), self)
         self.args.append(argument)
-        if location is not None:
-            if self.argument_locations is None:
-                self.argument_locations = {}
-            self.argument_locations[argument] = location
+        argument.argument_location = location
         return argument
 
     def keep_arguments(self, kept: Iterable[Value]) -> None:
@@ -395,7 +396,7 @@ def _collect(parent: Operation, found: list[Operation]) -> None:
 def _clone(
     op: Operation, values: dict[Value, Value], blocks: dict[Block, Block], unmapped: list[Operation]
 ) -> Operation:
-    regions = [Region() for _ in op.regions] if op.regions else ()
+    regions = [Region() for _ in op.regions]
     copy = Operation(
         op.kind,
         [values.get(value, value) for value in op.operands],

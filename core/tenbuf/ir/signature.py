@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import is_
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tenbuf.ir.types import I1, I32, I64, INDEX, FloatType, IntegerType, ShapedType, Type, VectorType
 
@@ -42,19 +42,12 @@ CONSTRAINTS: Mapping[str, Constraint] = {
 }
 
 
-class Group(NamedTuple):
-    name: str
-    constraint: str  # alternatives joined by "|"
-    arity: str  # "" for exactly one, "?" or "*"
-
-    @classmethod
-    def parse_all(cls, spec: str) -> list[Group]:
-        groups = []
-        for word in spec.split():
-            stem = word.rstrip("?*")
-            name, _, constraint = stem.partition(":")
-            groups.append(cls(name, constraint or "any", word[len(stem) :]))
-        return groups
+class Group:
+    def __init__(self, spec: str) -> None:
+        stem = spec.rstrip("?*")
+        self.name, _, constraint = stem.partition(":")
+        self.constraint = constraint or "any"  # alternatives joined by "|"
+        self.arity = spec[len(stem) :]  # "" for exactly one, "?" or "*"
 
     def accepts(self, type_: Type) -> bool:
         return any(CONSTRAINTS[name](type_) for name in self.constraint.split("|"))
@@ -70,8 +63,8 @@ def split_evenly(groups: Sequence[Group], total: int) -> list[int]:
 
 class Signature:
     def __init__(self, operands: str, results: str, segmented: bool | None) -> None:
-        self.operands = Group.parse_all(operands)
-        self.results = Group.parse_all(results)
+        self.operands = [Group(spec) for spec in operands.split()]
+        self.results = [Group(spec) for spec in results.split()]
         self.positions = {group.name: at for at, group in enumerate(self.operands)}
         varying = [at for at, group in enumerate(self.operands) if group.arity]
         self.segmented = len(varying) > 1 if segmented is None else segmented

@@ -3,6 +3,8 @@
 from tenbuf.ir.attributes import StringAttr
 from tenbuf.ir.nodes import Operation
 
+_PRIVATE = StringAttr("private")
+
 
 def symbol_name(op: Operation) -> str | None:
     name = op.attrs.get("sym_name")
@@ -10,7 +12,7 @@ def symbol_name(op: Operation) -> str | None:
 
 
 def is_private(op: Operation) -> bool:
-    return op.attrs.get("sym_visibility") is StringAttr("private")
+    return op.attrs.get("sym_visibility") is _PRIVATE
 
 
 def nearest_table(op: Operation) -> Operation:
@@ -39,7 +41,7 @@ class Symbols:
 
     def table(self, module: Operation) -> dict[str, Operation]:
         if module not in self._tables:
-            named = ((symbol_name(op), op) for op in module.body)
+            named = [(symbol_name(op), op) for op in module.body.ops()]
             self._tables[module] = {name: op for name, op in named if name is not None}
         return self._tables[module]
 

@@ -27,8 +27,9 @@ class _Verifier:
 
     def operation(self, op: Operation, visible: set[Value]) -> None:
         kind = op.kind
-        if not visible.issuperset(op.operands):
-            raise _not_dominated(op, visible)
+        for value in op.operands:
+            if value not in visible:
+                raise _not_dominated(op, visible)
         key = op.outline()
         is_new = key not in self.declared_right
         if is_new:
@@ -107,7 +108,7 @@ class _Verifier:
 
 
 def _defined_in(block: Block) -> list[Value]:
-    return [*block.args, *(result for op in block for result in op.results)]
+    return [*block.args, *[result for op in block for result in op.results]]
 
 
 def _either(names: str) -> str:
@@ -128,12 +129,12 @@ def _check_declarations(op: Operation) -> None:
         ("successors", kind.successors, len(op.successors)),
     ):
         fixed = len(spec.split()) - spec.endswith("*")
-        op.require(
-            count == fixed or (count > fixed and spec.endswith("*")), f"takes {fixed} {what}, not {count}"
-        )
+        if count < fixed or (count > fixed and not spec.endswith("*")):
+            raise op.error(f"takes {fixed} {what}, not {count}")
     for name, declared in kind.properties.items():
         if name not in op.attrs:
-            op.require(declared.optional, f"requires attribute '{name}'")
+            if not declared.optional:
+                raise op.error(f"requires attribute '{name}'")
         elif not declared.accepts(op.attrs[name]):
             raise op.error(f"cannot take {op.attrs[name].text[:80]} as its attribute '{name}'")
     types = {type_: None for name in kind.same_type.split() for type_ in kind.signature.types(op, name)}
@@ -151,18 +152,16 @@ def _check_successors(op: Operation) -> None:
             require_types(op, f"successor #{number}", passed, [argument.type for argument in successor.args])
 
 
-def require_types(op: Operation, what: str, given: list[object], wanted: list[object]) -> None:
+def require_types(op: Operation, what: str, given: Sequence[object], wanted: Sequence[object]) -> None:
     """Raise unless two lists of types agree; `what` names the side that wants them."""
-    if given != wanted:
-        spelled = (", ".join(map(str, types)) for types in (given, wanted))
-        raise op.error(
-            "has a type mismatch: it gives ({}), but {} takes ({})".format(next(spelled), what, *spelled)
-        )
+    if list(given) != list(wanted):
+        gives, takes = [", ".join(map(str, types)) for types in (given, wanted)]
+        raise op.error(f"has a type mismatch: it gives ({gives}), but {what} takes ({takes})")
 
 
 def _check_unique_symbols(module: Operation) -> None:
     seen: dict[str, Operation] = {}
-    for op in (op for block in module.regions[0].blocks for op in block):
+    for op in [op for block in module.regions[0].blocks for op in block]:
         name = symbol_name(op)
         if name is not None and seen.setdefault(name, op) is not op:
             note = Diagnostic("note", "it is first defined here", seen[name].location)

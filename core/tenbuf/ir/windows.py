@@ -29,7 +29,12 @@ def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
-    return DenseArrayAttr(I64, static), [item for item in items if not isinstance(item, int)]
+    return _dense_array(static), [item for item in items if not isinstance(item, int)]
+
+
+@lru_cache(4096)
+def _dense_array(numbers: tuple[int, ...]) -> DenseArrayAttr:
+    return DenseArrayAttr(I64, numbers)
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:
@@ -39,10 +44,10 @@ def static_part(items: Mixed) -> tuple[int | None, ...]:
 
 def check_mixed(op: Operation, group: str, static: str, length: int | None = None) -> None:
     numbers = op.attrs[static].values
-    op.require(
-        numbers.count(DYNAMIC) == len(op.span(group)), f"needs one value per dynamic entry of {static}"
-    )
-    op.require(length in (None, len(numbers)), f"needs {length} entries in {static}, not {len(numbers)}")
+    if numbers.count(DYNAMIC) != len(op.span(group)):
+        raise op.error(f"needs one value per dynamic entry of {static}")
+    if length is not None and length != len(numbers):
+        raise op.error(f"needs {length} entries in {static}, not {len(numbers)}")
 
 
 def kept_axes(sizes: Sequence[int | None], shape: Sequence[int | None]) -> list[int] | None:
@@ -64,15 +69,15 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, op: Operation, values: Sequence[Any] | None = None) -> Window:
         """The window of an op that ends in `WINDOW_OPERANDS`. `values` stand in for all its operands."""
-        assert op.segments is not None
-        attrs, operands = op.attrs, op.operands if values is None else values
-        window, holes = _static_window(
+        attrs = op.attrs
+        window, holes, count = _static_window(
             attrs["static_offsets"], attrs["static_sizes"], attrs["static_strides"]
         )
-        if not holes:
+        if not count:
             return window
+        operands: list[Any] = op.operands if values is None else list(values)
         parts: list[Any] = list(window)
-        taken = len(operands) - sum(op.segments[-3:])
+        taken = len(operands) - count
         for part, axes in holes:
             items = list(parts[part])
             for axis in axes:
@@ -90,19 +95,20 @@ class Window(NamedTuple):
 
     def encode(self) -> tuple[list[list[Value]], dict[str, Attribute]]:
         """The three operand groups and the attributes of an op with this window."""
-        parts = [split_mixed(part) for part in self]
-        attrs: dict[str, Attribute] = dict(
-            zip(WINDOW_PROPERTIES, (static for static, _ in parts), strict=True)
-        )
-        return [dynamic for _, dynamic in parts], attrs
+        groups: list[list[Value]] = []
+        attrs: dict[str, Attribute] = {}
+        for at, name in enumerate(WINDOW_PROPERTIES):
+            attrs[name], dynamic = split_mixed(self[at])
+            groups.append(dynamic)
+        return groups, attrs
 
 
 @lru_cache(4096)
-def _static_window(*parts: DenseArrayAttr) -> tuple[Window, list[tuple[int, list[int]]]]:
-    """A window with `DYNAMIC` for its values, and the axes at which each part has one."""
-    window = Window(*(part.values for part in parts))
+def _static_window(*parts: DenseArrayAttr) -> tuple[Window, list[tuple[int, list[int]]], int]:
+    """A window with `DYNAMIC` for its values, the axes at which each part has one, and how many there are."""
+    window = Window(*[part.values for part in parts])
     holes = [[axis for axis, number in enumerate(part) if number == DYNAMIC] for part in window]
-    return window, [(part, axes) for part, axes in enumerate(holes) if axes]
+    return window, [(part, axes) for part, axes in enumerate(holes) if axes], sum(map(len, holes))
 
 
 def check_window(op: Operation, whole: Any, part: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from tenbuf.ir.definition import Effect, is_pure
+from tenbuf.ir.behaviour import Effect, is_pure
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.passes.simplify import remove_dead_code

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from tenbuf.context import Context
 from tenbuf.ir.attributes import Attribute
+from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.definition import is_removable
 from tenbuf.ir.nodes import Block, Operation
 
 
@@ -27,7 +27,7 @@ def fold(builder: Builder, ops: list[Operation]) -> None:
         if values is not None and values is not op.results:
             op.replace(values)
         if len(created) > count:
-            pending += (new for new in reversed(created[count:]) if new.kind.has_fold)
+            pending += [new for new in reversed(created[count:]) if new.kind.has_fold]
 
 
 def remove_dead_code(root: Operation) -> None:

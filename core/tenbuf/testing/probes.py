@@ -16,8 +16,9 @@ from tenbuf.interpreter.calls import Boundary, Call
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Array
 from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
+from tenbuf.ir.behaviour import constant_of
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.definition import OpDef, constant_of
+from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import FunctionType
 from tenbuf.module import Module

@@ -75,11 +75,11 @@ class _Actions:
 
     def negation(self, children: list[Any]) -> AffineExpr:
         minus, operand = children
-        return _checked(-operand, minus.start_pos)
+        return _checked(-operand, minus.offset)
 
     def binary(self, children: list[Any]) -> AffineExpr:
         lhs, token, rhs = children
-        operator, offset = token.value, token.start_pos
+        operator, offset = token.value, token.offset
         if operator == "*" and lhs.dim_count and rhs.dim_count:
             raise LiteralError(
                 "expected a constant or symbols on one side of '*': this is not affine", offset
@@ -104,7 +104,7 @@ class _Actions:
         return IntegerSet(dim_count, symbol_count, sides, equalities)
 
 
-_GRAMMAR = Grammar(_RULES, _TERMINALS, _Actions())
+GRAMMAR = Grammar(_RULES, _TERMINALS, _Actions())
 
 
 def _lex(text: str, pos: int, end: int, first: str, scope: dict[str, AffineExpr]) -> Iterator[Lexeme]:
@@ -145,7 +145,7 @@ def _lex(text: str, pos: int, end: int, first: str, scope: dict[str, AffineExpr]
 def parse_map_or_set(keyword: str, text: str, pos: int, end: int) -> Attribute:
     """`text[pos:end]` is the `<...>` that follows the keyword `affine_map` or `affine_set`."""
     first = "_MAP" if keyword == "affine_map" else "_SET"
-    attribute: Attribute = _GRAMMAR.parse(_lex(text, pos, end, first, {}), text)
+    attribute: Attribute = GRAMMAR.parse(_lex(text, pos, end, first, {}), text)
     return attribute
 
 
@@ -157,5 +157,5 @@ def parse_expressions(
     for position, name in enumerate(symbol_names):
         scope[name] = scope[f"symbol({name})"] = Symbol(position)
     scope.update((name, Dim(position)) for position, name in enumerate(dim_names))
-    expressions: tuple[AffineExpr, ...] = _GRAMMAR.parse(_lex(text, 0, len(text), "_LIST", scope), text)
+    expressions: tuple[AffineExpr, ...] = GRAMMAR.parse(_lex(text, 0, len(text), "_LIST", scope), text)
     return expressions

@@ -73,18 +73,18 @@ _SIZE = re.compile(r"(\[?)\s*(\d+|[?*])")
 
 def _check_element(keyword: Any, element: Type, allowed: tuple[type, ...]) -> None:
     if not isinstance(element, allowed):
-        message = f"expected a valid {keyword.type.lower()} element type, found {element.text:.80}"
-        raise LiteralError(message, keyword.start_pos)
+        message = f"expected a valid {keyword.terminal.lower()} element type, found {element.text:.80}"
+        raise LiteralError(message, keyword.offset)
 
 
 def _read_shape(keyword: Any) -> tuple[Shape, list[bool], bool]:
     """The sizes, which of them are scalable, and whether there is a rank."""
-    offset, sizes = keyword.start_pos, _SIZE.findall(keyword.value)
+    offset, sizes = keyword.offset, _SIZE.findall(keyword.value)
     shape = tuple([integer_value(size, offset) if size.isdigit() else None for _, size in sizes])
     scalable = [bool(bracket) for bracket, _ in sizes]
     if any(size and size > LARGEST_CONSTANT for size in shape):
         raise LiteralError("expected sizes that fit the index type", offset)
-    if keyword.type == "VECTOR":
+    if keyword.terminal == "VECTOR":
         if not all(shape):
             raise LiteralError("expected the sizes of a vector to be positive constants", offset)
     elif any(scalable):
@@ -106,18 +106,18 @@ class _Actions:
         entries: dict[str, Attribute] = {}
         for key, value in children:
             if not key.value:
-                raise LiteralError("expected a name that is not empty", key.start_pos)
+                raise LiteralError("expected a name that is not empty", key.offset)
             if key.value in entries:
-                raise LiteralError(f"expected each name once, found a duplicate '{key.value}'", key.start_pos)
+                raise LiteralError(f"expected each name once, found a duplicate '{key.value}'", key.offset)
             entries[key.value] = value
         return DictAttr.of(entries)
 
     def stride(self, children: list[Any]) -> int | None:
         (token,) = children
-        if token.type == "DYNAMIC":
+        if token.terminal == "DYNAMIC":
             return None
         if not isinstance(token.value, IntegerAttr) or token.value.type is not I64:
-            raise LiteralError("expected an integer or '?'", token.start_pos)
+            raise LiteralError("expected an integer or '?'", token.offset)
         return token.value.value
 
     def strided(self, children: list[Any]) -> StridedLayout:
@@ -146,7 +146,7 @@ class _Actions:
         _check_element(keyword, element, _TENSOR_ELEMENTS)
         shape, _, ranked = _read_shape(keyword)
         if encoding and not ranked:
-            raise LiteralError("expected no encoding on an unranked tensor", keyword.start_pos)
+            raise LiteralError("expected no encoding on an unranked tensor", keyword.offset)
         return TensorType(shape, element, encoding[0] if encoding else None, ranked)
 
     def memref(self, children: list[Any]) -> MemRefType:
@@ -160,13 +160,13 @@ class _Actions:
             layout = extras.pop(0)  # as in MLIR, the last of several counts
             rank = layout.dim_count if isinstance(layout, AffineMap) else len(layout.strides)
             if rank != len(shape):
-                raise LiteralError(f"expected a layout of rank {len(shape)}, found {rank}", keyword.start_pos)
+                raise LiteralError(f"expected a layout of rank {len(shape)}, found {rank}", keyword.offset)
         if layout and not ranked:
-            raise LiteralError("expected no layout on an unranked memref", keyword.start_pos)
+            raise LiteralError("expected no layout on an unranked memref", keyword.offset)
         if extras:
             space = extras.pop()
             if extras or not isinstance(space, IntegerAttr | StringAttr | DictAttr | OpaqueAttr):
-                raise LiteralError("expected a layout, then at most one memory space", keyword.start_pos)
+                raise LiteralError("expected a layout, then at most one memory space", keyword.offset)
         return MemRefType(shape, element, layout, space, ranked)
 
 

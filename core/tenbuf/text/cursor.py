@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.errors import Location, ParseError, Source
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr, StringAttr
@@ -28,6 +30,7 @@ _symbol = re.compile(rf"@({SUFFIX}|{STRING}){BLANK}").match
 _token = re.compile(r"[%#!@^]?[\w$.]{1,40}|->|.", re.S).match
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Cursor:
     def __init__(self, source: Source) -> None:
         self.source = source

@@ -13,34 +13,17 @@ custom(name)                  the op's `directives[name]`
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.windows import merge_mixed
 from tenbuf.text.draft import Draft
+from tenbuf.text.format_grammar import Element, parse_format
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 
 if TYPE_CHECKING:
-    from lark import Lark, Tree
-
     from tenbuf.ir.definition import OpDef
-
-GRAMMAR = r"""
-start: _element*
-_element: literal | variable | call | optional | anchor
-literal: LITERAL
-variable: VARIABLE
-call: NAME ("(" (VARIABLE | NAME) ("," (VARIABLE | NAME))* ")")? -> call
-anchor: (variable | call) "^"
-optional: OPEN _element+ ")?"
-OPEN.2: /(?<![\w])\(/
-LITERAL: /`[^`]*`/
-VARIABLE: /\$\w+/
-NAME: /[a-zA-Z][\w-]*/
-%ignore /\s+/
-"""
 
 
 class Directive(NamedTuple):
@@ -53,37 +36,30 @@ class Directive(NamedTuple):
     is_present: Callable[[Operation], object] | None = None
 
 
-@cache
-def _grammar() -> Lark:
-    from lark import Lark
-
-    return Lark(GRAMMAR, parser="lalr")
-
-
 class Format:
     def __init__(self, kind: OpDef, text: str) -> None:
         self.kind = kind
         self._printed: set[str] = set()
         self._glued = False  # whether the text so far ends in something that takes no space after it
         self._after_punctuation = False
-        self.parse, self.print = self._sequence(_grammar().parse(text).children)[:2]
+        self.parse, self.print = self._sequence(parse_format(text))[:2]
 
-    def _sequence(self, nodes: Sequence[Any]) -> Directive:
+    def _sequence(self, nodes: Sequence[Element]) -> Directive:
         pieces: list[tuple[str, Directive]] = []
         anchor = None
         for node in nodes:
-            literal = node.children[0][1:-1] if node.data == "literal" else None
+            literal = node.parts[0] if node.rule == "literal" else None
             if literal in ("", " "):
                 self._glued, self._after_punctuation = not literal, True
                 continue
-            if node.data == "optional":
-                pieces.append(("", self._optional(node.children[1:])))
+            if node.rule == "optional":
+                pieces.append(("", self._optional(node.parts)))
                 continue
             space = self._space_before(literal)
             piece = _literal(literal, self.kind.mends.get(literal)) if literal else self._element(node)
             self._printed.update(piece.attrs)
             pieces.append((space, piece))
-            anchor = piece if node.data == "anchor" else anchor
+            anchor = piece if node.rule == "anchor" else anchor
         parsers = [piece.parse for _, piece in pieces]
         printers = [(space, piece.print) for space, piece in pieces]
 
@@ -109,7 +85,7 @@ class Format:
         self._after_punctuation = literal is not None and not literal[0].isalpha() and literal not in ")]>"
         return space
 
-    def _optional(self, nodes: Sequence[Any]) -> Directive:
+    def _optional(self, nodes: Sequence[Element]) -> Directive:
         parse, print_, _, is_next, is_present = self._sequence(nodes)
         if is_next is None or is_present is None:
             raise ValueError(f"an optional group of '{self.kind.name}' needs an opening token and an anchor")
@@ -118,11 +94,11 @@ class Format:
             lambda printer, op: print_(printer, op) if is_present(op) else "",
         )
 
-    def _element(self, node: Tree[Any]) -> Directive:
-        if node.data == "anchor":
-            return self._element(node.children[0])
-        name, *arguments = (str(child).lstrip("$") for child in node.children)
-        if node.data == "variable":
+    def _element(self, node: Element) -> Directive:
+        if node.rule == "anchor":
+            return self._element(node.parts[0])
+        name, *arguments = node.parts
+        if node.rule == "variable":
             return self._variable(name)
         if name in ("attr-dict", "attr-dict-with-keyword"):
             keyword = name != "attr-dict"

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.errors import Location, Source
 from tenbuf.ir.attributes import DYNAMIC, DenseArrayAttr
 from tenbuf.ir.definition import OpDef, UnregisteredOp
@@ -40,6 +42,7 @@ class _Scope:
         self.undefined_blocks: dict[str, int] = {}
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Parser(Cursor):
     def __init__(self, source: Source, context: Context) -> None:
         super().__init__(source)
@@ -48,7 +51,7 @@ class Parser(Cursor):
             from tenbuf.text.dialects import read_parametric
 
             self.literals.defined = {name: partial(read_parametric, self, name) for name in context.literals}
-        self._values: dict[str, Sequence[Value]] = {}
+        self._values: dict[str, list[Value]] = {}
         self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
         self.patterns = Patterns(source)
@@ -161,11 +164,11 @@ class Parser(Cursor):
     def _block_body(self, block: Block, arguments: Sequence[Argument]) -> None:
         for ref, type_, location in arguments:
             argument = block.add_argument(type_, location or Location(self.source, ref.offset))
-            self._define(ref.name, (argument,), ref.offset)
+            self._define(ref.name, [argument], ref.offset)
         while self.peek() not in "^}" + END:
             block.insert(self.operation())
 
-    def _define(self, name: str, values: Sequence[Value], offset: int) -> None:
+    def _define(self, name: str, values: list[Value], offset: int) -> None:
         if name in self._values:
             raise self.error(f"redefinition of value '{name}'", offset)
         self._values[name] = values
@@ -194,16 +197,13 @@ class Parser(Cursor):
         start = self.pos
         if self._awaited or len(self._scopes) > MAX_NESTING - MAX_LINES:
             return self._statement()
-        replayed = self.patterns.replay(start, self._dialect, self._values)
+        replayed = self.patterns.replay(start, self._dialect, self._values, self._scopes[-1].names)
         if replayed is None:
             op = self._statement()
             if not self._awaited:
                 self.patterns.learn(op, start, self.pos, self._dialect, self._values)
             return op
-        op, pattern, (_, pieces, _, self.pos) = replayed
-        for name, first, last in pattern.results:
-            self._values[pieces[name]] = op.results[first:last]
-            self._scopes[-1].names.append(pieces[name])
+        op, self.pos = replayed
         return op
 
     def _statement(self) -> Operation:

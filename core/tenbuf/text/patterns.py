@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from functools import cache
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from tenbuf.errors import Location, Source
 from tenbuf.ir.attributes import Attribute, StringAttr, SymbolRefAttr
-from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.text.cursor import BLANK, SUFFIX
 
@@ -25,11 +23,12 @@ MAX_NAMES = 200
 CREDIT = 64
 MAX_LENGTHS = 6  # of the ops that begin with one and the same line
 
-_split = re.compile(f"([%@]{SUFFIX})").split
+# Apart, since a pattern that opens with one fixed character is searched for several times faster.
+_split_at_values = re.compile(f"(%{SUFFIX})").split
+_split_at_symbols = re.compile(f"(@{SUFFIX})").split
 _new_tuple = tuple.__new__  # several times faster than calling a named tuple's class
 
-Spot = tuple[int, int, str | None]  # a piece of the split text, an offset in it, and the `loc(...)`
-Names = Mapping[str, Sequence[Value]]
+Names = dict[str, list[Value]]
 
 
 @cache
@@ -38,33 +37,97 @@ def _lines(count: int) -> Callable[[str, int], re.Match[str] | None]:
     return re.compile(rf"(?:[^\n]{{0,{MAX_WIDTH}}}+\n){{{count}}}{BLANK}(?=([\w.]+|.))").match
 
 
-class Recipe(NamedTuple):
+def _split(text: str) -> list[str]:
+    """Text and names, by turns."""
+    pieces: list[str] = _split_at_values(text)
+    if "@" not in text:
+        return pieces
+    return [part for piece in pieces for part in (_split_at_symbols(piece) if "@" in piece else [piece])]
+
+
+class Spot:
+    """A piece of the split text, an offset in it, and the `loc(...)`."""
+
+    def __init__(self, location: Any, starts: list[int]) -> None:
+        self.piece = min(bisect_right(starts, location.offset), len(starts) - 1) - 1
+        self.offset: int = location.offset - starts[self.piece]
+        self.annotation: str | None = location.annotation
+
+
+class Recipe:
     """How to build an op. Values are numbered: those from outside first, then in order of definition."""
 
-    kind: OpDef
-    operands: list[int]
-    types: list[Any]
-    attrs: dict[str, Any]
-    segments: tuple[int, ...] | None
-    symbols: list[tuple[str, int, Callable[[str], Any]]]  # attributes that are made from a name
-    spot: Spot
-    regions: list[tuple[list[tuple[Any, Spot]], list[Recipe]] | None]
+    def __init__(
+        self, op: Operation, numbers: dict[Value, int], names: dict[str, int], starts: list[int]
+    ) -> None:
+        self.kind, self.attrs, self.segments = op.kind, op.attrs.copy(), op.segments
+        self.operands = [numbers[value] for value in op.operands]
+        self.types = [result.type for result in op.results]
+        self.spot = Spot(op.location, starts)
+        self.symbols: list[tuple[str, int, Callable[[str], Any]]] = []  # attributes that are made from a name
+        for key, attribute in op.attrs.items():
+            if name := _symbol(key, attribute):
+                self.symbols.append((key, names[name], type(attribute)))
+        self.bodies = [
+            Body(each.blocks[0], numbers, names, starts) if each.blocks else None for each in op.regions
+        ]
+        for result in op.results:
+            numbers[result] = len(numbers)
 
 
-class Pattern(NamedTuple):
-    """Names are given by the position of their first mention."""
+class Body:
+    def __init__(
+        self, block: Block, numbers: dict[Value, int], names: dict[str, int], starts: list[int]
+    ) -> None:
+        for argument in block.args:
+            numbers[argument] = len(numbers)
+        self.arguments = [(value.type, Spot(value.location, starts)) for value in block.args]
+        self.recipes = [Recipe(op, numbers, names, starts) for op in block.ops()]
 
-    recipe: Recipe
-    inputs: list[tuple[int, int, Any]]  # name, result number, type
-    results: list[tuple[int, int, int]]  # name, and the range of results that it stands for
-    fresh: list[int]  # names that must not be defined yet
+
+class Pattern:
+    """Names are given by the position of their first mention. Raises `KeyError` if the op makes none."""
+
+    def __init__(self, op: Operation, seen: Sighting, known: Names) -> None:
+        self.inputs: list[tuple[int, int, Any]] = []  # name, result number, type
+        self.results: list[tuple[int, int, int]] = []  # name, and the range of results that it stands for
+        self.fresh: list[int] = []  # names that must not be defined yet
+        names = {seen.pieces[at]: at for at in reversed(range(1, len(seen.pieces), 2))}
+        used = {value for each in op.walk() for value in each.operands}
+        numbers: dict[Value, int] = {}
+        for name, at in names.items():
+            group = known.get(name, [])
+            if group and group[0].op is op:
+                self.results.append((at, group[0].index, group[0].index + len(group)))
+            if not group or group[0].op is op:
+                self.fresh.append(at)
+                continue
+            for number, value in enumerate(group):
+                if value in used:
+                    numbers[value] = len(numbers)
+                    self.inputs.append((at, number, value.type))
+        self.recipe = Recipe(op, numbers, names, seen.starts())
 
 
-class Sighting(NamedTuple):
-    key: tuple[Any, ...]  # the text without its names first
-    pieces: list[str]  # text and value names, by turns
-    start: int
-    end: int
+class Sighting:
+    """`head` is the text without its names, and `key` also tells which of those are the same."""
+
+    __slots__ = ("end", "head", "key", "pieces", "start")
+
+    def __init__(self, pieces: list[str], following: str, dialect: str, start: int, end: int) -> None:
+        self.pieces, self.start, self.end = pieces, start, end
+        self.head = "%".join(pieces[::2])
+        key: list[object] = [self.head, following, dialect]
+        mentions: dict[str, int] = {}
+        for at in range(1, len(pieces), 2):
+            key.append(mentions.setdefault(pieces[at], at if pieces[at][0] == "%" else -at))
+        self.key: Hashable = tuple(key)
+
+    def starts(self) -> list[int]:
+        starts = [self.start]
+        for piece in self.pieces:
+            starts.append(starts[-1] + len(piece))
+        return starts
 
 
 class Patterns:
@@ -81,68 +144,73 @@ class Patterns:
         if found is None:
             return None
         pieces = _split(found[0])
-        names = pieces[1::2]
-        if len(names) > MAX_NAMES:
-            return None
-        key = ("%".join(pieces[::2]), found[1], dialect, *map(names.index, names))
-        if "@" in found[0]:
-            key += tuple([name[0] for name in names])
-        return _new_tuple(Sighting, (key, pieces, start, found.end()))
+        return (
+            Sighting(pieces, found[1], dialect, start, found.end()) if len(pieces) // 2 <= MAX_NAMES else None
+        )
 
-    def replay(self, start: int, dialect: str, known: Names) -> tuple[Operation, Pattern, Sighting] | None:
-        """The op at `start`, if its text is known and its names are bound as they were."""
-        seen = self._sight(start, 1, dialect)
-        if seen is None:
+    def _recognize(self, start: int, dialect: str) -> tuple[Pattern, Sighting] | None:
+        first = self._sight(start, 1, dialect)
+        if first is None:
             return None
-        pattern = self._patterns.get(seen.key)
-        head = seen.key[0]
-        if pattern is None and head in self._lengths and self._credit[head] > 0:
-            for lines in self._lengths[head]:
+        if pattern := self._patterns.get(first.key):
+            return pattern, first
+        if self._credit.get(first.head, 0) > 0:
+            for lines in self._lengths[first.head]:
                 seen = self._sight(start, lines, dialect)
-                if seen is not None and (pattern := self._patterns.get(seen.key)) is not None:
-                    break
-            self._credit[head] += -1 if pattern is None else 2
-        if pattern is None or seen is None:
+                if seen is not None and (longer := self._patterns.get(seen.key)):
+                    self._credit[first.head] += 2
+                    return longer, seen
+            self._credit[first.head] -= 1
+        return None
+
+    def replay(
+        self, start: int, dialect: str, known: Names, scope: list[str]
+    ) -> tuple[Operation, int] | None:
+        """The op at `start` and its end, if its text is known and its names are bound as they were.
+
+        Its results enter `known`, and their names `scope`.
+        """
+        recognized = self._recognize(start, dialect)
+        if recognized is None:
             return None
+        pattern, seen = recognized
         pieces, values = seen.pieces, []
         for name, number, type_ in pattern.inputs:
-            group = known.get(pieces[name], ())
-            if number >= len(group) or group[number].type is not type_:
+            group = known.get(pieces[name])
+            if group is None or number >= len(group) or group[number].type is not type_:
                 return None
             values.append(group[number])
         for name in pattern.fresh:
             if pieces[name] in known:
                 return None
-        starts = list(accumulate(map(len, pieces), initial=start))
-        op = self._build(pattern.recipe, values, pieces, starts)
+        op = self._build(pattern.recipe, values, pieces, seen.starts())
         if op.regions:
             self.repeats[op] = values[: len(pattern.inputs)]
-        return op, pattern, seen
+        for name, first, last in pattern.results:
+            known[pieces[name]] = op.results[first:last]
+            scope.append(pieces[name])
+        return op, seen.end
+
+    def _locate(self, spot: Spot, starts: list[int]) -> Location:
+        return _new_tuple(Location, (self.source, starts[spot.piece] + spot.offset, spot.annotation))
 
     def _build(self, recipe: Recipe, values: list[Value], pieces: list[str], starts: list[int]) -> Operation:
-        kind, numbers, types, attrs, segments, symbols, (piece, offset, annotation), bodies = recipe
-        source = self.source
-        location = _new_tuple(Location, (source, starts[piece] + offset, annotation))
-        operands = list(map(values.__getitem__, numbers))
-        regions: Any = [] if bodies else ()
-        for body in bodies:
-            if body is None:
-                regions.append(Region())
-                continue
-            block = Block()
-            places = block.argument_locations = {}
-            for type_, (piece, offset, annotation) in body[0]:
-                argument = Value(type_, None, len(places), block)
-                places[argument] = _new_tuple(Location, (source, starts[piece] + offset, annotation))
-            block.args += places
-            values += places
-            for inner in body[1]:
-                block.insert(self._build(inner, values, pieces, starts))
-            regions.append(Region(block))
-        op = Operation(kind, operands, types, attrs.copy(), location, segments, regions)
-        for key, name, attribute in symbols:
+        operands = [values[number] for number in recipe.operands]
+        regions: list[Region] = []
+        for body in recipe.bodies:
+            regions.append(Region())
+            if body is not None:
+                block = regions[-1].append(Block())
+                for type_, spot in body.arguments:
+                    values.append(block.add_argument(type_, self._locate(spot, starts)))
+                for inner in body.recipes:
+                    block.insert(self._build(inner, values, pieces, starts))
+        location = self._locate(recipe.spot, starts)
+        op = Operation(recipe.kind, operands, (), recipe.attrs.copy(), location, recipe.segments, regions)
+        for type_ in recipe.types:
+            values.append(op.add_result(type_))
+        for key, name, attribute in recipe.symbols:
             op.attrs[key] = attribute(pieces[name][1:])
-        values += op.results
         return op
 
     def learn(self, op: Operation, start: int, end: int, dialect: str, known: Names) -> None:
@@ -158,8 +226,8 @@ class Patterns:
         elif self._patterns[seen.key] is None and all(map(_is_plain, op.walk())):
             self._patterns[seen.key] = _pattern(op, seen, known)
             if lines > 1 and (first := self._sight(start, 1, dialect)) is not None:
-                self._credit.setdefault(first.key[0], CREDIT)
-                lengths = self._lengths.setdefault(first.key[0], [])
+                self._credit.setdefault(first.head, CREDIT)
+                lengths = self._lengths.setdefault(first.head, [])
                 lengths += [lines] if lines not in lengths and len(lengths) < MAX_LENGTHS else []
 
 
@@ -175,62 +243,19 @@ def _is_plain(op: Operation) -> bool:
     arguments = [value for region in op.regions for block in region.blocks for value in block.args]
     if op.successors or any(len(region.blocks) > 1 for region in op.regions):
         return False
-    locations = [op.location, *(argument.location for argument in arguments)]
-    texts = [op.name, *op.attrs, *(each.text for key, each in op.attrs.items() if not _symbol(key, each))]
-    texts += (value.type.text for value in op.operands + op.results + arguments)
+    locations = [op.location, *[argument.location for argument in arguments]]
+    texts = [op.name, *op.attrs, *[each.text for key, each in op.attrs.items() if not _symbol(key, each)]]
+    texts += [value.type.text for value in op.operands + op.results + arguments]
     text = "".join(texts + [each.annotation or "" for each in locations if each])
     return None not in locations and "%" not in text and "@" not in text
 
 
 def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
-    pieces = seen.pieces
-    starts = list(accumulate(map(len, pieces), initial=seen.start))
-    names = {pieces[at]: at for at in reversed(range(1, len(pieces), 2))}
-    inner = op.walk()
-    used = {value for each in inner for value in each.operands}
-    numbers: dict[Value, int] = {}
-    inputs, results, fresh = [], [], []
-    mentions = [piece for piece in pieces[1::2] if piece[0] == "@"]
-    if sorted(mentions) != sorted(
-        filter(None, (_symbol(*item) for each in inner for item in each.attrs.items()))
-    ):
+    mentions = [piece for piece in seen.pieces[1::2] if piece[0] == "@"]
+    symbols = [_symbol(key, attribute) for each in op.walk() for key, attribute in each.attrs.items()]
+    if sorted(mentions) != sorted(filter(None, symbols)):
         return None
-    for name, at in names.items():
-        group = known.get(name, ())
-        if group and group[0].op is op:
-            results.append((at, group[0].index, group[0].index + len(group)))
-        if not group or group[0].op is op:
-            fresh.append(at)
-            continue
-        for number, value in enumerate(group):
-            if value in used:
-                numbers[value] = len(numbers)
-                inputs.append((at, number, value.type))
-
-    def spot(location: Any) -> Spot:
-        piece = min(bisect_right(starts, location.offset), len(pieces)) - 1
-        return piece, location.offset - starts[piece], location.annotation
-
-    def recipe(each: Operation) -> Recipe:
-        operands, bodies = [numbers[value] for value in each.operands], []
-        for region in each.regions:
-            body = None
-            for block in region.blocks:
-                numbers.update((argument, len(numbers)) for argument in block.args)
-                body = [(value.type, spot(value.location)) for value in block.args], list(map(recipe, block))
-            bodies.append(body)
-        numbers.update((result, len(numbers)) for result in each.results)
-        types = [result.type for result in each.results]
-        symbols: list[tuple[str, int, Callable[[str], Any]]] = [
-            (key, names[name], type(attribute))
-            for key, attribute in each.attrs.items()
-            if (name := _symbol(key, attribute))
-        ]
-        return Recipe(
-            each.kind, operands, types, each.attrs.copy(), each.segments, symbols, spot(each.location), bodies
-        )
-
     try:
-        return Pattern(recipe(op), inputs, results, fresh)
+        return Pattern(op, seen, known)
     except KeyError:  # It uses a value ahead of its definition, or spells a symbol in quotes.
         return None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from copy import copy
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import UNIT, ArrayAttr, Attribute, DenseArrayAttr, DictAttr, quote, spell_name
-from tenbuf.ir.definition import UnregisteredOp
+from tenbuf.ir.definition import OpDef, UnregisteredOp
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import I32, FunctionType
 from tenbuf.text.parser import SEGMENTS
@@ -17,34 +18,40 @@ if TYPE_CHECKING:
     from tenbuf.context import Context
 
 
-HOLE = "\udbff"  # No decoded text holds this character.
-
-# Fills in the names of values and then the regions; and how to print each of those.
-Template = tuple[Callable[..., str], list[tuple[int, dict[str, bool]]]]
+HOLE: Final = chr(0xDBFF)  # No decoded text holds this character.
 
 
-class _Names(dict[Value, str]):
-    """Names a value when it is first asked for, so a use may be printed ahead of its definition."""
+class _Manner:
+    """What the printer needs of a definition for every op, asked once."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.counts: dict[str, int] = {}
-
-    def __missing__(self, value: Value) -> str:
-        op = value.op
-        hint = "arg" if op is None else op.kind.name_hint(op)
-        count = self.counts.get(hint, 0)
-        self.counts[hint] = count + 1
-        # No hint holds a dot, so these never collide.
-        suffix = count if op is None or not hint else f".{count}" if count else ""
-        name = f"%{hint}{suffix}"
-        if op is None or len(op.results) == 1:
-            self[value] = name
-        else:
-            self.update((result, f"{name}#{result.index}") for result in op.results)
-        return self[value]
+    def __init__(self, kind: OpDef) -> None:
+        self.is_isolated = kind.is_isolated
+        self.prints_alike = kind.prints_alike
+        self.always_fits = kind.has_custom_form and type(kind).fits_custom_form is OpDef.fits_custom_form
+        self.hint = kind.result_hint if type(kind).name_hint is OpDef.name_hint else None
+        self.prefix = f"{kind.default_dialect}."
+        self.terminator = kind.terminator
 
 
+class _Template:
+    """An op's text, with holes for its values and then its regions.
+
+    `regions` has, for each, its position and the arguments of `Printer.region`.
+    """
+
+    def __init__(self, text: str, regions: list[tuple[int, bool, bool]]) -> None:
+        self.pieces = text.split(HOLE)
+        self.holes = [int(number) for number in self.pieces[1::2]]
+        self.regions = regions
+
+    def fill(self, parts: list[str]) -> str:
+        pieces = self.pieces.copy()
+        for at, number in enumerate(self.holes):
+            pieces[2 * at + 1] = parts[number]
+        return "".join(pieces)
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Printer:
     """`locations` is "none", "written" for those that the input gave, or "all"."""
 
@@ -59,21 +66,49 @@ class Printer:
         self.generic = generic
         self.locations = locations
         self.indent = ""
-        self.names = _Names()
+        self.names: dict[Value, str] = {}
+        self._counts: dict[str, int] = {}  # of the names with each hint
+        self._manners: dict[OpDef, _Manner] = {}
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
-        self._templates: dict[Hashable, Template | None] = {}  # None for an outline that was met only once
+        self._templates: dict[object, _Template] = {}
+        self._met: set[int] = set()  # the hashes of outlines; one that recurs gets a template
+
+    def _manner(self, kind: OpDef) -> _Manner:
+        manner = self._manners.get(kind)
+        if manner is None:
+            manner = self._manners[kind] = _Manner(kind)
+        return manner
 
     def value(self, value: Value) -> str:
+        """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
+        name = self.names.get(value)
+        if name is not None:
+            return name
+        op = value.op
+        hint = "arg" if op is None else self._hint(op)
+        count = self._counts.get(hint, 0)
+        self._counts[hint] = count + 1
+        # No hint holds a dot, so these never collide.
+        name = f"%{hint}{count}" if op is None or not hint else f"%{hint}.{count}" if count else f"%{hint}"
+        if op is None or len(op.results) == 1:
+            self.names[value] = name
+            return name
+        for result in op.results:
+            self.names[result] = f"{name}#{result.index}"
         return self.names[value]
 
+    def _hint(self, op: Operation) -> str:
+        hint = self._manner(op.kind).hint
+        return op.kind.name_hint(op) if hint is None else hint
+
     def values(self, values: Iterable[Value]) -> str:
-        return ", ".join(map(self.names.__getitem__, values))
+        return ", ".join([self.value(value) for value in values])
 
     def mixed(self, items: Iterable[int | Value]) -> str:
         """Numbers and values, with no brackets."""
-        return ", ".join([str(item) if isinstance(item, int) else self.names[item] for item in items])
+        return ", ".join([str(item) if isinstance(item, int) else self.value(item) for item in items])
 
     def attribute(self, attribute: Attribute) -> str:
         """An attribute or a type, by its alias if it has one."""
@@ -87,10 +122,10 @@ class Printer:
         return text
 
     def types(self, types: Iterable[Attribute]) -> str:
-        return ", ".join(map(self.attribute, types))
+        return ", ".join([self.attribute(each) for each in types])
 
     def types_of(self, values: Iterable[Value]) -> str:
-        return self.types([value.type for value in values])
+        return ", ".join([self.attribute(value.type) for value in values])
 
     def typed_values(self, values: Sequence[Value]) -> str:
         """`%a, %b : type, type`, or nothing."""
@@ -134,12 +169,10 @@ class Printer:
         return f" loc({quote(location.source.name)}:{location.line}:{location.column})"
 
     def argument(self, argument: Value, attrs: DictAttr | None = None) -> str:
-        text = f"{self.names[argument]}: {self.attribute(argument.type)}"
+        text = f"{self.value(argument)}: {self.attribute(argument.type)}"
         if attrs is not None and attrs.entries:
             text += f" {self.dictionary(attrs.entries)}"
-        location = argument.location
-        is_located = self.locations == "all" or (location is not None and location.annotation)
-        return text + self.annotation(location) if is_located else text
+        return text + self.annotation(argument.location)
 
     def successor(self, block: Block) -> str:
         return self._labels.get(block, "^bb0")
@@ -147,18 +180,20 @@ class Printer:
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
         assert region.op is not None
-        kind, outer, prefix = region.op.kind, self.indent, self._prefix
-        self.indent, self._prefix = outer + "  ", f"{kind.default_dialect}."
+        manner, outer, prefix = self._manner(region.op.kind), self.indent, self._prefix
+        self.indent, self._prefix = outer + "  ", manner.prefix
         if len(region.blocks) > 1:
             self._labels.update((block, f"^bb{number}") for number, block in enumerate(region.blocks))
         lines = ["{"]
         for number, block in enumerate(region.blocks):
             if number or (entry_arguments and block.args):
-                arguments = f"({', '.join(map(self.argument, block.args))})" if block.args else ""
+                arguments = (
+                    f"({', '.join([self.argument(each) for each in block.args])})" if block.args else ""
+                )
                 lines.append(f"{outer}^bb{number}{arguments}:")
             op = block.first
             while op is not None:
-                if op.next is not None or terminator or not self._is_implied(op, kind.terminator):
+                if op.next is not None or terminator or not self._is_implied(op, manner.terminator):
                     lines.append(self.operation(op))
                 op = op.next
         self.indent, self._prefix = outer, prefix
@@ -166,46 +201,44 @@ class Printer:
         return "\n".join(lines)
 
     def _is_implied(self, op: Operation, terminator: str) -> bool:
-        bare = op.kind.name == terminator and not op.operands and not op.attrs
+        bare = not op.operands and not op.attrs and op.kind.name == terminator
         return bare and len(op.walk()) == 1
 
     def operation(self, op: Operation) -> str:
-        kind, head, names = op.kind, self.indent, self.names
+        manner, head, names, counts = self._manner(op.kind), self.indent, self.names, self._counts
         if op.results:
-            name = names[op.results[0]]
-            head += f"{name} = " if len(op.results) == 1 else f"{name[:-2]}:{len(op.results)} = "
-        if kind.is_isolated and not op.operands and not names:
-            self.names = _Names()
-        if self.generic or not kind.fits_custom_form(op):
+            name = self.value(op.results[0])
+            head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
+        if manner.is_isolated and not op.operands and not names:
+            self.names, self._counts = {}, {}
+        if self.generic or not (manner.always_fits or op.kind.fits_custom_form(op)):
             text = self._generic(op)
-        elif kind.prints_alike and not op.successors:
+        elif manner.prints_alike and not op.successors:
             text = self._from_template(op)
         else:
             text = self._custom(op)
-        self.names, location = names, op.location
-        if self.locations == "all" or (location is not None and location.annotation):
-            return head + text + self.annotation(location)
-        return head + text
+        self.names, self._counts = names, counts
+        return f"{head}{text}{self.annotation(op.location)}"
 
     def _custom(self, op: Operation) -> str:
         name = op.kind.name.removeprefix(self._prefix)
         return (op.kind.name if "." in name else name) + op.kind.print(self, op)
 
     def _from_template(self, op: Operation) -> str:
-        key, values = (self._prefix, op.outline()), op.operands
-        if op.regions:
-            values = values + [value for region in op.regions for value in region.blocks[0].args]
+        key: object = (self._prefix, op.outline())
         template = self._templates.get(key)
         if template is None:
-            is_repeat, self._templates[key] = key in self._templates, None
-            if not is_repeat:
+            if hash(key) not in self._met:
+                self._met.add(hash(key))
                 return self._custom(op)
             template = self._templates[key] = _Recorder(self).template(op)
-        fill, regions = template
-        if not regions:
-            return fill(*map(self.names.__getitem__, values))
-        names = [self.names[value] for value in values]
-        return fill(*names, *[self.region(op.regions[at], **options) for at, options in regions])
+        parts = [self.value(value) for value in op.operands]
+        for region in op.regions:
+            for argument in region.blocks[0].args:
+                parts.append(self.value(argument))
+        for at, entry_arguments, terminator in template.regions:
+            parts.append(self.region(op.regions[at], entry_arguments=entry_arguments, terminator=terminator))
+        return template.fill(parts)
 
     def _generic(self, op: Operation) -> str:
         kind = op.kind
@@ -222,7 +255,7 @@ class Printer:
             parts.append(f" <{self.attribute(others.pop(UnregisteredOp.PROPERTIES))}>")
         regions = op.regions
         if not regions and self.context is not None:
-            regions = kind.implied_regions(op, self.context)
+            regions = tuple(kind.implied_regions(op, self.context))
             for region in regions:
                 region.op = op
         if regions:
@@ -242,23 +275,22 @@ class _Recorder(Printer):
     """Prints an op with numbered holes for its values and regions."""
 
     def __init__(self, printer: Printer) -> None:
-        vars(self).update(vars(printer), names=_Names())
-        self.regions: list[tuple[int, dict[str, bool]]] = []
+        super().__init__({}, printer.generic, printer.locations, printer.context)
+        self.indent, self._prefix, self._spellings = printer.indent, printer._prefix, printer._spellings
+        self.regions: list[tuple[int, bool, bool]] = []
 
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         assert region.op is not None
-        options = {"entry_arguments": entry_arguments, "terminator": terminator}
-        self.regions.append((region.op.regions.index(region), options))
+        self.regions.append((region.op.regions.index(region), entry_arguments, terminator))
         return f"{HOLE}{len(self.names) + len(self.regions) - 1}{HOLE}"
 
-    def template(self, op: Operation) -> Template:
-        model = copy(op)  # Its operands are all distinct, and no use list knows of it.
-        model.operands = [Value(value.type, None, 0) for value in op.operands]
+    def template(self, op: Operation) -> _Template:
+        operands = [Value(value.type, None, 0) for value in op.operands]  # all distinct
+        model = Operation(op.kind, operands, (), op.attrs, op.location, op.segments)
+        model.results, model.regions, model.block = op.results, op.regions, op.block
         values = model.operands + [value for region in op.regions for value in region.blocks[0].args]
         self.names.update((value, f"{HOLE}{at}{HOLE}") for at, value in enumerate(values))
-        pieces = self._custom(model).replace("{", "{{").replace("}", "}}").split(HOLE)
-        pieces[1::2] = [f"{{{hole}}}" for hole in pieces[1::2]]
-        return "".join(pieces).format, self.regions
+        return _Template(self._custom(model), self.regions)
 
 
 def _worth_alias(attribute: Attribute) -> bool:

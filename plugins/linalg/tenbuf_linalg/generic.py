@@ -221,7 +221,7 @@ class Yield(OpDef):
     name = "linalg.yield"
     operands = "values*"
     effect = Effect.NONE
-    is_terminator = True
+    is_terminator = prints_alike = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         refs = draft.operands["values"] = parser.operands()

@@ -61,7 +61,7 @@ class _Planner:
         self.run, self.space = run, space
         self.rewriter, self.geometry = Rewriter(run), Geometry(run)
         self.alignment = run.options.alignment or 16
-        self.unsettled = run.state(Unsettled)
+        self.unsettled = run.state(Unsettled).all
 
     def function(self, function: Operation) -> None:
         frame = self._frame(function)

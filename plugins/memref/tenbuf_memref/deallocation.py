@@ -49,10 +49,11 @@ class Scratch(dict[Value, Operation | None]):
     """Dialect state: function arguments that may be overwritten, each with the last op that uses it."""
 
 
-class Unsettled(set[Value]):
+class Unsettled:
     """Dialect state: the allocations that are not simply freed by name. Some of them are `returned`."""
 
     def __init__(self) -> None:
+        self.all: set[Value] = set()
         self.returned: set[Value] = set()
 
 
@@ -120,7 +121,7 @@ class Deallocator:
             for edge in edges if at in contract.owned else ():
                 self._own_result(edge.op, at, edge.flags[at], min(contract.lenders[at], default=None))
         unsettled = self.run.state(Unsettled)
-        unsettled.update(ledger.abandoned, ledger.passed_on)
+        unsettled.all.update(ledger.abandoned, ledger.passed_on)
         unsettled.returned.update(root for _, owned in returns for root in owned)
         if ledger.needs_folding:
             simplify(self.run.context, function)

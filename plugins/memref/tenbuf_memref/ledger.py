@@ -125,7 +125,7 @@ class Ledger:
                 owners[at] = True if flags == {True} else None
         for at, target in enumerate(targets):
             roots = [targets[other] for edge in edges for other in edge.lenders[at] if other in owners]
-            roots += (root for edge in edges for root in edge.borrowed[at])
+            roots += [root for edge in edges for root in edge.borrowed[at]]
             self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in owners else roots))
         return owners
 

@@ -165,10 +165,10 @@ class Lifetimes:
         ]
         kept = set(
             ledger.roots_of(
-                [*self.pointers.captured(op), *(s for at, s in enumerate(starts) if at not in slots)]
+                [*self.pointers.captured(op), *[s for at, s in enumerate(starts) if at not in slots]]
             )
         )
-        offered = ledger.roots_of(starts[at] for at in slots)
+        offered = ledger.roots_of([starts[at] for at in slots])
         moved = {root: owned.pop(root) for root in offered if root in dying and root not in kept}
         edges = [ledger.hand_over(op, starts, moved)]
         flags = self._open_slots(arguments, traces, slots, moved, [starts], [back.operands])

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value, integer_of
 
 
-class Item(NamedTuple):
+class Item:
     """`size` bytes, held from the time `start` until just before `end`."""
 
-    start: int
-    end: int
-    size: int
+    __slots__ = ("end", "size", "start")
+
+    def __init__(self, start: int, end: int, size: int) -> None:
+        self.start, self.end, self.size = start, end, size
 
 
 class Packing(NamedTuple):
@@ -22,17 +22,17 @@ class Packing(NamedTuple):
     size: int
 
 
-def live_bytes(items: Sequence[Item]) -> int:
+def live_bytes(items: list[Item]) -> int:
     """The most that is held at once, which no layout can beat."""
     changes = sorted(change for item in items for change in ((item.start, item.size), (item.end, -item.size)))
-    return max(accumulate(size for _, size in changes), default=0)
+    return max(accumulate([size for _, size in changes]), default=0)
 
 
-def meetings(items: Sequence[Item], limit: float = float("inf")) -> list[list[int]] | None:
+def meetings(items: list[Item], limit: float = float("inf")) -> list[list[int]] | None:
     """For each item, those held at the same time; None if there are more than `limit` such pairs."""
     found: list[list[int]] = [[] for _ in items]
     held: list[int] = []
-    for number in sorted(range(len(items)), key=items.__getitem__):
+    for number in sorted(range(len(items)), key=lambda at: (items[at].start, items[at].end, items[at].size)):
         held = [other for other in held if items[other].end > items[number].start]
         limit -= len(held)
         if limit < 0:
@@ -44,9 +44,9 @@ def meetings(items: Sequence[Item], limit: float = float("inf")) -> list[list[in
     return found
 
 
-def pack(items: Sequence[Item], met: list[list[int]], alignment: int) -> Packing:
+def pack(items: list[Item], met: list[list[int]], alignment: int) -> Packing:
     """First fit in a few orders, until one reaches the bound."""
-    padded = [item._replace(size=-(-item.size // alignment) * alignment) for item in items]
+    padded = [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
     bound, numbers = live_bytes(padded), range(len(items))
     orders = (
         lambda at: -padded[at].size,
@@ -66,7 +66,7 @@ def pack(items: Sequence[Item], met: list[list[int]], alignment: int) -> Packing
     return best
 
 
-def _first_fit(items: Sequence[Item], met: list[list[int]], order: list[int]) -> list[int]:
+def _first_fit(items: list[Item], met: list[list[int]], order: list[int]) -> list[int]:
     offsets = [-1] * len(items)
     for number in order:
         size, offset = items[number].size, 0

@@ -40,8 +40,10 @@ MAX_SIZE_DEPTH = 4
 
 def plain_free(buffer: Value) -> Operation | None:
     """The op in the buffer's own block that frees it unconditionally."""
-    frees = (op for op in reversed(buffer.users) if op.name == "memref.dealloc")
-    return next((op for op in frees if op.block is buffer.block), None)
+    block = buffer.block
+    return next(
+        (op for op in reversed(buffer.users) if op.block is block and op.name == "memref.dealloc"), None
+    )
 
 
 def reuse_buffers(run: Run) -> None:

@@ -100,9 +100,9 @@ def _pooled(
         return None
     packing, changes = pack(items, met, alignment), [0] * len(alone)
     whole = Item(items[0].start, max(item.end for item in items), packing.size)
-    for start, end, size in [whole, *(item._replace(size=-item.size) for item in items)]:
-        changes[start] += size
-        changes[end] -= size
+    for item in [whole, *[Item(item.start, item.end, -item.size) for item in items]]:
+        changes[item.start] += item.size
+        changes[item.end] -= item.size
     usage, taken = list(map(add, alone, accumulate(changes))), set(members)
     return Sharing(
         chain([each for each in lifetimes if each not in taken], usage), Pool(members, packing), usage

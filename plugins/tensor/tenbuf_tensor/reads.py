@@ -108,8 +108,8 @@ def read_tiles_from_carried(run: Run) -> None:
                 interface = run.interface(op) if op.operands and op.operands[0] is init else None
                 read = interface.window(op, 0) if interface and not interface.writes(op, 0) else None
                 if read:
-                    extents = (geometry.window(everything, each) for each in (read, window))
-                    if geometry.is_private(next(extents), next(extents), nest):
+                    taken, changed = geometry.window(everything, read), geometry.window(everything, window)
+                    if geometry.is_private(taken, changed, nest):
                         op.set_operand(0, carried)
 
 
