@@ -18,7 +18,7 @@ from tenbuf.bufferization.pipeline import bufferize_in_place, decide
 from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
-from tenbuf.bufferization.run import Phase, Run, Step, is_overwritten
+from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
 from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
 from tenbuf.hooks import hookimpl

@@ -50,13 +50,17 @@ class Plugin:
     """`distribution` is None for a plugin that is not installed."""
 
     def __init__(
-        self, name: str, implementation: object, distribution: str | None = None, version: str | None = None
+        self,
+        name: str,
+        implementation: object,
+        distribution: metadata.Distribution | None = None,
+        *,
+        is_built_in: bool = False,
     ) -> None:
         self.name = name
         self.implementation = implementation
         self.distribution = distribution
-        self.version = version
-        is_built_in = distribution == hooks.PROJECT
+        self.is_built_in = is_built_in
         with blame(str(self), "to register"):
             manager = pluggy.PluginManager(hooks.PROJECT)
             manager.register(implementation, name)
@@ -126,13 +130,12 @@ def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin
     plugins, skipped, installed = [], set(blocked), [entry.name for entry in entries]
     if unknown := sorted(skipped.difference(installed)):
         raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
-    headers = {dist: dist.metadata for dist in {entry.dist for entry in entries} if dist}
+    own = {entry.value for dist in metadata.distributions(name=hooks.PROJECT) for entry in dist.entry_points}
     for entry in entries:
         if entry.name not in skipped:
-            release = [headers[entry.dist][key] for key in ("Name", "Version")] if entry.dist else []
             with blame(f"plugin '{entry.name}'", "to load"):
                 implementation: object = entry.load()
-            plugins.append(Plugin(entry.name, implementation, *release))
+            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=entry.value in own))
     for each in extra:
         implementation = import_plugin(each) if isinstance(each, str) else each
         if all(implementation is not plugin.implementation for plugin in plugins):

@@ -45,7 +45,7 @@ def on_tensors(kind, interface):
 
 def page():
     context, rows = tenbuf.Context(), {}
-    for kind in (kind for each in context.plugins if each.distribution == "tenbuf" for kind in each.ops):
+    for kind in (kind for each in context.plugins if each.is_built_in for kind in each.ops):
         dialect, _, name = kind.name.partition(".")
         runs = type(kind).evaluate is not OpDef.evaluate or kind.is_terminator or kind.name in RUN_BY_OTHERS
         key = dialect, on_tensors(kind, context.interfaces.get(kind.name)), "Yes" if runs else "No"

@@ -105,9 +105,7 @@ def test_every_built_in_op_tells_the_truth():
         if names & NOT_ALONE - present:
             assert_keeps_values(module, name)
             present |= names & NOT_ALONE
-    built_in = {
-        name for each in CONTEXT.plugins if each.distribution == "tenbuf" for name in _interfaces(each)
-    }
+    built_in = {name for each in CONTEXT.plugins if each.is_built_in for name in _interfaces(each)}
     assert set(filter(has_buffer_form, built_in)) - checked - present == set(), "these ops have no sample"
 
 

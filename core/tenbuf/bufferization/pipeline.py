@@ -7,7 +7,7 @@ from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
-from tenbuf.bufferization.run import Phase, Run
+from tenbuf.bufferization.run import UNCHANGED, Phase, Run
 from tenbuf.bufferization.threads import isolate_threads
 from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.edges import rejoin_edges, split_edge
@@ -60,8 +60,8 @@ def run_steps(run: Run, phase: Phase) -> None:
     for step in sorted(run.context.steps.values(), key=lambda step: step.order):
         if step.phase is phase and (run.options.optimize or not step.optional):
             with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
-                step.run(run)
-            if phase is not Phase.PREPARE:
+                outcome = step.run(run)
+            if phase in (Phase.NORMALIZE, Phase.FINISH) and outcome is not UNCHANGED:
                 run.forget_ops()
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
 
 from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin
 from tenbuf.bufferization.options import Options
@@ -32,8 +32,14 @@ class Phase(Enum):
     FINISH = auto()  # on buffers, after the rewrite
 
 
+UNCHANGED: Final = object()
+
+
 class Step(NamedTuple):
-    """Within a phase, steps go by rising `order`. An `optional` one only saves memory or time."""
+    """Within a phase, steps go by rising `order`. An `optional` one only saves memory or time.
+
+    `run` may return `UNCHANGED` if it touched no op, which spares the next step a walk of the module.
+    """
 
     name: str
     phase: Phase

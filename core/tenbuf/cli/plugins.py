@@ -37,7 +37,8 @@ def plugins(
 
 
 def _release(plugin: Plugin) -> dict[str, Any]:
-    return {"name": plugin.name, "distribution": plugin.distribution, "version": plugin.version}
+    origin = plugin.distribution
+    return {"name": plugin.name, "distribution": origin and origin.name, "version": origin and origin.version}
 
 
 def _describe(plugin: Plugin) -> dict[str, Any]:

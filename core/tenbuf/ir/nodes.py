@@ -135,6 +135,9 @@ class Operation:
         """The entry block of the first region."""
         return self.regions[0].blocks[0]
 
+    def operand_types(self) -> tuple[Any, ...]:
+        return tuple([value.type for value in self.operands])
+
     def outline(self) -> tuple[Any, ...]:
         """A key that is equal for ops which differ only in their values and in what their regions hold."""
         key: list[Any] = [

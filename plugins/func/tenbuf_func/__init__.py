@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, Pass, Phase, Step, hookimpl
 
-from tenbuf_func import boundaries
+from tenbuf_func import boundaries, conventions, signatures
 from tenbuf_func.callers import survey_callers
 from tenbuf_func.calls import Call, CallIndirect, Constant
 from tenbuf_func.functions import Func, Return
@@ -23,10 +23,10 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("check-donations", Phase.NORMALIZE, boundaries.check_donations, 0),
+        Step("check-donations", Phase.NORMALIZE, conventions.check_donations, 0),
         Step("survey-callers", Phase.PREPARE, survey_callers, 90),
-        Step("retype-function-values", Phase.FINISH, boundaries.retype_function_values, 0),
-        Step("drop-returned-arguments", Phase.FINISH, boundaries.drop_returned_arguments, 80),
+        Step("retype-function-values", Phase.FINISH, signatures.retype_function_values, 0),
+        Step("drop-returned-arguments", Phase.FINISH, signatures.drop_returned_arguments, 80),
     )
 
 

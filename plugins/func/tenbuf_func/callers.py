@@ -38,7 +38,7 @@ class Callers:
 def address_taken(root: Operation) -> set[Operation]:
     """The functions that may be called indirectly."""
     symbols = Symbols()
-    named = (symbols.lookup(op, op.attrs["value"].root) for op in root.walk() if op.name == "func.constant")
+    named = [symbols.lookup(op, op.attrs["value"].root) for op in root.walk() if op.name == "func.constant"]
     return {function for function in named if function is not None}
 
 
@@ -48,7 +48,7 @@ def survey_callers(run: Run) -> None:
         callers.has_function_values = True
         if op.name == "func.constant" and (function := symbols.lookup(op, op.attrs["value"].root)):
             callers.indirectly_called.add(function)
-    signatures = (function.attrs["function_type"] for function in functions)
+    signatures = [function.attrs["function_type"] for function in functions]
     callers.has_function_values |= any(
         isinstance(type_, FunctionType) for each in signatures for type_ in each.inputs
     )
@@ -59,7 +59,7 @@ def survey_callers(run: Run) -> None:
         value, has_dense_rows = pending.pop()
         if value not in callers.windows or callers.windows[value] > has_dense_rows:
             callers.windows[value] = has_dense_rows
-            pending += ((following, has_dense_rows) for following in _followers(run, symbols, value))
+            pending += [(following, has_dense_rows) for following in _followers(run, symbols, value)]
 
 
 def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
@@ -78,13 +78,13 @@ def _followers(run: Run, symbols: Symbols, value: Value) -> Iterator[Value]:
         if callee is not None:
             if callee.regions[0].blocks:
                 yield callee.body.args[slot]
-            yield from (result for result in op.results if result.type is value.type)
+            yield from [result for result in op.results if result.type is value.type]
         elif op.kind.flow:
-            yield from (each for each in op.results + op.body.args if each.type is value.type)
+            yield from [each for each in op.results + op.body.args if each.type is value.type]
         elif op.successors:
-            yield from (each for block in op.successors for each in block.args if each.type is value.type)
+            yield from [each for block in op.successors for each in block.args if each.type is value.type]
         elif op.kind.is_terminator and parent is not None:
             onward = parent.results + [each for block in parent.regions[-1].blocks[:1] for each in block.args]
-            yield from (each for each in onward if each.type is value.type and parent.kind.flow)
+            yield from [each for each in onward if each.type is value.type and parent.kind.flow]
         elif interface and (alias := interface.aliasing(op, slot)):
             yield op.results[alias.result]

@@ -89,8 +89,8 @@ def _function(op: Operation, key: str, symbols: Symbols) -> Operation:
 
 
 def _require_signature(op: Operation, arguments: Sequence[Value], type_: FunctionType) -> None:
-    require_types(op, "the callee", [value.type for value in arguments], list(type_.inputs))
-    require_types(op, "the callee's result list", [value.type for value in op.results], list(type_.results))
+    require_types(op, "the callee", [value.type for value in arguments], type_.inputs)
+    require_types(op, "the callee's result list", [value.type for value in op.results], type_.results)
 
 
 def _invoke(op: Operation, function: Operation, args: list[Any]) -> Steps:

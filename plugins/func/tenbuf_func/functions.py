@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
     Argument,
     ArrayAttr,
     ArrayProperty,
-    Attribute,
     DictAttr,
     Draft,
     Effect,
@@ -28,20 +27,21 @@ from tenbuf.api import (
     spell_name,
 )
 
+from tenbuf_func.slots import NO_ATTRIBUTES, slot_attrs
+
 VISIBILITIES = ("public", "private", "nested")
 SLOT_ATTRIBUTES = {
     "arg_attrs": ArrayProperty(Property(DictAttr), optional=True),
     "res_attrs": ArrayProperty(Property(DictAttr), optional=True),
 }
 _IN_SIGNATURE = ("sym_name", "function_type", "sym_visibility", *SLOT_ATTRIBUTES)
-_NO_ATTRIBUTES = DictAttr(())
 
 
 class _Slot(NamedTuple):
     """An argument or a result, as the signature spells it."""
 
     type: Any
-    attrs: DictAttr = _NO_ATTRIBUTES
+    attrs: DictAttr = NO_ATTRIBUTES
     named: Argument | None = None
 
 
@@ -84,15 +84,15 @@ class Func(OpDef):
 
     def print(self, printer: Printer, op: Operation) -> str:
         attrs, type_, region = op.attrs, op.attrs["function_type"], op.regions[0]
-        input_attrs = _slot_attrs(op, "arg_attrs", type_.inputs)
-        result_attrs = _slot_attrs(op, "res_attrs", type_.results)
+        input_attrs = slot_attrs(op, "arg_attrs", type_.inputs)
+        result_attrs = slot_attrs(op, "res_attrs", type_.results)
         if region.blocks:
             inputs = ", ".join(map(printer.argument, op.body.args, input_attrs))
         else:
             inputs = _spell_slots(printer, type_.inputs, input_attrs)
         visibility = f" {attrs['sym_visibility'].value}" if "sym_visibility" in attrs else ""
         text = f"{visibility} @{spell_name(attrs['sym_name'].value)}({inputs})"
-        if any(each.entries for each in result_attrs):
+        if "res_attrs" in attrs and any(each.entries for each in result_attrs):
             text += f" -> ({_spell_slots(printer, type_.results, result_attrs)})"
         elif type_.results:
             text += f" -> {printer.result_types(type_.results)}"
@@ -101,17 +101,19 @@ class Func(OpDef):
 
     def verify(self, op: Operation) -> None:
         type_, parent = op.attrs["function_type"], op.parent
-        visibility = op.attrs.get("sym_visibility", StringAttr("public")).value
+        visibility = op.attrs["sym_visibility"].value if "sym_visibility" in op.attrs else "public"
         op.require(visibility in VISIBILITIES, "must be public, private or nested")
         in_table = parent is None or parent.kind.is_symbol_table or not parent.kind.is_registered
         op.require(in_table, "must be directly inside a module")
         for key, types in (("arg_attrs", type_.inputs), ("res_attrs", type_.results)):
-            dictionaries = _slot_attrs(op, key, types)
+            if key not in op.attrs:
+                continue
+            dictionaries = op.attrs[key].items
             op.require(len(dictionaries) == len(types), f"needs {len(types)} entries in '{key}'")
             for name in (name for each in dictionaries for name, _ in each.entries if "." not in name):
                 raise op.error(f"allows only dialect attributes on arguments and results, not '{name}'")
         if op.regions[0].blocks:
-            require_types(op, "its entry block", list(type_.inputs), [value.type for value in op.body.args])
+            require_types(op, "its entry block", type_.inputs, [value.type for value in op.body.args])
         else:
             op.require(visibility != "public", "has no body, so it cannot be public")
 
@@ -126,8 +128,8 @@ class Return(OpDef):
 
     def verify(self, op: Operation) -> None:
         assert op.parent is not None
-        wanted = list(op.parent.attrs["function_type"].results)
-        require_types(op, "the function's result list", [value.type for value in op.operands], wanted)
+        wanted = op.parent.attrs["function_type"].results
+        require_types(op, "the function's result list", op.operand_types(), wanted)
 
 
 def _parse_argument(parser: Parser) -> _Slot:
@@ -150,29 +152,6 @@ def _parse_results(parser: Parser) -> list[_Slot]:
     if parser.peek() != "(":
         return [_Slot(parser.type())]
     return parser.delimited("()", lambda: _parse_slot(parser))
-
-
-def _slot_attrs(op: Operation, key: str, types: Sequence[Any]) -> list[Any]:
-    return list(op.attrs[key].items) if key in op.attrs else [_NO_ATTRIBUTES] * len(types)
-
-
-def slot_attribute(op: Operation, key: str, at: int, name: str) -> Any:
-    """An attribute of one argument or result; `key` is "arg_attrs" or "res_attrs"."""
-    return op.attrs[key].items[at].get(name) if key in op.attrs else None
-
-
-def update_slot_attributes(
-    op: Operation, key: str, name: str, values: Mapping[int, Attribute | None]
-) -> None:
-    """Set one attribute on some arguments or results; None removes it."""
-    signature = op.attrs["function_type"]
-    slots = _slot_attrs(op, key, signature.inputs if key == "arg_attrs" else signature.results)
-    for at, value in values.items():
-        entries = {**slots[at].as_dict(), name: value}
-        slots[at] = DictAttr(entry for entry in entries.items() if entry[1] is not None)
-    op.attrs[key] = ArrayAttr(slots)
-    if not any(slot.entries for slot in slots):
-        del op.attrs[key]
 
 
 def _spell_slots(printer: Printer, types: Sequence[Any], dictionaries: Sequence[DictAttr]) -> str:

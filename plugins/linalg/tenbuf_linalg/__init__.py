@@ -59,5 +59,6 @@ def tenbuf_steps() -> Iterable[Step]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
-    summary = "Pad tiles once, ahead of the loops that use them."
-    return [Pass("hoist-padding", summary, hoisting.run_pass, hoisting.HoistPaddingOptions)]
+    from tenbuf_linalg.hoisting.passes import PASSES
+
+    return PASSES

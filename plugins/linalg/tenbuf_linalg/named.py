@@ -38,7 +38,7 @@ from tenbuf_linalg.execution import Body
 from tenbuf_linalg.formulas import Formula, Recipe
 from tenbuf_linalg.generic import without_axes
 from tenbuf_linalg.nests import CACHE_SIZE, Invalid, Nest, require, shape_of
-from tenbuf_linalg.structured import SHAPED, Structured, operand_types
+from tenbuf_linalg.structured import SHAPED, Structured
 
 CAST = syntax.Choice("type_fn", "cast_signed", "cast_unsigned", optional=True)
 MAPS = "indexing_maps"
@@ -68,10 +68,10 @@ class Named(Structured):
         return self.recipe, self.arity
 
     def nest(self, op: Operation) -> Nest:
-        return _nest(self, operand_types(op), *map(op.attrs.get, self.properties))
+        return _nest(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
     def formula(self, op: Operation) -> Formula:
-        return _formula(self, operand_types(op), *map(op.attrs.get, self.properties))
+        return _formula(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
     def uses(self, op: Operation, index: int) -> bool:
         return super().uses(op, index) if op.regions else index in self.formula(op).used

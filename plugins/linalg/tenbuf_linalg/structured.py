@@ -33,10 +33,7 @@ from tenbuf_linalg.nests import (
 )
 
 SHAPED = "ranked-tensor|ranked-memref"
-
-
-def operand_types(op: Operation) -> tuple[Any, ...]:
-    return tuple([value.type for value in op.operands])
+_alias = lru_cache(maxsize=CACHE_SIZE)(Alias)
 
 
 class Structured(OpDef, DestinationStyle):
@@ -63,7 +60,7 @@ class Structured(OpDef, DestinationStyle):
         return bool(op.body.args[index].users)
 
     def footprints(self, op: Operation) -> tuple[Footprint, ...]:
-        return footprints(self.nest(op), operand_types(op))
+        return footprints(self.nest(op), op.operand_types())
 
     def check(self, op: Operation) -> None:
         """The op's own rules. It may raise `Invalid`."""
@@ -72,7 +69,7 @@ class Structured(OpDef, DestinationStyle):
         input_count = self.input_count(op)
         try:
             self.check(op)
-            scalars, tensors = _checked(self.nest(op), operand_types(op), input_count, self.has_exact_shapes)
+            scalars, tensors = _checked(self.nest(op), op.operand_types(), input_count, self.has_exact_shapes)
         except Invalid as problem:
             raise op.error(str(problem)) from None
         if [result.type for result in op.results] != tensors:
@@ -81,8 +78,9 @@ class Structured(OpDef, DestinationStyle):
             op.require(len(op.regions) == 1 and op.regions[0].blocks, "needs one region with one block")
             body = op.body
             require_types(op, "its body", scalars, [argument.type for argument in body.args])
-            yielded = [value.type for value in body.terminator.operands]
-            require_types(body.terminator, "the enclosing op", yielded, scalars[input_count:])
+            require_types(
+                body.terminator, "the enclosing op", body.terminator.operand_types(), scalars[input_count:]
+            )
 
     def effect_of(self, op: Operation) -> Effect:
         operands = op.operands
@@ -108,7 +106,7 @@ class Structured(OpDef, DestinationStyle):
 
     def aliasing(self, op: Operation, index: int) -> Alias | None:
         result = index - self.input_count(op)
-        return Alias(result) if result >= 0 else None
+        return _alias(result) if result >= 0 else None
 
     def elementwise(self, op: Operation, index: int, destination: int) -> bool:
         if index != destination and self.writes(op, index):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tenbuf.api import (
+    UNCHANGED,
     Access,
     Effect,
     Flow,
@@ -22,7 +23,7 @@ from tenbuf_memref.pointers import Pointers, is_pointer
 FOREVER = 2**62
 
 
-def snapshot_changing_memrefs(run: Run) -> None:
+def snapshot_changing_memrefs(run: Run) -> object:
     scopes: dict[Operation, _Scope] = {}
     bridges = run.ops(lambda kind: kind.name == "bufferization.to_tensor")
     may_reverse = bool(bridges) and _may_reverse(run)
@@ -36,6 +37,7 @@ def snapshot_changing_memrefs(run: Run) -> None:
             snapshot = run.builder().after(op).value("tenbuf.claim", op.result, type=op.result.type)
             for user, slot in uses:
                 user.set_operand(slot, snapshot)
+    return None if bridges else UNCHANGED
 
 
 def _may_reverse(run: Run) -> bool:

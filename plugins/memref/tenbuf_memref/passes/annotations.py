@@ -22,8 +22,8 @@ from tenbuf.api import (
     Value,
     decide,
 )
-from tenbuf_func.boundaries import ACCESS, ACCESSES
-from tenbuf_func.functions import update_slot_attributes
+from tenbuf_func.conventions import ACCESS, ACCESSES
+from tenbuf_func.slots import update_slot_attributes
 
 ACCESS_NAMES = {effects: StringAttr(name) for name, effects in ACCESSES.items()}
 

@@ -21,9 +21,9 @@ from tenbuf.api import (
     is_private,
     option,
 )
-from tenbuf_func.boundaries import drop_results
 from tenbuf_func.callers import address_taken
-from tenbuf_func.functions import update_slot_attributes
+from tenbuf_func.signatures import drop_results
+from tenbuf_func.slots import update_slot_attributes
 
 from tenbuf_memref import build
 
