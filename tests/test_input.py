@@ -1,5 +1,6 @@
 """Files as they come: oddly saved, outdated, huge, deeply nested, or damaged."""
 
+import random
 import re
 import subprocess
 from collections import Counter
@@ -319,6 +320,26 @@ def test_a_copy_that_is_wrong_only_in_its_names_is_reported(before, last, messag
     with pytest.raises(tenbuf.VerifyError, match=message) as caught:
         parse(f"{head}{last}  return\n}}\n")
     assert caught.value.location.line == head.count("\n") + 2
+
+
+LOCATIONS = ("loc(#l{})", 'loc("model.py":{}:1)', 'loc("a%b":{}:1)', "loc(fused[#l{}])", "loc(#l0)", "")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_copy_of_an_op_keeps_its_own_locations(seed):
+    rng = random.Random(seed)
+    spellings = [rng.choice(LOCATIONS) for _ in range(3)]
+    written = [[each.format(rng.randrange(4)) for each in spellings] for _ in range(30)]
+    copies = [
+        f"  %g{n} = tensor.generate {{\n  ^bb0(%i: index {argument}):\n"
+        f"    tensor.yield %i : index {inner}\n  }} : tensor<4xindex> {outer}\n"
+        for n, (argument, inner, outer) in enumerate(written)
+    ]
+    aliases = "".join(f'#l{n} = loc("f":{n}:0)\n' for n in range(4))
+    module = parse(f"{aliases}func.func @f() {{\n{''.join(copies)}  return\n}}\n")
+    ops = module.functions()[0].body.ops()[:-1]
+    found = [[each.location.annotation or "" for each in (op.body.args[0], op.body.last, op)] for op in ops]
+    assert found == written
 
 
 def test_damaged_files_get_a_diagnostic_or_valid_output():

@@ -115,7 +115,7 @@ class Geometry(Arithmetic):
 
     def disjoint(self, first: Extent, second: Extent) -> bool:
         a, b = _diverging(first, second)
-        return len(a) == len(b) and any(map(self._ranges_disjoint, a, b))
+        return len(a) == len(b) and any(self._ranges_disjoint(own, b[axis]) for axis, own in enumerate(a))
 
     def misses(self, extent: Extent, hits: Hits) -> bool:
         return extent not in hits and any(self.disjoint(extent, hit) for hit in hits)
@@ -140,7 +140,9 @@ class Geometry(Arithmetic):
         if inner.reshapes[:depth] != outer.reshapes:
             return False
         box = inner.reshapes[depth].box if len(inner.reshapes) > depth else inner.box
-        return box == outer.box or all(map(self._range_contains, outer.box, box))
+        return box == outer.box or all(
+            self._range_contains(own, box[axis]) for axis, own in enumerate(outer.box[: len(box)])
+        )
 
     def _range_contains(self, outer: Range, inner: Range) -> bool:
         if outer == inner:
@@ -219,10 +221,8 @@ def _end(range_: Range) -> Index | None:
 
 def _diverging(first: Extent, second: Extent) -> tuple[Box, Box]:
     """The boxes that hold the two extents in the last coordinates that they share."""
-    depth = 0
-    for a, b in zip(first.reshapes, second.reshapes, strict=False):
-        if a != b:
-            break
+    depth, shared = 0, min(len(first.reshapes), len(second.reshapes))
+    while depth < shared and first.reshapes[depth] == second.reshapes[depth]:
         depth += 1
     return (
         first.reshapes[depth].box if depth < len(first.reshapes) else first.box,

@@ -67,6 +67,7 @@ def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
     return dropped
 
 
+@lru_cache(4096)
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:
     layout = source.strides_and_offset()
     if has_identity_map(source) or layout is None:
@@ -78,6 +79,7 @@ def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefTyp
     return strided_type(source, shape, strides, layout[1])
 
 
+@lru_cache(4096)
 def collapsed_type(
     source: MemRefType, groups: Groups, shape: Shape, *, proven: bool = True
 ) -> MemRefType | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
@@ -21,10 +22,20 @@ WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PAR
 def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
     """Fill the dynamic places of a dense array with `dynamic`: values, or what they hold at run time."""
     numbers: tuple[int, ...] = static.values
-    if DYNAMIC not in numbers:
-        return numbers
-    rest = iter(dynamic)
-    return tuple([next(rest) if number == DYNAMIC else number for number in numbers])
+    return (
+        _filled(numbers, list(islice(dynamic, numbers.count(DYNAMIC))), 0) if DYNAMIC in numbers else numbers
+    )
+
+
+def _filled(numbers: tuple[int, ...], dynamic: Sequence[Any], taken: int) -> tuple[Any, ...]:
+    items: list[Any] = []
+    for number in numbers:
+        if number == DYNAMIC:
+            items.append(dynamic[taken])
+            taken += 1
+        else:
+            items.append(number)
+    return tuple(items)
 
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
@@ -69,21 +80,14 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, op: Operation, values: Sequence[Any] | None = None) -> Window:
         """The window of an op that ends in `WINDOW_OPERANDS`. `values` stand in for all its operands."""
-        attrs = op.attrs
-        window, holes, count = _static_window(
-            attrs["static_offsets"], attrs["static_sizes"], attrs["static_strides"]
-        )
-        if not count:
-            return window
-        operands: list[Any] = op.operands if values is None else list(values)
-        parts: list[Any] = list(window)
-        taken = len(operands) - count
-        for part, axes in holes:
-            items = list(parts[part])
-            for axis in axes:
-                items[axis] = operands[taken]
-                taken += 1
-            parts[part] = tuple(items)
+        assert op.segments is not None
+        attrs, operands = op.attrs, op.operands if values is None else values
+        parts = [attrs["static_offsets"].values, attrs["static_sizes"].values, attrs["static_strides"].values]
+        end = len(operands)
+        for at in range(1, 4):
+            if count := op.segments[-at]:
+                parts[-at] = _filled(parts[-at], operands, end - count)
+                end -= count
         return tuple.__new__(cls, parts)
 
     @classmethod
@@ -101,14 +105,6 @@ class Window(NamedTuple):
             attrs[name], dynamic = split_mixed(self[at])
             groups.append(dynamic)
         return groups, attrs
-
-
-@lru_cache(4096)
-def _static_window(*parts: DenseArrayAttr) -> tuple[Window, list[tuple[int, list[int]]], int]:
-    """A window with `DYNAMIC` for its values, the axes at which each part has one, and how many there are."""
-    window = Window(*[part.values for part in parts])
-    holes = [[axis for axis, number in enumerate(part) if number == DYNAMIC] for part in window]
-    return window, [(part, axes) for part, axes in enumerate(holes) if axes], sum(map(len, holes))
 
 
 def check_window(op: Operation, whole: Any, part: Any) -> None:

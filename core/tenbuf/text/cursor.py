@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from string import ascii_letters, digits
+from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
 
@@ -20,7 +21,9 @@ BLANK = r"[ \t\r\n]*+(?://[^\r\n]*+[ \t\r\n]*+)*+"
 SUFFIX = r"(?:[0-9]+|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*)"
 BARE = r"[A-Za-z_][A-Za-z0-9_$.]*"
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
-END = "\0"
+END: Final = "\0"
+BLANK_STARTS: Final = frozenset(" \t\r\n/")
+WORD_CHARACTERS: Final = frozenset(ascii_letters + digits + "_$.")
 
 _skip = re.compile(BLANK).match
 _word = re.compile(rf"({BARE}){BLANK}").match
@@ -40,7 +43,11 @@ class Cursor:
         self.skip_to(0)
 
     def skip_to(self, pos: int) -> None:
-        self.pos = _skip(self.text, pos).end()  # type: ignore[union-attr]
+        if self.text[pos : pos + 1] == " ":
+            pos += 1
+        if self.text[pos : pos + 1] in BLANK_STARTS:  # Most gaps are one space, and a regex takes far longer.
+            pos = _skip(self.text, pos).end()  # type: ignore[union-attr]
+        self.pos = pos
 
     def error(self, message: str, offset: int | None = None) -> ParseError:
         return ParseError(message, Location(self.source, self.pos if offset is None else offset))
@@ -69,11 +76,12 @@ class Cursor:
 
     def accept(self, token: str) -> bool:
         """Consume a keyword or punctuation, if it is next."""
-        if not self.text.startswith(token, self.pos):
+        end = self.pos + len(token)
+        if self.text[self.pos : end] != token:
             return False
-        if token[0].isalpha() and self.peek_word() != token:
+        if self.text[end : end + 1] in WORD_CHARACTERS and token[0].isalpha():
             return False
-        self.pos = _skip(self.text, self.pos + len(token)).end()  # type: ignore[union-attr]
+        self.skip_to(end)
         return True
 
     def expect(self, *tokens: str) -> None:
@@ -94,8 +102,9 @@ class Cursor:
 
     def integer(self) -> int:
         start = self.pos
-        sign, digits = self.match(_integer, "an integer").groups()
-        number = int(sign + digits, 16 if "x" in digits else 10)
+        found = self.match(_integer, "an integer")
+        spelling: str = found[1] + found[2]
+        number = int(spelling, 16) if "x" in spelling else int(spelling)
         if not -(2**63) <= number < 2**63:
             raise self.error("this integer does not fit in 64 bits", start)
         return number
@@ -193,6 +202,4 @@ class Cursor:
 
     def annotation(self) -> str | None:
         """A trailing `loc(...)`, verbatim."""
-        if self.text.startswith("loc", self.pos) and self.accept("loc"):
-            return "loc" + self.bracketed()
-        return None
+        return "loc" + self.bracketed() if self.accept("loc") else None

@@ -145,7 +145,8 @@ class LiteralReader:
         self._nesting += 1
         try:
             found = self._composite(text, head) if head[0] in _COMPOSITES else self._leaf(text, head)
-            if found and self._depth(found[0]) > MAX_NESTING:  # aliases can nest without any brackets
+            may_nest = head[0] in _COMPOSITES or head.lastgroup == "dialect"
+            if found and may_nest and self._depth(found[0]) > MAX_NESTING:  # aliases nest without brackets
                 raise too_deep(pos)
         except RecursionError:  # the caller may be deep in regions already
             raise too_deep(pos) from None

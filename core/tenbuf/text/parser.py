@@ -59,8 +59,8 @@ class Parser(Cursor):
         self._dialect = "builtin"
 
     def operand(self) -> Ref:
-        found = self.match(_use, "a value such as %name")
-        return Ref(found[1], int(found[2] or 0), found.start())
+        start, found = self.pos, self.match(_use, "a value such as %name")
+        return tuple.__new__(Ref, (found[1], int(found[2] or 0), start))
 
     def operands(self) -> list[Ref]:
         """Zero or more values. A comma that no value follows is left for the caller."""
@@ -214,7 +214,7 @@ class Parser(Cursor):
         op = self._generic_op(self.pos) if self.peek() == '"' else self._custom_op(self.pos)
         if annotation := self.annotation():
             assert op.location is not None
-            op.location = op.location._replace(annotation=annotation)
+            op.location = Location(self.source, op.location.offset, annotation)
         counts = [int(found[2] or 1) for found in names]
         if names and (sum(counts) != len(op.results) or 0 in counts):
             raise self.error(f"'{op.name}' has {len(op.results)} results, but {sum(counts)} are named", start)
@@ -270,7 +270,7 @@ class Parser(Cursor):
     def _resolve_all(self, refs: Sequence[Ref], types: Sequence[Any], start: int) -> list[Value]:
         if len(refs) != len(types):
             raise self.error(f"{len(refs)} operands are given with {len(types)} types", start)
-        return list(map(self.resolve, refs, types))
+        return [self.resolve(ref, types[at]) for at, ref in enumerate(refs)]
 
     def _generic_op(self, start: int) -> Operation:
         name = self.string()

@@ -26,6 +26,7 @@ MAX_LENGTHS = 6  # of the ops that begin with one and the same line
 # Apart, since a pattern that opens with one fixed character is searched for several times faster.
 _split_at_values = re.compile(f"(%{SUFFIX})").split
 _split_at_symbols = re.compile(f"(@{SUFFIX})").split
+_split_at_locations = re.compile(rf'(loc\((?<= loc\()(?:#{SUFFIX}|"[^"\\\n]*+":[0-9]++:[0-9]++)\))').split
 _new_tuple = tuple.__new__  # several times faster than calling a named tuple's class
 
 Names = dict[str, list[Value]]
@@ -38,20 +39,31 @@ def _lines(count: int) -> Callable[[str, int], re.Match[str] | None]:
 
 
 def _split(text: str) -> list[str]:
-    """Text and names, by turns."""
+    """Text and names, by turns. A plain `loc(...)` counts as a name, since each op may have its own."""
     pieces: list[str] = _split_at_values(text)
-    if "@" not in text:
-        return pieces
-    return [part for piece in pieces for part in (_split_at_symbols(piece) if "@" in piece else [piece])]
+    if "@" in text:
+        pieces = _split_further(pieces, "@", _split_at_symbols)
+    return _split_further(pieces, " loc(", _split_at_locations) if " loc(" in text else pieces
+
+
+def _split_further(pieces: list[str], mark: str, split: Callable[[str], list[str]]) -> list[str]:
+    finer: list[str] = []
+    for piece in pieces:
+        if mark in piece:
+            finer += split(piece)
+        else:
+            finer.append(piece)
+    return finer
 
 
 class Spot:
-    """A piece of the split text, an offset in it, and the `loc(...)`."""
+    """A piece of the split text, an offset in it, and the `loc(...)` or the piece that has it."""
 
-    def __init__(self, location: Any, starts: list[int]) -> None:
+    def __init__(self, location: Any, names: dict[str, int], starts: list[int]) -> None:
         self.piece = min(bisect_right(starts, location.offset), len(starts) - 1) - 1
         self.offset: int = location.offset - starts[self.piece]
         self.annotation: str | None = location.annotation
+        self.name = names.get(location.annotation, 0)
 
 
 class Recipe:
@@ -63,7 +75,7 @@ class Recipe:
         self.kind, self.attrs, self.segments = op.kind, op.attrs.copy(), op.segments
         self.operands = [numbers[value] for value in op.operands]
         self.types = [result.type for result in op.results]
-        self.spot = Spot(op.location, starts)
+        self.spot = Spot(op.location, names, starts)
         self.symbols: list[tuple[str, int, Callable[[str], Any]]] = []  # attributes that are made from a name
         for key, attribute in op.attrs.items():
             if name := _symbol(key, attribute):
@@ -81,7 +93,7 @@ class Body:
     ) -> None:
         for argument in block.args:
             numbers[argument] = len(numbers)
-        self.arguments = [(value.type, Spot(value.location, starts)) for value in block.args]
+        self.arguments = [(value.type, Spot(value.location, names, starts)) for value in block.args]
         self.recipes = [Recipe(op, numbers, names, starts) for op in block.ops()]
 
 
@@ -96,6 +108,8 @@ class Pattern:
         used = {value for each in op.walk() for value in each.operands}
         numbers: dict[Value, int] = {}
         for name, at in names.items():
+            if name[0] != "%":
+                continue
             group = known.get(name, [])
             if group and group[0].op is op:
                 self.results.append((at, group[0].index, group[0].index + len(group)))
@@ -120,7 +134,9 @@ class Sighting:
         key: list[object] = [self.head, following, dialect]
         mentions: dict[str, int] = {}
         for at in range(1, len(pieces), 2):
-            key.append(mentions.setdefault(pieces[at], at if pieces[at][0] == "%" else -at))
+            key.append(mentions.setdefault(pieces[at], at))
+            if pieces[at][0] != "%":
+                key.append(pieces[at][0])
         self.key: Hashable = tuple(key)
 
     def starts(self) -> list[int]:
@@ -191,8 +207,9 @@ class Patterns:
             scope.append(pieces[name])
         return op, seen.end
 
-    def _locate(self, spot: Spot, starts: list[int]) -> Location:
-        return _new_tuple(Location, (self.source, starts[spot.piece] + spot.offset, spot.annotation))
+    def _locate(self, spot: Spot, pieces: list[str], starts: list[int]) -> Location:
+        annotation = pieces[spot.name] if spot.name else spot.annotation
+        return _new_tuple(Location, (self.source, starts[spot.piece] + spot.offset, annotation))
 
     def _build(self, recipe: Recipe, values: list[Value], pieces: list[str], starts: list[int]) -> Operation:
         operands = [values[number] for number in recipe.operands]
@@ -202,10 +219,10 @@ class Patterns:
             if body is not None:
                 block = regions[-1].append(Block())
                 for type_, spot in body.arguments:
-                    values.append(block.add_argument(type_, self._locate(spot, starts)))
+                    values.append(block.add_argument(type_, self._locate(spot, pieces, starts)))
                 for inner in body.recipes:
                     block.insert(self._build(inner, values, pieces, starts))
-        location = self._locate(recipe.spot, starts)
+        location = self._locate(recipe.spot, pieces, starts)
         op = Operation(recipe.kind, operands, (), recipe.attrs.copy(), location, recipe.segments, regions)
         for type_ in recipe.types:
             values.append(op.add_result(type_))
@@ -223,7 +240,7 @@ class Patterns:
             return
         if seen.key not in self._patterns:
             self._patterns[seen.key] = None
-        elif self._patterns[seen.key] is None and all(map(_is_plain, op.walk())):
+        elif self._patterns[seen.key] is None:
             self._patterns[seen.key] = _pattern(op, seen, known)
             if lines > 1 and (first := self._sight(start, 1, dialect)) is not None:
                 self._credit.setdefault(first.head, CREDIT)
@@ -238,22 +255,33 @@ def _symbol(key: str, attribute: Attribute) -> str | None:
     return f"@{attribute.value}" if key == "sym_name" and isinstance(attribute, StringAttr) else None
 
 
+def _locations(op: Operation) -> list[Location | None]:
+    return [op.location, *[argument.location for argument in _arguments(op)]]
+
+
+def _arguments(op: Operation) -> list[Value]:
+    return [value for region in op.regions for block in region.blocks for value in block.args]
+
+
 def _is_plain(op: Operation) -> bool:
-    """Whether the op has no jumps, and no `%` or `@` in its text but those of plain names."""
-    arguments = [value for region in op.regions for block in region.blocks for value in block.args]
+    """Whether the op has no jumps, and nothing in its text that only looks like a name."""
     if op.successors or any(len(region.blocks) > 1 for region in op.regions):
         return False
-    locations = [op.location, *[argument.location for argument in arguments]]
     texts = [op.name, *op.attrs, *[each.text for key, each in op.attrs.items() if not _symbol(key, each)]]
-    texts += [value.type.text for value in op.operands + op.results + arguments]
-    text = "".join(texts + [each.annotation or "" for each in locations if each])
-    return None not in locations and "%" not in text and "@" not in text
+    texts += [value.type.text for value in op.operands + op.results + _arguments(op)]
+    if any("loc(" in text for text in texts) or None in _locations(op):
+        return False
+    text = "".join(texts + [each.annotation or "" for each in _locations(op) if each])
+    return "%" not in text and "@" not in text
 
 
 def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
-    mentions = [piece for piece in seen.pieces[1::2] if piece[0] == "@"]
-    symbols = [_symbol(key, attribute) for each in op.walk() for key, attribute in each.attrs.items()]
-    if sorted(mentions) != sorted(filter(None, symbols)):
+    """None unless each symbol and location in the text is one that the ops hold."""
+    ops, mentions = op.walk(), [piece for piece in seen.pieces[1::2] if piece[0] != "%"]
+    symbols = [_symbol(key, attribute) for each in ops for key, attribute in each.attrs.items()]
+    annotations = [place.annotation for each in ops for place in _locations(each) if place]
+    held = [each for each in symbols if each] + [each for each in annotations if each and each in mentions]
+    if sorted(mentions) != sorted(held) or not all(map(_is_plain, ops)):
         return None
     try:
         return Pattern(op, seen, known)

@@ -79,6 +79,7 @@ class _Placer:
         self.builder = run.builder()
         self.order = Order()
         self.aimed: set[Value] = set()
+        self.updated_slots: dict[Value, int | None] = {}
         self.chain_starts: dict[Value, Value] = {}
         self.obstacles = run.state(SettledInserts).obstacles
 
@@ -273,8 +274,11 @@ class _Placer:
         return start
 
     def _before_insert(self, tensor: Value) -> Value | None:
-        update = updated_window(self.run, tensor)
-        return update[0] if update else None
+        if tensor not in self.updated_slots:
+            update = updated_window(self.run, tensor)
+            self.updated_slots[tensor] = update[0] if update else None
+        slot = self.updated_slots[tensor]
+        return None if slot is None or tensor.op is None else tensor.op.operands[slot]
 
     def _is_cheap(self, op: Operation) -> bool:
         if op.regions or op.kind.effect_of(op) is not Effect.NONE:

@@ -123,7 +123,7 @@ def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Va
         if op is None:
             return None
         if update := updated_window(run, yielded):
-            return (nest, *update) if update[0] is carried else None
+            return (nest, carried, update[1]) if op.operands[update[0]] is carried else None
         if op.kind.flow is not Flow.LOOP or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index
