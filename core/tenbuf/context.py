@@ -101,9 +101,6 @@ class Context:
             raise PluginError(f"the op '{name}' is needed, but no loaded plugin defines it")
         return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name))
 
-    def all_definitions(self) -> list[OpDef]:
-        return [*self.definitions.values(), *list(self._foreign.values())]
-
     def service(self, name: str) -> Any:
         if name not in self._services:
             raise PluginError(f"no loaded plugin provides '{name}'; is a built-in plugin blocked?")

@@ -11,7 +11,7 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
-from tenbuf.text.cursor import BLANK, END, SUFFIX
+from tenbuf.text.cursor import END, SUFFIX
 from tenbuf.text.literals import LiteralError
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tenbuf.context import Context
 
 BYTECODE_MAGIC = re.compile("ML.R", re.S)
-_alias = re.compile(rf"([#!]{SUFFIX}){BLANK}").match
+_alias = re.compile(rf"([#!]{SUFFIX})").match
 # A pattern that opens with one fixed character is searched for several times faster.
 _ALIAS_USES = {sigil: re.compile(sigil + SUFFIX).findall for sigil in "#!"}
 

@@ -104,7 +104,8 @@ class Run:
         if self._census is None:
             self._census = _Census(self.module.op)
             self._late.clear()
-        kinds = {kind for kind in self.context.all_definitions() if wanted(kind)}
+        present = self._census.numbers.keys() | {op.kind for op in self._late}
+        kinds = {kind for kind in present if wanted(kind)}
         found = self._census.of(kinds) + [op for op in self._late if op.kind in kinds]
         return [op for op in found if op.block is not None or op is self.module.op]
 

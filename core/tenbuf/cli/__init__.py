@@ -1,5 +1,6 @@
 """The `tenbuf` command."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -8,14 +9,20 @@ from tenbuf.cli.job import bufferize_file
 from tenbuf.errors import Diagnostic, TenbufError
 
 INTERRUPTED = 130
+YOUNG_OBJECTS = 100_000  # between collections; Python's 700 spends a tenth of a start on them
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
-        # With no flag there is nothing to parse, and importing typer takes longer than most programs do.
-        if len(words) == 2 and words[0] == "bufferize" and (words[1] == STANDARD or words[1][:1] != "-"):
-            bufferize_file(words[1])
+        # Importing typer takes longer than most programs do, so it is left out where it has nothing to do.
+        if words[:1] == ["opt"]:
+            from tenbuf.cli.opt.driver import drive
+
+            sys.exit(drive(words[1:]))
+        if paths := _plain_bufferize(words):
+            bufferize_file(*paths)
             sys.exit(0)
         from tenbuf.cli.app import app
 
@@ -31,6 +38,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         cause = error.strerror or str(error)
         print(Diagnostic("error", f"{error.filename}: {cause}" if error.filename else cause), file=sys.stderr)
         sys.exit(1)
+
+
+def _plain_bufferize(words: list[str]) -> tuple[str, str] | None:
+    """The input and the output, if the command line holds nothing else."""
+    match words:
+        case ["bufferize", file]:
+            paths = file, STANDARD
+        case ["bufferize", file, "-o", output] | ["bufferize", "-o", output, file]:
+            paths = file, output
+        case _:
+            return None
+    return paths if file == STANDARD or not file.startswith("-") else None
 
 
 def main_opt() -> None:

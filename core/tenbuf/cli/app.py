@@ -4,7 +4,6 @@ import typer
 
 from tenbuf.cli import bufferize, check, explain, run
 from tenbuf.cli.new_plugin import new_plugin
-from tenbuf.cli.opt import SETTINGS, opt
 from tenbuf.cli.options import Version
 from tenbuf.cli.plugins import plugins
 
@@ -16,7 +15,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(bufferize.bufferize)
-app.command(context_settings=SETTINGS)(opt)
+# Only for the list of commands: `main` hands this one its arguments unparsed.
+app.add_typer(typer.Typer(), name="opt", help="Run named passes, with mlir-opt's flags.")
 app.command()(run.run)
 app.command()(check.check)
 app.command()(plugins)

@@ -2,7 +2,7 @@
 
 from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD
-from tenbuf.cli.job import bufferize_file
+from tenbuf.cli.job import bufferize_file, make_context
 
 
 def bufferize(
@@ -18,4 +18,4 @@ def bufferize(
 ) -> None:
     """Turn a tensor program into a memref program."""
     chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
-    bufferize_file(file, output, context=contexts.make_context(plugins, blocked), **chosen)
+    bufferize_file(file, output, context=make_context(plugins, blocked), **chosen)

@@ -7,6 +7,7 @@ import typer
 import tenbuf
 from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
+from tenbuf.cli.job import make_context
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import entry_points, find_function
 from tenbuf.interpreter.reports import Agreement
@@ -53,7 +54,7 @@ def check(
         )
     if against == file == STANDARD:
         raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
-    original = read_module(file, contexts.make_context(plugins, blocked))
+    original = read_module(file, make_context(plugins, blocked))
     functions = [] if function or inputs else entry_points(original)
     names = [symbol_name(each) for each in functions or [find_function(original, function)]]
     if against is None:

@@ -1,10 +1,8 @@
-"""The context that `--plugin` and `--no-plugin` ask for."""
+"""The options `--plugin` and `--no-plugin`."""
 
 from typing import Annotated
 
 import typer
-
-from tenbuf.context import Context
 
 Plugins = Annotated[
     list[str] | None,
@@ -16,10 +14,3 @@ Blocked = Annotated[
     list[str] | None,
     typer.Option("--no-plugin", metavar="NAME", help="Leave out an installed plugin. Repeatable."),
 ]
-
-
-def make_context(
-    plugins: list[str] | None, blocked: list[str] | None, allow_unregistered: bool = True
-) -> Context:
-    named = dict.fromkeys(plugins or ())
-    return Context(named, blocked=blocked or (), allow_unregistered=allow_unregistered)

@@ -11,7 +11,7 @@ import typer
 import tenbuf
 from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
-from tenbuf.cli.progress import status_line
+from tenbuf.cli.job import last_work, make_context
 from tenbuf.errors import Diagnostic
 
 if TYPE_CHECKING:
@@ -46,9 +46,9 @@ def explain(
     """Say why each copy and allocation exists, and where the memory goes."""
     chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
     limit = None if max_peak is None else _byte_count(max_peak)
-    context = contexts.make_context(plugins, blocked)
+    context = make_context(plugins, blocked)
     text = read_text(file)
-    with status_line("explaining"):
+    with last_work("explaining"):
         explanation = tenbuf.explain(text, filename=display_name(file), context=context, **chosen)
     report(explanation.warnings)
     if html is not None:

@@ -1,6 +1,9 @@
-"""What `tenbuf bufferize` does once its flags are read."""
+"""What commands do once their flags are read. Nothing here loads typer."""
 
 import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import metadata
 from typing import Any
 
 import tenbuf
@@ -9,12 +12,30 @@ from tenbuf.cli.progress import status_line
 from tenbuf.limits import bulk_work
 
 
+def make_context(
+    plugins: list[str] | None, blocked: list[str] | None, allow_unregistered: bool = True
+) -> tenbuf.Context:
+    named = dict.fromkeys(plugins or ())
+    return tenbuf.Context(named, blocked=blocked or (), allow_unregistered=allow_unregistered)
+
+
+def print_version() -> None:
+    write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')}\n")
+
+
+@contextmanager
+def last_work(stage: str) -> Iterator[Callable[[str], None]]:
+    """Work that the process ends after, so that collecting its garbage would only cost time."""
+    with bulk_work, status_line(stage) as progress:
+        yield progress
+        gc.freeze()
+
+
 def bufferize_file(file: str, output: str = STANDARD, **options: Any) -> None:
     text = read_text(file)
-    with bulk_work, status_line("bufferizing") as progress:
+    with last_work("bufferizing") as progress:
         module = tenbuf.bufferize(text, filename=display_name(file), **options)
         progress("printing")
         text = str(module)
-        gc.freeze()  # The process is about to end; collecting a large program first would only cost time.
     report(module.warnings)
     write_text(output, text)

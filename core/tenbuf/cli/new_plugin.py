@@ -9,6 +9,7 @@ import typer
 
 from tenbuf.cli import contexts
 from tenbuf.cli.files import STANDARD, write_text
+from tenbuf.cli.job import make_context
 from tenbuf.errors import OptionError
 
 TEMPLATES = Path(__file__).with_name("template")
@@ -28,7 +29,7 @@ def new_plugin(
     """Write a plugin package, with one op and its tests, into ./NAME."""
     if not re.fullmatch(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", name):
         raise OptionError(f"{name!r} cannot name a dialect; use lowercase words, such as 'demo' or 'my_npu'")
-    dialect, context = name.replace("-", "_"), contexts.make_context(plugins, blocked)
+    dialect, context = name.replace("-", "_"), make_context(plugins, blocked)
     if dialect in context.dialects or any(plugin.name == dialect for plugin in context.plugins):
         raise OptionError(f"the name '{dialect}' is taken; `tenbuf plugins` lists those in use")
     words = {"folder": name, "dialect": dialect, "distribution": f"tenbuf-{name.replace('_', '-')}"}

@@ -1,16 +1,15 @@
 """The arguments and options that several commands share."""
 
-from importlib import metadata
 from typing import Annotated, Any
 
 import typer
 
-from tenbuf.cli.files import STANDARD, write_text
+from tenbuf.cli.job import print_version
 
 
 def show_version(wanted: bool) -> None:
     if wanted:
-        write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')}\n")
+        print_version()
         raise typer.Exit
 
 

@@ -7,6 +7,7 @@ import typer
 
 from tenbuf.cli import contexts
 from tenbuf.cli.files import STANDARD, write_text
+from tenbuf.cli.job import make_context
 from tenbuf.context import Context
 from tenbuf.errors import OptionError
 from tenbuf.plugins import Plugin
@@ -26,7 +27,7 @@ def plugins(
     """List the plugins, with their ops and passes."""
     import json
 
-    context = contexts.make_context(plugins, blocked)
+    context = make_context(plugins, blocked)
     if op is None:
         listed = [_describe(plugin) for plugin in context.plugins]
         text = json.dumps(listed, indent=2) if as_json else "\n".join(map(_spell_plugin, listed))

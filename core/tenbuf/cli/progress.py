@@ -21,7 +21,8 @@ def status_line(stage: str) -> Iterator[Callable[[str], None]]:
             return
         while not done.is_set():
             line = f"{time.monotonic() - start:.0f}s: {stages[-1]}"
-            print(ERASE_LINE + line, end="", file=sys.stderr, flush=True)
+            # From the start of the line, a diagnostic takes its place.
+            print(ERASE_LINE + line, end="\r", file=sys.stderr, flush=True)
             done.wait(REFRESH_SECONDS)
         print(ERASE_LINE, end="", file=sys.stderr, flush=True)
 

@@ -7,6 +7,7 @@ import typer
 import tenbuf
 from tenbuf.cli import contexts, options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
+from tenbuf.cli.job import make_context
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import argument_types, find_function, output_arguments, result_types
 
@@ -40,7 +41,7 @@ def run(
     from tenbuf.cli.arrays import load_arrays, save_arrays, spell_array
 
     random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
-    module = read_module(file, contexts.make_context(plugins, blocked))
+    module = read_module(file, make_context(plugins, blocked))
     entry = find_function(module, function)
     arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(module, function, **random)
     with status_line("starting") as progress:

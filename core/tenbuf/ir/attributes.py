@@ -41,7 +41,7 @@ def _with_type(spelling: str, type: Type | None) -> str:
 
 def wrap_integer(value: int, type: Type) -> int:
     """The value that these low bits have in the type: signless is signed, except that i1 is 0 or 1."""
-    if not isinstance(type, IntegerType | IndexType):
+    if not isinstance(type, (IntegerType, IndexType)):
         raise TypeError(f"expected an integer or index type, not {type}")
     if type.signedness == "u" or type is I1 or not type.width:
         return value & ((1 << type.width) - 1)

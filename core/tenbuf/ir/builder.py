@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 from mypy_extensions import mypyc_attr
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from tenbuf.context import Context
 
 OperandGroup = Value | Sequence[Value] | None
+
+
+@lru_cache(4096)
+def _index_attribute(number: int) -> IntegerAttr:
+    return IntegerAttr(number, INDEX)
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -93,4 +99,4 @@ class Builder:
 
     def index(self, number: int | Value) -> Value:
         """An index constant for a number; a value is returned as it is."""
-        return self.constant(IntegerAttr(number, INDEX)) if isinstance(number, int) else number
+        return self.constant(_index_attribute(number)) if isinstance(number, int) else number

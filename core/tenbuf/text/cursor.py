@@ -26,10 +26,10 @@ BLANK_STARTS: Final = frozenset(" \t\r\n/")
 WORD_CHARACTERS: Final = frozenset(ascii_letters + digits + "_$.")
 
 _skip = re.compile(BLANK).match
-_word = re.compile(rf"({BARE}){BLANK}").match
-_integer = re.compile(rf"(-?){BLANK}(0x[0-9a-fA-F]{{1,16}}+|[0-9]{{1,20}}+)(?![0-9.]){BLANK}").match
-_string = re.compile(rf"({STRING}){BLANK}").match
-_symbol = re.compile(rf"@({SUFFIX}|{STRING}){BLANK}").match
+_word = re.compile(rf"({BARE})").match
+_integer = re.compile(rf"(-?){BLANK}(0x[0-9a-fA-F]{{1,16}}+|[0-9]{{1,20}}+)(?![0-9.])").match
+_string = re.compile(rf"({STRING})").match
+_symbol = re.compile(rf"@({SUFFIX}|{STRING})").match
 _token = re.compile(r"[%#!@^]?[\w$.]{1,40}|->|.", re.S).match
 
 
@@ -67,11 +67,11 @@ class Cursor:
         return found[1] if found else ""
 
     def match(self, pattern: Callable[[str, int], re.Match[str] | None], what: str) -> re.Match[str]:
-        """Consume a pattern that ends in `BLANK`."""
+        """Consume a pattern, and the blanks after it."""
         found = pattern(self.text, self.pos)
         if found is None:
             raise self.expected(what)
-        self.pos = found.end()
+        self.skip_to(found.end())
         return found
 
     def accept(self, token: str) -> bool:
@@ -89,8 +89,8 @@ class Cursor:
             if not self.accept(token):
                 raise self.expected(f"'{token}'")
 
-    def word(self) -> str:
-        return self.match(_word, "a keyword")[1]
+    def word(self, what: str = "a keyword") -> str:
+        return self.match(_word, what)[1]
 
     def choice(self, words: Sequence[str]) -> str:
         """One of `words`, bare or quoted."""

@@ -16,7 +16,7 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.signature import FIXED_TYPES
 from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
-from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
+from tenbuf.text.cursor import BLANK, END, SUFFIX, Cursor
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.patterns import MAX_LINES, Patterns
 
@@ -25,10 +25,9 @@ if TYPE_CHECKING:
 
 SEGMENTS = "operandSegmentSizes"
 
-_use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?{BLANK}").match
-_definition = re.compile(rf"(%{SUFFIX}){BLANK}(?::{BLANK}([0-9]{{1,9}}){BLANK})?").match
-_label = re.compile(rf"(\^{SUFFIX}){BLANK}").match
-_op_name = re.compile(rf"({BARE}){BLANK}").match
+_use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?").match
+_definition = re.compile(rf"(%{SUFFIX})(?:{BLANK}:{BLANK}([0-9]{{1,9}}))?").match
+_label = re.compile(rf"(\^{SUFFIX})").match
 
 
 class _Scope:
@@ -225,7 +224,7 @@ class Parser(Cursor):
         return op
 
     def _custom_op(self, start: int) -> Operation:
-        name = self.match(_op_name, "an operation")[1]
+        name = self.word("an operation")
         definitions = self.context.definitions
         kind = (
             definitions.get(name)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable
-from functools import cache
 from typing import Any
 
 from tenbuf.errors import Location, Source
@@ -27,15 +26,11 @@ MAX_LENGTHS = 6  # of the ops that begin with one and the same line
 _split_at_values = re.compile(f"(%{SUFFIX})").split
 _split_at_symbols = re.compile(f"(@{SUFFIX})").split
 _split_at_locations = re.compile(rf'(loc\((?<= loc\()(?:#{SUFFIX}|"[^"\\\n]*+":[0-9]++:[0-9]++)\))').split
+# Its group is the token that follows, which may decide where an op ends.
+_following = re.compile(rf"{BLANK}(?=([\w.]+|.))").match
 _new_tuple = tuple.__new__  # several times faster than calling a named tuple's class
 
 Names = dict[str, list[Value]]
-
-
-@cache
-def _lines(count: int) -> Callable[[str, int], re.Match[str] | None]:
-    """Matches so many lines. Its group is the token that follows, which may decide where an op ends."""
-    return re.compile(rf"(?:[^\n]{{0,{MAX_WIDTH}}}+\n){{{count}}}{BLANK}(?=([\w.]+|.))").match
 
 
 def _split(text: str) -> list[str]:
@@ -156,13 +151,17 @@ class Patterns:
         self._lengths: dict[str, list[int]] = {}  # by an op's first line, for those with several
 
     def _sight(self, start: int, lines: int, dialect: str) -> Sighting | None:
-        found = _lines(lines)(self.text, start)
+        end = start
+        for _ in range(lines):
+            end = self.text.find("\n", end, end + MAX_WIDTH + 1) + 1
+            if not end:
+                return None
+        found = _following(self.text, end)
         if found is None:
             return None
-        pieces = _split(found[0])
-        return (
-            Sighting(pieces, found[1], dialect, start, found.end()) if len(pieces) // 2 <= MAX_NAMES else None
-        )
+        end = found.end()
+        pieces = _split(self.text[start:end])
+        return Sighting(pieces, found[1], dialect, start, end) if len(pieces) // 2 <= MAX_NAMES else None
 
     def _recognize(self, start: int, dialect: str) -> tuple[Pattern, Sighting] | None:
         first = self._sight(start, 1, dialect)

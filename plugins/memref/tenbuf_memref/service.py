@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from tenbuf.api import (
@@ -26,11 +27,15 @@ from tenbuf_memref import build
 from tenbuf_memref.common import full_shape
 
 
+@cache
+def _aligned(alignment: int) -> dict[str, IntegerAttr]:
+    return {"alignment": IntegerAttr(alignment)} if alignment else {}
+
+
 class Buffers:
     def allocate(self, builder: Builder, type: MemRefType, sizes: Sequence[Value], alignment: int) -> Value:
         if type.layout is None or type.strides_and_offset() is None:
-            attrs = {"alignment": IntegerAttr(alignment)} if alignment else {}
-            return builder.value("memref.alloc", sizes, type=type, **attrs)
+            return builder.create("memref.alloc", sizes, types=(type,), attrs=_aligned(alignment)).result
         if conforms(plain := identity_type(type), type):
             return build.cast(builder, self.allocate(builder, plain, sizes, alignment), type)
 

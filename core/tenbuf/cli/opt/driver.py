@@ -4,19 +4,17 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from tenbuf.cli.contexts import make_context
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
+from tenbuf.cli.job import last_work, make_context, print_version
 from tenbuf.cli.opt.expectations import discrepancies
 from tenbuf.cli.opt.flags import SPLIT_MARKER, CommandLine, help_text
-from tenbuf.cli.options import show_version
 from tenbuf.context import Context
 from tenbuf.errors import Diagnostic, Source, TenbufError
 from tenbuf.ir.nodes import Operation
-from tenbuf.limits import bulk_work
 from tenbuf.module import Module, parse_module
 from tenbuf.passes.manager import Pass, run_pipeline
 
@@ -24,7 +22,9 @@ from tenbuf.passes.manager import Pass, run_pipeline
 def drive(arguments: Sequence[str]) -> int:
     """Gives the exit status."""
     flags = CommandLine(arguments)
-    show_version(flags.has("version"))
+    if flags.has("version"):
+        print_version()
+        return 0
     context = make_context(
         flags.values["plugin"], flags.values["no-plugin"], flags.has("allow-unregistered-dialect")
     )
@@ -33,7 +33,8 @@ def drive(arguments: Sequence[str]) -> int:
         return 0
     driver, file, output = _Driver(flags, context), flags.file(), flags.value("o", STANDARD)
     parts = _parts(display_name(file), read_text(file), flags.value("split-input-file"))
-    texts = [driver.process(part) for part in parts]
+    with last_work("starting") as driver.progress:
+        texts = [driver.process(part) for part in parts]
     if output == STANDARD or not driver.has_failed:
         write_text(output, f"{flags.value('output-split-marker', SPLIT_MARKER)}\n".join(texts))
     if flags.has("mlir-timing"):
@@ -55,8 +56,8 @@ class _Driver:
         self.pipeline = flags.pipeline(context)
         self.seconds: dict[str, float] = defaultdict(float)
         self.has_failed = False
+        self.progress: Callable[[str], None] = lambda stage: None
 
-    @bulk_work
     def process(self, source: Source) -> str:
         """The part's output, which is empty after an error."""
         text, diagnostics = "", list[Diagnostic]()
@@ -92,6 +93,7 @@ class _Driver:
 
     @contextmanager
     def _timed(self, name: str) -> Iterator[None]:
+        self.progress(name)
         start = time.perf_counter()
         yield
         self.seconds[name] += time.perf_counter() - start
