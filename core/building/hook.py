@@ -26,9 +26,9 @@ class Hook(BuildHookInterface[Any]):
         build_data["force_include"][str(self._stage / TABLES)] = TABLES
         if os.environ.get("TENBUF_COMPILE") == "0":
             return
-        patterns = self.config["compile"]
-        modules = [str(path.relative_to(self._stage)) for each in patterns for path in self._stage.glob(each)]
-        if self._run("compile.py", *sorted(modules)).returncode:
+        packages = self.config["compile"].items()
+        modules = [f"{package.replace('.', '/')}/{name}.py" for package, names in packages for name in names]
+        if self._run("compile.py", *modules).returncode:
             self.app.display_warning("tenbuf could not be compiled, so it stays plain Python, and is slower")
             return
         for path in self._stage.glob(f"**/*{sysconfig.get_config_var('EXT_SUFFIX')}"):

@@ -1,5 +1,6 @@
 """Whatever a third party's plugin gets wrong, the error names it."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import tenbuf
 from support.checking import CONTEXT, parts_of
 from support.plugins import NEGATE, Negate, context_with, plugin, variant
-from tenbuf.api import F32, Alias, Bufferizable, Effect, OpDef, Pass, Phase, Step, hookimpl
+from tenbuf.api import F32, Alias, Bufferizable, Effect, OpDef, Pass, Phase, Property, Step, Window, hookimpl
 
 # Between them, these ask every hook that an ordinary op has.
 PROGRAM = """func.func @f(%a: tensor<?xf32>, %b: tensor<?xf32>, %i: index) -> (tensor<?xf32>, index) {
@@ -76,6 +77,10 @@ def build_tensor(self, op, rewriter):
         ({"aliasing": lambda *_: Alias(3)}, "has no such tensor result"),
         ({"aliasing": lambda *_: 0}, "instead of an Alias"),
         ({"inserted": lambda *_: 7}, "no operand 7"),
+        ({"inserted": lambda *_: np.int64(0)}, "instead of an operand's position"),
+        ({"window": lambda *_: Window.at([0], [np.int64(4)])}, "instead of a number or a value"),
+        ({"name_hint": lambda *_: None}, "instead of text"),
+        ({"callee": lambda *_: 3}, "instead of a name"),
         ({"print": lambda *_: None}, "instead of text"),
         ({"fold": lambda *_: []}, "lack the types"),
         ({"evaluate": lambda *_: []}, "0 results, not 1"),
@@ -92,6 +97,32 @@ def build_tensor(self, op, rewriter):
 def test_a_nonsensical_answer(members, complaint):
     with pytest.raises(tenbuf.PluginError, match=f"a.mlir:2:8: error: plugin 'demo' failed .*{complaint}"):
         use(variant(Negate, **members), NEGATE)
+
+
+def test_answers_that_only_behave_like_the_declared_ones_are_taken():
+    """Compiled code is strict about types where Python is not."""
+
+    class Loose(Property):
+        def accepts(self, attribute):
+            return re.match("unit", attribute.text)
+
+    def complete(self, parser, draft):
+        draft.types["results"] = tuple(draft.types["results"])
+        return draft
+
+    kind = variant(
+        Negate,
+        properties={"mark": Loose()},
+        reads=lambda self, op, index: 1 - index,
+        verify=lambda self, op: op,
+        fits_custom_form=lambda self, op: op.operands,
+        complete=complete,
+    )
+    step = Step("s", Phase.PREPARE, lambda run: run.ops(lambda kind: kind.flow))
+    context = context_with(ops=[kind], steps=[step])
+    module = tenbuf.parse(NEGATE.replace("demo.negate", "demo.negate {mark}"), context=context)
+    assert "demo.negate {mark}" in str(module)
+    assert tenbuf.check(module, op_filter=lambda op: op.name).compared == 4
 
 
 def test_a_fault_of_the_program_is_not_the_plugins():
@@ -123,6 +154,7 @@ THREE_HOOKS = SimpleNamespace(reads=fail, writes=fail, bufferize=fail)
         (plugin(ops=[OpDef]), "needs a `name`"),
         (plugin(ops=[variant(Negate, name="arith.addf")]), "as plugin 'arith' already does"),
         (plugin(ops=[variant(Negate, operands="outputs:tensr")]), "constraint 'tensr'"),
+        (plugin(ops=[variant(Negate, is_view=1)]), "needs a bool as its `is_view`"),
         (plugin(ops=[variant(Negate, operands="a b")]), "no operands called 'outputs'"),
         (plugin(ops=[variant(Negate, escape=fail)]), "`escape`; did you mean `escapes`"),
         (plugin(ops=[variant(Negate, bufferise=fail)]), "did you mean `bufferize`"),

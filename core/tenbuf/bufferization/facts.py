@@ -194,8 +194,8 @@ class Facts:
             return kind.is_registered
         if kind.is_terminator and not op.results and not op.regions:
             parent = op.parent
-            return parent is not None and parent.kind.flow is not None and (not allowed or allowed(parent))
-        return kind.flow is not None and (allowed is None or allowed(op))
+            return bool(parent and parent.kind.flow and (allowed is None or allowed(parent)))
+        return kind.flow is not None and bool(allowed is None or allowed(op))
 
     def _allow_foreign(self, op: Operation) -> None:
         arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]

@@ -45,7 +45,7 @@ class Options:
     optimize: bool = True  # run the steps that only save memory or time
     deallocate: bool = True
     copy_before_write: Collection[str] | bool = ()  # functions that get no analysis; True is all
-    op_filter: Callable[[Operation], bool] | None = None  # ops that it refuses stay on tensors
+    op_filter: Callable[[Operation], object] | None = None  # ops that it refuses stay on tensors
     space_from_encoding: bool = False
 
     @classmethod

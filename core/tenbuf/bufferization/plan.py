@@ -5,6 +5,8 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import HEAP, Place
@@ -102,6 +104,7 @@ class Plan:
         self.inserts: dict[Operation, tuple[Place, Place]] = {}  # the source, and the window written
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Analysis:
     """The decisions for a module."""
 

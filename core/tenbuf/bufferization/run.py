@@ -8,6 +8,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
@@ -60,6 +62,7 @@ class _Census:
         return [self.ops[number] for number in sorted(numbers)]
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Run:
     analysis: Analysis  # set once the analysis is done
 
@@ -95,7 +98,7 @@ class Run:
             self._overriding[hook] = {name for name, each in self.interfaces.items() if each.overrides(hook)}
         return self._overriding[hook]
 
-    def ops(self, wanted: Callable[[OpDef], bool]) -> list[Operation]:
+    def ops(self, wanted: Callable[[OpDef], object]) -> list[Operation]:
         """The module's ops of the wanted kinds, in program order.
 
         The `Phase.PREPARE` steps share one walk of the module. There, ops that were moved keep their old

@@ -9,6 +9,7 @@ from typing import Any
 import tenbuf
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
 from tenbuf.cli.progress import status_line
+from tenbuf.ir import nodes
 from tenbuf.limits import bulk_work
 
 
@@ -20,7 +21,8 @@ def make_context(
 
 
 def print_version() -> None:
-    write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')}\n")
+    build = "plain Python" if nodes.__file__.endswith(".py") else "compiled"
+    write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')} ({build})\n")
 
 
 @contextmanager

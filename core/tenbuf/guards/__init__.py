@@ -54,6 +54,7 @@ class _Hook:
         self.doing = doing
         self.function = function
         self.check = answers.CHECKS.get(name)
+        self.convert = answers.CONVERSIONS.get(name)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         try:
@@ -65,7 +66,7 @@ class _Hook:
         answer = self.function(*arguments, **keywords)
         if self.check is not None:
             self.check(answer, *arguments, *keywords.values())
-        return answer
+        return answer if self.convert is None else self.convert(answer)
 
     def blamed(self, error: Exception, location: Location | None) -> Exception:
         """An error about the user's program stays as it is."""

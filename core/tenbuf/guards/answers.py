@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any
 
 from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.interface import Alias, Origin, Relation
+from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.machine import Jump
 from tenbuf.ir.behaviour import Access, Effect, is_removable
+from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType
 from tenbuf.ir.windows import Window
@@ -48,6 +50,7 @@ def _aliasing(alias: Any, op: Operation, index: int) -> None:
     _a(Alias | None, "an Alias or None")(alias)
     if alias is None:
         return
+    _a(int, "a result's position")(alias.result)
     _a(Relation, "a Relation")(alias.relation)
     _require(
         alias.result in range(len(op.results)) and is_tensor(op.results[alias.result]),
@@ -65,9 +68,12 @@ def _window(window: Any, op: Operation, index: int) -> None:
         _require(
             all(len(part) == rank for part in window), f"the window of operand {index} needs rank {rank}"
         )
+        for item in (item for part in window for item in part):
+            _a(int | Value, "a number or a value in its window")(item)
 
 
 def _inserted(index: Any, op: Operation) -> None:
+    _a(int | None, "an operand's position or None")(index)
     _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
 
 
@@ -85,15 +91,35 @@ def _replacements(values: Any, op: Operation, builder: Any) -> None:
         _require(types == [each.type for each in op.results], "its values lack the types of the op's results")
 
 
-CHECKS: dict[str, Callable[..., None]] = {
+def _or_axis(kind: type | UnionType, wanted: str) -> Callable[..., None]:
+    def check(answer: Any, *_: Any) -> None:
+        if type(answer) is not tuple or len(answer) != 2 or not all(map(isinstance, answer, (Value, int))):
+            _a(kind, wanted)(answer)
+
+    return check
+
+
+_QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "accepts")
+# The compiled core takes exactly the declared type, where Python would take any that behaves alike.
+CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys((*_QUESTIONS, "fits_custom_form"), bool),
     **dict.fromkeys(
-        ("reads", "writes", "elementwise", "discards", "escapes", "accepts"), _a(int, "True or False")
+        ("parse", "complete", "drop_implied", "verify", "verify_symbols", "set_successor_operands"),
+        lambda answer: None,
     ),
-    "print": _a(str, "text"),
+}
+CHECKS: dict[str, Callable[..., None]] = {
+    **dict.fromkeys(_QUESTIONS, _a(int, "True or False")),
+    **dict.fromkeys(("print", "name_hint"), _a(str, "text")),
+    "callee": _a(str | None, "a name or None"),
+    "successor_operands": _a(range, "a range"),
+    "boundary": _a(Boundary, "a Boundary"),
+    "index_value": _a(int | Polynomial | None, "an Index or None"),
+    "measured": _or_axis(NoneType, "a value and its axis, or None"),
     "origin": _a(Origin, "an Origin"),
     "effect_of": _a(Effect, "an Effect"),
     "access": _a(Access, "an Access"),
-    "dimension": _a(int | Value | tuple | None, "a size or None"),
+    "dimension": _or_axis(int | Value | None, "a size or None"),
     "aliasing": _aliasing,
     "window": _window,
     "inserted": _inserted,

@@ -27,6 +27,7 @@ INTERFACE_HOOKS = _public(Bufferizable) - {"overrides"}
 OP_HOOKS = {name for name in _public(OpDef) if callable(getattr(OpDef, name))}
 MEANING_MEMBERS = ("evaluate", "effect", "effect_of", "access", "dimension", "is_terminator", "is_view")
 _KNOWN = _public(DestinationStyleOp)
+_DECLARED = {name: kind for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)}
 _LIKENESS = 0.82  # `wirtes` is a slip, but `compute` is not one for `complete`
 
 
@@ -62,6 +63,7 @@ def check(plugin: Plugin) -> None:
     for name, meaning in plugin.meanings.items():
         subject = f"the meaning of '{name}'"
         _check_spelling(subject, meaning, MEANING_MEMBERS, object)
+        _check_declarations(subject, meaning)
         if not any(hasattr(meaning, member) for member in MEANING_MEMBERS):
             raise PluginError(f"{subject} has none of {', '.join(MEANING_MEMBERS)}")
 
@@ -73,6 +75,7 @@ def _check_name(subject: str, name: object) -> None:
 
 def _check_op(subject: str, op: OpDef) -> None:
     _check_spelling(subject, op, _KNOWN, DestinationStyleOp)
+    _check_declarations(subject, op)
     for group in op.signature.operands + op.signature.results:
         for constraint in group.constraint.split("|"):
             if constraint not in CONSTRAINTS:
@@ -87,6 +90,12 @@ def _check_op(subject: str, op: OpDef) -> None:
         raise PluginError(f"{subject} has no operands called '{op.destinations}'; set `destinations`")
     if any(hasattr(op, hook) for hook in INTERFACE_HOOKS):
         _check_interface(subject, op)
+
+
+def _check_declarations(subject: str, owner: object) -> None:
+    for name, kind in _DECLARED.items():
+        if not isinstance(value := getattr(owner, name, kind()), kind):
+            raise PluginError(f"{subject} needs a {kind.__name__} as its `{name}`, not {value!r:.80}")
 
 
 def _check_interface(subject: str, interface: Any) -> None:

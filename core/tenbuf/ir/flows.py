@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import predecessors
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -13,6 +15,7 @@ def exits(op: Operation) -> list[Operation]:
     return [end for end in ends if end is not None and not end.kind.is_dead_end]
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Flows:
     """Remembers each region's edges from its first question on."""
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.graphs import predecessors
 from tenbuf.ir.nodes import Block, Value
 
@@ -16,10 +18,11 @@ def _union(first: Live, second: Live) -> Live:
     return second if first <= second else first | second
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class BlockLiveness:
     """`order` is a reverse postorder."""
 
-    def __init__(self, order: list[Block], tracked: Callable[[Value], bool]) -> None:
+    def __init__(self, order: list[Block], tracked: Callable[[Value], object]) -> None:
         live_in: dict[Block, Live] = {}
         self._live_out = dict.fromkeys(order, NOTHING)
         defined: dict[Block, set[Value]] = {}

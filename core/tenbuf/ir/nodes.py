@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, final
 
 from tenbuf.errors import Location, VerifyError
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 WIDE = 64  # operands, past which an op is not searched for each of them
 
 
+@final
 class Value:
     """An op's result or a block's argument.
 
@@ -75,6 +76,7 @@ class Value:
         return f"<{owner}: {self.type}>"
 
 
+@final
 class Operation:
     """One op. `kind` is its definition, and `attrs` holds its properties and other attributes alike.
 
@@ -302,6 +304,7 @@ class Operation:
         return f"<{self.name} at {self.location}>"
 
 
+@final
 class Block:
     __slots__ = ("args", "first", "last", "region")
 
@@ -363,6 +366,7 @@ class Block:
         return op
 
 
+@final
 class Region:
     __slots__ = ("blocks", "op")
 

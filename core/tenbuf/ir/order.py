@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.nodes import Operation, Value
 
 SPACING = 2**60
 MAX_MOVED = 48
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Order:
     """Move ops only through this object while it is in use; new ops may be inserted freely."""
 
@@ -55,7 +58,7 @@ class Order:
         op.move_before(anchor)
 
     def make_visible(
-        self, values: Iterable[Value], op: Operation, may_move: Callable[[Operation], bool]
+        self, values: Iterable[Value], op: Operation, may_move: Callable[[Operation], object]
     ) -> bool:
         """Move up the ops that compute `values`, so that `op` can use them; or change nothing and say so."""
         late: dict[Operation, Operation] = {}  # each with the op that it must get ahead of

@@ -1,5 +1,7 @@
 """Finding the op that a symbol names."""
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.attributes import StringAttr
 from tenbuf.ir.nodes import Operation
 
@@ -33,6 +35,7 @@ def enclosing_scope(op: Operation) -> Operation:
     return op
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Symbols:
     """Remembers each module's symbols from its first lookup on."""
 

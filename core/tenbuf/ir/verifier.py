@@ -1,12 +1,15 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 from tenbuf.errors import Diagnostic, VerifyError
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols, symbol_name
-from tenbuf.limits import bulk_work
+from tenbuf.limits import MAX_NESTING, bulk_work
+
+ADDED_NESTING = 64  # what passes may add to a program that is at the limit
 
 
 @bulk_work
@@ -24,6 +27,7 @@ class _Verifier:
         self.repeats = repeats
         self.declared_right: set[Hashable] = set()
         self.symbol_users: list[Operation] = []
+        self.depth = 0
 
     def operation(self, op: Operation, visible: set[Value]) -> None:
         kind = op.kind
@@ -41,9 +45,8 @@ class _Verifier:
             raise op.error("must be the last op of its block")
         if op.regions and op in self.repeats and visible.issuperset(self.repeats[op]):
             self.symbol_users += [inner for inner in op.walk()[1:] if inner.kind.uses_symbols]
-        else:
-            for region in op.regions:
-                self.region(op, region, set() if kind.is_isolated else visible)
+        elif op.regions:
+            self.regions(op, visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
         if is_new or op.regions or not kind.is_self_contained:
@@ -52,6 +55,14 @@ class _Verifier:
             _check_successors(op)
         if kind.uses_symbols:
             self.symbol_users.append(op)
+
+    def regions(self, op: Operation, visible: set[Value]) -> None:
+        self.depth += 1
+        if self.depth > MAX_NESTING + ADDED_NESTING:  # The parser has not seen a module that was built.
+            raise op.error(f"has regions that nest more than {MAX_NESTING} deep")
+        for region in op.regions:
+            self.region(op, region, set() if op.kind.is_isolated else visible)
+        self.depth -= 1
 
     def region(self, parent: Operation, region: Region, visible: set[Value]) -> None:
         kind, blocks = parent.kind, region.blocks
@@ -131,7 +142,8 @@ def _check_declarations(op: Operation) -> None:
         fixed = len(spec.split()) - spec.endswith("*")
         if count < fixed or (count > fixed and not spec.endswith("*")):
             raise op.error(f"takes {fixed} {what}, not {count}")
-    for name, declared in kind.properties.items():
+    properties: Mapping[str, Any] = kind.properties  # A plugin's may answer with anything true or false.
+    for name, declared in properties.items():
         if name not in op.attrs:
             if not declared.optional:
                 raise op.error(f"requires attribute '{name}'")

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.errors import Location
 from tenbuf.ir.nodes import Block, Region
 
@@ -22,6 +24,7 @@ class Argument(NamedTuple):
     location: Location | None = None
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Draft:
     """`operands` and `types` are keyed by group name; a group that is left out is empty.
 
@@ -32,8 +35,8 @@ class Draft:
 
     def __init__(self, offset: int) -> None:
         self.offset = offset
-        self.operands: dict[str, list[Ref]] = {}
-        self.types: dict[str, list[Any]] = {}
+        self.operands: dict[str, Any] = {}  # sequences of `Ref`
+        self.types: dict[str, Any] = {}  # sequences of types
         self.attrs: dict[str, Any] = {}
         self.regions: list[Region] = []
         self.successors: list[Block] = []

@@ -28,8 +28,9 @@ def refill_shared_fills(run: Run) -> None:
         if not op.results or not op.result.type.is_tensor or not op.result.type.ranked:
             continue
         element = op.operands[0] if op.name == "linalg.fill" else _splat_element(op.result)
-        if element is not None:
-            _share_out(run, builder, op.result, element)
+        pending = [op.result]
+        while element is not None and pending:
+            pending += _share_out(run, builder, pending.pop(), element)
 
 
 def _splat_element(value: Value) -> Attribute | None:
@@ -43,12 +44,13 @@ def _refill(b: Builder, element: Value | Attribute, dest: Value) -> Value:
     return fill(b, element if isinstance(element, Value) else b.constant(element), dest)
 
 
-def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attribute) -> None:
-    """Give each op that would consume the value's buffer a fill of its own."""
+def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attribute) -> list[Value]:
+    """Give each op that would consume the value's buffer a fill of its own. Gives those made for slices."""
+    parts: list[Value] = []
     is_fill = value.op is not None and value.op.name == "linalg.fill"
     for user, slot in value.uses():
         if is_fill and value.sole_user and user.block is value.block and not is_overwritten(run, user, slot):
-            return
+            break
         parent = user.parent
         b = builder.before(parent if parent is not None and parent.kind.is_terminator else user)
         if is_overwritten(run, user, slot):
@@ -58,9 +60,10 @@ def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attrib
                 sizes = [user.kind.dimension(user, 0, axis) for axis in range(user.result.type.rank)]
                 part = _refill(b, element, empty_of(b, user.result.type, sizes))  # type: ignore[arg-type]
                 user.replace([part])
-                _share_out(run, builder, part, element)
+                parts.append(part)
         elif _consumes(run, user, slot, is_fill):
             user.set_operand(slot, _refill(b, element, _blank(b, value)))
+    return parts
 
 
 def _blank(b: Builder, like: Value) -> Value:
