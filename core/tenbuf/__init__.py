@@ -1,8 +1,9 @@
 """tenbuf turns MLIR tensor programs into memref programs."""
 
-from tenbuf.limits import bulk_work
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-with bulk_work:  # Importing makes many objects and no garbage.
+if TYPE_CHECKING:
     from tenbuf.context import Context
     from tenbuf.errors import (
         BufferizeError,
@@ -27,6 +28,18 @@ with bulk_work:  # Importing makes many objects and no garbage.
         run,
     )
     from tenbuf.module import Module
+else:
+
+    def __getattr__(name: str) -> object:
+        """Nothing is loaded until it is used, so that a command can first tune the cycle collector."""
+        for home in ("errors", "library", "interpreter.reports") if name in __all__ else ():
+            if found := getattr(import_module(f"tenbuf.{home}"), name, None):
+                return globals().setdefault(name, found)
+        raise AttributeError(f"module 'tenbuf' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Agreement",

@@ -1,5 +1,7 @@
 """The library's entry points."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,12 +11,12 @@ from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.context import Context
 from tenbuf.errors import OptionError, Source
 from tenbuf.interpreter.functions import find_function
-from tenbuf.interpreter.reports import Agreement, Execution, Progress
 from tenbuf.module import Module, parse_module
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.queries import Decisions
     from tenbuf.explanation import Explanation
+    from tenbuf.interpreter.reports import Agreement, Execution, Progress
 
 
 def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
@@ -35,7 +37,7 @@ def bufferize(
     return module
 
 
-def analyze(program: Module | str, *, context: Context | None = None, **options: Any) -> "Decisions":
+def analyze(program: Module | str, *, context: Context | None = None, **options: Any) -> Decisions:
     """What `bufferize` would decide with these options. The module stays as it is."""
     from tenbuf.bufferization.queries import Decisions
 
@@ -56,7 +58,7 @@ def optimize(program: Module | str, pipeline: str, context: Context | None = Non
 
 def explain(
     program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
-) -> "Explanation":
+) -> Explanation:
     """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost."""
     from tenbuf.explanation.assembly import explain_module
 

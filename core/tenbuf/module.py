@@ -32,7 +32,7 @@ class Module:
     """`op` is the `builtin.module`. `warnings` holds what the passes that made it had to say."""
 
     def __init__(self, context: Context, op: Operation | None = None) -> None:
-        self.context = context
+        self.context: Context = context
         kind = context.definition("builtin.module")
         self.op = op or Operation(kind, [], (), {}, regions=[Region(Block())])
         self.aliases: dict[str, Attribute] = {}

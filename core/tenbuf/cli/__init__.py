@@ -4,8 +4,6 @@ import gc
 import sys
 from collections.abc import Sequence
 
-from tenbuf.cli.files import STANDARD
-from tenbuf.cli.job import bufferize_file
 from tenbuf.errors import Diagnostic, TenbufError
 
 INTERRUPTED = 130
@@ -22,6 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
             sys.exit(drive(words[1:]))
         if paths := _plain_bufferize(words):
+            from tenbuf.cli.job import bufferize_file
+
             bufferize_file(*paths)
             sys.exit(0)
         from tenbuf.cli.app import app
@@ -40,16 +40,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
 
 
-def _plain_bufferize(words: list[str]) -> tuple[str, str] | None:
-    """The input and the output, if the command line holds nothing else."""
+def _plain_bufferize(words: list[str]) -> list[str] | None:
+    """The input, and any output, if the command line holds nothing else."""
     match words:
         case ["bufferize", file]:
-            paths = file, STANDARD
+            paths = [file]
         case ["bufferize", file, "-o", output] | ["bufferize", "-o", output, file]:
-            paths = file, output
+            paths = [file, output]
         case _:
             return None
-    return paths if file == STANDARD or not file.startswith("-") else None
+    return paths if not file.startswith("-") or len(file) == 1 else None
 
 
 def main_opt() -> None:

@@ -64,7 +64,7 @@ class OpDef:
     is_function = False  # has `sym_name`, `function_type` and one region, empty in a declaration
     is_view = False  # its first result is always memory of its first operand
     is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
-    is_self_contained = False  # `print`, and `verify` if it has no region, go by `op.outline()` alone
+    is_self_contained = False  # `print` and `verify` go by `op.outline()` and what its regions hold
     is_registered = True
 
     @cached_property

@@ -43,13 +43,14 @@ class _Verifier:
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
             raise op.error("must be the last op of its block")
-        if op.regions and op in self.repeats and visible.issuperset(self.repeats[op]):
+        is_repeat = op in self.repeats and visible.issuperset(self.repeats[op])
+        if is_repeat:
             self.symbol_users += [inner for inner in op.walk()[1:] if inner.kind.uses_symbols]
         elif op.regions:
             self.regions(op, visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
-        if is_new or op.regions or not kind.is_self_contained:
+        if is_new or (op.regions and not is_repeat) or not kind.is_self_contained:
             kind.verify(op)
         if op.successors:
             _check_successors(op)
