@@ -153,9 +153,9 @@ class Operation:
             key.append(value.type)
         for value in self.results:
             key.append(value.type)
-        if self.attrs:
-            key.extend(self.attrs)
-            key.extend(self.attrs.values())
+        for name, attribute in self.attrs.items():
+            key.append(name)
+            key.append(attribute)
         return tuple(key)
 
     def span(self, name: str) -> range:

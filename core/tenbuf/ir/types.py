@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
 from tenbuf.ir.affine import AffineMap, StridedLayout, spell_size
@@ -336,6 +336,7 @@ def element_of(type: Type) -> Type:
     return type.element if isinstance(type, ShapedType) else type
 
 
+@lru_cache(4096)
 def byte_size(type: Type) -> int | None:
     """The bytes that LLVM allocates for a value, or for the elements of a tensor or memref."""
     if isinstance(type, OpaqueType):

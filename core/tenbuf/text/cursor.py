@@ -18,8 +18,8 @@ from tenbuf.text.literals import LiteralError, LiteralReader, skip_brackets
 Item = TypeVar("Item")
 
 BLANK = r"[ \t\r\n]*+(?://[^\r\n]*+[ \t\r\n]*+)*+"
-SUFFIX = r"(?:[0-9]+|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*)"
-BARE = r"[A-Za-z_][A-Za-z0-9_$.]*"
+SUFFIX = r"(?:[0-9]++|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*+)"
+BARE = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 END: Final = "\0"
 BLANK_STARTS: Final = frozenset(" \t\r\n/")

@@ -129,9 +129,11 @@ class Sighting:
         key: list[object] = [self.head, following, dialect]
         mentions: dict[str, int] = {}
         for at in range(1, len(pieces), 2):
-            key.append(mentions.setdefault(pieces[at], at))
-            if pieces[at][0] != "%":
-                key.append(pieces[at][0])
+            name = pieces[at]
+            key.append(mentions.get(name, 0))
+            mentions[name] = at
+            if name[0] != "%":
+                key.append(name[0])
         self.key: Hashable = tuple(key)
 
     def starts(self) -> list[int]:

@@ -105,13 +105,14 @@ def check_nest(nest: Nest, shapes: Sequence[Shape], exact: bool) -> None:
     for loop, along in enumerate(sizes):
         require(along or not shapes, f"has no operand axis that gives the range of loop {loop}")
         require(not exact or len(set(along)) == 1, f"has operands whose sizes differ along loop {loop}")
-    trips = [along[0] for along in sizes if along]
+    trips = tuple(along[0] for along in sizes if along)
     if None not in trips:
         for operand, (map_, shape) in enumerate(zip(nest.maps, shapes, strict=True)):
             _check_corners(operand, map_, shape, trips)
 
 
-def _check_corners(operand: int, map_: AffineMap, shape: Shape, trips: Sequence[int]) -> None:
+@lru_cache(maxsize=CACHE_SIZE)
+def _check_corners(operand: int, map_: AffineMap, shape: Shape, trips: tuple[int, ...]) -> None:
     """Like MLIR, look only at the first point and the last."""
     try:
         corners = map_.evaluate([0] * len(trips)), map_.evaluate([count - 1 for count in trips])
@@ -120,11 +121,10 @@ def _check_corners(operand: int, map_: AffineMap, shape: Shape, trips: Sequence[
     for axis, (expr, size, *ends) in enumerate(zip(map_.results, shape, *corners, strict=True)):
         if size:
             needed = max(ends) + 1
-            require(min(ends) >= 0, f"has a negative index on axis {axis} of operand #{operand}")
-            require(
-                needed == size if isinstance(expr, Dim) else needed <= size,
-                f"needs size {needed} on axis {axis} of operand #{operand}, not {size}",
-            )
+            if min(ends) < 0:
+                raise Invalid(f"has a negative index on axis {axis} of operand #{operand}")
+            if needed > size or (needed < size and isinstance(expr, Dim)):
+                raise Invalid(f"needs size {needed} on axis {axis} of operand #{operand}, not {size}")
 
 
 class Footprint(NamedTuple):
@@ -137,11 +137,13 @@ class Footprint(NamedTuple):
 @lru_cache(maxsize=CACHE_SIZE)
 def footprints(nest: Nest, types: tuple[Any, ...]) -> tuple[Footprint, ...]:
     shapes = [shape_of(type_) for type_ in types]
-    trips = [next((size for size in along if size is not None), None) for along in nest.sizes(shapes)]
-    return tuple(
-        Footprint(_is_whole(map_, shape, trips), _order(map_, shape, trips))
-        for map_, shape in zip(nest.maps, shapes, strict=True)
-    )
+    trips = tuple(next((size for size in along if size is not None), None) for along in nest.sizes(shapes))
+    return tuple(_footprint(map_, shape, trips) for map_, shape in zip(nest.maps, shapes, strict=True))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _footprint(map_: AffineMap, shape: Shape, trips: Shape) -> Footprint:
+    return Footprint(_is_whole(map_, shape, trips), _order(map_, shape, trips))
 
 
 def _is_whole(map_: AffineMap, shape: Shape, trips: Sequence[int | None]) -> bool:

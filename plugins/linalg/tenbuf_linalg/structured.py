@@ -50,7 +50,8 @@ class Structured(OpDef, DestinationStyle):
         raise NotImplementedError
 
     def input_count(self, op: Operation) -> int:
-        return op.segments[0] if op.segments else len(op.operands) - 1
+        segments = op.segments
+        return segments[0] if segments else len(op.operands) - 1
 
     def outputs(self, op: Operation) -> list[Value]:
         return op.operands[self.input_count(op) :]

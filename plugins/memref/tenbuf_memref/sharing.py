@@ -25,10 +25,11 @@ class Lifetime:
     One that is not `is_ours` is either a donated argument, or only there to be counted.
     """
 
-    __slots__ = ("buffer", "bytes", "end", "free", "is_donated", "is_ours", "size", "start")
+    __slots__ = ("buffer", "bytes", "end", "free", "is_donated", "is_ours", "material", "size", "start")
 
     def __init__(self, buffer: Value, size: Index, start: int) -> None:
         self.buffer, self.size, self.bytes = buffer, size, estimate(size)
+        self.material = buffer.type.element, buffer.type.space
         self.start = self.end = start
         self.free: Operation | None = None
         self.is_ours = self.is_donated = False
@@ -133,8 +134,7 @@ def chain(lifetimes: list[Lifetime], usage: list[int]) -> list[Chain]:
 
 
 def _fits(host: Lifetime, wanted: Lifetime) -> bool:
-    have, want = host.buffer.type, wanted.buffer.type
-    if have.element is not want.element or have.space is not want.space:
+    if host.material[0] is not wanted.material[0] or host.material[1] is not wanted.material[1]:
         return False
     if wanted.free is None:  # It leaves the block, perhaps for the caller.
         return host.is_ours and host.size == wanted.size

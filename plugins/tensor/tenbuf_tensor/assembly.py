@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from operator import add
 from typing import Any
 
 from tenbuf.api import (
@@ -37,7 +38,9 @@ from tenbuf_tensor.shapes import checked_result, is_vacant, require_same_element
 
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
-    return apply(b, lambda x, y: x + y, first, second)
+    if isinstance(first, int) and isinstance(second, int):
+        return first + second
+    return apply(b, add, first, second)
 
 
 def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:

@@ -63,6 +63,8 @@ def empty_of(b: Builder, type: TensorType, extents: Mixed) -> Value:
 
 
 def empty_like(b: Builder, tensor: Value, element: Type | None = None) -> Value:
+    if tensor.type.is_static and element is None:
+        return b.value("tensor.empty", type=tensor.type)
     return empty(b, sizes(b, tensor), element or tensor.type.element, tensor.type.encoding)
 
 

@@ -25,7 +25,7 @@ def resolve_sizes(run: Run) -> None:
 def untie_empties(run: Run) -> None:
     """Give each use an empty tensor of its own, unless the op overwrites it and so may go anywhere."""
     builder = run.builder()
-    makers = {name for name, each in run.interfaces.items() if each.overrides("origin")}
+    makers = run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
         interface = run.interface(empty)

@@ -30,12 +30,8 @@ def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
     order = Order()
     writers: dict[tuple[Value, Block | None], list[Operation]] = {}
-    readers = {
-        name
-        for name, each in run.interfaces.items()
-        if not each.overrides("writes") and (each.overrides("aliasing") or not each.overrides("expand"))
-    }
     writing = run.overriding("writes")
+    readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
     for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
         for at, tensor in enumerate(read.operands):
             if not tensor.type.is_tensor or not _follows_a_writer(tensor, read, writing):
