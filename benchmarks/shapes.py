@@ -76,6 +76,23 @@ def live_slices(ops: int) -> Lines:
 
 
 @shape
+def moving_slices(ops: int) -> Lines:
+    """The same, at offsets from a row that is known only at run time."""
+    count = ops // 4
+    whole = f"tensor<{count + 8}x16xf32>"
+    yield f"func.func @entry(%t0: {whole} {DONATED}, %row: index) -> {whole} {{"
+    for n in range(count):
+        yield f"  %at{n} = affine.apply affine_map<(i) -> (i + {n})>(%row)"
+        yield f"  %s{n} = tensor.extract_slice %t0[%at{n}, 0] [1, 16] [1, 1] : {whole} to {ROW}"
+    for n in range(count):
+        yield add(f"%u{n}", f"%s{n}", f"%s{n}", f"%s{n}")
+    for n in range(count):
+        window = f"[%at{n}, 0] [1, 16] [1, 1]"
+        yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}{window} : {ROW} into {whole}"
+    yield f"  return %t{count} : {whole}\n}}"
+
+
+@shape
 def wide_concat(ops: int) -> Lines:
     """One concat of as many computed parts as there are ops."""
     whole = f"tensor<{16 * ops}xf32>"
@@ -113,6 +130,28 @@ def branches(ops: int) -> Lines:
 
 
 @shape
+def live_branches(ops: int) -> Lines:
+    """Such a chain whose every result is read again, so that each may be any earlier one."""
+    yield f"func.func @entry(%t0: {ROW}, %c: i1) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(count := ops // 5):
+        yield f"  %t{n + 1} = scf.if %c -> {ROW} {{\n{add('%p', f'%t{n}', '%t0', '%e')}"
+        yield f"  scf.yield %p : {ROW}\n  }} else {{\n  scf.yield %t{n} : {ROW}\n  }}"
+    for n in range(count):
+        yield add(f"%t{count + n + 1}", f"%t{count + n}", f"%t{n}", "%e")
+    yield f"  return %t{2 * count} : {ROW}\n}}"
+
+
+@shape
+def selects(ops: int) -> Lines:
+    """A chain of selects between the tensor and a new one."""
+    yield f"func.func @entry(%t0: {ROW}, %c: i1) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(count := ops // 2):
+        yield add(f"%p{n}", f"%t{n}", "%t0", "%e")
+        yield f"  %t{n + 1} = arith.select %c, %p{n}, %t{n} : {ROW}"
+    yield f"  return %t{count} : {ROW}\n}}"
+
+
+@shape
 def blocks(ops: int) -> Lines:
     """The same chain written with blocks, all in one loop."""
     yield f"func.func @entry(%a: {SQUARE}, %c: i1, %d: i1) -> {SQUARE} {{\n  %e = tensor.empty() : {SQUARE}"
@@ -147,6 +186,34 @@ def wide_signature(ops: int) -> Lines:
             else f"  %r{n} = arith.negf %a{n // 4 * 4} : {ROW}"
         )
     yield f"  return {', '.join(f'%r{n}' for n in range(ops))} : {types}\n}}"
+
+
+def _each(form: str, count: int) -> str:
+    return ", ".join(form.format(n=n) for n in range(count))
+
+
+@shape
+def wide_loop(ops: int) -> Lines:
+    """One loop that carries a tensor for every two ops, as a training loop does, each to a new buffer."""
+    count = ops // 2
+    types, arguments = _each(SQUARE, count), _each(f"%a{{n}}: {SQUARE}", count)
+    yield f"func.func @entry({arguments}, %lo: index) -> ({types}) {{\n  %e = tensor.empty() : {SQUARE}"
+    yield "  %hi = arith.constant 4 : index"
+    carried = f"iter_args({_each('%x{n} = %a{n}', count)}) -> ({types})"
+    yield f"  %r:{count} = scf.for %i = %lo to %hi step %lo {carried} {{"
+    for n in range(count):
+        yield f"  %p{n} = linalg.transpose ins(%x{n} : {SQUARE}) outs(%e : {SQUARE}) permutation = [1, 0]"
+        yield add(f"%y{n}", f"%p{n}", f"%a{n}", "%e", SQUARE)
+    yield f"  scf.yield {_each('%y{n}', count)} : {types}\n  }}"
+    yield f"  return {_each('%r#{n}', count)} : {types}\n}}"
+
+
+@shape
+def located(ops: int) -> Lines:
+    """Element updates with a location for each op, as exporters write them."""
+    head, *body, end = updates(ops)
+    yield from (f'#loc{n} = loc("model.py":{n}:1)' for n in range(len(body)))
+    yield from (head, *(f"{line} loc(#loc{n})" for n, line in enumerate(body)), end)
 
 
 @shape

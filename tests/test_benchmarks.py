@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tenbuf
 from support.checking import check_in_interpreter
 from support.mlir import needs_mlir
 
@@ -96,3 +97,21 @@ def test_growth_and_the_time_limit():
 @pytest.mark.parametrize("name", SHAPES["SHAPES"])
 def test_a_shape_keeps_its_values(name):
     assert check_in_interpreter(SHAPES["program"](name, 24)).compared > 0
+
+
+@pytest.mark.parametrize("condition", [0, 1])
+def test_a_chain_of_selects_holds_few_buffers(condition):
+    after = check_in_interpreter(SHAPES["program"]("selects", 200), np.ones(16, "f"), condition).after
+    assert after.peak <= 11 * 64 and after.copied == 64 * (1 - condition)
+
+
+@pytest.mark.parametrize("condition", [0, 1])
+def test_a_long_chain_of_live_branches_is_cut_by_few_copies(condition):
+    text = SHAPES["program"]("live-branches", 750)
+    assert check_in_interpreter(text, np.ones(16, "f"), condition).after.copied <= 4 * 64
+    assert "too many other buffers" in tenbuf.explain(text).text()
+
+
+def test_many_live_slices_at_a_moving_offset_are_updated_in_place():
+    after = check_in_interpreter(SHAPES["program"]("moving-slices", 160)).after
+    assert (after.allocated, after.copied) == (0, 0)

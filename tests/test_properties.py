@@ -47,6 +47,17 @@ def test_values_and_memory(seeds):
             check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
 
 
+@pytest.mark.parametrize("seeds", BATCHES[::3], ids=str)
+def test_what_only_huge_programs_reach(seeds, monkeypatch):
+    """With these thresholds at their least, small programs take the same paths."""
+    monkeypatch.setattr("tenbuf.bufferization.places.CROWD", 1)
+    monkeypatch.setattr("tenbuf.bufferization.joins.MAX_UNDER", 1)
+    monkeypatch.setattr("tenbuf_memref.lifetimes.MAX_CANDIDATES", 0)
+    monkeypatch.setattr("tenbuf_tensor.placement.MANY_USERS", 1)
+    for seed in seeds:
+        check_seed(seed)
+
+
 @given(programs())
 @settings(max_examples=len(SEEDS) // 25, suppress_health_check=list(HealthCheck))
 def test_values_and_memory_with_shrinking(program):

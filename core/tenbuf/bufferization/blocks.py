@@ -5,6 +5,7 @@ from __future__ import annotations
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.joins import Incoming, Join, arrive
 from tenbuf.bufferization.places import FROM_HEAP, Place
+from tenbuf.bufferization.plan import Territory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.ir.layouts import common_type, conforms, identity_type
@@ -67,7 +68,7 @@ class Edges:
 
     def _hand_back(self, site: Site, carried: list[Place]) -> None:
         tracker = self.tracker
-        taken: list[Place] = []
+        taken = Territory(tracker.geometry)
         for use, own in zip(site.uses, carried, strict=True):
             place = tracker.operands[use.slot]
             is_unshared = all(
@@ -75,12 +76,12 @@ class Edges:
             )
             if (
                 is_unshared
-                and place.buffer.sources <= own.buffer.sources
+                and (place.buffer.sources is own.buffer.sources or place.buffer.sources <= own.buffer.sources)
                 and not tracker.refusal(place)
                 and conforms(place.type, own.type)
-                and not tracker.any_overlap(place, taken)
+                and not taken.meets(place)
             ):
-                taken.append(place)
+                taken.add(place)
             else:
                 tracker.relocate(
                     use.slot, tracker.reason(Cause.CARRIED, use.slot), type=identity_type(own.type)

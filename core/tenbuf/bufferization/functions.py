@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts, Site
 from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
@@ -140,7 +142,7 @@ class _Returns:
         self.tracker, self.function, self.boundary, self.assumed = tracker, function, boundary, assumed
         self.exits: list[tuple[Site, dict[int, Place]]] = []
         self.claimed: set[int] = set()
-        self.results_from: dict[int, set[int]] = {}
+        self.results_from: dict[int, set[int]] = {}  # enough of each source's to tell one from several
         self.given: set[tuple[Site, Buffer]] = set()  # the buffers that earlier results have
 
     def add(self, site: Site) -> None:
@@ -149,10 +151,13 @@ class _Returns:
     def outcomes(self) -> dict[int, Outcome]:
         for _, places in self.exits:
             places.update({number: self.tracker.resolved(place) for number, place in places.items()})
+        alike: dict[frozenset[int], set[int]] = {}
         for _, places in self.exits:
             for number, place in places.items():
-                for source in place.buffer.sources:
-                    self.results_from.setdefault(source, set()).add(number)
+                alike.setdefault(place.buffer.sources, set()).add(number)
+        for sources, numbers in alike.items():
+            for source in sources:
+                self.results_from.setdefault(source, set()).update(islice(numbers, 2))
         found = {}
         for number, tensor in enumerate(self.function.attrs["function_type"].results):
             if not tensor.is_tensor:
@@ -175,7 +180,9 @@ class _Returns:
         places = [each[number] for _, each in self.exits]
         if not places or any(place.buffer is not places[0].buffer for place in places):
             return None
-        at = min(places[0].buffer.sources)
+        if len(places[0].buffer.sources) > 1:
+            return None
+        (at,) = places[0].buffer.sources
         home = self.tracker.plan.places[self.function.body.args[at]] if at >= 0 else None
         if home is None or home.buffer is not places[0].buffer:
             return None

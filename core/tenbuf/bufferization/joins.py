@@ -12,6 +12,8 @@ from tenbuf.ir.layouts import common_type, identity_type
 from tenbuf.ir.nodes import Value
 from tenbuf.ir.types import MemRefType
 
+MAX_UNDER = 64  # live buffers that a value may be; a copy ends a longer chain, whose cost would be cubic
+
 # The places that each value may get, in the order that their edges were swept.
 Incoming = dict[Value, list[Place]]
 
@@ -22,6 +24,8 @@ def arrive(tracker: Tracker, incoming: Incoming, target: Value, slot: int) -> No
     if places and places[0].type.space is not tracker.operands[slot].type.space:
         type_ = identity_type(target.type, places[0].type.space)
         tracker.relocate(slot, tracker.reason(Cause.LAYOUT, slot), type=type_)
+    elif len(tracker.operands[slot].buffer.under) > MAX_UNDER:
+        tracker.relocate(slot, tracker.reason(Cause.TANGLED, slot))
     places.append(tracker.operands[slot])
 
 
@@ -77,5 +81,5 @@ def inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
 
 def _homes(places: Iterable[Place]) -> list[Home]:
     # A loop's carried buffer learns what it lies under only when the loop ends, so look one level further.
-    direct = [home for place in places for home in place.homes]
+    direct = dict.fromkeys([home for place in places for home in place.homes])
     return list(dict.fromkeys([*direct, *[home for buffer, _ in direct for home in buffer.under]]))

@@ -9,8 +9,8 @@ from __future__ import annotations
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.joins import Join
 from tenbuf.bufferization.passive import Passive
-from tenbuf.bufferization.places import FROM_HEAP, Place
-from tenbuf.bufferization.plan import Action, LoopPlan, Move, overlap
+from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place
+from tenbuf.bufferization.plan import Action, LoopPlan, Move, Territory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.ir.behaviour import Flow
@@ -29,6 +29,7 @@ class Loop:
         self.carried: dict[int, Place] = {}
         self.keeps_shape: set[int] = set()
         self.forwarded: dict[Value, Place] = {}  # what a `while` passes to its second region
+        self.holders: dict[Buffer, list[Value]] = {}  # those of them in each buffer
         self.successors: dict[int, int] = {}  # slot: the slot whose whole buffer it gets next
         self._sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
         for slot, init in self.inits.items():
@@ -72,6 +73,7 @@ class Loop:
         for use in condition.uses:
             argument = arguments[use.slot - 1]
             self.forwarded[argument] = self.tracker.operands[use.slot]
+            self.holders.setdefault(self.forwarded[argument].buffer, []).append(argument)
             self.tracker.define(argument, self.forwarded[argument])
 
     def hand_back(self, site: Site) -> None:
@@ -79,34 +81,34 @@ class Loop:
         tracker, count = self.tracker, len(site.op.operands)
         yielded = {slot: tracker.operands[slot + count] for slot in self.carried}
         self.plan.pinned = [slot for slot, place in yielded.items() if place.is_at(self.carried[slot])]
-        moving = {slot: place for slot, place in yielded.items() if slot not in self.plan.pinned}
+        moving = {slot: place for slot, place in yielded.items() if not place.is_at(self.carried[slot])}
         # A window must keep its layout, so its buffer stays put and is given to no other slot.
-        rigid = [slot for slot in moving if slot in self.keeps_shape and self.carried[slot].type.layout]
-        taken = [self.carried[slot] for slot in (*self.plan.pinned, *rigid)] if moving else []
-        restored, copied = rigid.copy(), []
+        rigid = {slot: None for slot in moving if slot in self.keeps_shape and self.carried[slot].type.layout}
+        geometry = tracker.geometry
+        taken = Territory(
+            geometry, [self.carried[slot] for slot in (*self.plan.pinned, *rigid)] if moving else []
+        )
+        sources = Territory(geometry, yielded.values() if moving else [])
+        restored, copied = list(rigid), []
         for slot, place in moving.items():
             if slot in rigid:
                 continue
-            if self._can_carry(slot, place) and not tracker.any_overlap(place, taken):
-                taken.append(place)
-            elif slot in self.keeps_shape and not tracker.any_overlap(
-                self.carried[slot], [*yielded.values()]
-            ):
+            if self._can_carry(slot, place) and not taken.meets(place):
+                taken.add(place)
+            elif slot in self.keeps_shape and not sources.meets(self.carried[slot]):
                 restored.append(slot)
             else:
                 copied.append(slot)
-        targets = [self.carried[slot] for slot in restored]
-        for slot in copied + [slot for slot in restored if tracker.any_overlap(yielded[slot], targets)]:
+        targets = Territory(geometry, [self.carried[slot] for slot in restored])
+        for slot in copied + [slot for slot in restored if targets.meets(yielded[slot])]:
             type_ = identity_type(self.carried[slot].type)
             moving[slot] = tracker.relocate(
                 slot + count, tracker.reason(Cause.CARRIED, slot + count), type=type_
             )
+        written = Territory(geometry, [*self.carried.values(), *moving.values()] if self.passive else [])
         for slot, own in self.passive.items():
             place, is_lent = tracker.operands[slot + count], tracker.facts.passive[self.op].slots[slot]
-            is_apart = is_lent or not (
-                tracker.refusal(place)
-                or tracker.any_overlap(place, [*self.carried.values(), *moving.values()])
-            )
+            is_apart = is_lent or not (tracker.refusal(place) or written.meets(place))
             if not is_apart or not conforms(place.type, own.type):
                 tracker.relocate(
                     slot + count, tracker.reason(Cause.CARRIED, slot + count), type=identity_type(own.type)
@@ -117,19 +119,22 @@ class Loop:
             tracker.add_move(site.op, move)
             del moving[slot]
         self.plan.pinned += restored
+        slots, handed = (
+            {self.carried[slot].buffer: slot for slot in moving},
+            Territory(geometry, moving.values()),
+        )
         for slot, place in moving.items():
-            self._trace(slot, place, moving, site)
+            if place.buffer in slots and place.is_at(self.carried[slots[place.buffer]]):
+                self.successors[slot] = slots[place.buffer]
+            if not handed.meets(self.carried[slot]):
+                self._find_spare(slot, place, site)
 
     def _can_carry(self, slot: int, place: Place) -> bool:
         return not self.tracker.refusal(place) and conforms(place.type, self.carried[slot].type)
 
-    def _trace(self, slot: int, place: Place, moving: dict[int, Place], site: Site) -> None:
-        """See whether the slot gets another's buffer, or can swap with a spare instead of allocating anew."""
-        own = self.carried[slot]
-        for other in moving:
-            if place.is_at(self.carried[other]):
-                self.successors[slot] = other
-        maker = place.buffer.maker
+    def _find_spare(self, slot: int, place: Place, site: Site) -> None:
+        """See whether a slot whose buffer is left over can swap with a spare instead of allocating anew."""
+        own, maker = self.carried[slot], place.buffer.maker
         if isinstance(maker, Value):
             made_in, type_ = maker.block, self.tracker.plan.places[maker].type
         elif isinstance(maker, Move):
@@ -137,7 +142,9 @@ class Loop:
         else:
             return
         holders = [
-            argument for argument, held in self.forwarded.items() if held.is_at(own) and held.type is own.type
+            argument
+            for argument in self.holders.get(own.buffer, [])
+            if self.forwarded[argument].is_at(own) and self.forwarded[argument].type is own.type
         ]
         holders += [self.op.body.args[slot]] if self.op.kind.flow is Flow.LOOP else []
         if (
@@ -147,7 +154,6 @@ class Loop:
             and made_in is site.op.block
             and type_ is own.type
             and place.extent == place.buffer.extent
-            and not any(overlap(self.tracker.geometry, own, other) for other in moving.values())
         ):
             self.plan.spares[slot] = maker, holders[0]
 
@@ -163,22 +169,24 @@ class Loop:
         if trips is not None and all(slot in self.successors or slot in plan.spares for slot in loose):
             known.update((slot, self._after(slot, trips)) for slot in loose)
         homes = [home for slot in loose for home in self.inits[slot].homes]
-        reachable = [
-            home for home in homes if home[0].horizon > self.site.end or home[0].published is not None
-        ]
+        reachable = tuple(
+            [home for home in homes if home[0].horizon > self.site.end or home[0].published is not None]
+        )
+        is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         for slot, place in self.carried.items():
-            place.buffer.under = tuple(self.inits[slot].homes if slot in pinned else reachable)
+            place.buffer.under = tuple(self.inits[slot].homes) if slot in pinned else reachable
             place.buffer.horizon = self.site.end
             tracker.carriers.remove(place.buffer)
-            place.buffer.is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
+            place.buffer.is_scratch = is_scratch
         if op.kind.flow is not Flow.WHILE:
             for slot, place in (self.carried | self.passive).items():
                 tracker.define(op.results[slot], known.get(slot, place).with_type(place.type))
             return
-        incoming = {}
-        for argument, place in self.forwarded.items():
-            same = [init.with_type(place.type) for s, init in known.items() if place.is_at(self.carried[s])]
-            incoming[op.results[argument.index]] = same or [place]
+        incoming = {op.results[argument.index]: [place] for argument, place in self.forwarded.items()}
+        for slot, init in known.items():
+            for argument in self.holders.get(self.carried[slot].buffer, []):
+                if (place := self.forwarded[argument]).is_at(self.carried[slot]):
+                    incoming[op.results[argument.index]] = [init.with_type(place.type)]
         join, carriers = (
             Join(tracker, incoming, self.site.end),
             {each.buffer for each in self.carried.values()},

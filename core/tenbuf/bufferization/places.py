@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from tenbuf.bufferization.extents import Extent
 from tenbuf.bufferization.reasons import Cause
+from tenbuf.ir.indices import Index, terms_of
 from tenbuf.ir.nodes import Value
 from tenbuf.ir.types import MemRefType
 
 # Where a buffer's memory may come from: these two, or the number of a function argument.
 HEAP, ELSEWHERE = -1, -2
 FROM_HEAP = frozenset([HEAP])
-CROWD = 16  # residents, past which those with static extents are shelved by offset
+CROWD = 16  # residents, past which they are shelved by offset
+NO_AXIS = -1
+_start = itemgetter(0)
 
 
 class Buffer:
@@ -42,25 +45,37 @@ class Buffer:
         self.maker: object = None  # the result or the move that allocates it
         self.under: tuple[Home, ...] = ()
         self.residents: list[Resident] = []
-        self.shelves: dict[int, Shelf] | None = None
+        self.shelves: dict[tuple[int, Index], Shelf] | None = None
+
+    @property
+    def is_vacant(self) -> bool:
+        return not self.residents and not self.shelves
 
     def house(self, resident: Resident) -> None:
-        if (
-            len(self.residents) >= CROWD
-            and (axis := _narrowest_axis(resident.extent, self.extent)) is not None
-        ):
-            if self.shelves is None:
-                self.shelves = {}
-            self.shelves.setdefault(axis, Shelf(axis)).add(resident)
-        else:
+        if len(self.residents) < CROWD:
             self.residents.append(resident)
+            return
+        if self.shelves is None:
+            self.shelves = {}
+        axis = _narrowest_axis(resident.extent, self.extent)
+        base, span = _span(resident.extent, axis) or (0, range(1))
+        self.shelves.setdefault((axis, base), Shelf()).add(resident, span)
 
-    def neighbours(self, extent: Extent, now: int) -> list[Resident]:
+    def neighbours(self, extent: Extent, now: int) -> Iterable[Resident]:
         """The residents that may meet `extent`. Those not used from `now` on are forgotten."""
-        self.residents = found = [resident for resident in self.residents if resident.horizon >= now]
-        if self.shelves:
-            return found + [each for shelf in self.shelves.values() for each in shelf.near(extent, now)]
-        return found
+        self.residents = [resident for resident in self.residents if resident.horizon >= now]
+        return self._with_shelved(self.shelves, extent, now) if self.shelves else self.residents
+
+    def _with_shelved(
+        self, shelves: dict[tuple[int, Index], Shelf], extent: Extent, now: int
+    ) -> Iterator[Resident]:
+        """One at a time, since a few that are in the way settle the question."""
+        yield from self.residents
+        for (axis, base), shelf in list(shelves.items()):
+            found = _span(extent, axis)
+            yield from shelf.near(found[1] if found and found[0] == base else None, now)
+            if not shelf.entries:
+                del shelves[axis, base]
 
 
 Home = tuple[Buffer, Extent]
@@ -120,41 +135,41 @@ class Resident:
 
 
 class Shelf:
-    """Residents sorted by their offset along one axis, so that many slices of one buffer stay cheap."""
+    """Residents whose offsets along one axis differ by constants, sorted, so that many slices stay cheap."""
 
-    def __init__(self, axis: int) -> None:
-        self.axis = axis
+    def __init__(self) -> None:
         self.widest = 0
         self.entries: list[tuple[int, Resident]] = []
 
-    def add(self, resident: Resident) -> None:
-        span = _static_span(resident.extent, self.axis)
-        assert span is not None
-        self.widest = max(self.widest, len(span))
-        insort(self.entries, (span.start, resident), key=itemgetter(0))
+    def add(self, resident: Resident, span: range) -> None:
+        self.widest = max(self.widest, span.stop - span.start)
+        insort(self.entries, (span.start, resident), key=_start)
 
-    def near(self, extent: Extent, now: int) -> Iterator[Resident]:
-        start, stop = 0, len(self.entries)
-        if (span := _static_span(extent, self.axis)) is not None:
-            start = bisect_left(self.entries, span.start - self.widest + 1, key=itemgetter(0))
-            stop = bisect_left(self.entries, span.stop, key=itemgetter(0))
-        self.entries[start:stop] = alive = [
-            each for each in self.entries[start:stop] if each[1].horizon >= now
-        ]
-        return map(itemgetter(1), alive)
+    def near(self, span: range | None, now: int) -> Iterator[Resident]:
+        at = 0 if span is None else bisect_left(self.entries, span.start - self.widest + 1, key=_start)
+        while at < len(self.entries) and (span is None or self.entries[at][0] < span.stop):
+            resident = self.entries[at][1]
+            if resident.horizon < now:
+                self.entries.pop(at)
+            else:
+                at += 1
+                yield resident
 
 
-def _static_span(extent: Extent, axis: int) -> range | None:
+def _span(extent: Extent, axis: int) -> tuple[Index, range] | None:
+    """The part of an axis' offset that is not constant, and the positions covered from there on."""
+    if axis == NO_AXIS:
+        return None
     offset, size, stride = (extent.reshapes[0].box if extent.reshapes else extent.box)[axis]
-    if isinstance(offset, int) and isinstance(size, int) and isinstance(stride, int) and stride > 0:
-        return range(offset, offset + (size - 1) * stride + 1)
-    return None
+    if not (isinstance(size, int) and isinstance(stride, int) and stride > 0):
+        return None
+    start = terms_of(offset).get((), 0)
+    return offset - start, range(start, start + (size - 1) * stride + 1)
 
 
-def _narrowest_axis(extent: Extent, all_: Extent) -> int | None:
-    shares = [
-        (len(span) / (size if isinstance(size, int) and size else 2**32), axis)
-        for axis, (_, size, _) in enumerate(all_.box)
-        if (span := _static_span(extent, axis)) is not None and len(span) != size
-    ]
-    return min(shares)[1] if shares else None
+def _narrowest_axis(extent: Extent, all_: Extent) -> int:
+    shares = []
+    for axis, (_, size, _) in enumerate(all_.box):
+        if (found := _span(extent, axis)) and (length := found[1].stop - found[1].start) != size:
+            shares.append((length / (size if isinstance(size, int) and size else 2**32), axis))
+    return min(shares)[1] if shares else NO_AXIS

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import HEAP, Place
+from tenbuf.bufferization.places import HEAP, Buffer, Place
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import blocks_in_cycles
@@ -169,3 +170,24 @@ def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
         for buffer, extent in first.homes
         for other, other_extent in second.homes
     )
+
+
+class Territory:
+    """Places, filed by the buffers that they may lie in, so that a question looks at few of them."""
+
+    def __init__(self, geometry: Geometry, places: Iterable[Place] = ()) -> None:
+        self.geometry = geometry
+        self.places: dict[Buffer, list[Place]] = {}
+        for place in places:
+            self.add(place)
+
+    def add(self, place: Place) -> None:
+        for buffer, _ in place.homes:
+            self.places.setdefault(buffer, []).append(place)
+
+    def meets(self, place: Place) -> bool:
+        for buffer, _ in place.homes if self.places else []:
+            for other in self.places.get(buffer, []):
+                if overlap(self.geometry, place, other):
+                    return True
+        return False

@@ -17,6 +17,7 @@ class Cause(Enum):
     UNPUBLISHED = "a thread may write only the part of a shared output that it publishes"
     LAYOUT = "the op needs another layout than the value has"
     INSERTED = "the value was not computed where it is inserted"
+    TANGLED = "the value may live in too many other buffers to keep track of"
     CARRIED = "the value is not in a buffer that the loop can carry on"
     RETURNED = "a result must be a buffer of its own, for the caller to free"
     SPARE = "a loop swaps this buffer with the one that it carries, instead of allocating in every round"

@@ -263,14 +263,16 @@ class Sweep:
             if ELSEWHERE in outcome.sources:
                 places.append(tracker.origin_place(result, Origin.READ_ONLY, None))
         join = Join(tracker, incoming, site.start)
-        sharers = [outcome.group for outcome in summary.outcomes.values()]
+        sharers: dict[int, int] = {}
+        for outcome in summary.outcomes.values():
+            sharers[outcome.group] = sharers.get(outcome.group, 0) + 1
         for number, outcome in summary.outcomes.items():
             result = op.results[number]
             if outcome.is_argument:
                 place = incoming[result][0]
                 if place.type.shape != result.type.shape:
                     place = place.with_type(place.type.with_shape(result.type.shape))
-            elif outcome.sources == FROM_HEAP and sharers.count(outcome.group) == 1:
+            elif outcome.sources == FROM_HEAP and sharers[outcome.group] == 1:
                 place = incoming[result][0].with_type(outcome.type)
             else:
                 place = join.chosen(result, outcome.type)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.loops import Loop
-from tenbuf.bufferization.plan import Action, Move, same_memory
+from tenbuf.bufferization.plan import Action, Move, Operand, Territory, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run, is_overwritten
 from tenbuf.errors import BufferizeError
@@ -41,11 +41,13 @@ class Published(dict[Value, list[Extent]]):
 class Sharing:
     """What the threads of one loop publish to one shared output."""
 
-    def __init__(self, run: Run, geometry: Geometry, loop: Operation, shared: Value) -> None:
+    def __init__(
+        self, run: Run, geometry: Geometry, loop: Operation, shared: Value, targets: list[Operand]
+    ) -> None:
         self.run, self.geometry, self.loop = run, geometry, loop
         self.all = geometry.extent_of(shared)
-        self.targets = {(op, at) for op, _, at in publishers(run, loop) if op.operands[at] is shared}
-        self.windows = [self.touched(op, at) for op, at in self.targets]
+        self.targets = set(targets)
+        self.windows = [self.touched(op, at) for op, at in targets]
         self._private: dict[Extent, bool] = {}
 
     def touched(self, op: Operation, slot: int) -> Extent:
@@ -76,18 +78,23 @@ class Sharing:
 
 def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
     """Make each thread take from the shared output what is its own, and all else from the init."""
-    count = len(loop.operands)
+    count, targets = len(loop.operands), dict[Value, list[Operand]]()
+    for op, _, at in publishers(run, loop):
+        targets.setdefault(op.operands[at], []).append((op, at))
+    within: list[Operation] = []
     for position in inits(loop):
         init, shared = loop.operands[position], loop.body.args[position - count]
-        sharing = Sharing(run, geometry, loop, shared)
+        sharing = Sharing(run, geometry, loop, shared, targets.get(shared, []))
         run.state(Published)[shared] = sharing.windows
         for op, slot in shared.uses():
             is_safe = (op, slot) in sharing.targets or sharing.is_private(sharing.touched(op, slot))
             if not is_safe and not sharing.only_publishes(op, slot):
                 op.set_operand(slot, init)
         if run.options.optimize and len(init.users) > 1:
-            for op in loop.walk()[1:]:
-                if init in op.operands:
+            within = within or loop.walk()
+            # Either list may be long, so the shorter is gone through.
+            for op in within if len(within) < len(init.users) else list(init.users):
+                if op is not loop and op in init.users and op.is_within(loop):
                     slot = op.operands.index(init)
                     extent = sharing.touched(op, slot)
                     own = any(geometry.contains(window, extent) for window in sharing.windows)
@@ -114,10 +121,10 @@ def publish(loop: Loop) -> None:
         tracker.plan.inserts[op] = tracker.operands[source], target
         if not same_memory(tracker.operands[source], target):
             pending.append((op, source, target))
-    targets = [target for _, _, target in pending]
+    targets = Territory(tracker.geometry, [target for _, _, target in pending])
     for op, source, target in pending:
         tracker.enter(sites[op])
-        if tracker.any_overlap(tracker.operands[source], targets):
+        if targets.meets(tracker.operands[source]):
             staged = tracker.new_place(op.operands[source], sites[op].start)
             move = Move(Action.COPY, [(op, source)], staged.type, tracker.reason(Cause.OVERLAP, source))
             tracker.add_move(loop.op.body.terminator, move)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 from tenbuf.bufferization.extents import Extent, Geometry, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin, Relation
 from tenbuf.bufferization.needs import Needs
 from tenbuf.bufferization.places import ELSEWHERE, HEAP, Buffer, Place, Resident
-from tenbuf.bufferization.plan import Action, Move, Plan, overlap, same_memory
+from tenbuf.bufferization.plan import Action, Move, Plan, Territory, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
@@ -45,11 +44,12 @@ class Tracker:
         self.written: set[int] = set()  # the sources of every buffer written
         self.escaped: set[int] = set()
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
-        self._claimed: dict[Buffer, list[Place]] = {}
+        self._claimed = Territory(geometry)  # by the operands of this op that are written
+        self._noted: set[frozenset[int]] = set()  # the sets of sources that `written` holds
 
     def enter(self, site: Site) -> None:
         self.site = site
-        self._claimed.clear()
+        self._claimed.places.clear()
         operands, self.operands = site.op.operands, {}
         try:
             for use in site.uses:
@@ -103,8 +103,8 @@ class Tracker:
     def reason(self, cause: Cause, slot: int, reader: Use | None = None) -> Reason:
         op = self.site.op
         value = op.operands[slot]
-        arguments = [source for source in self.operands[slot].buffer.sources if source >= 0]
-        argument = min(arguments) if arguments and cause in (Cause.ARGUMENT, Cause.RETURNED) else None
+        sources = self.operands[slot].buffer.sources if cause in (Cause.ARGUMENT, Cause.RETURNED) else ()
+        argument = min([source for source in sources if source >= 0], default=None)
         read = reader.op.location if reader else None
         return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op), slot)
 
@@ -129,10 +129,11 @@ class Tracker:
             place = borrowed or self.relocate(
                 slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
             )
-        self.written.update(place.buffer.sources)
+        if place.buffer.sources not in self._noted:
+            self._noted.add(place.buffer.sources)
+            self.written.update(place.buffer.sources)
         if self.site.write_count > 1:
-            for buffer, _ in place.homes:
-                self._claimed.setdefault(buffer, []).append(place)
+            self._claimed.add(place)
         return place
 
     def _explain(self, obstacle: Cause | Blockers, use: Use, keeps: bool) -> Reason:
@@ -148,7 +149,7 @@ class Tracker:
 
     def _is_blank(self, value: Value, place: Place) -> bool:
         """An empty tensor that holds nothing yet ties its users to nothing, so each may allocate late."""
-        return place.buffer.maker is value and value in self.undefined and not place.buffer.residents
+        return place.buffer.maker is value and value in self.undefined and place.buffer.is_vacant
 
     def _suits(self, use: Use, place: Place) -> bool:
         """Whether the result, which may go anywhere, would not have to be copied out of this place."""
@@ -216,9 +217,8 @@ class Tracker:
         if cause := Cause.REQUESTED if self.always_copy else self.refusal(place):
             return cause
         geometry, site, hits = self.geometry, self.site, None
-        for buffer, _ in place.homes if self._claimed else ():
-            if any(overlap(geometry, place, other) for other in self._claimed.get(buffer, ())):
-                return Cause.OVERLAP
+        if self._claimed.meets(place):
+            return Cause.OVERLAP
         if place.buffer.published is not None and not self._may_publish(place.buffer, self._hits(use, place)):
             return Cause.UNPUBLISHED
         blockers: Blockers = []
@@ -362,6 +362,3 @@ class Tracker:
             self.needs.reader(value, None, (self.geometry.extent_of(value),), 0, lambda use: False)
             is not None
         )
-
-    def any_overlap(self, place: Place, others: Sequence[Place]) -> bool:
-        return any(overlap(self.geometry, place, other) for other in others)

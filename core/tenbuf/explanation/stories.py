@@ -28,6 +28,7 @@ COPIES = {
     ),
     Cause.LAYOUT: (", since {op} needs another layout or memory space", "needed here"),
     Cause.INSERTED: (" into place by {op}", "copied into place here"),
+    Cause.TANGLED: (", since it may live in too many other buffers to keep track of", "passed on here"),
     Cause.CARRIED: (", since the loop cannot carry its buffer into the next round", "passed on here"),
     Cause.RETURNED: (
         ", since a result needs a buffer of its own, and it may live in {home}",

@@ -26,6 +26,7 @@ from tenbuf_memref.pointers import Pointers, Trace, is_pointer
 
 OnExit = Callable[[Operation, Owned], object]
 FOREVER = 2**62
+MAX_CANDIDATES = 8  # allocations that are held only because one value may be any of them
 
 
 class Lifetimes:
@@ -81,6 +82,8 @@ class Lifetimes:
             owned.update(
                 self._op(op, {root: owned[root] for root in dying} if dying and op.regions else {}, owned)
             )
+            if len(dying) > MAX_CANDIDATES and len(op.results) == 1 and not op.regions and op.next:
+                self._narrow(op.result, op.next, dying, owned)
             for result in op.results:
                 until = last_use.get(result, at)
                 for root in roots.get(result, ()):
@@ -93,6 +96,16 @@ class Lifetimes:
                     if deadlines[root] == at and root in owned:
                         ledger.free(root, owned.pop(root), builder)
         return owned
+
+    def _narrow(self, chosen: Value, following: Operation, dying: list[Value], owned: Owned) -> None:
+        """Let a value own whichever of many dying roots it is, or a chain of selects would hold them all."""
+        ledger = self.ledger
+        if chosen.type.is_memref and chosen not in owned:
+            candidates = set(ledger.roots[chosen])
+            leaving = {root: owned.pop(root) for root in dying if root in candidates and root in owned}
+            edge = ledger.hand_over(following, [chosen], leaving)
+            if ledger.receive([chosen], [edge]):
+                owned[chosen] = edge.flags[0]
 
     def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""

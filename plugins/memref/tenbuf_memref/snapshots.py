@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from tenbuf.api import (
@@ -59,9 +60,11 @@ class _Scope:
         is_own = "restrict" in op.attrs and all(map(_is_heap_memory, bases))
         if end == FOREVER and is_private(self.owner) and not is_own:
             return True  # The caller may write it next, or it ends with this function.
-        for writer in self.writers:
-            number = self.numbers[writer]
-            if not start <= number <= end or (number == end and self._writes_back(writer, op)):
+        for at in range(bisect_left(self.writers, start, key=self.numbers.__getitem__), len(self.writers)):
+            writer = self.writers[at]
+            if self.numbers[writer] > end:
+                break
+            if self.numbers[writer] == end and self._writes_back(writer, op):
                 continue
             for changed in _changed_by(writer):
                 others = self._bases(changed) if changed else {None}

@@ -34,6 +34,7 @@ from tenbuf_tensor.markers import Claim, Scratch
 from tenbuf_tensor.updates import updated_window
 
 MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
+MANY_USERS = 64  # past which a value's users are looked at only once
 MAX_FEEDERS = 16  # elementwise ops in a row that are sent to one place
 Reshape = Callable[[Builder, Value], Value]
 
@@ -79,6 +80,7 @@ class _Placer:
         self.builder = run.builder()
         self.order = Order()
         self.aimed: set[Value] = set()
+        self.takers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
         self.updated_slots: dict[Value, int | None] = {}
         self.chain_starts: dict[Value, Value] = {}
         self.obstacles = run.state(SettledInserts).obstacles
@@ -110,25 +112,27 @@ class _Placer:
                 continue
             carried = loop.body.args[slot]
             if loop.kind.flow is Flow.WHILE:
-                forwarded = loop.body.terminator.operands[1:]
-                if carried not in forwarded:
+                if loop.body.terminator not in carried.users:
                     continue
-                carried = body.args[forwarded.index(carried)]
+                carried = body.args[loop.body.terminator.positions_of(carried)[0] - 1]
             if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
                 continue
-            if body.terminator.operands.count(carried) == 0 and self._is_only_read_besides(
-                value, body.terminator
-            ):
+            if body.terminator not in carried.users and self._is_only_read_besides(value, body.terminator):
                 self._aim(value, Target(carried, is_carried=True))
 
     def _is_only_read_besides(self, value: Value, consumer: Operation) -> bool:
-        for op, slot in value.uses() if len(value.users) > 1 else ():
-            interface = self.run.interface(op)
-            if op is not consumer and (
-                interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot)
-            ):
-                return False
-        return True
+        if len(value.users) <= 1:
+            return True
+        takers = self.takers.get(value)
+        if takers is None:
+            takers = [op for op, slot in value.uses() if not self._only_reads(op, slot)]
+            if len(value.users) > MANY_USERS:
+                self.takers[value] = takers
+        return all(op is consumer for op in takers)
+
+    def _only_reads(self, op: Operation, slot: int) -> bool:
+        interface = self.run.interface(op)
+        return not (interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot))
 
     def _aim(self, value: Value, target: Target, feeders: int = MAX_FEEDERS) -> None:
         """Walk back to the op that first writes the value's buffer, and give it the target."""
