@@ -12,6 +12,7 @@ import tenbuf
 from support.checking import parse
 from support.mlir import LLVM_BIN, mlir_opt, needs_mlir
 from support.mutations import mutated, outcome
+from tenbuf.api import Block, Builder, Region
 from tenbuf.cli import main
 from tenbuf.limits import MAX_NESTING
 from tenbuf.text import scanning
@@ -340,6 +341,20 @@ def test_each_copy_of_an_op_keeps_its_own_locations(seed):
     ops = module.functions()[0].body.ops()[:-1]
     found = [[each.location.annotation or "" for each in (op.body.args[0], op.body.last, op)] for op in ops]
     assert found == written
+
+
+def test_a_location_in_a_comment_is_not_the_ops():
+    lines = [f'"a.b"() : () -> ()\tloc("a":1:1) // was loc("a":{line}:1)\n' for line in (1, 1, 9, 9)]
+    assert str(parse("".join(lines))).count('loc("a":1:1)') == 4
+
+
+def test_regions_that_were_built_too_deep_are_refused():
+    module = parse("")
+    block = module.body
+    for _ in range(2000):
+        block = Builder(module.context, block).create("builtin.module", regions=[Region(Block())]).body
+    with pytest.raises(tenbuf.VerifyError, match="nest more than 256 deep"):
+        tenbuf.bufferize(module)
 
 
 def test_damaged_files_get_a_diagnostic_or_valid_output():

@@ -12,6 +12,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 HERE = Path(__file__).parent
+BUILT = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
 TABLES = "tenbuf/text/prebuilt.py"
 
 
@@ -21,7 +22,7 @@ class Hook(BuildHookInterface[Any]):
         if version == "editable":  # What is built would hide every edit.
             return
         for package in self.build_config.packages:
-            shutil.copytree(Path(self.root, package), self._stage / Path(package).name)
+            shutil.copytree(Path(self.root, package), self._stage / Path(package).name, ignore=BUILT)
         self._run("tables.py", TABLES).check_returncode()
         build_data["force_include"][str(self._stage / TABLES)] = TABLES
         if os.environ.get("TENBUF_COMPILE") == "0":

@@ -1,6 +1,7 @@
 """tenbuf turns MLIR tensor programs into memref programs."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ else:
         for home in ("errors", "library", "interpreter.reports") if name in __all__ else ():
             if found := getattr(import_module(f"tenbuf.{home}"), name, None):
                 return globals().setdefault(name, found)
+        if name.isidentifier() and find_spec(f"tenbuf.{name}"):
+            return import_module(f"tenbuf.{name}")
         raise AttributeError(f"module 'tenbuf' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

@@ -31,7 +31,7 @@ class Context:
     def __init__(
         self, plugins: Iterable[object] = (), *, blocked: Iterable[str] = (), allow_unregistered: bool = True
     ) -> None:
-        self.allow_unregistered = allow_unregistered
+        self.allow_unregistered = bool(allow_unregistered)
         self.plugins: list[Plugin] = load_plugins(plugins, blocked)
         self.definitions: dict[str, OpDef] = {kind.name: kind() for kind in BUILTIN_OPS}
         self.interfaces: dict[str, Any] = {}

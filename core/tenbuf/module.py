@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from tenbuf.errors import Diagnostic, Location, Source
+from tenbuf.errors import Diagnostic, Location, OptionError, Source
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols
@@ -19,6 +19,7 @@ from tenbuf.text.printer import Printer
 if TYPE_CHECKING:
     from tenbuf.context import Context
 
+LOCATIONS = ("none", "written", "all")
 BYTECODE_MAGIC = re.compile("ML.R", re.S)
 _alias = re.compile(rf"([#!]{SUFFIX})").match
 # A pattern that opens with one fixed character is searched for several times faster.
@@ -84,7 +85,11 @@ class Module:
     @bulk_work
     def text(self, *, generic: bool = False, locations: str = "written", aliases: bool = True) -> str:
         """MLIR text. `locations` is "none", "written" or "all"; without `aliases` they are spelled out."""
-        return self.printed_by(Printer(self.aliases if aliases else {}, generic, locations, self.context))
+        if locations not in LOCATIONS:
+            raise OptionError(f"`locations` is one of {', '.join(LOCATIONS)}, not {locations!r:.80}")
+        return self.printed_by(
+            Printer(self.aliases if aliases else {}, bool(generic), locations, self.context)
+        )
 
     def printed_by(self, printer: Printer) -> str:
         body = printer.operation(self.op)

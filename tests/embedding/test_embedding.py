@@ -215,3 +215,12 @@ def test_threads_with_contexts_of_their_own_and_a_shared_one():
         sys.setswitchinterval(interval)
     assert outcomes == [([factor] * factor, str(tenbuf.bufferize(shared))) for factor in range(1, 13)]
     assert gc.isenabled() and sys.getrecursionlimit() == limit
+
+
+def test_flags_may_be_anything_true_or_false():
+    text = '"a.b"() : () -> ()'
+    assert '"builtin.module"' in tenbuf.parse(text).text(generic=1)
+    with pytest.raises(tenbuf.ParseError, match="no plugin defines"):
+        tenbuf.parse(text, context=tenbuf.Context(allow_unregistered=0))
+    with pytest.raises(tenbuf.OptionError, match="`locations` is one of"):
+        tenbuf.parse(text).text(locations=None)

@@ -167,3 +167,24 @@ def test_the_script_works_between_two_mlir_opts():
     flags = ["--one-shot-bufferize=bufferize-function-boundaries", "--mlir-print-op-generic"]
     printed = subprocess.check_output(command + flags, input=mlir_opt(PROGRAM, flags[1]), text=True)
     assert mlir_opt(printed, "--canonicalize") == mlir_opt(PROGRAM, flags[0], "--canonicalize")
+
+
+def test_what_follows_two_dashes_is_a_file(opt):
+    assert "@set" in opt("--").out
+    assert "these were given: a.mlir, --cse" in opt("-- --cse", status=1).err
+
+
+@pytest.mark.parametrize("command", ["opt", "bufferize"])
+def test_standard_error_may_be_closed(opt, monkeypatch, command):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert "@set" in opt("", command=command).out
+    monkeypatch.setattr(sys, "stderr", None)
+    assert opt("", "nonsense", status=1, command=command).out == ""
+
+
+def test_the_output_may_be_named_before_or_after_the_input(opt):
+    expected = opt("", command="bufferize").out
+    assert opt("-o after.mlir", command="bufferize").out == ""
+    with pytest.raises(SystemExit, match="0"):
+        main(["bufferize", "-o", "before.mlir", "a.mlir"])
+    assert Path("before.mlir").read_text() == Path("after.mlir").read_text() == expected

@@ -128,6 +128,8 @@ def test_answers_that_only_behave_like_the_declared_ones_are_taken():
 def test_a_fault_of_the_program_is_not_the_plugins():
     with pytest.raises(tenbuf.VerifyError, match="needs one result"):
         use(Negate, NEGATE.replace("-> tensor<4xf32>\n", "-> tensor<5xf32>\n").replace("%r :", "%a :"))
+    with pytest.raises(tenbuf.VerifyError, match="op is odd"):
+        use(variant(Negate, verify=lambda self, op: op.require(False, ValueError("is odd"))))
     with pytest.raises(tenbuf.ParseError, match="expected a type"):
         use(Negate, NEGATE.replace("ins(%a : tensor<4xf32>)", "ins(%a : 7)"))
 
@@ -154,7 +156,9 @@ THREE_HOOKS = SimpleNamespace(reads=fail, writes=fail, bufferize=fail)
         (plugin(ops=[OpDef]), "needs a `name`"),
         (plugin(ops=[variant(Negate, name="arith.addf")]), "as plugin 'arith' already does"),
         (plugin(ops=[variant(Negate, operands="outputs:tensr")]), "constraint 'tensr'"),
-        (plugin(ops=[variant(Negate, is_view=1)]), "needs a bool as its `is_view`"),
+        (plugin(ops=[variant(Negate, is_view=1)]), "has 1 as its `is_view`, which is no bool"),
+        (plugin(ops=[variant(Negate, prints_alike=1)]), "has 1 as its `prints_alike`"),
+        (plugin(ops=[variant(Negate, flow=False)]), "has False as its `flow`, which is no Flow"),
         (plugin(ops=[variant(Negate, operands="a b")]), "no operands called 'outputs'"),
         (plugin(ops=[variant(Negate, escape=fail)]), "`escape`; did you mean `escapes`"),
         (plugin(ops=[variant(Negate, bufferise=fail)]), "did you mean `bufferize`"),

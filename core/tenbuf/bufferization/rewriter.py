@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mypy_extensions import mypyc_attr
 
@@ -83,9 +83,9 @@ class Rewriter(Builder):
         found = trace_size(buffer, axis)
         return self.run.buffers.size(self, *found) if isinstance(found, tuple) else found
 
-    def replace(self, op: Operation, values: Sequence[Value]) -> None:
+    def replace(self, op: Operation, values: Iterable[Value]) -> None:
         """Erase the op; its results become `values`, a buffer for each tensor."""
-        self._redirect(op.results, values)
+        self._redirect(op.results, list(values))
         self.erase(op)
 
     def erase(self, op: Operation) -> None:
@@ -93,10 +93,10 @@ class Rewriter(Builder):
             self.anchor = op.next
         op.erase()
 
-    def drop_results(self, op: Operation, buffers: Sequence[Value]) -> None:
+    def drop_results(self, op: Operation, buffers: Iterable[Value]) -> None:
         """Keep the op, but not its tensor results, which become `buffers`."""
         if tensors := [result for result in op.results if result.type.is_tensor]:
-            self._redirect(tensors, buffers)
+            self._redirect(tensors, list(buffers))
             op.keep_results([result for result in op.results if not result.type.is_tensor])
 
     def become(self, op: Operation, name: str | None = None) -> None:
@@ -107,7 +107,7 @@ class Rewriter(Builder):
             if result.type.is_tensor:
                 result.type = self.types[result]
 
-    def _redirect(self, results: list[Value], values: Sequence[Value]) -> None:
+    def _redirect(self, results: list[Value], values: list[Value]) -> None:
         if len(values) != len(results):
             raise ValueError(f"{len(values)} values are given for {len(results)} results")
         for at, result in enumerate(results):

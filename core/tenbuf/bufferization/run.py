@@ -149,8 +149,8 @@ class Run:
         options = self.options
         return identity_type(tensor, tensor.encoding if options.space_from_encoding else options.memory_space)
 
-    def warn(self, message: str, location: Location | None, *notes: Diagnostic) -> None:
-        self.module.warnings.append(Diagnostic("warning", message, location, notes))
+    def warn(self, message: object, location: Location | None, *notes: Diagnostic) -> None:
+        self.module.warnings.append(Diagnostic("warning", str(message), location, notes))
 
 
 def is_overwritten(run: Run, op: Operation, slot: int) -> bool:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Sequence
+from io import StringIO
 
 from tenbuf.errors import Diagnostic, TenbufError
 
@@ -12,6 +13,9 @@ YOUNG_OBJECTS = 100_000  # between collections; Python's 700 spends a tenth of a
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    words = words[1:] if words[:1] == ["--"] else words
+    # With standard error closed, `print` would put diagnostics into the output.
+    sys.stderr = sys.stderr or StringIO()
     gc.set_threshold(YOUNG_OBJECTS)
     try:
         # Importing typer takes longer than most programs do, so it is left out where it has nothing to do.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.interface import Bufferizable, DestinationStyle
 from tenbuf.bufferization.run import Phase, Step
 from tenbuf.errors import PluginError
+from tenbuf.ir.behaviour import Effect, Flow
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.signature import CONSTRAINTS
@@ -27,7 +29,13 @@ INTERFACE_HOOKS = _public(Bufferizable) - {"overrides"}
 OP_HOOKS = {name for name in _public(OpDef) if callable(getattr(OpDef, name))}
 MEANING_MEMBERS = ("evaluate", "effect", "effect_of", "access", "dimension", "is_terminator", "is_view")
 _KNOWN = _public(DestinationStyleOp)
-_DECLARED = {name: kind for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)}
+_DECLARED: dict[str, tuple[type, ...]] = {
+    **{name: (kind,) for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)},
+    **dict.fromkeys(("has_custom_form", "has_fold", "is_call", "prints_alike", "uses_symbols"), (bool,)),
+    "segmented": (bool, NoneType),
+    "flow": (Flow, NoneType),
+    "effect": (Effect,),
+}
 _LIKENESS = 0.82  # `wirtes` is a slip, but `compute` is not one for `complete`
 
 
@@ -93,9 +101,9 @@ def _check_op(subject: str, op: OpDef) -> None:
 
 
 def _check_declarations(subject: str, owner: object) -> None:
-    for name, kind in _DECLARED.items():
-        if not isinstance(value := getattr(owner, name, kind()), kind):
-            raise PluginError(f"{subject} needs a {kind.__name__} as its `{name}`, not {value!r:.80}")
+    for name, kinds in _DECLARED.items():
+        if hasattr(owner, name) and not isinstance(value := getattr(owner, name), kinds):
+            raise PluginError(f"{subject} has {value!r:.80} as its `{name}`, which is no {kinds[0].__name__}")
 
 
 def _check_interface(subject: str, interface: Any) -> None:

@@ -73,17 +73,6 @@ class Builder:
         successors: Sequence[Block] = (),
     ) -> Operation:
         """Insert an op. Give its operand groups in order; empty ones at the end may be left out."""
-        return self._create(name, groups, types, dict(attrs) if attrs else {}, regions, successors)
-
-    def _create(
-        self,
-        name: str,
-        groups: tuple[OperandGroup, ...],
-        types: Sequence[Any],
-        attrs: dict[str, Any],
-        regions: Sequence[Region] = (),
-        successors: Sequence[Block] = (),
-    ) -> Operation:
         kind = self.context.definitions.get(name) or self.context.definition(name)
         operands: list[Value] = []
         lengths = []
@@ -97,12 +86,21 @@ class Builder:
         signature = kind.signature
         segments = (*lengths, *[0] * (len(signature.operands) - len(groups))) if signature.segmented else None
         return self.insert(
-            Operation(kind, operands, types, attrs, self.location, segments, regions, successors)
+            Operation(
+                kind,
+                operands,
+                types,
+                dict(attrs) if attrs else {},
+                self.location,
+                segments,
+                regions,
+                successors,
+            )
         )
 
     def value(self, name: str, *groups: OperandGroup, type: Any, **attrs: Attribute) -> Value:
         """Insert an op with one result, and return that."""
-        return self._create(name, groups, (type,), attrs).results[0]
+        return self.create(name, *groups, types=(type,), attrs=attrs).results[0]
 
     def constant(self, attribute: Attribute) -> Value:
         return self.context.service("constant")(self, attribute)  # type: ignore[no-any-return]

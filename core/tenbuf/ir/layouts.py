@@ -35,7 +35,7 @@ def has_identity_map(type_: MemRefType) -> bool:
 
 
 def strided_type(
-    like: MemRefType, shape: Shape, strides: Iterable[int | None], offset: int | None
+    like: MemRefType, shape: Iterable[int | None], strides: Iterable[int | None], offset: int | None
 ) -> MemRefType:
     return MemRefType(shape, like.element, StridedLayout(tuple(strides), offset), like.space)
 

@@ -253,8 +253,9 @@ class Operation:
                 value.users.pop(op, None)
             op.block = None
 
-    def replace(self, values: Sequence[Value]) -> None:
+    def replace(self, values: Iterable[Value]) -> None:
         """Give each result's uses to a value, and erase this op."""
+        values = list(values)
         if len(values) != len(self.results):
             raise ValueError(f"'{self.name}' has {len(self.results)} results, not {len(values)}")
         for result in self.results:
@@ -292,12 +293,12 @@ class Operation:
                     op.set_operand(index, mapping[value])
         return copy
 
-    def require(self, condition: object, message: str) -> None:
+    def require(self, condition: object, message: object) -> None:
         """For verifiers: raise a `VerifyError` at this op unless `condition` holds."""
         if not condition:
             raise self.error(message)
 
-    def error(self, message: str) -> VerifyError:
+    def error(self, message: object) -> VerifyError:
         return VerifyError(f"'{self.name}' op {message}", self.location)
 
     def __repr__(self) -> str:

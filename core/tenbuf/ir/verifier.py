@@ -1,6 +1,6 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenbuf.errors import Diagnostic, VerifyError
@@ -165,10 +165,11 @@ def _check_successors(op: Operation) -> None:
             require_types(op, f"successor #{number}", passed, [argument.type for argument in successor.args])
 
 
-def require_types(op: Operation, what: str, given: Sequence[object], wanted: Sequence[object]) -> None:
+def require_types(op: Operation, what: str, given: Iterable[object], wanted: Iterable[object]) -> None:
     """Raise unless two lists of types agree; `what` names the side that wants them."""
-    if list(given) != list(wanted):
-        gives, takes = [", ".join(map(str, types)) for types in (given, wanted)]
+    sides = list(given), list(wanted)
+    if sides[0] != sides[1]:
+        gives, takes = [", ".join(map(str, types)) for types in sides]
         raise op.error(f"has a type mismatch: it gives ({gives}), but {what} takes ({takes})")
 
 

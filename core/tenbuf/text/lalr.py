@@ -47,8 +47,8 @@ class Grammar:
 
     def parse(self, lexemes: Iterable[Lexeme], text: str) -> Any:
         """The value of the start rule. The last lexeme is `END`."""
-        states, rules, start, end = self.table()
-        stack = [start]
+        states, rules, end = self.table()
+        stack = [0]
         values: list[Any] = []
         for terminal, value, offset in lexemes:
             while stack[-1] != end or terminal != END:
@@ -87,7 +87,7 @@ class Grammar:
 
     def _accepts(self, stack: list[int], terminal: str) -> bool:
         """A state may reduce on a terminal that turns out not to follow, so look until one shifts it."""
-        states, rules, _, _ = self.table()
+        states, rules, _ = self.table()
         while (move := states[stack[-1]].get(terminal)) is not None and move < 0:
             stack = stack[: len(stack) - rules[~move][2]]
             stack.append(states[stack[-1]][rules[~move][0]])

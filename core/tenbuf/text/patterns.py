@@ -284,6 +284,8 @@ def _pattern(op: Operation, seen: Sighting, known: Names) -> Pattern | None:
     held = [each for each in symbols if each] + [each for each in annotations if each and each in mentions]
     if sorted(mentions) != sorted(held) or not all(map(_is_plain, ops)):
         return None
+    if any(annotations) and any("//" in piece for piece in seen.pieces[::2]):
+        return None  # The location that is mentioned may be one in a comment.
     try:
         return Pattern(op, seen, known)
     except KeyError:  # It uses a value ahead of its definition, or spells a symbol in quotes.

@@ -7,23 +7,27 @@ from typing import Any
 # The symbol that a rule gives, its action, its length, the positions of the children that it keeps,
 # those of them that are spliced in, and whether an only child stands for the whole.
 Reduction = tuple[str, str, int, tuple[int, ...], tuple[int, ...], bool]
-# For each state and symbol, the next state or `~rule`; the rules; and the first and the last state.
-Table = tuple[list[dict[str, int]], list[Reduction], int, int]
+# For each state and symbol, the next state or `~rule`; the rules; and the last state. The first is 0.
+Table = tuple[list[dict[str, int]], list[Reduction], int]
 
 
 def build_table(grammar: str) -> Table:
     from lark import Lark
 
     conf: Any = Lark(grammar, parser="lalr", lexer="basic").parse_interactive("").parser_state.parse_conf
-    numbers: dict[Any, int] = {}
-    states = [
-        {
-            str(symbol): target if isinstance(target, int) else ~numbers.setdefault(target, len(numbers))
-            for symbol, (_, target) in conf.states[state].items()
-        }
-        for state in range(len(conf.states))
-    ]
-    return states, [_reduction(rule) for rule in numbers], conf.start_state, conf.end_state
+    numbers, rules, states = {conf.start_state: 0}, dict[Any, int](), []
+    pending = [conf.start_state]
+    for state in pending:  # lark's own numbers differ from run to run, and a wheel should not.
+        moves = {}
+        for symbol, (_, target) in sorted(conf.states[state].items()):
+            if isinstance(target, int) and target not in numbers:
+                numbers[target] = len(pending)
+                pending.append(target)
+            moves[str(symbol)] = (
+                numbers[target] if isinstance(target, int) else ~rules.setdefault(target, len(rules))
+            )
+        states.append(moves)
+    return states, [_reduction(rule) for rule in rules], numbers[conf.end_state]
 
 
 def _reduction(rule: Any) -> Reduction:

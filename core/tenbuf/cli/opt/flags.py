@@ -55,6 +55,9 @@ class CommandLine:
         self.files: list[str] = []
         words = iter(arguments)
         for word in words:
+            if word == "--":
+                self.files += words
+                break
             if word == STANDARD or not word.startswith("-"):
                 self.files.append(word)
                 continue
