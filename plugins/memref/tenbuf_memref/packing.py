@@ -24,8 +24,11 @@ class Packing(NamedTuple):
 
 def live_bytes(items: list[Item]) -> int:
     """The most that is held at once, which no layout can beat."""
-    changes = sorted(change for item in items for change in ((item.start, item.size), (item.end, -item.size)))
-    return max(accumulate([size for _, size in changes]), default=0)
+    changes: dict[int, int] = {}
+    for item in items:
+        changes[item.start] = changes.get(item.start, 0) + item.size
+        changes[item.end] = changes.get(item.end, 0) - item.size
+    return max(accumulate([changes[time] for time in sorted(changes)]), default=0)
 
 
 def meetings(items: list[Item], limit: float = float("inf")) -> list[list[int]] | None:
@@ -68,12 +71,13 @@ def pack(items: list[Item], met: list[list[int]], alignment: int) -> Packing:
 
 def _first_fit(items: list[Item], met: list[list[int]], order: list[int]) -> list[int]:
     offsets = [-1] * len(items)
+    offset_of = offsets.__getitem__
     for number in order:
         size, offset = items[number].size, 0
-        for start, other in sorted([(offsets[other], other) for other in met[number] if offsets[other] >= 0]):
-            if start - offset >= size:
+        for other in sorted([other for other in met[number] if offsets[other] >= 0], key=offset_of):
+            if offsets[other] - offset >= size:
                 break
-            offset = max(offset, start + items[other].size)
+            offset = max(offset, offsets[other] + items[other].size)
         offsets[number] = offset
     return offsets
 

@@ -237,9 +237,12 @@ class Reuser:
             self.rewriter.before(first), pool.packing.size, first.result.type.space, reason
         )
         self.run.buffers.free(self.rewriter.before(last), memory)
+        constants: dict[int, Value] = {}
         for member, offset in zip(pool.members, pool.packing.offsets, strict=True):
             assert member.buffer.op is not None
-            carve(self.run, self.rewriter, member.buffer.op, memory, offset)
+            if offset not in constants:
+                constants[offset] = self.rewriter.before(member.buffer.op).index(offset)
+            carve(self.run, self.rewriter, member.buffer.op, memory, constants[offset])
         self.has_new_constants = True
 
 

@@ -40,7 +40,7 @@ def untie_empties(run: Run) -> None:
         for user, slot in empty.result.uses():
             if user.name == "tensor.extract_slice" and is_plain:
                 pending.append(_replace_by_empty(builder.before(user), user))
-            elif is_overwritten(run, user, slot) or (empty.result.sole_user and user.block is empty.block):
+            elif (empty.result.sole_user and user.block is empty.block) or is_overwritten(run, user, slot):
                 continue
             else:
                 parent = user.parent
