@@ -29,8 +29,10 @@ def print_version() -> None:
 def last_work(stage: str) -> Iterator[Callable[[str], None]]:
     """Work that the process ends after, so that collecting its garbage would only cost time."""
     with bulk_work, status_line(stage) as progress:
-        yield progress
-        gc.freeze()
+        try:
+            yield progress
+        finally:
+            gc.freeze()
 
 
 def bufferize_file(file: str, output: str = STANDARD, **options: Any) -> None:
