@@ -59,37 +59,31 @@ def live_values(ops: int) -> Lines:
     yield f"  return %t{2 * count} : {ROW}\n}}"
 
 
-@shape
-def live_slices(ops: int) -> Lines:
-    """All rows of one tensor are sliced, then all updated, then all put back."""
-    count = ops // 3
-    whole = f"tensor<{count}x16xf32>"
-    yield f"func.func @entry(%t0: {whole} {DONATED}) -> {whole} {{"
+def _rows(count: int, is_moving: bool) -> Lines:
+    whole, row = f"tensor<{count + 8 * is_moving}x16xf32>", "%at" if is_moving else ""
+    yield f"func.func @entry(%t0: {whole} {DONATED}{', %row: index' * is_moving}) -> {whole} {{"
     for n in range(count):
-        yield f"  %s{n} = tensor.extract_slice %t0[{n}, 0] [1, 16] [1, 1] : {whole} to {ROW}"
+        if is_moving:
+            yield f"  %at{n} = affine.apply affine_map<(i) -> (i + {n})>(%row)"
+        yield f"  %s{n} = tensor.extract_slice %t0[{row}{n}, 0] [1, 16] [1, 1] : {whole} to {ROW}"
     for n in range(count):
         yield add(f"%u{n}", f"%s{n}", f"%s{n}", f"%s{n}")
     for n in range(count):
-        window = f"[{n}, 0] [1, 16] [1, 1]"
+        window = f"[{row}{n}, 0] [1, 16] [1, 1]"
         yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}{window} : {ROW} into {whole}"
     yield f"  return %t{count} : {whole}\n}}"
+
+
+@shape
+def live_slices(ops: int) -> Lines:
+    """All rows of one tensor are sliced, then all updated, then all put back."""
+    return _rows(ops // 3, is_moving=False)
 
 
 @shape
 def moving_slices(ops: int) -> Lines:
     """The same, at offsets from a row that is known only at run time."""
-    count = ops // 4
-    whole = f"tensor<{count + 8}x16xf32>"
-    yield f"func.func @entry(%t0: {whole} {DONATED}, %row: index) -> {whole} {{"
-    for n in range(count):
-        yield f"  %at{n} = affine.apply affine_map<(i) -> (i + {n})>(%row)"
-        yield f"  %s{n} = tensor.extract_slice %t0[%at{n}, 0] [1, 16] [1, 1] : {whole} to {ROW}"
-    for n in range(count):
-        yield add(f"%u{n}", f"%s{n}", f"%s{n}", f"%s{n}")
-    for n in range(count):
-        window = f"[%at{n}, 0] [1, 16] [1, 1]"
-        yield f"  %t{n + 1} = tensor.insert_slice %u{n} into %t{n}{window} : {ROW} into {whole}"
-    yield f"  return %t{count} : {whole}\n}}"
+    return _rows(ops // 4, is_moving=True)
 
 
 @shape

@@ -119,10 +119,8 @@ class Loop:
             tracker.add_move(site.op, move)
             del moving[slot]
         self.plan.pinned += restored
-        slots, handed = (
-            {self.carried[slot].buffer: slot for slot in moving},
-            Territory(geometry, moving.values()),
-        )
+        slots = {self.carried[slot].buffer: slot for slot in moving}
+        handed = Territory(geometry, moving.values())
         for slot, place in moving.items():
             if place.buffer in slots and place.is_at(self.carried[slots[place.buffer]]):
                 self.successors[slot] = slots[place.buffer]

@@ -358,7 +358,5 @@ class Tracker:
         return place
 
     def is_ever_read(self, value: Value) -> bool:
-        return (
-            self.needs.reader(value, None, (self.geometry.extent_of(value),), 0, lambda use: False)
-            is not None
-        )
+        everything = (self.geometry.extent_of(value),)
+        return self.needs.reader(value, None, everything, 0, lambda use: False) is not None

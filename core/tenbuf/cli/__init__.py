@@ -8,7 +8,7 @@ from io import StringIO
 from tenbuf.errors import Diagnostic, TenbufError
 
 INTERRUPTED = 130
-YOUNG_OBJECTS = 100_000  # between collections; Python's 700 spends a tenth of a start on them
+YOUNG_OBJECTS = 100_000  # between collections; at Python's 700, they slow the imports
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
