@@ -13,7 +13,7 @@ from tenbuf.limits import bulk_work
 
 
 class Laps:
-    """Splits a run at the calls of chosen functions from plain Python, so that the phases add up to the whole."""
+    """Splits a run at the calls of chosen functions, so that the phases add up to the whole."""
 
     def __init__(self) -> None:
         self.seconds = dict.fromkeys(

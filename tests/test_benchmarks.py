@@ -102,7 +102,7 @@ def test_a_shape_keeps_its_values(name):
 @pytest.mark.parametrize("condition", [0, 1])
 def test_a_chain_of_selects_holds_few_buffers(condition):
     after = check_in_interpreter(SHAPES["program"]("selects", 200), np.ones(16, "f"), condition).after
-    assert after.peak <= 11 * 64 and after.copied == 64 * (1 - condition)
+    assert after.peak <= 4 * 64 and after.copied == 64 * (1 - condition)
 
 
 @pytest.mark.parametrize("condition", [0, 1])

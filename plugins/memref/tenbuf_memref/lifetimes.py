@@ -26,7 +26,7 @@ from tenbuf_memref.pointers import Pointers, Trace, is_pointer
 
 OnExit = Callable[[Operation, Owned], object]
 FOREVER = 2**62
-MAX_CANDIDATES = 8  # allocations that are held only because one value may be any of them
+MAX_CANDIDATES = 2  # allocations that are held only because one value may be any of them
 
 
 class Lifetimes:
