@@ -16,6 +16,7 @@ from support.programs import program_from_seed, programs
 BATCH = 50
 SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
 BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
+UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing reads
 OPTIONS = [
     {"donate": True},
     {"arena": True},
@@ -47,7 +48,7 @@ def test_values_and_memory(seeds):
             check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
 
 
-@pytest.mark.parametrize("seeds", BATCHES[::3], ids=str)
+@pytest.mark.parametrize("seeds", [*BATCHES[::3], UNUSED_RESULTS], ids=str)
 def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
     monkeypatch.setattr("tenbuf.bufferization.places.CROWD", 1)

@@ -666,3 +666,21 @@ func.func @entry(%a: tensor<8xf32> {bufferization.writable = true}, %x: f32, %on
   %v = tensor.extract %u[%c1] : tensor<4xf32>
   return %v : f32
 }
+
+// -----
+// Three temporaries die at a call whose result is one of them, and so is dropped.
+// allocated 48, copied 16
+func.func private @sum(%a: tensor<4xf32>, %b: tensor<4xf32>, %c: tensor<4xf32>, %m: memref<4xf32>) -> tensor<4xf32> {
+  %s = linalg.add ins(%b, %c : tensor<4xf32>, tensor<4xf32>) outs(%b : tensor<4xf32>) -> tensor<4xf32>
+  %t = linalg.add ins(%a, %s : tensor<4xf32>, tensor<4xf32>) outs(%a : tensor<4xf32>) -> tensor<4xf32>
+  bufferization.materialize_in_destination %t in writable %m : (tensor<4xf32>, memref<4xf32>) -> ()
+  return %t : tensor<4xf32>
+}
+func.func @entry(%x: tensor<4xf32>, %m: memref<4xf32>) {
+  %e = tensor.empty() : tensor<4xf32>
+  %a = linalg.negf ins(%x : tensor<4xf32>) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+  %b = linalg.abs ins(%x : tensor<4xf32>) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+  %c = linalg.square ins(%x : tensor<4xf32>) outs(%e : tensor<4xf32>) -> tensor<4xf32>
+  %r = func.call @sum(%a, %b, %c, %m) : (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, memref<4xf32>) -> tensor<4xf32>
+  return
+}

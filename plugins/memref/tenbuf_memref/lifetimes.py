@@ -82,8 +82,8 @@ class Lifetimes:
             owned.update(
                 self._op(op, {root: owned[root] for root in dying} if dying and op.regions else {}, owned)
             )
-            if len(dying) > MAX_CANDIDATES and len(op.results) == 1 and not op.regions and op.next:
-                self._narrow(op.result, op.next, dying, owned)
+            if len(dying) > MAX_CANDIDATES and len(op.results) == 1 and op.result in last_use:
+                self._narrow(op, dying, owned)
             for result in op.results:
                 until = last_use.get(result, at)
                 for root in roots.get(result, ()):
@@ -97,15 +97,16 @@ class Lifetimes:
                         ledger.free(root, owned.pop(root), builder)
         return owned
 
-    def _narrow(self, chosen: Value, following: Operation, dying: list[Value], owned: Owned) -> None:
-        """Let a value own whichever of many dying roots it is, or a chain of selects would hold them all."""
-        ledger = self.ledger
-        if chosen.type.is_memref and chosen not in owned:
-            candidates = set(ledger.roots[chosen])
-            leaving = {root: owned.pop(root) for root in dying if root in candidates and root in owned}
-            edge = ledger.hand_over(following, [chosen], leaving)
-            if ledger.receive([chosen], [edge]):
-                owned[chosen] = edge.flags[0]
+    def _narrow(self, op: Operation, dying: list[Value], owned: Owned) -> None:
+        """Let a result own whichever of many dying roots it is, or a chain of selects would hold them all."""
+        ledger, chosen = self.ledger, op.result
+        if op.regions or op.kind.is_view or op.next is None or not chosen.type.is_memref or chosen in owned:
+            return
+        candidates = set(ledger.roots[chosen])
+        leaving = {root: owned.pop(root) for root in dying if root in candidates and root in owned}
+        edge = ledger.hand_over(op.next, [chosen], leaving)
+        if ledger.receive([chosen], [edge]):
+            owned[chosen] = edge.flags[0]
 
     def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""
