@@ -159,6 +159,29 @@ def blocks(ops: int) -> Lines:
 
 
 @shape
+def live_blocks(ops: int) -> Lines:
+    """A chain of diamonds that each make a tensor, and a second chain that reads them one by one."""
+    yield f"func.func @entry(%t0: {ROW}, %c: i1) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(2 * (count := ops // 6)):
+        yield add(f"%t{n + 1}", f"%t{n}", f"%t{max(0, n - count)}", "%e")
+        yield f"  cf.cond_br %c, ^n{n}, ^b{n}\n^n{n}:\n  cf.br ^b{n}\n^b{n}:"
+    yield f"  return %t{2 * count} : {ROW}\n}}"
+
+
+@shape
+def switch(ops: int) -> Lines:
+    """One `cf.switch`, whose every case takes a tensor and updates it."""
+    yield f"func.func @entry(%a: {ROW}, %k: i32) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    yield add("%t", "%a", "%a", "%e")
+    yield add("%u", "%t", "%a", "%e")
+    cases = "".join(f", {n}: ^b{n}(%{'tu'[n % 2]} : {ROW})" for n in range(ops // 2))
+    yield f"  cf.switch %k : i32, [default: ^end(%t : {ROW}){cases}]"
+    for n in range(ops // 2):
+        yield f"^b{n}(%x{n}: {ROW}):\n{add(f'%y{n}', f'%x{n}', '%t', f'%x{n}')}\n  cf.br ^end(%y{n} : {ROW})"
+    yield f"^end(%r: {ROW}):\n  return %r : {ROW}\n}}"
+
+
+@shape
 def calls(ops: int) -> Lines:
     """Each function updates its argument and calls the one before."""
     for n in range(count := ops // 4):
@@ -200,6 +223,21 @@ def wide_loop(ops: int) -> Lines:
         yield add(f"%y{n}", f"%p{n}", f"%a{n}", "%e", SQUARE)
     yield f"  scf.yield {_each('%y{n}', count)} : {types}\n  }}"
     yield f"  return {_each('%r#{n}', count)} : {types}\n}}"
+
+
+@shape
+def rotating_loop(ops: int) -> Lines:
+    """One loop that moves each carried tensor on by a slot, as a delay line does, and makes the last anew."""
+    count = ops // 2
+    types, passed = _each(ROW, count), "".join(f"%y{n}, " for n in range(1, count))
+    yield f"func.func @entry(%a0: {ROW}, %lo: index) -> ({types}) {{\n  %e = tensor.empty() : {ROW}"
+    yield from (add(f"%a{n + 1}", f"%a{n}", "%a0", "%e") for n in range(count))
+    carried = ", ".join(f"%x{n} = %a{n + 1}" for n in range(count))
+    yield "  %hi = arith.constant 4 : index"
+    yield f"  %r:{count} = scf.for %i = %lo to %hi step %lo iter_args({carried}) -> ({types}) {{"
+    yield from (add(f"%y{n}", f"%x{n}", "%a0", f"%x{n}") for n in range(count))
+    yield f"  %new = linalg.broadcast ins(%y0 : {ROW}) outs(%e : {ROW}) dimensions = []"
+    yield f"  scf.yield {passed}%new : {types}\n  }}\n  return {_each('%r#{n}', count)} : {types}\n}}"
 
 
 @shape

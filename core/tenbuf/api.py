@@ -62,7 +62,7 @@ from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
 from tenbuf.ir.definition import OpDef, Steps
 from tenbuf.ir.dialects import DialectAttr, DialectType
-from tenbuf.ir.edges import rejoin_edges, split_edge
+from tenbuf.ir.edges import passed_values, rejoin_edges, split_edges
 from tenbuf.ir.flows import Flows, exits
 from tenbuf.ir.graphs import blocks_in_cycles, components, predecessors, reverse_postorder
 from tenbuf.ir.indices import Index, estimate, maximum, minimum
@@ -96,6 +96,7 @@ from tenbuf.ir.properties import (
 )
 from tenbuf.ir.reassociation import REASSOCIATION, Groups, check_reassociation, collapsed_shape, groups_of
 from tenbuf.ir.scalars import scalar_function
+from tenbuf.ir.sets import ValueSet
 from tenbuf.ir.sizes import trace_size
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, nearest_table, symbol_name
 from tenbuf.ir.types import (

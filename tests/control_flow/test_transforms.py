@@ -89,7 +89,7 @@ def test_one_edge_of_a_switch_can_pass_other_values():
       }""")
     entry, none, _ = module.functions()[0].regions[0].blocks
     switch = entry.terminator
-    switch.kind.set_successor_operands(switch, 1, [entry.args[1]])
+    switch.kind.set_successor_operands(switch, {1: [entry.args[1]]})
     none.terminator.set_operand(0, none.add_argument(entry.args[1].type))
     assert [tenbuf.run(str(module), "f", k, 10, 20)[0] for k in range(4)] == [0, 10, 20, 3]
 

@@ -10,9 +10,8 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run
 from tenbuf.bufferization.threads import isolate_threads
 from tenbuf.ir.behaviour import Flow
-from tenbuf.ir.edges import rejoin_edges, split_edge
+from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
-from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
@@ -34,7 +33,7 @@ def bufferize_in_place(module: Module, options: Options) -> Run:
 
 
 @bulk_work
-def decide(run: Run) -> list[tuple[Operation, int]]:
+def decide(run: Run) -> Splits:
     """All that comes before the rewrite. Gives the edges that were split."""
     run_steps(run, Phase.NORMALIZE)
     _drop_unreachable_blocks(run)
@@ -99,12 +98,12 @@ def _expand(run: Run) -> None:
             run.forget_ops()
 
 
-def _split_tensor_edges(run: Run) -> list[tuple[Operation, int]]:
+def _split_tensor_edges(run: Run) -> Splits:
     """A copy for one edge must not run on the others."""
-    builder, splits = run.builder(), []
-    for branch in run.ops(lambda kind: bool(kind.successors) and kind.is_registered):
-        for number, successor in enumerate(branch.successors if len(branch.successors) > 1 else ()):
-            if has_tensors(successor.args):
-                split_edge(builder, branch, number)
-                splits.append((branch, number))
+    splits = {
+        branch: [number for number, successor in enumerate(branch.successors) if has_tensors(successor.args)]
+        for branch in run.ops(lambda kind: bool(kind.successors) and kind.is_registered)
+        if len(branch.successors) > 1
+    }
+    split_edges(run.builder(), splits)
     return splits

@@ -7,6 +7,7 @@ from operator import itemgetter
 
 from tenbuf.explanation.schedule import Schedule
 from tenbuf.ir.behaviour import Flow
+from tenbuf.ir.edges import passed_values
 from tenbuf.ir.nodes import Operation, Value
 
 
@@ -29,7 +30,7 @@ class Aliases:
                 self._pass(op.operands, op.body.args)
                 self._pass(() if op.kind.flow is Flow.WHILE else op.body.args, op.results)
             for number, successor in enumerate(op.successors):
-                self._pass([op.operands[at] for at in op.kind.successor_operands(op, number)], successor.args)
+                self._pass(passed_values(op, number), successor.args)
             if op.kind.is_terminator and not op.successors:
                 self._leave(op, schedule.scope)
 

@@ -151,7 +151,8 @@ class OpDef:
         """The positions of the operands that become a successor's arguments."""
         return range(0)
 
-    def set_successor_operands(self, op: Operation, successor: int, values: Sequence[Value]) -> None:
+    def set_successor_operands(self, op: Operation, passed: Mapping[int, Sequence[Value]]) -> None:
+        """Have the edges to these successors pass other values."""
         raise NotImplementedError
 
     def inductions(self, op: Operation) -> Sequence[Induction]:

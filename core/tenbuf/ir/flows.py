@@ -5,7 +5,6 @@ from __future__ import annotations
 from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.behaviour import Flow
-from tenbuf.ir.graphs import predecessors
 from tenbuf.ir.nodes import Block, Operation, Value
 
 
@@ -20,13 +19,13 @@ class Flows:
     """Remembers each region's edges from its first question on."""
 
     def __init__(self) -> None:
-        self._predecessors: dict[Block, list[Block]] = {}
+        self._edges: dict[Block, list[tuple[Operation, int]]] = {}  # branches and successor numbers
 
     def choices(self, value: Value) -> list[Value] | None:
         """The values that a block argument or a region op's result may be; None for any other value."""
         block = value.argument_of
         if block is not None and block.region is not None and block is not block.region.blocks[0]:
-            return [branch.operands[at] for branch, at in self.passers(value)]
+            return self._passed_to(block, value.index)
         op = value.op or value.block.parent
         flow = op.kind.flow
         if flow is None or flow is Flow.PARALLEL or (flow is Flow.BRANCH and value.op is None):
@@ -38,16 +37,15 @@ class Flows:
         slot = value.index - len(op.results if value.op else op.body.args)
         return [op.operands[slot], op.regions[-1].blocks[0].terminator.operands[slot]]
 
-    def passers(self, argument: Value) -> list[tuple[Operation, int]]:
-        """The branch operands that become a block's argument."""
-        block = argument.block
-        if block not in self._predecessors:
+    def _passed_to(self, block: Block, at: int) -> list[Value]:
+        if block not in self._edges:
             assert block.region is not None
-            self._predecessors.update(predecessors(block.region.blocks))
+            self._edges.update({each: [] for each in block.region.blocks})
+            for source in block.region.blocks:
+                for number, successor in enumerate(source.successors):
+                    self._edges[successor].append((source.terminator, number))
         return [
-            (branch, at)
-            for branch in [source.terminator for source in dict.fromkeys(self._predecessors[block])]
-            for number, successor in enumerate(branch.successors)
-            if successor is block
-            for at in branch.kind.successor_operands(branch, number)[argument.index : argument.index + 1]
+            branch.operands[slot]
+            for branch, number in self._edges[block]
+            for slot in branch.kind.successor_operands(branch, number)[at : at + 1]
         ]

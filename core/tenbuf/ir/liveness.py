@@ -6,16 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.graphs import predecessors
 from tenbuf.ir.nodes import Block, Value
-
-Live = frozenset[Value]
-NOTHING: Live = frozenset()
-
-
-def _union(first: Live, second: Live) -> Live:
-    """One of the two itself where that will do, so that a run of blocks shares one set."""
-    if first is second or second <= first:
-        return first
-    return second if first <= second else first | second
+from tenbuf.ir.sets import ValueSet
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -23,37 +14,38 @@ class BlockLiveness:
     """`order` is a reverse postorder."""
 
     def __init__(self, order: list[Block], tracked: Callable[[Value], object]) -> None:
-        live_in: dict[Block, Live] = {}
-        self._live_out = dict.fromkeys(order, NOTHING)
-        defined: dict[Block, set[Value]] = {}
+        self._nothing = nothing = ValueSet.empty()
+        self.live_in, self.live_out = dict.fromkeys(order, nothing), dict.fromkeys(order, nothing)
+        self.imports: dict[Block, list[Value]] = {}  # what each block uses of other blocks' values
+        self.exports: dict[Block, dict[Value, None]] = {block: {} for block in order}  # the reverse
         for block in order:
             ops = [inner for op in block for inner in op.walk()]
             own = {inner for op in ops for region in op.regions for inner in region.blocks} | {block}
             used = [value for op in ops for value in op.operands if tracked(value) and value.block not in own]
+            self.imports[block] = used
             for value in used:
-                defined.setdefault(value.block, set()).add(value)
-            live_in[block] = frozenset(used)
+                self.exports.setdefault(value.block, {})[value] = None
+        read = {block: nothing.of(self.imports[block]) for block in order}
+        defined = {block: nothing.of(self.exports[block]) for block in order}
         incoming, pending = predecessors(order), dict.fromkeys(order)
         while pending:
             block, _ = pending.popitem()
-            live = self._live_out[block]
+            live = nothing
             for successor in block.successors:
-                live = _union(live_in[successor], live)
-            self._live_out[block] = live
-            live = _union(live - defined[block] if block in defined else live, live_in[block])
-            if len(live) > len(live_in[block]):
-                live_in[block] = live
+                live = live.union(self.live_in[successor])
+            self.live_out[block] = live
+            live = live.minus(defined[block]).union(read[block])
+            if not live.equals(self.live_in[block]):
+                self.live_in[block] = live
                 pending.update(dict.fromkeys(incoming[block]))
 
     def is_live_out(self, value: Value, block: Block) -> bool:
-        return value in self._live_out[block]
-
-    def live_out(self, block: Block) -> Live:
-        return self._live_out[block]
+        return self.live_out[block].has(value)
 
     def last_blocks(self) -> Iterator[tuple[Value, Block]]:
         """Each value that crosses an edge, with the last block that it is live out of."""
-        seen: set[Value] = set()
-        for block, live in reversed(self._live_out.items()):
-            yield from [(value, block) for value in live - seen]
-            seen |= live
+        seen = later = self._nothing
+        for block, live in reversed(self.live_out.items()):
+            new = live.minus(later).minus(seen)
+            yield from [(value, block) for value in new.values()]
+            seen, later = seen.union(new), live

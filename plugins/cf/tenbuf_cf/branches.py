@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -28,6 +28,7 @@ from tenbuf.api import (
     Property,
     Value,
     VectorType,
+    passed_values,
     wrap_integer,
 )
 
@@ -55,7 +56,7 @@ def _parse_target(parser: Parser, draft: Draft, group: str) -> int:
 
 
 def _spell_target(printer: Printer, op: Operation, successor: int) -> str:
-    passed = printer.typed_values([op.operands[at] for at in op.kind.successor_operands(op, successor)])
+    passed = printer.typed_values(passed_values(op, successor))
     return printer.successor(op.successors[successor]) + (f"({passed})" if passed else "")
 
 
@@ -76,8 +77,10 @@ class _Jumping(OpDef):
     def successor_operands(self, op: Operation, successor: int) -> range:
         return op.span(self.groups[successor])
 
-    def set_successor_operands(self, op: Operation, successor: int, values: Sequence[Value]) -> None:
-        op.set_group(self.groups[successor], values)
+    def set_successor_operands(self, op: Operation, passed: Mapping[int, Sequence[Value]]) -> None:
+        for successor, group in enumerate(self.groups):
+            if successor in passed:
+                op.set_group(group, passed[successor])
 
     def choose(self, op: Operation, args: list[Any]) -> int:
         """The successor that runs next."""
@@ -166,14 +169,11 @@ class Switch(_Jumping):
         first, starts = op.span("if_case").start, _starts(op.attrs[CASE_SEGMENTS])
         return range(first + starts[successor - 1], first + starts[successor])
 
-    def set_successor_operands(self, op: Operation, successor: int, values: Sequence[Value]) -> None:
-        if not successor:
-            return super().set_successor_operands(op, successor, values)
-        old, first = self.successor_operands(op, successor), op.span("if_case").start
-        op.set_group("if_case", [*op.operands[first : old.start], *values, *op.operands[old.stop :]])
-        lengths = list(op.attrs[CASE_SEGMENTS].values)
-        lengths[successor - 1] = len(values)
-        op.attrs[CASE_SEGMENTS] = DenseArrayAttr(I32, lengths)
+    def set_successor_operands(self, op: Operation, passed: Mapping[int, Sequence[Value]]) -> None:
+        super().set_successor_operands(op, passed)
+        cases = [passed[at] if at in passed else passed_values(op, at) for at in range(1, len(op.successors))]
+        op.set_group("if_case", [value for values in cases for value in values])
+        op.attrs[CASE_SEGMENTS] = DenseArrayAttr(I32, map(len, cases))
 
     def choose(self, op: Operation, args: list[Any]) -> int:
         cases, flag = _cases(op.attrs.get(CASE_VALUES)), int(args[0])

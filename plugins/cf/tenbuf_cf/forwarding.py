@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Flows, Region, Run, Value, reverse_postorder
+from tenbuf.api import Flows, Region, Run, Value, passed_values, reverse_postorder
 
 MAX_ROUNDS = 20
 
@@ -18,12 +18,14 @@ def _forward(region: Region) -> None:
     order = reverse_postorder(region)
     same = _only_values([value for block in order[1:] for value in block.args if value.type.is_tensor])
     for block in order:
-        branch = block.terminator
+        branch, changed = block.terminator, {}
         for number, successor in enumerate(branch.successors):
-            passed = zip(successor.args, branch.kind.successor_operands(branch, number), strict=True)
-            kept = [branch.operands[at] for argument, at in passed if argument not in same]
+            passed = zip(successor.args, passed_values(branch, number), strict=True)
+            kept = [value for argument, value in passed if argument not in same]
             if len(kept) < len(successor.args):
-                branch.kind.set_successor_operands(branch, number, kept)
+                changed[number] = kept
+        if changed:
+            branch.kind.set_successor_operands(branch, changed)
     for argument, value in same.items():
         argument.replace_uses(value)
     for block in order[1:]:

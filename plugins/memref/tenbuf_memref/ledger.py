@@ -7,7 +7,7 @@ freed once no value that may point into it is used any more.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tenbuf.api import FALSE, I1, TRUE, Builder, Operation, Rewriter, Value
@@ -18,6 +18,7 @@ from tenbuf_memref.build import compare_allocations
 Flag = bool | Value
 Owned = dict[Value, Flag]
 Roots = tuple[Value, ...]
+OnExit = Callable[[Operation, Owned], object]
 
 
 class Handover(NamedTuple):
@@ -129,20 +130,27 @@ class Ledger:
             self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in owners else roots))
         return owners
 
+    def pass_flag(self, at: int, edges: Sequence[Handover], receiver: Value) -> Value:
+        """Have each edge also pass the flag of one of its values."""
+        for edge in edges:
+            self.rewriter.before(edge.op)
+            edge.op.append_operand(self.materialize(edge.flags[at]))
+        return receiver
+
     def settle_flags(
         self, flags: dict[int, Value], edges: Sequence[Handover], loop: Operation
     ) -> dict[int, Flag]:
         """Replace each stand-in for a carried flag that never changes by that constant; give them all."""
         settled: dict[int, Flag] = dict(flags)
         for constant in (True, False):
-            hopes, count = dict(flags), None
-            while count != len(hopes):
-                count, alike = len(hopes), {constant, *hopes.values()}
-                hopes = {
-                    at: flag
-                    for at, flag in hopes.items()
-                    if all(self.current(e.flags[at]) in alike for e in edges)
-                }
+            hopes, takers = dict(flags), dict[Flag, list[int]]()
+            for at in flags:
+                for edge in edges:
+                    takers.setdefault(self.current(edge.flags[at]), []).append(at)
+            alike = {constant, *flags.values()}
+            unlike = [flag for flag in takers if flag not in alike]
+            while unlike:
+                unlike += [hopes.pop(at) for at in takers.get(unlike.pop(), ()) if at in hopes]
             self.rewriter.before(loop)
             for at, flag in hopes.items():
                 settled[at] = constant

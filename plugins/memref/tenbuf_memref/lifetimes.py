@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from tenbuf.api import (
     I1,
     Block,
-    BlockLiveness,
     DestinationStyle,
     Flow,
     Operation,
@@ -18,13 +17,14 @@ from tenbuf.api import (
     inits,
     rejoin_edges,
     reverse_postorder,
-    split_edge,
+    split_edges,
 )
 
-from tenbuf_memref.ledger import Flag, Handover, Ledger, Owned
-from tenbuf_memref.pointers import Pointers, Trace, is_pointer
+from tenbuf_memref.carrying import Carried
+from tenbuf_memref.graphs import Graph
+from tenbuf_memref.ledger import Flag, Ledger, OnExit, Owned
+from tenbuf_memref.pointers import Pointers, is_pointer
 
-OnExit = Callable[[Operation, Owned], object]
 FOREVER = 2**62
 MAX_CANDIDATES = 2  # allocations that are held only because one value may be any of them
 
@@ -159,33 +159,22 @@ class Lifetimes:
         results = op.results.copy()
         owners = ledger.receive(results, edges)
         return {
-            results[at]: flag or self._pass_flag(at, edges, op.add_result(I1)) for at, flag in owners.items()
+            results[at]: flag or ledger.pass_flag(at, edges, op.add_result(I1)) for at, flag in owners.items()
         }
-
-    def _pass_flag(self, at: int, edges: Sequence[Handover], receiver: Value) -> Value:
-        for edge in edges:
-            self.rewriter.before(edge.op)
-            edge.op.append_operand(self.ledger.materialize(edge.flags[at]))
-        return receiver
 
     def _loop(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         ledger, count = self.ledger, len(inits(op))
         starts = op.operands[len(op.operands) - count :]
         arguments = op.body.args[len(op.body.args) - count :]
         back = op.regions[-1].blocks[0].terminator
-        traces = {at: self._trace([each]) for at, each in enumerate(arguments) if is_pointer(each)}
-        slots = [
-            at for at, trace in traces.items() if arguments[at].type.is_memref and self._gains_memory(trace)
-        ]
-        kept = set(
-            ledger.roots_of(
-                [*self.pointers.captured(op), *[s for at, s in enumerate(starts) if at not in slots]]
-            )
-        )
+        carried, kept = self._carried(arguments), set(ledger.roots_of(self.pointers.captured(op)))
+        slots = carried.owners([root for root in dying if root not in kept])
+        owning = set(slots)
+        kept.update(ledger.roots_of([start for at, start in enumerate(starts) if at not in owning]))
         offered = ledger.roots_of([starts[at] for at in slots])
         moved = {root: owned.pop(root) for root in offered if root in dying and root not in kept}
         edges = [ledger.hand_over(op, starts, moved)]
-        flags = self._open_slots(arguments, traces, slots, moved, [starts], [back.operands])
+        flags = carried.open(slots, moved, [starts], [back.operands])
         inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
         results, owners = op.results.copy(), dict[int, Flag]()
         if op.kind.flow is Flow.WHILE:
@@ -218,91 +207,19 @@ class Lifetimes:
         )
         owned, results = dict[Value, Flag](), dict[int, Flag]()
         for at, flag in ledger.receive(arguments, edges).items():
-            owned[arguments[at]] = flag or self._pass_flag(at, edges, after.add_argument(I1))
+            owned[arguments[at]] = flag or ledger.pass_flag(at, edges, after.add_argument(I1))
             results[at] = flag or op.add_result(I1)
         return owned, results
 
-    def _trace(self, values: Sequence[Value], also: Sequence[Value] = ()) -> Trace:
-        known = self.ledger.roots
-        return self.pointers.trace(values, lambda value: value in known or value in also or self.owns(value))
-
-    def _gains_memory(self, trace: Trace) -> bool:
-        return any(value not in self.ledger.roots and self.owns(value) for value in trace)
-
-    def _open_slots(
-        self,
-        arguments: Sequence[Value],
-        traces: dict[int, Trace],
-        slots: Sequence[int],
-        moved: Iterable[Value],
-        entries: Sequence[Sequence[Value]],
-        returns: Sequence[Sequence[Value]],
-    ) -> dict[int, Value]:
-        """Set the roots of carried values ahead of the loop's body; give stand-ins for the owners' flags."""
-        ledger, gone = self.ledger, set(moved)
-        origins = [[set(ledger.roots.get(values[at], ())) for at in slots] for values in entries]
-        origins += [[set(self._trace([values[at]], arguments)) for at in slots] for values in returns]
-        may_share = any(len(set().union(*each)) < sum(map(len, each)) for each in origins)
-        owners = [arguments[at] for at in slots]
-        found = {}
-        for at, trace in traces.items():
-            own = [] if at not in slots else owners if may_share else [arguments[at]]
-            outer = [root for root in ledger.roots_of(trace) if root not in gone]
-            found[arguments[at]] = (*own, *outer)
-        ledger.roots.update(found)
-        return {at: Value(I1, None, 0) for at in slots}
+    def _carried(self, arguments: Sequence[Value]) -> Carried:
+        return Carried(self.ledger, self.pointers, self.owns, arguments)
 
     def _graph(self, region: Region, owned: Owned, on_exit: OnExit) -> None:
-        ledger = self.ledger
-        splits = [
-            (block.terminator, number)
+        splits = {
+            block.terminator: list(range(len(block.successors)))
             for block in reverse_postorder(region)
             if len(block.successors) > 1 and block.terminator.kind.is_registered
-            for number in range(len(block.successors))
-        ]
-        for branch, number in splits:
-            split_edge(self.rewriter, branch, number)
-        order = reverse_postorder(region)
-        liveness, rank = BlockLiveness(order, is_pointer), {block: at for at, block in enumerate(order)}
-        latches: dict[Block, list[Operation]] = {}
-        for block in order:
-            for successor in block.successors:
-                if rank[successor] <= rank[block]:
-                    latches.setdefault(successor, []).append(block.terminator)
-        staying: dict[Block, Owned] = {order[0]: owned}
-        edges: dict[Block, list[Handover]] = {block: [] for block in order}
-        departed: dict[Block, set[Value]] = {block: set() for block in order}
-        carried: dict[Block, dict[int, Value]] = {}
-        for block in order:
-            owned, arguments = staying[block].copy(), block.args.copy()
-            if block in latches and arguments:
-                traces = {at: self._trace([each]) for at, each in enumerate(arguments) if is_pointer(each)}
-                slots = [at for at in traces if arguments[at].type.is_memref]
-                entries, returns = (
-                    [edge.op.operands for edge in edges[block]],
-                    [op.operands for op in latches[block]],
-                )
-                carried[block] = self._open_slots(arguments, traces, slots, departed[block], entries, returns)
-                owned.update((arguments[at], flag) for at, flag in carried[block].items())
-            elif edges[block]:
-                for at, flag in ledger.receive(arguments, edges[block]).items():
-                    owned[arguments[at]] = flag or self._pass_flag(at, edges[block], block.add_argument(I1))
-            owned = self._block(block, owned, liveness.live_out(block))
-            if not block.successors and not block.terminator.kind.is_dead_end:
-                on_exit(block.terminator, owned)
-            for successor in block.successors:
-                if len(block.successors) > 1 or not block.terminator.kind.is_registered:
-                    staying.setdefault(successor, owned if block.terminator.kind.is_registered else {})
-                    continue
-                live = set(ledger.roots_of(liveness.live_out(block)))
-                staying.setdefault(successor, {root: flag for root, flag in owned.items() if root in live})
-                leaving = {root: flag for root, flag in owned.items() if root not in live}
-                departed[successor].update(leaving)
-                edges[successor].append(
-                    ledger.hand_over(block.terminator, block.terminator.operands, leaving)
-                )
-        for header, flags in reversed(carried.items()):
-            for at, flag in ledger.settle_flags(flags, edges[header], order[0].terminator).items():
-                if isinstance(flag, Value):
-                    ledger.resolve(flag, self._pass_flag(at, edges[header], header.add_argument(I1)))
+        }
+        split_edges(self.rewriter, splits)
+        Graph(self.ledger, reverse_postorder(region), self._block, self._carried).follow(owned, on_exit)
         rejoin_edges(splits)

@@ -1,0 +1,102 @@
+"""What the values that go round a loop may point into, worked out before the loop's body is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Sequence
+
+from tenbuf.api import I1, Value, components
+
+from tenbuf_memref.ledger import Ledger, Roots
+from tenbuf_memref.pointers import Pointers, is_pointer
+
+MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
+
+
+class Carried:
+    """`arguments` are those of a loop's body, or of a block that an edge leads back to."""
+
+    def __init__(
+        self, ledger: Ledger, pointers: Pointers, owns: Callable[[Value], bool], arguments: Sequence[Value]
+    ) -> None:
+        self.ledger, self.pointers, self.owns, self.arguments = ledger, pointers, owns, arguments
+        self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
+        self._feeders: dict[Value, Sequence[Value]] = {}
+        self._groups = list(components(list(filter(is_pointer, arguments)), self._note_feeders))
+
+    def owners(self, spare: Sequence[Value]) -> list[int]:
+        """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
+        roots, given = self.ledger.roots, set(spare)
+        new = self._gather(lambda value: (value,) if value not in roots and self.owns(value) else (), 1)
+        old: dict[Value, Roots] = {}
+        if len(given) > MAX_ROTATING:
+            old = self._gather(
+                lambda value: [root for root in roots.get(value, ()) if root in given], MAX_ROTATING + 1
+            )
+        return [
+            at
+            for at in self.memrefs
+            if new[self.arguments[at]] or len(old.get(self.arguments[at], ())) > MAX_ROTATING
+        ]
+
+    def open(
+        self,
+        slots: Sequence[int],
+        moved: Container[Value],
+        entries: Sequence[Sequence[Value]],
+        returns: Sequence[Sequence[Value]],
+    ) -> dict[int, Value]:
+        """Set the arguments' roots, and give stand-ins for the flags of the owning `slots`."""
+        roots = self.ledger.roots
+        outer = self._gather(lambda value: [root for root in roots.get(value, ()) if root not in moved])
+        owners = tuple([self.arguments[at] for at in slots])
+        may_share = len(slots) > 1 and self._may_share(slots, entries, returns)
+        own = {owner: owners if may_share else (owner,) for owner in owners}
+        for argument in filter(is_pointer, self.arguments):
+            roots[argument] = own.get(argument, ()) + outer[argument]
+        return {at: Value(I1, None, 0) for at in slots}
+
+    def _may_share(
+        self, slots: Sequence[int], entries: Sequence[Sequence[Value]], returns: Sequence[Sequence[Value]]
+    ) -> bool:
+        """Whether one edge may bring two of the slots the same memory."""
+        arguments = set(self.arguments)
+
+        def known_roots(value: Value) -> Iterable[Value]:
+            return self.ledger.roots.get(value, ())
+
+        def this_round(value: Value) -> Iterable[Value]:
+            return self.pointers.trace([value], lambda each: each in arguments or self._is_source(each))
+
+        return any(_overlap([values[at] for at in slots], known_roots) for values in entries) or any(
+            _overlap([values[at] for at in slots], this_round) for values in returns
+        )
+
+    def _is_source(self, value: Value) -> bool:
+        return value in self.ledger.roots or self.owns(value)
+
+    def _note_feeders(self, value: Value) -> Sequence[Value]:
+        self._feeders[value] = () if self._is_source(value) else self.pointers.feeders(value)
+        return self._feeders[value]
+
+    def _gather(
+        self, found: Callable[[Value], Iterable[Value]], limit: int | None = None
+    ) -> dict[Value, Roots]:
+        """For each value, what is `found` at the sources that may flow into it."""
+        gathered: dict[Value, Roots] = {}
+        for group in self._groups:
+            parts = [tuple(found(value)) for value in group if not self._feeders[value]]
+            parts += [gathered.get(feeder, ()) for value in group for feeder in self._feeders[value]]
+            parts = [part for part in parts if part]
+            whole = parts[0] if len(parts) == 1 else tuple({each: None for part in parts for each in part})
+            gathered.update(dict.fromkeys(group, whole[:limit]))
+        return gathered
+
+
+def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:
+    seen: set[Value] = set()
+    for value in values:
+        own = set(origins(value))
+        if not seen.isdisjoint(own):
+            return True
+        seen |= own
+    return False
