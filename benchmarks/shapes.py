@@ -169,6 +169,16 @@ def live_blocks(ops: int) -> Lines:
 
 
 @shape
+def early_exits(ops: int) -> Lines:
+    """A chain of updates, after each of which the function may end with what it has."""
+    yield f"func.func @entry(%t0: {ROW}, %c: i1) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
+    for n in range(ops // 2):
+        yield add(f"%t{n + 1}", f"%t{n}", "%t0", "%e")
+        yield f"  cf.cond_br %c, ^n{n}, ^end(%t{n + 1} : {ROW})\n^n{n}:"
+    yield f"  cf.br ^end(%t0 : {ROW})\n^end(%r: {ROW}):\n  return %r : {ROW}\n}}"
+
+
+@shape
 def switch(ops: int) -> Lines:
     """One `cf.switch`, whose every case takes a tensor and updates it."""
     yield f"func.func @entry(%a: {ROW}, %k: i32) -> {ROW} {{\n  %e = tensor.empty() : {ROW}"
@@ -227,7 +237,7 @@ def wide_loop(ops: int) -> Lines:
 
 @shape
 def rotating_loop(ops: int) -> Lines:
-    """One loop that moves each carried tensor on by a slot, as a delay line does, and makes the last anew."""
+    """One loop that moves each carried tensor on by a slot, as a delay line does."""
     count = ops // 2
     types, passed = _each(ROW, count), "".join(f"%y{n}, " for n in range(1, count))
     yield f"func.func @entry(%a0: {ROW}, %lo: index) -> ({types}) {{\n  %e = tensor.empty() : {ROW}"
@@ -236,8 +246,7 @@ def rotating_loop(ops: int) -> Lines:
     yield "  %hi = arith.constant 4 : index"
     yield f"  %r:{count} = scf.for %i = %lo to %hi step %lo iter_args({carried}) -> ({types}) {{"
     yield from (add(f"%y{n}", f"%x{n}", "%a0", f"%x{n}") for n in range(count))
-    yield f"  %new = linalg.broadcast ins(%y0 : {ROW}) outs(%e : {ROW}) dimensions = []"
-    yield f"  scf.yield {passed}%new : {types}\n  }}\n  return {_each('%r#{n}', count)} : {types}\n}}"
+    yield f"  scf.yield {passed}%y0 : {types}\n  }}\n  return {_each('%r#{n}', count)} : {types}\n}}"
 
 
 @shape

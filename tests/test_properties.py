@@ -53,6 +53,7 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
     monkeypatch.setattr("tenbuf.bufferization.places.CROWD", 1)
     monkeypatch.setattr("tenbuf.bufferization.joins.MAX_UNDER", 1)
+    monkeypatch.setattr("tenbuf.ir.graphs.LONG", 1)
     monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
     monkeypatch.setattr("tenbuf_memref.carrying.MAX_ROTATING", 0)
     monkeypatch.setattr("tenbuf_memref.lifetimes.MAX_CANDIDATES", 0)

@@ -11,7 +11,7 @@ from tenbuf.bufferization.passive import Passive, passive_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import Flow, inits
-from tenbuf.ir.graphs import reverse_postorder
+from tenbuf.ir.graphs import short_paths_first
 from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import Type
@@ -116,7 +116,7 @@ class Facts:
             if len(region.blocks) == 1:
                 found |= self._block(region.blocks[0])
                 continue
-            order = reverse_postorder(region)
+            order = short_paths_first(region)
             if order and order[0].successors:
                 rank = {block: at for at, block in enumerate(order)}
                 self.headers.update(

@@ -202,8 +202,10 @@ class Loop:
                 if trips % 2
                 else self.inits[slot]
             )
-        cycle = [slot]
-        while self.successors[cycle[-1]] != slot:
-            cycle.append(self.successors[cycle[-1]])
-        self.plan.ends_in[slot] = cycle[trips % len(cycle)], False
-        return self.inits[cycle[trips % len(cycle)]]
+        if slot not in self.plan.ends_in:
+            cycle = [slot]
+            while self.successors[cycle[-1]] != slot:
+                cycle.append(self.successors[cycle[-1]])
+            for at, member in enumerate(cycle):
+                self.plan.ends_in[member] = cycle[(at + trips) % len(cycle)], False
+        return self.inits[self.plan.ends_in[slot][0]]

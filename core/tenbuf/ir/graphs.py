@@ -1,28 +1,44 @@
 """Orders over blocks and over functions, found without recursion."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from tenbuf.ir.nodes import Block, Region
 
 Node = TypeVar("Node", bound=Hashable)
+LONG = 32  # blocks that one dominates
 
 
-def reverse_postorder(region: Region) -> list[Block]:
-    """The reachable blocks, each after all that dominate it."""
+def reverse_postorder(region: Region, late: Container[Block] = ()) -> list[Block]:
+    """The reachable blocks, each after all that dominate it. Of a branch's targets, the `late` come last."""
     if len(region.blocks) <= 1:
         return region.blocks
+
+    def targets(block: Block) -> Iterator[Block]:
+        return reversed(sorted(block.successors, key=late.__contains__) if late else block.successors)
+
     order, seen = [], {region.blocks[0]}
-    stack = [(region.blocks[0], reversed(region.blocks[0].successors))]
+    stack = [(region.blocks[0], targets(region.blocks[0]))]
     while stack:
         for successor in stack[-1][1]:
             if successor not in seen:
                 seen.add(successor)
-                stack.append((successor, reversed(successor.successors)))
+                stack.append((successor, targets(successor)))
                 break
         else:
             order.append(stack.pop()[0])
     return order[::-1]
+
+
+def short_paths_first(region: Region) -> list[Block]:
+    """A reverse postorder that keeps early exits beside their branches, so that lifetimes stay short."""
+    order = reverse_postorder(region)
+    if len(order) <= LONG:
+        return order
+    parent, dominated = immediate_dominators(order), dict.fromkeys(order, 1)
+    for block in reversed(order[1:]):
+        dominated[parent[block]] += dominated[block]
+    return reverse_postorder(region, {block for block in order if dominated[block] > LONG})
 
 
 def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
@@ -44,9 +60,11 @@ def immediate_dominators(order: list[Block]) -> dict[Block, Block]:
         changed = False
         for block in order[1:]:
             common, *others = [source for source in reversed(incoming[block]) if source in parent]
+            climbed: set[Block] = set()  # so that many edges into one block share their way up
             for other in others:
-                while other is not common:
+                while other is not common and other not in climbed:
                     if rank[other] > rank[common]:
+                        climbed.add(other)
                         other = parent[other]
                     else:
                         common = parent[common]

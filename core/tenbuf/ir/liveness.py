@@ -1,6 +1,7 @@
 """Which values are live between the blocks of a region."""
 
 from collections.abc import Callable, Iterator
+from heapq import heappop, heappush
 
 from mypy_extensions import mypyc_attr
 
@@ -27,9 +28,13 @@ class BlockLiveness:
                 self.exports.setdefault(value.block, {})[value] = None
         read = {block: nothing.of(self.imports[block]) for block in order}
         defined = {block: nothing.of(self.exports[block]) for block in order}
-        incoming, pending = predecessors(order), dict.fromkeys(order)
+        incoming, backwards = predecessors(order), order[::-1]
+        turn = {block: at for at, block in enumerate(backwards)}
+        # Later blocks go first, so that a wide branch waits for all of its successors.
+        pending, waiting = list(turn.values()), set(order)
         while pending:
-            block, _ = pending.popitem()
+            block = backwards[heappop(pending)]
+            waiting.remove(block)
             live = nothing
             for successor in block.successors:
                 live = live.union(self.live_in[successor])
@@ -37,7 +42,9 @@ class BlockLiveness:
             live = live.minus(defined[block]).union(read[block])
             if not live.equals(self.live_in[block]):
                 self.live_in[block] = live
-                pending.update(dict.fromkeys(incoming[block]))
+                for source in set(incoming[block]) - waiting:
+                    waiting.add(source)
+                    heappush(pending, turn[source])
 
     def is_live_out(self, value: Value, block: Block) -> bool:
         return self.live_out[block].has(value)

@@ -177,13 +177,13 @@ class Operation:
         operands, count = self.operands, value.users.get(self, 0)
         if count != 1:
             return [at for at, operand in enumerate(operands) if operand is value]
-        if len(operands) > WIDE:
-            if self.hints is None:
-                self.hints = {operand: at for at, operand in enumerate(operands)}
-            at = self.hints.get(value, 0)
-            if at < len(operands) and operands[at] is value:
-                return [at]
-        return [operands.index(value)]
+        if len(operands) <= WIDE:
+            return [operands.index(value)]
+        at = self.hints.get(value, 0) if self.hints else 0
+        if at >= len(operands) or operands[at] is not value:
+            self.hints = {operand: at for at, operand in enumerate(operands)}
+            at = self.hints[value]
+        return [at]
 
     def set_operand(self, index: int, value: Value) -> None:
         if self.hints is not None:
@@ -209,6 +209,8 @@ class Operation:
 
     def append_operand(self, value: Value) -> None:
         """Extend the last operand group."""
+        if self.hints is not None:
+            self.hints[value] = len(self.operands)
         self.operands.append(value)
         value.users[self] = value.users.get(self, 0) + 1
         if self.segments:

@@ -6,6 +6,7 @@ that many blocks with many live buffers take linear time.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from tenbuf.api import I1, Block, BlockLiveness, Operation, Value, ValueSet
@@ -33,7 +34,7 @@ class Graph:
         self.flags: Owned = {}
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
         self.ending: dict[Block, Sequence[Value]] = {}  # roots that the edge into a block may have let go
-        self.holders: dict[Value, list[Value]] = {}  # for a root: the values in it that cross edges
+        self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
         self.edges: dict[Block, list[Handover]] = {block: [] for block in order}
         self.departed: dict[Block, set[Value]] = {block: set() for block in order}
         self.stand_ins: dict[Block, dict[int, Value]] = {}
@@ -108,11 +109,13 @@ class Graph:
     def _note_holders(self, values: Iterable[Value]) -> None:
         for value in values:
             for root in self.ledger.roots.get(value, ()):
-                self.holders.setdefault(root, []).append(value)
+                self.holders.setdefault(root, deque()).append(value)
 
     def _live_holder(self, root: Value, block: Block) -> list[Value]:
         """A value from an earlier block that keeps the root alive past this one, if there is any."""
-        for value in reversed(self.holders.get(root, [])):
-            if self.liveness.is_live_out(value, block):
-                return [value]
+        holders = self.holders.get(root, deque())
+        for _ in range(len(holders)):
+            if self.liveness.is_live_out(holders[-1], block):
+                return [holders[-1]]
+            holders.rotate()  # The next search starts where this one ends.
         return []

@@ -29,7 +29,7 @@ MAX_DISTANCE = 64  # ops that a read is moved past
 def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
     order = Order()
-    writers: dict[tuple[Value, Block | None], list[Operation]] = {}
+    first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
     for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
@@ -38,11 +38,10 @@ def hoist_reads(run: Run) -> None:
                 continue
             if not _is_cheap_read(run, read, at):
                 continue
-            if (tensor, read.block) not in writers:
-                uses = [(op, slot) for op, slot in tensor.uses() if op.block is read.block]
-                found = [op for op, slot in uses if _may_write(run, op, slot)]
-                writers[tensor, read.block] = sorted(found, key=order.number)
-            for write in writers[tensor, read.block][:1]:
+            if tensor not in first_writes:
+                writes = [op for op, slot in tensor.uses() if _may_write(run, op, slot)]
+                first_writes[tensor] = {op.block: op for op in sorted(writes, key=order.number, reverse=True)}
+            if write := first_writes[tensor].get(read.block):
                 is_late = order.precedes(write, read) and _is_clear_between(write, read)
                 if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
                     order.move_before(read, write)
