@@ -115,3 +115,11 @@ def test_a_long_chain_of_live_branches_is_cut_by_few_copies(condition):
 def test_many_live_slices_at_a_moving_offset_are_updated_in_place():
     after = check_in_interpreter(SHAPES["program"]("moving-slices", 160)).after
     assert (after.allocated, after.copied) == (0, 0)
+
+
+@pytest.mark.parametrize("step", [1, 3, 4])
+def test_many_buffers_go_round_a_loop_with_no_copy_and_no_search_for_their_owners(step):
+    text = SHAPES["program"]("rotating-loop", 80)
+    after = check_in_interpreter(text, np.arange(16, dtype="f"), step).after
+    assert (after.allocated, after.copied) == (40 * 64, 0)
+    assert "arith.cmpi" not in str(tenbuf.bufferize(text))
