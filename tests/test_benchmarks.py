@@ -123,3 +123,8 @@ def test_many_buffers_go_round_a_loop_with_no_copy_and_no_search_for_their_owner
     after = check_in_interpreter(text, np.arange(16, dtype="f"), step).after
     assert (after.allocated, after.copied) == (40 * 64, 0)
     assert "arith.cmpi" not in str(tenbuf.bufferize(text))
+
+
+def test_an_arena_for_thousands_of_live_buffers_has_no_gap():
+    after = check_in_interpreter(SHAPES["program"]("live-values", 3000), arena=True).after
+    assert after.allocated == after.peak <= 1501 * 64

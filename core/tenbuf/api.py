@@ -64,7 +64,14 @@ from tenbuf.ir.definition import OpDef, Steps
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.edges import passed_values, rejoin_edges, split_edges
 from tenbuf.ir.flows import Flows, exits
-from tenbuf.ir.graphs import blocks_in_cycles, components, predecessors, reverse_postorder
+from tenbuf.ir.graphs import (
+    blocks_in_cycles,
+    components,
+    merged,
+    predecessors,
+    reverse_postorder,
+    summarize_reach,
+)
 from tenbuf.ir.indices import Index, estimate, maximum, minimum
 from tenbuf.ir.layouts import (
     any_layout_type,

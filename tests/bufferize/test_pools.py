@@ -1,8 +1,12 @@
 """Temporaries of many element types share one pool, if their bytes are known."""
 
+import random
+
 import numpy as np
+import pytest
 import tenbuf
 from support.checking import check_in_interpreter, parse
+from tenbuf_memref.packing import Item, live_bytes, pack
 
 SCALARS = ("i1", "i8", "i16", "i32", "i64", "index", "f16", "bf16", "f32", "f64")
 
@@ -37,3 +41,17 @@ def test_elements_whose_size_depends_on_the_target_are_not_pooled():
         return "memref.view" in str(tenbuf.bufferize(parse(text)))
 
     assert is_pooled("vector<{}xf32>") and not is_pooled("vector<[{}]xf32>")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_layout_in_order_of_time_keeps_live_buffers_apart(seed):
+    choose = random.Random(seed)
+    starts = choose.choices(range(300), k=400)
+    items = [Item(start, start + choose.randrange(1, 80), choose.randrange(50)) for start in starts]
+    offsets, size = pack(items, None, 4)
+    memory = np.zeros((380, size), int)
+    for item, offset in zip(items, offsets, strict=True):
+        memory[item.start : item.end, offset : offset + item.size] += 1
+    assert memory.sum() == sum(item.size * (item.end - item.start) for item in items)
+    assert memory.max() == 1 and not any(offset % 4 for offset in offsets)
+    assert size <= 1.5 * live_bytes(items)

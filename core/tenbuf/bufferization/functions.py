@@ -7,7 +7,7 @@ from itertools import islice
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts, Site
 from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
-from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, Plan, Summary, overlap
+from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, Plan, Summary, Territory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.sweep import Sweep
@@ -267,9 +267,11 @@ class _Returns:
     def _grouped(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """Put all results that may share new memory with another into one group."""
         new = [number for number, outcome in outcomes.items() if HEAP in outcome.sources]
-        geometry = self.tracker.geometry
         for _, places in self.exits if len(new) > 1 else ():
-            for number in new:
-                if any(overlap(geometry, places[number], places[other]) for other in new if other != number):
-                    outcomes[number] = outcomes[number]._replace(group=-1)
+            for numbers in (new, new[::-1]):
+                passed = Territory(self.tracker.geometry)
+                for number in numbers:
+                    if passed.meets(places[number]):
+                        outcomes[number] = outcomes[number]._replace(group=-1)
+                    passed.add(places[number])
         return outcomes

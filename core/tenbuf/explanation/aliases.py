@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import itemgetter
+from functools import reduce
+from operator import itemgetter, or_
 
 from tenbuf.explanation.schedule import Schedule
 from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.edges import passed_values
+from tenbuf.ir.graphs import summarize_reach
 from tenbuf.ir.nodes import Operation, Value
 
 
@@ -53,19 +55,38 @@ class Aliases:
             if is_memory(value) and is_memory(receiver):
                 self.sources.setdefault(receiver, []).append(value)
 
-    def behind(self, value: Value, is_wanted: Callable[[Value], bool] = lambda _: True) -> Iterator[Value]:
-        """The value, and all that it may point into by way of wanted values."""
-        seen, pending = {value}, [value]
+    def sources_of(self, value: Value) -> Sequence[Value]:
+        return self.sources.get(value, ())
+
+    def behind(self, values: Iterable[Value], is_wanted: Callable[[Value], bool]) -> Iterator[Value]:
+        """The values, and all that they may point into by way of wanted values."""
+        pending = list(dict.fromkeys(values))
+        seen = set(pending)
         while pending:
             if is_wanted(current := pending.pop()):
                 yield current
-                fresh = [source for source in self.sources.get(current, ()) if source not in seen]
+                fresh = [source for source in self.sources_of(current) if source not in seen]
                 seen.update(fresh)
                 pending += dict.fromkeys(fresh)
+
+    def count_pointers(self, values: Sequence[Value], is_wanted: Callable[[Value], bool]) -> dict[Value, int]:
+        """For all that is `behind` the values, how many of them may point into it."""
+        takers: dict[Value, list[Value]] = {each: [] for each in self.behind(values, is_wanted)}
+        for each in takers:
+            for source in filter(takers.__contains__, self.sources_of(each)):
+                takers[source].append(each)
+        numbers = {value: at for at, value in enumerate(values)}
+
+        def merge(group: list[Value], masks: list[int]) -> int:
+            masks += [1 << numbers[each] for each in group if each in numbers]
+            return reduce(or_, masks)
+
+        masks = summarize_reach(takers, takers.__getitem__, merge)
+        return {each: mask.bit_count() for each, mask in masks.items()}
 
     def latest(self, events: Iterable[tuple[int, Value]]) -> dict[Value, int]:
         """For each value, the step of the last event that may touch its memory."""
         found: dict[Value, int] = {}
         for step, value in sorted(events, key=itemgetter(0), reverse=True):
-            found.update(dict.fromkeys(self.behind(value, lambda each: each not in found), step))
+            found.update(dict.fromkeys(self.behind([value], lambda each: each not in found), step))
         return found

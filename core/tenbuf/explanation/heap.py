@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Geometry
@@ -21,7 +21,7 @@ from tenbuf.explanation.names import function_name, name_of
 from tenbuf.explanation.schedule import Frequency, Schedule
 from tenbuf.explanation.tiles import sizes_by_round
 from tenbuf.ir.behaviour import Access, Effect
-from tenbuf.ir.graphs import components
+from tenbuf.ir.graphs import components, merged, summarize_reach
 from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import Symbols, is_private
@@ -32,6 +32,9 @@ CHOICES = "a buffer that control flow passes on counts until the last free that 
 THREADS = "the peak counts one thread of each parallel loop"
 EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
 TILES = "a buffer whose size changes from round to round counts towards the peak at its largest"
+
+# Of a result: the new memory that it may bring, and the arguments that it may point into.
+Outcome = tuple[Index, tuple[int, ...]]
 
 
 class Event(NamedTuple):
@@ -247,9 +250,11 @@ class Frame:
                 maker = value.op or value.block.first
                 return maker in self.schedule.steps and self.schedule.steps[maker].start in steps
 
-            for argument in filter(is_memory, carried):
-                for value in filter(made.__contains__, self.aliases.behind(argument, is_inside)):
-                    older[value] += 1
+            for value, count in self.aliases.count_pointers(
+                list(filter(is_memory, carried)), is_inside
+            ).items():
+                if value in made:
+                    older[value] += count
                     reach[value] = steps
         return older, reach
 
@@ -268,15 +273,20 @@ class Frame:
             return step, unknown(f"max({peak}, the dynamic buffers of {name})")
         return step, peak if isinstance(peak, int) or is_tractable(peak) else unknown(f"peak({name})")
 
-    def _outcomes(self) -> Iterator[tuple[Index, list[int]]]:
-        """For each result, the new memory that it may bring, and the arguments that it may point into."""
+    def _outcomes(self) -> Iterator[Outcome]:
         sizes = {span.buffer: span.size for span in self.spans}
         arguments = self.schedule.scope.body
-        for values in zip(*(op.operands for op in self.aliases.returns), strict=True):
-            behind = dict.fromkeys(each for value in values for each in self.aliases.behind(value))
-            options = [sizes[each] for each in behind if each in sizes]
+
+        def merge(values: Sequence[Value], below: list[Outcome]) -> Outcome:
+            options = [sizes[each] for each in values if each in sizes] + [size for size, _ in below]
+            own = tuple(each.index for each in values if each.argument_of is arguments)
             size = max(options, key=lambda n: (not isinstance(n, int), estimate(n)), default=0)
-            yield size, [each.index for each in behind if each.argument_of is arguments]
+            return size, merged([own, *(lenders for _, lenders in below)])
+
+        returns = [op.operands for op in self.aliases.returns]
+        found = summarize_reach(chain(*returns), self.aliases.sources_of, merge)
+        for values in zip(*returns, strict=True):
+            yield merge((), [found[value] for value in values])
 
     def placements(self) -> Iterator[Span]:
         """The temporaries in pools and arenas, each until its last use."""

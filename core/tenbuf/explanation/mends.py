@@ -76,28 +76,31 @@ def _copying(heap: Heap) -> Counter[Site]:
 
 
 def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[Site] | None:
-    ops = module.op.walk()
+    ops, marks = module.op.walk(), dict[Operation, list[tuple[int, str, Attribute]]]()
     for mend, position in changes:
         op = ops[position]
         if mend.kind == "donate":
-            _mark(op, mend.argument, WRITABLE, TRUE)
+            marks.setdefault(op, []).append((mend.argument, WRITABLE, TRUE))
         elif mend.kind == "declare-read-only":
-            _mark(op, mend.argument, ACCESS, StringAttr("read"))
+            marks.setdefault(op, []).append((mend.argument, ACCESS, StringAttr("read")))
         else:
             slot = inits(op)[mend.argument]
             for user, at in op.operands[slot].uses():
                 if user is not op and user.is_within(op):
                     user.set_operand(at, op.body.args[slot - len(op.operands)])
+    for function, own in marks.items():
+        _mark(function, own)
     try:
         return _copying(Heap(bufferize_in_place(module, heap.run.options)))
     except TenbufError:
         return None
 
 
-def _mark(function: Operation, at: int, name: str, value: Attribute) -> None:
+def _mark(function: Operation, marks: list[tuple[int, str, Attribute]]) -> None:
     unmarked = ArrayAttr([DictAttr(())] * len(function.attrs["function_type"].inputs))
     slots = list(function.attrs.get("arg_attrs", unmarked).items)
-    slots[at] = DictAttr.of({**slots[at].as_dict(), name: value})
+    for at, name, value in marks:
+        slots[at] = DictAttr.of({**slots[at].as_dict(), name: value})
     function.attrs["arg_attrs"] = ArrayAttr(slots)
 
 

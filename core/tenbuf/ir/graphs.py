@@ -6,6 +6,7 @@ from typing import TypeVar
 from tenbuf.ir.nodes import Block, Region
 
 Node = TypeVar("Node", bound=Hashable)
+Summary = TypeVar("Summary")
 LONG = 32  # blocks that one dominates
 
 
@@ -106,6 +107,25 @@ def components(nodes: Iterable[Node], edges: Callable[[Node], Iterable[Node]]) -
                     yield component
                 else:
                     low[path[-1][0]] = min(low[path[-1][0]], low[node])
+
+
+def summarize_reach(
+    nodes: Iterable[Node],
+    edges: Callable[[Node], Iterable[Node]],
+    merge: Callable[[list[Node], list[Summary]], Summary],
+) -> dict[Node, Summary]:
+    """Sum up all that each node leads to. `merge` gets a component, and the summaries of those below it."""
+    found: dict[Node, Summary] = {}
+    for group in components(nodes, edges):
+        below = [found[target] for node in group for target in edges(node) if target in found]
+        found.update(dict.fromkeys(group, merge(group, below)))
+    return found
+
+
+def merged(parts: Iterable[tuple[Node, ...]]) -> tuple[Node, ...]:
+    """Each item once. A part that is the only one with any is shared, not copied."""
+    filled = [part for part in parts if part]
+    return filled[0] if len(filled) == 1 else tuple({item: None for part in filled for item in part})
 
 
 def blocks_in_cycles(blocks: list[Block]) -> list[Block]:

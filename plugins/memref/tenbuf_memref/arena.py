@@ -26,7 +26,9 @@ from tenbuf.api import (
 from tenbuf_affine.build import apply
 
 from tenbuf_memref.deallocation import Unsettled
-from tenbuf_memref.packing import Item, allocate_bytes, carve, live_bytes, meetings, pack
+from tenbuf_memref.packing import MAX_MEETINGS, Item, allocate_bytes, carve, live_bytes, meetings, pack
+
+AFFORDABLE_MEETINGS = 1_000_000  # in all, however few the buffers
 
 
 class Frame(NamedTuple):
@@ -87,7 +89,8 @@ class _Planner:
         items = [Item(*self._span(op, times), byte_size(op.result.type) or 0) for op in allocations]
         needed = items + [Item(*times[op], frame.bound * threads) for op, frame, threads in loops]
         items += [Item(*times[op], self._stride(frame) * threads) for op, frame, threads in loops]
-        offsets, size = pack(items, meetings(items) or [], self.alignment)
+        met = meetings(items, max(AFFORDABLE_MEETINGS, MAX_MEETINGS * len(items)))
+        offsets, size = pack(items, met, self.alignment)
         placed = [
             (op, frame, at) for (op, frame, _), at in zip(loops, offsets[len(allocations) :], strict=True)
         ]

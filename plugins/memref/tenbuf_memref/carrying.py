@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from tenbuf.api import I1, Value, components
+from tenbuf.api import I1, Value, merged, summarize_reach
 
 from tenbuf_memref.ledger import Ledger, Roots
 from tenbuf_memref.pointers import Pointers, is_pointer
@@ -21,7 +21,6 @@ class Carried:
         self.ledger, self.pointers, self.owns, self.arguments = ledger, pointers, owns, arguments
         self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
         self._feeders: dict[Value, Sequence[Value]] = {}
-        self._groups = list(components(list(filter(is_pointer, arguments)), self._note_feeders))
 
     def owners(self, spare: Sequence[Value]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
@@ -74,22 +73,22 @@ class Carried:
     def _is_source(self, value: Value) -> bool:
         return value in self.ledger.roots or self.owns(value)
 
-    def _note_feeders(self, value: Value) -> Sequence[Value]:
-        self._feeders[value] = () if self._is_source(value) else self.pointers.feeders(value)
+    def _feeders_of(self, value: Value) -> Sequence[Value]:
+        if value not in self._feeders:
+            self._feeders[value] = () if self._is_source(value) else self.pointers.feeders(value)
         return self._feeders[value]
 
     def _gather(
         self, found: Callable[[Value], Iterable[Value]], limit: int | None = None
     ) -> dict[Value, Roots]:
         """For each value, what is `found` at the sources that may flow into it."""
-        gathered: dict[Value, Roots] = {}
-        for group in self._groups:
-            parts = [tuple(found(value)) for value in group if not self._feeders[value]]
-            parts += [gathered.get(feeder, ()) for value in group for feeder in self._feeders[value]]
-            parts = [part for part in parts if part]
-            whole = parts[0] if len(parts) == 1 else tuple({each: None for part in parts for each in part})
-            gathered.update(dict.fromkeys(group, whole[:limit]))
-        return gathered
+
+        def merge(group: list[Value], below: list[Roots]) -> Roots:
+            return merged([tuple(found(value)) for value in group if not self._feeders[value]] + below)[
+                :limit
+            ]
+
+        return summarize_reach(list(filter(is_pointer, self.arguments)), self._feeders_of, merge)
 
 
 def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value, integer_of
 
+from tenbuf_memref.holes import Holes
+
+MAX_MEETINGS = 64  # per buffer on average; with more, first fit would not stay linear
+
 
 class Item:
     """`size` bytes, held from the time `start` until just before `end`."""
@@ -31,7 +35,7 @@ def live_bytes(items: list[Item]) -> int:
     return max(accumulate([changes[time] for time in sorted(changes)]), default=0)
 
 
-def meetings(items: list[Item], limit: float = float("inf")) -> list[list[int]] | None:
+def meetings(items: list[Item], limit: int) -> list[list[int]] | None:
     """For each item, those held at the same time; None if there are more than `limit` such pairs."""
     found: list[list[int]] = [[] for _ in items]
     held: list[int] = []
@@ -47,9 +51,11 @@ def meetings(items: list[Item], limit: float = float("inf")) -> list[list[int]] 
     return found
 
 
-def pack(items: list[Item], met: list[list[int]], alignment: int) -> Packing:
-    """First fit in a few orders, until one reaches the bound."""
+def pack(items: list[Item], met: list[list[int]] | None, alignment: int) -> Packing:
+    """First fit in a few orders, until one reaches the bound. Without `met`, best fit as time goes."""
     padded = [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
+    if met is None:
+        return _sized(_fit_in_time(padded), items)
     bound, numbers = live_bytes(padded), range(len(items))
     orders = (
         lambda at: -padded[at].size,
@@ -59,14 +65,29 @@ def pack(items: list[Item], met: list[list[int]], alignment: int) -> Packing:
     )
     best = None
     for order in orders:
-        offsets = _first_fit(padded, met, sorted(numbers, key=order))
-        size = max((offset + item.size for offset, item in zip(offsets, items, strict=True)), default=0)
-        if best is None or size < best.size:
-            best = Packing(offsets, size)
-        if size <= bound:
+        packing = _sized(_first_fit(padded, met, sorted(numbers, key=order)), items)
+        if best is None or packing.size < best.size:
+            best = packing
+        if packing.size <= bound:
             break
     assert best is not None
     return best
+
+
+def _sized(offsets: list[int], items: list[Item]) -> Packing:
+    ends = [offset + item.size for offset, item in zip(offsets, items, strict=True)]
+    return Packing(offsets, max(ends, default=0))
+
+
+def _fit_in_time(items: list[Item]) -> list[int]:
+    holes, offsets = Holes(), [0] * len(items)
+    events = [(item.start, True, at) for at, item in enumerate(items)]
+    for _, is_start, at in sorted(events + [(item.end, False, at) for at, item in enumerate(items)]):
+        if is_start:
+            offsets[at] = holes.take(items[at].size)
+        else:
+            holes.give(offsets[at], items[at].size)
+    return offsets
 
 
 def _first_fit(items: list[Item], met: list[list[int]], order: list[int]) -> list[int]:

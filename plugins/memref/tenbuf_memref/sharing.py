@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from tenbuf.api import Index, Operation, Value, byte_size, estimate
 
-from tenbuf_memref.packing import Item, Packing, meetings, pack
+from tenbuf_memref.packing import MAX_MEETINGS, Item, Packing, meetings, pack
 
 MAX_WAIT = 600  # allocations and frees that a buffer may sit through until its next use
 MAX_IDLE = 48  # buffers considered for each allocation
-MAX_MEETINGS = 64  # per buffer on average; with more, pooling would not stay linear
 FEWEST_POOLED = 8
 # A pool must cut the bytes allocated by the first factor, to be allowed to raise the peak by the second.
 POOL_TRADES = ((1.25, 1.0), (1.5, 1.03), (3.0, 1.125))
