@@ -250,12 +250,10 @@ class Frame:
                 maker = value.op or value.block.first
                 return maker in self.schedule.steps and self.schedule.steps[maker].start in steps
 
-            for value, count in self.aliases.count_pointers(
-                list(filter(is_memory, carried)), is_inside
-            ).items():
-                if value in made:
-                    older[value] += count
-                    reach[value] = steps
+            counts = self.aliases.count_pointers(list(filter(is_memory, carried)), is_inside)
+            for value in filter(made.__contains__, counts):
+                older[value] += counts[value]
+                reach[value] = steps
         return older, reach
 
     def _peak(self) -> tuple[int, Index]:
