@@ -6,7 +6,9 @@ The work of an operation grows with the parts in which its two sets differ, not 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, final
+from typing import Any
+
+from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.nodes import Value
 
@@ -17,7 +19,7 @@ Tree = Any
 _BARE = (0, None, None)
 
 
-@final
+@mypyc_attr(allow_interpreted_subclasses=True)
 class ValueSet:
     """Only sets that stem from one `ValueSet.empty()` may be combined."""
 
