@@ -684,3 +684,23 @@ func.func @entry(%x: tensor<4xf32>, %m: memref<4xf32>) {
   %r = func.call @sum(%a, %b, %c, %m) : (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, memref<4xf32>) -> tensor<4xf32>
   return
 }
+
+// -----
+// A recurrence only reads its last three values, of dynamic size, so they move on from slot to slot uncopied.
+// allocated 80, copied 0
+func.func @entry(%a: tensor<4xf32>, %b: tensor<4xf32>, %d: tensor<4xf32>, %one: index) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c3 = arith.constant 3 : index
+  %c5 = arith.constant 5 : index
+  %n = arith.addi %one, %c3 : index
+  %x0 = tensor.extract_slice %a[0] [%n] [1] : tensor<4xf32> to tensor<?xf32>
+  %y0 = tensor.cast %b : tensor<4xf32> to tensor<?xf32>
+  %z0 = tensor.cast %d : tensor<4xf32> to tensor<?xf32>
+  %r:3 = scf.for %i = %c0 to %c5 step %one iter_args(%x = %x0, %y = %y0, %z = %z0)
+      -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
+    %next = arith.subf %x, %z : tensor<?xf32>
+    scf.yield %y, %z, %next : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
+  }
+  %v = tensor.extract %r#0[%c3] : tensor<?xf32>
+  return %v : f32
+}

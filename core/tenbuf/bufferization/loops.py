@@ -106,9 +106,12 @@ class Loop:
                 slot + count, tracker.reason(Cause.CARRIED, slot + count), type=type_
             )
         written = Territory(geometry, [*self.carried.values(), *moving.values()] if self.passive else [])
+        # Each unwritten slot may already be whatever the others may be.
+        peers = {own.buffer for own in self.passive.values()}
         for slot, own in self.passive.items():
             place, is_lent = tracker.operands[slot + count], tracker.facts.passive[self.op].slots[slot]
-            is_apart = is_lent or not (tracker.refusal(place) or written.meets(place))
+            is_peer = place.buffer in peers and place.is_whole
+            is_apart = is_lent or is_peer or not (tracker.refusal(place) or written.meets(place))
             if not is_apart or not conforms(place.type, own.type):
                 tracker.relocate(
                     slot + count, tracker.reason(Cause.CARRIED, slot + count), type=identity_type(own.type)
