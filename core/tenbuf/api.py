@@ -67,6 +67,7 @@ from tenbuf.ir.flows import Flows, exits
 from tenbuf.ir.graphs import (
     blocks_in_cycles,
     components,
+    latches,
     merged,
     predecessors,
     reverse_postorder,

@@ -11,7 +11,7 @@ from tenbuf.bufferization.passive import Passive, passive_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import Flow, inits
-from tenbuf.ir.graphs import short_paths_first
+from tenbuf.ir.graphs import latches, short_paths_first
 from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import Type
@@ -117,11 +117,7 @@ class Facts:
                 found |= self._block(region.blocks[0])
                 continue
             order = short_paths_first(region)
-            if order and order[0].successors:
-                rank = {block: at for at, block in enumerate(order)}
-                self.headers.update(
-                    to for block in order for to in block.successors if rank[to] <= rank[block]
-                )
+            self.headers.update(latches(order))
             for block in order:
                 found |= self._block(block)
             if len(order) > 1:

@@ -51,6 +51,17 @@ def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
     return found
 
 
+def latches(order: list[Block]) -> dict[Block, list[Block]]:
+    """For each block that an edge leads back to, one entry per such edge."""
+    rank = {block: at for at, block in enumerate(order)}
+    found: dict[Block, list[Block]] = {}
+    for block in order:
+        for successor in block.successors:
+            if rank[successor] <= rank[block]:
+                found.setdefault(successor, []).append(block)
+    return found
+
+
 def immediate_dominators(order: list[Block]) -> dict[Block, Block]:
     """By Cooper, Harvey and Kennedy's iteration over a reverse postorder. The entry maps to itself."""
     rank = {block: at for at, block in enumerate(order)}

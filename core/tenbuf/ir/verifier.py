@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenbuf.errors import Diagnostic, VerifyError
+from tenbuf.ir.edges import passed_values
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols, symbol_name
@@ -161,7 +162,7 @@ def _check_successors(op: Operation) -> None:
     for number, successor in enumerate(op.successors):
         op.require(successor is not op.block.region.blocks[0], "cannot branch to an entry block")
         if op.kind.is_registered:
-            passed = [op.operands[at].type for at in op.kind.successor_operands(op, number)]
+            passed = [value.type for value in passed_values(op, number)]
             require_types(op, f"successor #{number}", passed, [argument.type for argument in successor.args])
 
 

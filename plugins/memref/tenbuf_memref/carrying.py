@@ -84,9 +84,7 @@ class Carried:
         """For each value, what is `found` at the sources that may flow into it."""
 
         def merge(group: list[Value], below: list[Roots]) -> Roots:
-            return merged([tuple(found(value)) for value in group if not self._feeders[value]] + below)[
-                :limit
-            ]
+            return merged([tuple(found(value)) for value in group] + below)[:limit]
 
         return summarize_reach(list(filter(is_pointer, self.arguments)), self._feeders_of, merge)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import I1, Block, BlockLiveness, Operation, Value, ValueSet
+from tenbuf.api import I1, Block, BlockLiveness, Value, ValueSet, latches
 
 from tenbuf_memref.carrying import Carried
 from tenbuf_memref.ledger import Handover, Ledger, OnExit, Owned
@@ -38,12 +38,7 @@ class Graph:
         self.edges: dict[Block, list[Handover]] = {block: [] for block in order}
         self.departed: dict[Block, set[Value]] = {block: set() for block in order}
         self.stand_ins: dict[Block, dict[int, Value]] = {}
-        self.latches: dict[Block, list[Operation]] = {}
-        rank = {block: at for at, block in enumerate(order)}
-        for block in order:
-            for successor in block.successors:
-                if rank[successor] <= rank[block]:
-                    self.latches.setdefault(successor, []).append(block.terminator)
+        self.latches = latches(order)
 
     def follow(self, owned: Owned, on_exit: OnExit) -> None:
         ledger, liveness, entry = self.ledger, self.liveness, self.order[0]
@@ -77,7 +72,7 @@ class Graph:
         ledger, arguments, edges = self.ledger, block.args.copy(), self.edges[block]
         if block in self.latches and arguments:
             entries = [edge.op.operands for edge in edges]
-            returns = [op.operands for op in self.latches[block]]
+            returns = [latch.terminator.operands for latch in self.latches[block]]
             carried = self.carried(arguments)
             self.stand_ins[block] = carried.open(carried.memrefs, self.departed[block], entries, returns)
             return {arguments[at]: flag for at, flag in self.stand_ins[block].items()}
