@@ -14,13 +14,13 @@ from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr, StringAttr
 from tenbuf.ir.types import FunctionType
 from tenbuf.text.literals import LiteralError, LiteralReader, skip_brackets
+from tenbuf.text.scanning import STRING
 
 Item = TypeVar("Item")
 
-BLANK = r"[ \t\r\n]*+(?://[^\r\n]*+[ \t\r\n]*+)*+"
+BLANK = r"[ \t\r\n]*+(?>//[^\r\n]*+[ \t\r\n]*+)*+"
 SUFFIX = r"(?:[0-9]++|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*+)"
 BARE = r"[A-Za-z_][A-Za-z0-9_$.]*+"
-STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 END: Final = "\0"
 BLANK_STARTS: Final = frozenset(" \t\r\n/")
 WORD_CHARACTERS: Final = frozenset(ascii_letters + digits + "_$.")

@@ -55,7 +55,7 @@ from tenbuf.text.scanning import skip_brackets as skip_brackets
 MAX_MEMO_LENGTH = 4096  # longer spellings hold weights, which are not worth a second copy
 MAX_INTEGER_WIDTH = 2**24 - 1
 
-_BODY = r"<[^<>]{0,400}+(?:(?:<[^<>]{0,400}+>|(?<=-)>)[^<>]{0,400}+){0,4}+>"
+_BODY = r"<[^<>]{0,400}+(?>(?:<[^<>]{0,400}+>|(?<=-)>)[^<>]{0,400}+){0,4}+>"
 _PLAIN_TYPE = rf"(?:![\w$.-]++|[a-z][\w$.]*+)(?:{_BODY}|(?!<))"
 _TYPES = r"\([^()]{0,2000}+\)"
 _guess_type = re.compile(rf"{_PLAIN_TYPE}|{_TYPES} -> (?:{_TYPES}|{_PLAIN_TYPE})").match
@@ -70,7 +70,7 @@ _HEAD = re.compile(
     rf"(?P<word>{IDENTIFIER})|(?P<number>{elements.NUMBER})|(?P<dialect>{DIALECT_NAME})|(?P<mark>->|.|\Z)",
     re.ASCII | re.DOTALL,
 )
-_SIZES = re.compile(r"\s*+<(\s*+\*\s*+x|(?:\s*+(?:\d++|\?|\[\s*+\d++\s*+\])\s*+x)*+)", re.ASCII)
+_SIZES = re.compile(r"\s*+<(\s*+\*\s*+x|(?>\s*+(?:\d++|\?|\[\s*+\d++\s*+\])\s*+x)*+)", re.ASCII)
 _INTEGER_TYPE = re.compile(r"([su]?)i(\d+)")
 _WORDS: dict[str, Attribute] = {
     "true": TRUE,

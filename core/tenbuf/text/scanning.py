@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 
 MAX_NESTING = 100
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-BLANKS = r"(?:\s++|//[^\r\n]*+)*+"
+# A group under a possessive repeat must be atomic: `(?>ab?c)*+`. Before 3.11.5, Python keeps what a failed
+# round of any other group has consumed, so that `(?:ab?c)*+` takes all of "aca".
+STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
+BLANKS = r"\s*+(?>//[^\r\n]*+\s*+)*+"
 IDENTIFIER = r"[A-Za-z_][\w$.]*+"
 DIALECT_NAME = r"[#!][\w$.-]++"
 
@@ -17,7 +19,7 @@ _ESCAPED = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 _NEXT_WORD = re.compile(r"[\w$.#!%@^]{1,30}|->|.", re.DOTALL)
 # Passes over plain text and the simplest groups in one step, up to the next mark that matters.
 _MARK = re.compile(
-    r"(?:[^][(){}<>\"/#!-]++|->?|/(?!/)|\[[\w\s,.?+-]*+\]|\([\w\s,.%+*-]*+\)|<[\w?]++>|[#!][\w$.-]*+(?!<))*+"
+    r"(?>[^][(){}<>\"/#!-]++|->?|/(?!/)|\[[\w\s,.?+-]*+\]|\([\w\s,.%+*-]*+\)|<[\w?]++>|[#!][\w$.-]*+(?!<))*+"
     r"([#!][\w$.-]*+<|//|.)",
     re.DOTALL,
 )
