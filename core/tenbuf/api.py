@@ -1,5 +1,6 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
+from tenbuf.analysis.motion import Motion, certainly_runs, has_opaque_regions, is_speculatable
 from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
@@ -23,7 +24,16 @@ from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
 from tenbuf.hooks import hookimpl
 from tenbuf.interpreter.machine import Jump, Machine
-from tenbuf.ir.affine import AffineExpr, AffineMap, Binary, Constant, Dim, IntegerSet, Symbol
+from tenbuf.ir.affine import (
+    AffineExpr,
+    AffineMap,
+    Binary,
+    Constant,
+    Dim,
+    IntegerSet,
+    Symbol,
+    may_divide_by_zero,
+)
 from tenbuf.ir.attributes import (
     DYNAMIC,
     FALSE,
@@ -51,6 +61,7 @@ from tenbuf.ir.behaviour import (
     Access,
     Effect,
     Flow,
+    Hazard,
     Induction,
     constant_of,
     inits,

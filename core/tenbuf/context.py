@@ -86,7 +86,7 @@ class Context:
 
         kind = copy(self.definition(name))  # A plugin may give every context the same instance.
         for member in members:
-            if is_overridden(kind, member) or (member == "effect" and is_overridden(kind, "effect_of")):
+            if is_overridden(kind, member) or is_overridden(kind, f"{member}_of"):
                 giver, owner = self.providers["meaning", name], self.providers["op", name]
                 raise PluginError(f"{giver} gives '{name}' its `{member}`, as {owner} already does")
         vars(kind).update(members)

@@ -10,7 +10,7 @@ from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.interface import Alias, Origin, Relation
 from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.machine import Jump
-from tenbuf.ir.behaviour import Access, Effect, is_removable
+from tenbuf.ir.behaviour import Access, Effect, Hazard, is_removable
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType
@@ -117,6 +117,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "index_value": _a(int | Polynomial | None, "an Index or None"),
     "measured": _or_axis(NoneType, "a value and its axis, or None"),
     "origin": _a(Origin, "an Origin"),
+    "hazard_of": _a(Hazard, "a Hazard"),
     "effect_of": _a(Effect, "an Effect"),
     "access": _a(Access, "an Access"),
     "dimension": _or_axis(int | Value | None, "a size or None"),

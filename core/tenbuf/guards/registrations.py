@@ -11,7 +11,7 @@ from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.interface import Bufferizable, DestinationStyle
 from tenbuf.bufferization.run import Phase, Step
 from tenbuf.errors import PluginError
-from tenbuf.ir.behaviour import Effect, Flow
+from tenbuf.ir.behaviour import Effect, Flow, Hazard
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.signature import CONSTRAINTS
@@ -27,7 +27,17 @@ def _public(owner: object) -> set[str]:
 REQUIRED_HOOKS = ("reads", "writes", "aliasing", "bufferize")
 INTERFACE_HOOKS = _public(Bufferizable) - {"overrides"}
 OP_HOOKS = {name for name in _public(OpDef) if callable(getattr(OpDef, name))}
-MEANING_MEMBERS = ("evaluate", "effect", "effect_of", "access", "dimension", "is_terminator", "is_view")
+MEANING_MEMBERS = (
+    "evaluate",
+    "effect",
+    "effect_of",
+    "hazard",
+    "hazard_of",
+    "access",
+    "dimension",
+    "is_terminator",
+    "is_view",
+)
 _KNOWN = _public(DestinationStyleOp)
 _DECLARED: dict[str, tuple[type, ...]] = {
     **{name: (kind,) for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)},
@@ -35,6 +45,7 @@ _DECLARED: dict[str, tuple[type, ...]] = {
     "segmented": (bool, NoneType),
     "flow": (Flow, NoneType),
     "effect": (Effect,),
+    "hazard": (Hazard, NoneType),
 }
 _LIKENESS = 0.82  # `wirtes` is a slip, but `compute` is not one for `complete`
 

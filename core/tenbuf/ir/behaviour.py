@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum, Flag, auto
 from typing import Any, NamedTuple
 
+from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Operation, Value
 
 
@@ -16,6 +17,15 @@ class Effect(Enum):
     ALLOCATE = auto()  # its memref result is new heap memory, which someone must free
     STACK = auto()  # its memref result is new memory that lasts until the function returns
     ANY = auto()  # must not be removed or reordered
+
+
+class Hazard(Enum):
+    """What may keep control from getting past an op; the ops in its regions answer for themselves."""
+
+    NONE = auto()  # nothing, whatever its operands are
+    TRAP = auto()  # some operands are undefined behaviour, as for a division or a load
+    EXIT = auto()  # it may end the program or never return, as an assertion or a `while` loop may
+    BARRIER = auto()  # it may also start, or wait for, other threads and tasks
 
 
 class Access(Flag):
@@ -66,6 +76,11 @@ def _holds_effects(parent: Operation) -> bool:
         if op.kind.effect_of(op) is Effect.ANY or (op.regions and _holds_effects(op)):
             return True
     return False
+
+
+def has_cycle(op: Operation) -> bool:
+    """Whether the blocks of one of the op's regions form a loop."""
+    return any(len(region.blocks) > 1 and blocks_in_cycles(region.blocks) for region in op.regions)
 
 
 def is_pure(op: Operation) -> bool:

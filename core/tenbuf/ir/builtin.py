@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
 from tenbuf.ir.attributes import StringAttr
-from tenbuf.ir.behaviour import Effect
+from tenbuf.ir.behaviour import Effect, Hazard
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.properties import Property, SymbolNameProperty
@@ -46,6 +46,7 @@ class UnrealizedConversionCast(OpDef):
     results = "outputs*"
     format = "($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_lanewise = True
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:

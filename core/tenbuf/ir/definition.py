@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
-from tenbuf.ir.behaviour import Access, Effect, Flow, Induction
+from tenbuf.ir.behaviour import Access, Effect, Flow, Hazard, Induction
 from tenbuf.ir.signature import Signature
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class OpDef:
     mends: Mapping[str, str] = {}  # for a keyword of `format` that older MLIR lacked: what to write now
 
     effect: Effect = Effect.ANY
+    hazard: Hazard | None = None  # with None, `hazard_of` assumes the worst that the effect allows
     flow: Flow | None = None  # with None, regions may run any number of times, concurrently too
     parents: str = ""  # the ops that may hold this one
     terminator: str = ""  # the op that ends each region's only block; implied in text if it has no operands
@@ -135,6 +136,15 @@ class OpDef:
 
     def effect_of(self, op: Operation) -> Effect:
         return self.effect
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        """What may keep control from getting past the op. It decides where the op and others may move."""
+        if self.hazard is not None:
+            return self.hazard
+        if self.effect_of(op) is Effect.ANY:
+            return Hazard.BARRIER
+        is_total = self.is_terminator or self.constant_value(op) is not None or self.measured(op) is not None
+        return Hazard.NONE if is_total else Hazard.TRAP
 
     def access(self, op: Operation, index: int) -> Access:
         """What happens to the memory behind memref operand `index`."""

@@ -1,15 +1,12 @@
-"""Tells which of two ops comes first while ops are being added and moved, and moves cheap ones up."""
+"""Tells which of two ops comes first while ops are being added and moved."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.nodes import Block, Operation, Value
 
 SPACING = 2**60
-MAX_MOVED = 48
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -39,7 +36,11 @@ class Order:
         if not step:
             assert op.block is not None
             run, low, step = op.block.ops(), 0, SPACING
+            self._renumbered(op.block)
         numbers.update(zip(run, range(low + step, low + step * (len(run) + 1), step), strict=True))
+
+    def _renumbered(self, block: Block) -> None:
+        """For a subclass that keeps numbers: those of this block no longer hold."""
 
     def precedes(self, first: Operation, second: Operation) -> bool:
         """For two ops of one block."""
@@ -56,24 +57,3 @@ class Order:
     def move_before(self, op: Operation, anchor: Operation) -> None:
         self._numbers.pop(op, None)
         op.move_before(anchor)
-
-    def make_visible(
-        self, values: Iterable[Value], op: Operation, may_move: Callable[[Operation], object]
-    ) -> bool:
-        """Move up the ops that compute `values`, so that `op` can use them; or change nothing and say so."""
-        late: dict[Operation, Operation] = {}  # each with the op that it must get ahead of
-        pending = list(values)
-        while pending:
-            value = pending.pop()
-            if value.op is None or value.op in late or self.is_visible(value, op):
-                continue
-            anchor = op.ancestor_in(value.block)
-            if anchor is None or anchor is value.op or len(late) >= MAX_MOVED or not may_move(value.op):
-                return False
-            late[value.op] = anchor
-            pending += value.op.operands
-        for each in late:
-            self.number(each)
-        for each in sorted(late, key=self._numbers.__getitem__):
-            self.move_before(each, late[each])
-        return True

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
+from tenbuf.ir.behaviour import integer_of
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.properties import IntegersProperty
 from tenbuf.ir.types import I64
@@ -96,6 +97,16 @@ class Window(NamedTuple):
 
     def values(self) -> list[Value]:
         return [item for part in self for item in part if not isinstance(item, int)]
+
+    def is_within(self, shape: Sequence[int | None]) -> bool:
+        """Whether constants show that the window lies within a shape."""
+        for axis, limit in enumerate(shape):
+            offset, size, stride = [integer_of(part[axis]) for part in self]
+            if offset is None or size is None or stride is None or limit is None or size < 0:
+                return False
+            if not (0 <= offset < limit and 0 <= offset + max(size - 1, 0) * stride < limit):
+                return False
+        return True
 
     def encode(self) -> tuple[list[list[Value]], dict[str, Attribute]]:
         """The three operand groups and the attributes of an op with this window."""

@@ -11,6 +11,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     Flow,
+    Hazard,
     Induction,
     IntegerAttr,
     IntegerProperty,
@@ -26,6 +27,7 @@ from tenbuf.api import (
     Steps,
     Symbol,
     Value,
+    may_divide_by_zero,
     np,
     require_types,
 )
@@ -153,6 +155,10 @@ class For(Structured):
         if lower is None or upper is None:
             return ()
         return [Induction(op.body.args[0], lower, upper, op.attrs["step"].value)]
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        bounds = [bound for side in _BOUNDS for bound in op.attrs[f"{side}Map"].results]
+        return Hazard.TRAP if may_divide_by_zero(bounds) else Hazard.NONE
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         lower, upper = (

@@ -15,6 +15,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     FlagProperty,
+    Hazard,
     Index,
     IntegersProperty,
     Machine,
@@ -26,6 +27,7 @@ from tenbuf.api import (
     check_mixed,
     integer_of,
     maximum,
+    may_divide_by_zero,
     merge_mixed,
     minimum,
     np,
@@ -74,6 +76,9 @@ class MapOp(OpDef):
 
     def index_value(self, op: Operation, form: Callable[[Value], Index]) -> Index | None:
         return self._apply(op, [form(operand) for operand in op.operands])
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.TRAP if may_divide_by_zero(op.attrs["map"].results) else Hazard.NONE
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         if (operand := sole_operand(op.attrs["map"], op.operands)) is not None:
@@ -131,6 +136,10 @@ class Delinearize(BasisOp):
         basis = op.attrs["static_basis"].values
         op.require(all(radix > 0 or radix == DYNAMIC for radix in basis), "needs a positive basis")
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        radices = self.inner_radices(op, op.operands, len(op.results))
+        return Hazard.NONE if all((integer_of(radix) or 0) > 0 for radix in radices) else Hazard.TRAP
+
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         rest, digits = args[0], []
         for radix in reversed(self.inner_radices(op, args, len(op.results))):
@@ -158,6 +167,7 @@ class Linearize(BasisOp):
     format = (
         f"(`disjoint` $disjoint^)? ` ` `[` $multi_index `]` `by` {_BASIS} attr-dict `:` type($linear_index)"
     )
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         self.verify_basis(op, len(op.span("multi_index")))

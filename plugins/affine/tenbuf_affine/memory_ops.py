@@ -13,6 +13,7 @@ from tenbuf.api import (
     Directive,
     Draft,
     Effect,
+    Hazard,
     IntegerProperty,
     Machine,
     MemRefType,
@@ -49,6 +50,7 @@ class Subscripted(OpDef):
     operands = _PLACE
     properties: dict[str, Property] = {"map": Property(AffineMap)}
     directives = {"subscripts": Directive(_parse_indices, _print_indices, ("map",))}
+    hazard = Hazard.TRAP
 
     def fits_custom_form(self, op: Operation) -> bool:
         return can_inline(op.attrs["map"], op.group("indices"))

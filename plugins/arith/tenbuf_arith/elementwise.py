@@ -11,6 +11,7 @@ from tenbuf.api import (
     DialectProperty,
     Draft,
     Effect,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -72,6 +73,7 @@ class Elementwise(OpDef, Bufferizable):
     """An op on scalars that also maps over vectors and tensors."""
 
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_lanewise = True
     is_self_contained = True
 

@@ -8,6 +8,7 @@ from tenbuf.api import (
     Attribute,
     Draft,
     Effect,
+    Hazard,
     IntegerAttr,
     IntegerProperty,
     Machine,
@@ -117,6 +118,7 @@ class SizeOf(OpDef):
     results = "result:index"
     format = "attr-dict"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_lanewise = True
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

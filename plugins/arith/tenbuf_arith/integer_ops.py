@@ -8,12 +8,15 @@ from tenbuf.api import (
     I1,
     INDEX,
     Builder,
+    DenseAttr,
     EnumProperty,
     FlagProperty,
+    Hazard,
     Index,
     IntegerAttr,
     Operation,
     Value,
+    constant_of,
     integer_of,
     wrap_integer,
 )
@@ -45,6 +48,14 @@ def python_integer(number: int, type: Any, *, unsigned: bool) -> int:
     return -number if type is I1 else number
 
 
+def _uniform_integer(value: Value) -> int | None:
+    """The number that a constant holds in all of its elements, else None."""
+    constant = constant_of(value)
+    if isinstance(constant, DenseAttr):
+        constant = constant.splat_value()
+    return constant.value if isinstance(constant, IntegerAttr) else None
+
+
 class IntegerOp(Elementwise):
     operands = _OPERANDS
     results = f"result:{INTEGER}"
@@ -54,6 +65,15 @@ class IntegerOp(Elementwise):
         self.name, self.rule = name, rule
         self.properties, spelling = _FLAGS[flag]
         self.format = f"$lhs `,` $rhs {spelling} attr-dict `:` type($result)"
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        if not self.rule.traps_on and self.rule is not integers.POWER:
+            return Hazard.NONE
+        right = _uniform_integer(op.operands[1])
+        if right is None or (self.rule is integers.POWER and right < 0):  # as 0 ** -1 does
+            return Hazard.TRAP
+        traps = any(right == wrap_integer(each, element(op)) for each in self.rule.traps_on)
+        return Hazard.TRAP if traps else Hazard.NONE
 
     def compute(self, op: Operation, *operands: Any) -> Any:
         rule, type_, (lhs, rhs) = self.rule, element(op), operands

@@ -44,6 +44,7 @@ class Rule(NamedTuple):
     neutral: int | None = None  # on the right; an op that has one also computes on Python's integers
     absorbing: int | None = None
     commutes: bool = False
+    traps_on: tuple[int, ...] = ()  # the right operands that may be undefined behaviour
 
 
 def _ceildiv(lhs: Any, rhs: Any) -> Any:
@@ -66,13 +67,13 @@ MUL = Rule(operator.mul, symbolic=operator.mul, neutral=1, absorbing=0, commutes
 AND = Rule(operator.and_, neutral=-1, absorbing=0, commutes=True)
 OR = Rule(operator.or_, neutral=0, absorbing=-1, commutes=True)
 XOR = Rule(operator.xor, neutral=0, commutes=True)
-DIV_SIGNED = Rule(_truncated_div)
-DIV_UNSIGNED = Rule(operator.floordiv, as_unsigned)
-CEILDIV_SIGNED = Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs))
-CEILDIV_UNSIGNED = Rule(_ceildiv, as_unsigned)
-FLOORDIV = Rule(operator.floordiv, symbolic=operator.floordiv)
-REM_SIGNED = Rule(lambda lhs, rhs: np.fmod(lhs, rhs))
-REM_UNSIGNED = Rule(operator.mod, as_unsigned)
+DIV_SIGNED = Rule(_truncated_div, traps_on=(0, -1))
+DIV_UNSIGNED = Rule(operator.floordiv, as_unsigned, traps_on=(0,))
+CEILDIV_SIGNED = Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs), traps_on=(0, -1))
+CEILDIV_UNSIGNED = Rule(_ceildiv, as_unsigned, traps_on=(0,))
+FLOORDIV = Rule(operator.floordiv, symbolic=operator.floordiv, traps_on=(0, -1))
+REM_SIGNED = Rule(lambda lhs, rhs: np.fmod(lhs, rhs), traps_on=(0, -1))
+REM_UNSIGNED = Rule(operator.mod, as_unsigned, traps_on=(0,))
 MAX_SIGNED = Rule(lambda lhs, rhs: np.maximum(lhs, rhs), symbolic=lambda *sides: maximum(sides))
 MIN_SIGNED = Rule(lambda lhs, rhs: np.minimum(lhs, rhs), symbolic=lambda *sides: minimum(sides))
 MAX_UNSIGNED = Rule(MAX_SIGNED.compute, as_unsigned)

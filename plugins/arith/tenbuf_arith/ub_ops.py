@@ -7,6 +7,7 @@ from tenbuf.api import (
     Bufferizable,
     Builder,
     Effect,
+    Hazard,
     Machine,
     OpaqueAttr,
     OpDef,
@@ -26,6 +27,7 @@ class Poison(OpDef, Bufferizable):
     properties = {"value": Property(OpaqueAttr, default=OpaqueAttr("#ub.poison"))}
     format = "attr-dict (` ` `<` $value^ `>`)? `:` type($result)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_lanewise = True
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
@@ -49,6 +51,7 @@ class Unreachable(OpDef):
     name = "ub.unreachable"
     format = "attr-dict"
     is_terminator = is_dead_end = True
+    hazard = Hazard.EXIT
 
 
 UB_OPS = (Poison(), Unreachable())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import Machine, OpDef, Operation, Property, RunError, StringAttr, np
+from tenbuf.api import Hazard, Machine, OpDef, Operation, Property, RunError, StringAttr, np
 
 
 class Assert(OpDef):
@@ -14,6 +14,7 @@ class Assert(OpDef):
     properties = {"msg": Property(StringAttr)}
     format = "$condition `,` $msg attr-dict"
     is_lanewise = True
+    hazard = Hazard.EXIT
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         if not np.all(args[0]):

@@ -10,6 +10,7 @@ from tenbuf.api import (
     Effect,
     FlagProperty,
     FunctionType,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -71,6 +72,7 @@ class Constant(OpDef):
     properties = {"value": SymbolProperty()}
     format = "attr-dict $value `:` type($result)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     result_hint = "f"
 
     def verify_symbols(self, op: Operation, symbols: Symbols) -> None:

@@ -13,6 +13,7 @@ from tenbuf.api import (
     Effect,
     FloatAttr,
     FloatType,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -45,6 +46,7 @@ class Composite(OpDef, DestinationStyle):
     """Takes an `input` and an `output` of floats. Its decomposition is also its NumPy meaning."""
 
     destinations = "output"
+    hazard = Hazard.NONE
 
     def decompose(self, op: Operation, b: Builder, source: Value, dest: Value) -> Value:
         raise NotImplementedError

@@ -48,6 +48,7 @@ BINARY = {
     "min_unsigned": ("arith.minimumf", "arith.minui", "arith.minui", None),
     "powf": ("math.powf", None, None, None),
 }
+DIVISIONS = ("arith.divsi", "arith.divui")  # the ops above that can trap
 ARITIES = {**dict.fromkeys(UNARY, 1), **dict.fromkeys(BINARY, 2), "select": 3}
 _NO_FLAGS = ("#arith.fastmath<none>", "#arith.overflow<none>", "{fastmath = #arith.fastmath<none>}")
 

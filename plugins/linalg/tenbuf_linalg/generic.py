@@ -15,6 +15,7 @@ from tenbuf.api import (
     DictAttr,
     Draft,
     Effect,
+    Hazard,
     IntegerProperty,
     Location,
     Machine,
@@ -245,6 +246,7 @@ class LoopIndex(OpDef):
     properties = {"dim": IntegerProperty()}
     format = "$dim attr-dict `:` type($result)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_lanewise = True
 
     def verify(self, op: Operation) -> None:

@@ -22,6 +22,7 @@ from tenbuf.api import (
     Dim,
     Draft,
     FloatType,
+    Hazard,
     IntegerType,
     Machine,
     Operation,
@@ -118,6 +119,12 @@ class Named(Structured):
             machine.notes[formula] = Body(formula.region(machine.module.context, op.location), machine)
         body: Body = machine.notes[formula]
         return body
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        divides = not op.regions and any(
+            each.name in formulas.DIVISIONS for each in self.formula(op).instructions
+        )
+        return Hazard.TRAP if divides else Hazard.NONE
 
 
 def _given(kind: Named, values: Sequence[Attribute | None]) -> dict[str, Any]:

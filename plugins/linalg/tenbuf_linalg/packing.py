@@ -14,6 +14,7 @@ from tenbuf.api import (
     DestinationStyle,
     Draft,
     Effect,
+    Hazard,
     IntegerAttr,
     IntegersProperty,
     Machine,
@@ -50,6 +51,7 @@ class _Relayout(OpDef, DestinationStyle):
         "static_inner_tiles": IntegersProperty(),
     }
     effect = Effect.NONE
+    hazard = Hazard.NONE
     destinations = "dest"
     plain = 0  # which operand is not packed
 

@@ -10,6 +10,7 @@ from tenbuf.api import (
     Alias,
     DestinationStyle,
     Effect,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -44,6 +45,7 @@ class Structured(OpDef, DestinationStyle):
     regions = "region"
     terminator = "linalg.yield"
     has_exact_shapes = False  # a dynamic size does not match a static one
+    hazard = Hazard.NONE
 
     def nest(self, op: Operation) -> Nest:
         """Raises `Invalid` if the op's attributes give none."""

@@ -15,6 +15,7 @@ from tenbuf.api import (
     Effect,
     FlagProperty,
     Flow,
+    Hazard,
     Machine,
     MemRefType,
     OpDef,
@@ -57,6 +58,7 @@ class Alloc(OpDef):
     properties = {"alignment": AlignmentProperty()}
     format = "`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type($memref)"
     effect = Effect.ALLOCATE
+    hazard = Hazard.NONE
     result_hint = "alloc"
 
     def verify(self, op: Operation) -> None:
@@ -88,6 +90,7 @@ class Realloc(OpDef):
     properties = {"alignment": AlignmentProperty()}
     format = "$source (`(` $dynamicResultSize^ `)`)? attr-dict `:` type($source) `to` type($result)"
     effect = Effect.ALLOCATE
+    hazard = Hazard.TRAP
 
     def verify(self, op: Operation) -> None:
         old, new = op.operands[0].type, op.result.type
@@ -122,6 +125,7 @@ class Dealloc(OpDef):
     name = "memref.dealloc"
     operands = "memref:memref"
     format = "$memref attr-dict `:` type($memref)"
+    hazard = Hazard.TRAP
 
     def access(self, op: Operation, index: int) -> Access:
         return Access.FREE
@@ -140,6 +144,7 @@ class AllocaScope(OpDef):
     regions = "bodyRegion"
     terminator = "memref.alloca_scope.return"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     flow = Flow.BRANCH
 
     def parse(self, parser: Parser, draft: Draft) -> None:
@@ -223,6 +228,7 @@ class GetGlobal(OpDef):
     properties = {"name": SymbolProperty()}
     format = "$name `:` type($result) attr-dict"
     effect = Effect.NONE
+    hazard = Hazard.NONE
 
     def verify_symbols(self, op: Operation, symbols: Symbols) -> None:
         target = symbols.lookup(op, op.attrs["name"].root)

@@ -14,6 +14,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     FlagProperty,
+    Hazard,
     Machine,
     MemRefType,
     OpDef,
@@ -52,6 +53,7 @@ class AllocTensor(OpDef, Bufferizable):
     results = "result:tensor"
     properties = {"memory_space": Property(optional=True)}
     effect = Effect.READ  # It may be removed, but two of them are never one.
+    hazard = Hazard.NONE
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.operands["dynamic_sizes"] = parser.delimited("()", parser.operand)
@@ -111,6 +113,7 @@ class DeallocTensor(OpDef, Bufferizable):
     name = "bufferization.dealloc_tensor"
     operands = "tensor:tensor"
     format = "$tensor attr-dict `:` type($tensor)"
+    hazard = Hazard.NONE
 
     def reads(self, op: Operation, index: int) -> bool:
         return False
@@ -131,6 +134,7 @@ class MaterializeInDestination(OpDef, Bufferizable):
         "$source `in` (`restrict` $restrict^)? (`writable` $writable^)? $dest "
         "attr-dict `:` functional-type(operands, $result)"
     )
+    hazard = Hazard.TRAP
 
     def verify(self, op: Operation) -> None:
         source, dest = (value.type for value in op.operands)

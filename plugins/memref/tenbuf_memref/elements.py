@@ -16,6 +16,7 @@ from tenbuf.api import (
     Effect,
     EnumProperty,
     FloatType,
+    Hazard,
     IntegerAttr,
     IntegerProperty,
     Machine,
@@ -82,6 +83,7 @@ class Load(ElementOp):
     properties = HINTS
     format = "$memref `[` $indices `]` attr-dict `:` type($memref)"
     effect = Effect.READ
+    hazard = Hazard.TRAP
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         buffer, *indices = args
@@ -93,6 +95,7 @@ class Store(ElementOp):
     operands = "value memref:ranked-memref indices:index*"
     properties = HINTS
     format = "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)"
+    hazard = Hazard.TRAP
 
     def access(self, op: Operation, index: int) -> Access:
         # A memref that is itself stored may be used in any way by whoever loads it.
@@ -174,6 +177,7 @@ class Prefetch(ElementOp):
         "localityHint": IntegerProperty(I32),
         "isDataCache": Property(IntegerAttr),
     }
+    hazard = Hazard.TRAP
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         _parse_place(parser, draft, "memref", "indices")
@@ -217,6 +221,7 @@ class Copy(OpDef):
     name = "memref.copy"
     operands = "source:memref target:memref"
     format = "$source `,` $target attr-dict `:` type($source) `to` type($target)"
+    hazard = Hazard.TRAP
 
     def verify(self, op: Operation) -> None:
         check_same_contents(op, op.operands[0].type, op.operands[1].type)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import Bufferizable, Machine, OpDef, Operation, Rewriter
+from tenbuf.api import Bufferizable, Hazard, Machine, OpDef, Operation, Rewriter
 
 
 class Keep(OpDef, Bufferizable):
@@ -11,6 +11,7 @@ class Keep(OpDef, Bufferizable):
 
     name = "tenbuf.keep"
     operands = "values*"
+    hazard = Hazard.NONE
 
     def reads(self, op: Operation, index: int) -> bool:
         return False

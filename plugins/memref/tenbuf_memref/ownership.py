@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import I1, Access, Draft, Effect, Machine, OpDef, Operation, Parser, np
+from tenbuf.api import I1, Access, Draft, Effect, Hazard, Machine, OpDef, Operation, Parser, np
 
 from tenbuf_memref.common import CONVERSION_FORMAT, check_same_contents, new_memory
 from tenbuf_memref.views import Size
@@ -43,6 +43,7 @@ class ConditionalDealloc(OpDef):
         "(` ` `(` $memrefs^ `:` type($memrefs) `)` `if` ` ` `(` $conditions `)`)? "
         "(`retain` ` ` `(` $retained^ `:` type($retained) `)`)? attr-dict"
     )
+    hazard = Hazard.TRAP
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         draft.types["updatedConditions"] = [I1] * len(draft.operands.get("retained", ()))

@@ -9,6 +9,7 @@ from tenbuf.api import (
     INDEX,
     Builder,
     Effect,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -63,6 +64,7 @@ class Rank(OpDef):
     results = "result:index"
     format = "$memref attr-dict `:` type($memref)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         type_ = uncast(op.operands[0]).type
@@ -78,6 +80,7 @@ class ExtractAlignedPointerAsIndex(OpDef):
     results = "aligned_pointer:index"
     format = "$source `:` type($source) `->` type($aligned_pointer) attr-dict"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     result_hint = "intptr"
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
@@ -90,6 +93,7 @@ class ExtractStridedMetadata(OpDef):
     results = "metadata*"
     format = "$source `:` type($source) `->` type($metadata) attr-dict"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_view = True
 
     def verify(self, op: Operation) -> None:

@@ -17,6 +17,7 @@ from tenbuf.api import (
     Builder,
     Draft,
     Effect,
+    Hazard,
     IntegerProperty,
     Machine,
     MemRefType,
@@ -95,6 +96,9 @@ class Cast(SameShapeView):
     def verify(self, op: Operation) -> None:
         if not build.can_cast(op.operands[0].type, op.result.type):
             raise op.error(f"cannot cast '{op.operands[0].type}' to '{op.result.type}'")
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.NONE if conforms(op.operands[0].type, op.result.type) else Hazard.TRAP
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, target = op.operands[0], op.result.type
@@ -190,6 +194,9 @@ class SubView(ViewOp):
     def dimension(self, op: Operation, result: int, axis: int) -> Size:
         return Window.of(op).sizes[self._kept(op)[axis]]
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.NONE if Window.of(op).is_within(op.operands[0].type.shape) else Hazard.TRAP
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, result = op.operands[0], op.result.type
         if result.shape != source.type.shape or not conforms(source.type, result):
@@ -262,6 +269,7 @@ class Transpose(ViewOp):
     results = "result:ranked-memref"
     properties = {"permutation": Property(AffineMap)}
     result_hint = "transpose"
+    hazard = Hazard.NONE
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.operands["in"] = [parser.operand()]

@@ -14,6 +14,7 @@ from tenbuf.api import (
     Effect,
     FlagProperty,
     Flow,
+    Hazard,
     IntegersProperty,
     Machine,
     OpDef,
@@ -35,6 +36,7 @@ class _Choice(OpDef):
     results = "results*"
     terminator = "scf.yield"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     flow = Flow.BRANCH
 
     def choose(self, op: Operation, selector: int) -> Region:
@@ -145,6 +147,7 @@ class ExecuteRegion(OpDef):
     regions = "body"
     properties = {"no_inline": FlagProperty()}
     effect = Effect.NONE
+    hazard = Hazard.NONE
     flow = Flow.BRANCH
 
     def parse(self, parser: Parser, draft: Draft) -> None:

@@ -13,6 +13,7 @@ from tenbuf.api import (
     Effect,
     FlagProperty,
     Flow,
+    Hazard,
     Induction,
     Machine,
     OpDef,
@@ -22,11 +23,13 @@ from tenbuf.api import (
     Steps,
     Value,
     dense,
+    integer_of,
     require_types,
     wrap_integer,
 )
 
 from tenbuf_scf.regions import (
+    hazard_of_steps,
     only_block,
     parse_inits,
     replace_with_inits,
@@ -40,6 +43,7 @@ from tenbuf_scf.regions import (
 )
 
 UNSIGNED = "unsignedCmp"
+LESS_THAN = (2, 6)  # `slt` and `ult`, as `arith.cmpi` numbers its predicates
 
 
 class For(OpDef):
@@ -93,6 +97,9 @@ class For(OpDef):
             return ()
         return [Induction(variable, *op.operands[:3])]
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_steps(op.operands[2:3])
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         end = op.body.terminator
         rows = zip(end.operands, op.body.args[1:], op.operands[3:], strict=True)
@@ -141,6 +148,9 @@ class While(OpDef):
         require_types(test, f"'{op.name}'", types_of(test.operands[1:]), types_of(op.results))
         require_yields(op, end, op.operands)
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.NONE if _counts_to_a_bound(op) else Hazard.EXIT
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         """Drop the values that go round the loop unchanged."""
         before, after = (region.blocks[0] for region in op.regions)
@@ -174,6 +184,22 @@ class While(OpDef):
             if not goes_on:
                 return passed
             args = yield op.regions[1], passed
+
+
+def _counts_to_a_bound(loop: Operation) -> bool:
+    """Whether a `while` loop goes on only if `%i < %n`, adds 1 to `%i`, and leaves `%n` alone."""
+    before, after = (region.blocks[0] for region in loop.regions)
+    test = before.terminator.operands[0].op
+    if test is None or test.name != "arith.cmpi" or test.attrs["predicate"].value not in LESS_THAN:
+        return False
+    counter, bound = test.operands
+    if counter.argument_of is not before or (bound.block is before and integer_of(bound) is None):
+        return False
+    increment = after.terminator.operands[counter.index].op
+    if increment is None or increment.name != "arith.addi" or integer_of(increment.operands[1]) != 1:
+        return False
+    passed = increment.operands[0]
+    return passed.argument_of is after and before.terminator.operands[passed.index + 1] is counter
 
 
 class Condition(OpDef):

@@ -18,6 +18,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     Flow,
+    Hazard,
     Induction,
     IntegersProperty,
     Machine,
@@ -36,6 +37,7 @@ from tenbuf.api import (
 
 from tenbuf_scf.regions import (
     carried_arguments,
+    hazard_of_steps,
     only_block,
     parse_inits,
     replace_with_inits,
@@ -85,6 +87,9 @@ class _ParallelLoop(OpDef):
             for bounds in zip(*self.bounds(op), strict=True)
         ]
         return list(product(*[map(np.int64, axis) for axis in axes]))
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_steps(self.bounds(op)[2])
 
 
 class Forall(_ParallelLoop):

@@ -10,6 +10,7 @@ from tenbuf.api import (
     Block,
     Draft,
     Effect,
+    Hazard,
     OpDef,
     Operation,
     Parser,
@@ -19,6 +20,7 @@ from tenbuf.api import (
     Value,
     drop_carried,
     inits,
+    integer_of,
     require_types,
 )
 
@@ -88,6 +90,11 @@ def steps(op: Operation, lower: int, upper: int, step: int) -> range:
     if step <= 0 and lower < upper:
         raise RunError(f"'{op.name}' needs a positive step, but has {step}", op.location)
     return range(lower, upper, max(step, 1))
+
+
+def hazard_of_steps(steps: Iterable[int | Value]) -> Hazard:
+    """A step that is not positive is undefined behaviour."""
+    return Hazard.NONE if all((integer_of(step) or 0) > 0 for step in steps) else Hazard.TRAP
 
 
 def without(values: Iterable[Value], positions: Collection[int]) -> list[Value]:

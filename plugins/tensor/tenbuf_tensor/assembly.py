@@ -12,6 +12,7 @@ from tenbuf.api import (
     Effect,
     FlagProperty,
     FreshResult,
+    Hazard,
     IntegerProperty,
     IntegersProperty,
     Machine,
@@ -34,7 +35,13 @@ from tenbuf_affine.build import apply
 
 from tenbuf_tensor import build
 from tenbuf_tensor.generators import Yield, fill, inline_body, run_body, tabulate_body, verify_body
-from tenbuf_tensor.shapes import checked_result, is_vacant, require_same_element, shapes_agree
+from tenbuf_tensor.shapes import (
+    checked_result,
+    hazard_of_shapes,
+    is_vacant,
+    require_same_element,
+    shapes_agree,
+)
 
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
@@ -138,6 +145,9 @@ class Pad(OpDef, FreshResult):
         )
         return is_constant or any(None not in static_part(strip.sizes) for strip in strips)
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_shapes(op)
+
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         source, (lows, highs) = args[0], _margins(op, args)
         if min((*lows, *highs), default=0) < 0:
@@ -199,6 +209,9 @@ class Concat(OpDef, FreshResult):
         for part, window in zip(op.operands, windows, strict=True):
             result = _place(builder, part, result, window)
         return [result]
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_shapes(op)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
         return checked_result(op, np.concatenate(args, op.attrs["dim"].value))

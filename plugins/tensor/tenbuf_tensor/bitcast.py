@@ -11,6 +11,7 @@ from tenbuf.api import (
     Effect,
     FloatType,
     FreshResult,
+    Hazard,
     IntegerType,
     Machine,
     OpDef,
@@ -34,6 +35,7 @@ class Bitcast(OpDef, FreshResult):
     results = "dest:tensor"
     format = "$source attr-dict `:` type($source) `to` type($dest)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         source, dest = op.operands[0].type, op.result.type

@@ -12,6 +12,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     FreshResult,
+    Hazard,
     Machine,
     OpDef,
     Operation,
@@ -28,7 +29,7 @@ from tenbuf.api import (
 )
 
 from tenbuf_tensor import build
-from tenbuf_tensor.shapes import SizedByOperands
+from tenbuf_tensor.shapes import SizedByOperands, hazard_of_window
 
 
 class Empty(SizedByOperands, FreshResult):
@@ -72,6 +73,9 @@ class Extract(OpDef, Bufferizable):
 
     def verify(self, op: Operation) -> None:
         _verify_access(op, op.operands[0], op.result, len(op.operands) - 1)
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(self.window(op, 0), op.operands[0])
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         tensor, *indices = op.operands
@@ -121,6 +125,9 @@ class Insert(OpDef, DestinationStyle):
 
     def window(self, op: Operation, index: int) -> Window:
         return _one_element(op.operands[2:])
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(self.window(op, 1), op.operands[1])
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         super().bufferize(op, rewriter)
@@ -179,6 +186,7 @@ class Rank(_Query):
     operands = "tensor:tensor"
     format = "$tensor attr-dict `:` type($tensor)"
     result_hint = "rank"
+    hazard = Hazard.NONE
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         type_ = op.operands[0].type

@@ -16,6 +16,7 @@ from tenbuf.api import (
     Effect,
     FloatType,
     FreshResult,
+    Hazard,
     IndexType,
     IntegerType,
     Machine,
@@ -159,6 +160,7 @@ class FromElements(OpDef, FreshResult):
     results = "result:ranked-tensor"
     format = "$elements attr-dict `:` type($result)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     result_hint = "from_elements"
 
     def complete(self, parser: Parser, draft: Draft) -> None:

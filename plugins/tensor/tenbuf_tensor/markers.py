@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import DestinationStyle, Effect, Machine, OpDef, Operation, Relation, Rewriter, View
+from tenbuf.api import DestinationStyle, Effect, Hazard, Machine, OpDef, Operation, Relation, Rewriter, View
 
 
 class Scratch(OpDef, View):
@@ -16,6 +16,7 @@ class Scratch(OpDef, View):
     results = "result:tensor"
     same_type = "source result"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     relation = Relation.SAME
 
     def discards(self, op: Operation) -> bool:
@@ -36,6 +37,7 @@ class Claim(OpDef, DestinationStyle):
     results = "result:tensor"
     same_type = "source result"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     destinations = "source"
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:

@@ -15,9 +15,9 @@ from tenbuf.api import (
     Effect,
     Flow,
     Geometry,
+    Motion,
     Obstacle,
     Operation,
-    Order,
     Origin,
     Relation,
     Run,
@@ -78,7 +78,7 @@ class _Placer:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.builder = run.builder()
-        self.order = Order()
+        self.order = Motion()
         self.aimed: set[Value] = set()
         self.takers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
         self.updated_slots: dict[Value, int | None] = {}

@@ -9,8 +9,8 @@ from tenbuf.api import (
     Effect,
     Flow,
     Geometry,
+    Motion,
     Operation,
-    Order,
     Relation,
     Run,
     Value,
@@ -28,7 +28,7 @@ MAX_DISTANCE = 64  # ops that a read is moved past
 
 def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
-    order = Order()
+    order = Motion()
     first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))

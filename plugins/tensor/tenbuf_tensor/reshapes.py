@@ -12,6 +12,7 @@ from tenbuf.api import (
     Builder,
     Effect,
     Groups,
+    Hazard,
     IntegersProperty,
     IntegerType,
     Machine,
@@ -40,7 +41,7 @@ from tenbuf_affine.build import apply
 
 from tenbuf_tensor import build
 from tenbuf_tensor.generators import map_elements
-from tenbuf_tensor.shapes import as_index, checked_result, require_same_element, types_agree
+from tenbuf_tensor.shapes import as_index, checked_result, hazard_of_shapes, require_same_element, types_agree
 
 
 def _has_identity_layout(buffer: MemRefType) -> bool:
@@ -62,6 +63,9 @@ class Cast(OpDef, View):
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
         return (op.operands[0], axis) if op.operands[0].type.ranked else None
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.NONE if op.operands[0].type.is_static else Hazard.TRAP
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, type_ = op.operands[0], op.result.type
@@ -107,6 +111,7 @@ class CollapseShape(_Regrouping):
     result_hint = "collapsed"
     buffer_op = "memref.collapse_shape"
     inverse = "tensor.expand_shape"
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         check_reassociation(op, op.operands[0].type, op.result.type)
@@ -171,6 +176,9 @@ class ExpandShape(_Regrouping):
 
     def buffer_type(self, op: Operation, result: int, operands: Sequence[Any]) -> MemRefType:
         return expanded_type(operands[0], groups_of(op), op.result.type.shape)
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_shapes(op)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         # On buffers, the output shape must be static exactly where the type is.

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import INDEX, Builder, Effect, OpDef, Operation, Shape, TensorType, Value, Window, memory
+from tenbuf.api import (
+    INDEX,
+    Builder,
+    Effect,
+    Hazard,
+    OpDef,
+    Operation,
+    Shape,
+    TensorType,
+    Value,
+    Window,
+    memory,
+)
 
 
 class SizedByOperands(OpDef):
@@ -13,6 +25,7 @@ class SizedByOperands(OpDef):
 
     results = "result:ranked-tensor"
     effect = Effect.NONE
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         wanted, given = op.result.type.shape.count(None), len(op.span("sizes"))
@@ -52,6 +65,16 @@ def checked_result(op: Operation, array: Any) -> list[Any]:
     if type_.ranked and type_.shape != array.shape and not shapes_agree(type_.shape, array.shape):
         raise memory.Fault(f"gives shape {list(array.shape)}, which is not that of '{type_}'")
     return [array]
+
+
+def hazard_of_window(window: Window, whole: Value) -> Hazard:
+    return Hazard.NONE if window.is_within(whole.type.shape) else Hazard.TRAP
+
+
+def hazard_of_shapes(op: Operation) -> Hazard:
+    """For an op whose operands must fit its result, which the verifier has checked if all is static."""
+    is_static = all(value.type.is_tensor and value.type.is_static for value in op.operands + op.results)
+    return Hazard.NONE if is_static else Hazard.TRAP
 
 
 def is_vacant(window: Window, whole: TensorType) -> bool:

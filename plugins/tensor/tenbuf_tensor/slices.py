@@ -15,6 +15,7 @@ from tenbuf.api import (
     Builder,
     Cause,
     Effect,
+    Hazard,
     Machine,
     Obstacle,
     OpDef,
@@ -36,6 +37,7 @@ from tenbuf.api import (
 )
 
 from tenbuf_tensor.build import SettledInserts
+from tenbuf_tensor.shapes import hazard_of_window
 
 
 @lru_cache(1024)
@@ -90,6 +92,9 @@ class ExtractSlice(OpDef, View):
     def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
         shape = op.result.type.shape
         return op.group("sizes")[shape[:axis].count(None)] if shape[axis] is None else shape[axis]  # type: ignore[no-any-return]
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(Window.of(op), op.operands[0])
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source = op.operands[0]
@@ -146,6 +151,9 @@ class _Insertion(OpDef, Bufferizable):
         if source.shape != view.shape:
             raise memory.Fault(f"puts shape {list(source.shape)} into a window of shape {list(view.shape)}")
         view[...] = source
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(Window.of(op), op.operands[1])
 
 
 class InsertSlice(_Insertion):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tenbuf.api import I1, Effect, Machine, OpDef, Operation, Parser, VectorType, element_of
+from tenbuf.api import I1, Effect, Hazard, Machine, OpDef, Operation, Parser, VectorType, element_of
 
 MASK_OP = "vector.mask"
 CONVERSION_FORMAT = "$source attr-dict `:` type($source) `to` type($result)"
@@ -57,6 +57,7 @@ def is_in_mask(op: Operation) -> bool:
 
 class PureOp(OpDef):
     effect = Effect.NONE
+    hazard = Hazard.NONE
 
 
 class Maskable(OpDef):

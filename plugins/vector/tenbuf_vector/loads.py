@@ -9,6 +9,7 @@ from tenbuf.api import (
     FALSE,
     Effect,
     FloatType,
+    Hazard,
     IntegerAttr,
     IntegerProperty,
     Machine,
@@ -206,6 +207,7 @@ class TypeCast(OpDef):
     results = "result:ranked-memref"
     format = "$memref attr-dict `:` type($memref) `to` type($result)"
     effect = Effect.NONE
+    hazard = Hazard.NONE
     is_view = True
 
     def verify(self, op: Operation) -> None:

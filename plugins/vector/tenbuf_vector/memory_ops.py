@@ -10,6 +10,7 @@ from tenbuf.api import (
     Bufferizable,
     DestinationStyle,
     Effect,
+    Hazard,
     MemRefType,
     OpDef,
     Operation,
@@ -47,6 +48,7 @@ class Reader(OpDef, Bufferizable):
 
 class Writer(OpDef, DestinationStyle):
     destinations = "base"
+    hazard = Hazard.TRAP
 
     def effect_of(self, op: Operation) -> Effect:
         if not op.results:

@@ -9,6 +9,7 @@ from tenbuf.api import (
     DYNAMIC,
     ArrayProperty,
     Draft,
+    Hazard,
     IntegerAttr,
     IntegerProperty,
     IntegersProperty,
@@ -69,6 +70,9 @@ class Extract(PureOp):
     def verify(self, op: Operation) -> None:
         _check_position(op, op.result.type, op.operands[0].type)
 
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.TRAP if op.span("dynamic_position") else Hazard.NONE
+
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         part, type_ = args[0][_position(op, args[0], args[1:])], op.result.type
         return [np.asarray(part).reshape(type_.shape) if isinstance(type_, VectorType) else part]
@@ -98,6 +102,9 @@ class Insert(Insertion):
 
     def place(self, op: Operation, args: list[Any]) -> tuple[Any, ...]:
         return _position(op, args[1], args[2:])
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return Hazard.TRAP if op.span("dynamic_position") else Hazard.NONE
 
 
 def _numbers(op: Operation, name: str) -> list[int]:

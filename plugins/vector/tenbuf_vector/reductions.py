@@ -22,6 +22,7 @@ from tenbuf.api import (
     Draft,
     FloatAttr,
     FloatType,
+    Hazard,
     IntegerAttr,
     IntegerProperty,
     IntegersProperty,
@@ -163,6 +164,7 @@ class Contract(Maskable):
     same_type = "acc result"
     format = "$lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)"
     is_self_contained = True
+    hazard = Hazard.NONE
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         start, traits = parser.pos, parser.attribute()
@@ -268,6 +270,7 @@ class Reduction(Maskable):
         "$kind `,` $vector (`,` $acc^)? (`fastmath` `` $fastmath^)? attr-dict "
         "`:` type($vector) `into` type($dest)"
     )
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         op.require(op.operands[0].type.rank <= 1, "needs a vector with at most one axis")
@@ -299,6 +302,7 @@ class MultiReduction(Maskable):
     properties = {"kind": KIND, "reduction_dims": IntegersProperty()}
     same_type = "dest acc"
     format = "$kind `,` $source `,` $acc attr-dict $reduction_dims `:` type($source) `to` type($dest)"
+    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         source, dims = op.operands[0].type, op.attrs["reduction_dims"].values
@@ -361,6 +365,7 @@ class OuterProduct(Maskable):
     properties = {"kind": KIND_OR_ADD}
     same_type = "result acc"
     format = "$lhs `,` $rhs (`,` $acc^)? attr-dict `:` type($lhs) `,` type($rhs)"
+    hazard = Hazard.NONE
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         lhs = parsed_vector(parser, draft.types["lhs"][0], draft.offset)

@@ -9,6 +9,7 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
+    Hazard,
     IntegersProperty,
     Machine,
     OpDef,
@@ -145,6 +146,7 @@ class Print(OpDef):
     format = (
         "($source^ `:` type($source))? (`str` $stringLiteral^)? (`punctuation` ` ` $punctuation^)? attr-dict"
     )
+    hazard = Hazard.EXIT
 
     def verify(self, op: Operation) -> None:
         op.require(not (op.operands and "stringLiteral" in op.attrs), "prints a value or a string, not both")

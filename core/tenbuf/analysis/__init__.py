@@ -1,0 +1,1 @@
+"""Facts about a program that transforms share: control flow, aliases, live ranges, code motion."""

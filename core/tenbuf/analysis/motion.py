@@ -1,0 +1,363 @@
+"""Whether an op may move, or run where it did not run before.
+
+| An op that          | Does not pass                                                                     |
+|---------------------|-----------------------------------------------------------------------------------|
+| can trap            | a write, an op that may not return, or the top of a region that may not run       |
+| allocates           | upwards, an op that may not return, or the top of a region that may not run       |
+| reads memory        | a write                                                                           |
+| writes memory       | any op that uses memory, can trap or may not return; nor the bounds of its region |
+| may not return      | the same, nor an allocation                                                       |
+
+Only a speculatable op passes a barrier, and no op enters or leaves an opaque region. Tensors are values, so
+using one is no use of memory; making one counts as an allocation. Dominance is the caller's concern.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from tenbuf.ir.behaviour import Access, Effect, Flow, Hazard, Induction, has_cycle, integer_of
+from tenbuf.ir.graphs import components
+from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.ir.order import Order
+from tenbuf.ir.symbols import Symbols
+
+MAX_MOVED = 48  # ops that move along with the one that is asked about
+
+# What an op does, as bits.
+_READ: Final = 1
+_WRITE: Final = 2
+_EXIT: Final = 4
+_BARRIER: Final = 8
+_TRAP: Final = 16
+_ALLOCATE: Final = 32
+_MEMORY: Final = _READ | _WRITE
+# What else may lie on an op's way.
+_REGION: Final = 64  # the bounds of a region
+_CONDITION: Final = 128  # those of a region that may not run, from the inside
+_OPAQUE: Final = 256  # those of an opaque region
+_UPWARDS: Final = 512
+
+_FENCES: Final = (_READ, _WRITE, _EXIT, _BARRIER)
+_ANY_FENCE: Final = _MEMORY | _EXIT | _BARRIER
+
+
+def is_speculatable(op: Operation) -> bool:
+    """Whether the op may run where it did not before: it has no effect, cannot trap and allocates nothing."""
+    return not any(_own_effects(inner) for inner in op.walk())
+
+
+def has_opaque_regions(op: Operation) -> bool:
+    """Whether the op's regions may run at another time or place, as those of a task or a kernel do."""
+    kind = op.kind
+    return kind.is_isolated or not kind.is_registered or kind.hazard_of(op) is Hazard.BARRIER
+
+
+def _has_constant_trip(induction: Induction) -> bool:
+    lower, upper = integer_of(induction.lower), integer_of(induction.upper)
+    return lower is not None and upper is not None and lower < upper
+
+
+def certainly_runs(block: Block, has_trip: Callable[[Induction], bool] = _has_constant_trip) -> bool:
+    """Whether the block runs whenever its op does. `has_trip` may prove more than constant bounds show."""
+    op = block.parent
+    if not op.regions[0].blocks or block is not op.body:
+        return False
+    if inductions := op.kind.inductions(op):
+        return all(has_trip(each) for each in inductions)
+    flow = op.kind.flow
+    return flow is Flow.WHILE or (flow is Flow.BRANCH and len(op.regions) == 1 and not op.operands)
+
+
+def _own_effects(op: Operation) -> int:
+    """What the op does, apart from the ops in its regions."""
+    effect, hazard = op.kind.effect_of(op), op.kind.hazard_of(op)
+    if hazard is Hazard.BARRIER:
+        return _ANY_FENCE | _TRAP | _ALLOCATE
+    found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
+    if op.regions and has_cycle(op):
+        found |= _EXIT
+    if effect is Effect.ANY:
+        is_on_tensors = bool(op.operands) and all(value.type.is_tensor for value in op.operands)
+        found |= _TRAP if is_on_tensors and hazard is not Hazard.EXIT else _MEMORY
+    elif effect is not Effect.NONE:
+        if any(value.type.is_memref for value in op.operands):
+            found |= _READ if effect is Effect.READ else _MEMORY
+        found |= 0 if effect is Effect.READ else _ALLOCATE
+    for result in op.results:
+        if result.type.is_tensor and op.kind.constant_value(op) is None:
+            return found | _ALLOCATE
+    return found
+
+
+def _may_pass(effects: int, way: int) -> bool:
+    """The table at the top of this file."""
+    if way & _OPAQUE:
+        return False
+    blockers = _BARRIER if effects else 0
+    if effects & _TRAP:
+        blockers |= _WRITE | _EXIT | _CONDITION
+    if effects & _ALLOCATE and way & _UPWARDS:
+        blockers |= _EXIT | _CONDITION
+    if effects & _READ:
+        blockers |= _WRITE
+    if effects & (_WRITE | _EXIT):
+        blockers |= _MEMORY | _EXIT | _TRAP | _REGION
+    if effects & _EXIT:
+        blockers |= _ALLOCATE
+    return not way & blockers
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Motion(Order):
+    """Answers in logarithmic time while ops move. They must move through this object.
+
+    Ops may be erased and inserted freely, but `add` must hear of a new one that uses memory or may not
+    return. `has_trip` is as for `certainly_runs`.
+    """
+
+    def __init__(self, has_trip: Callable[[Induction], bool] = _has_constant_trip) -> None:
+        super().__init__()
+        self._has_trip = has_trip
+        self._symbols = Symbols()
+        self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
+        self._callees: dict[Operation, int] = {}  # those of calling a function
+        self._fences: dict[Block, list[list[int]]] = {}  # for each of `_FENCES`, its ops' numbers, sorted
+
+    def may_move(self, op: Operation, anchor: Operation, access: Access = Access.NONE) -> bool:
+        """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
+        effects = self._effects(op) | (_READ if Access.READ in access else 0)
+        effects |= _WRITE if Access.WRITE in access else 0
+        way = self._way(op, anchor)
+        if effects & (_WRITE | _EXIT) and op.next is not anchor:
+            way |= self._traps_between(op, anchor)
+        return _may_pass(effects, way)
+
+    def may_recompute(self, op: Operation, user: Operation) -> bool:
+        """Whether a copy of the op may run just ahead of an op that it dominates."""
+        effects = self._effects(op)
+        return not effects & (_WRITE | _EXIT) and _may_pass(effects, self._way(op, user) & ~_UPWARDS)
+
+    def may_write_early(self, op: Operation, writer: Operation, *, can_trap: bool, is_visible: bool) -> bool:
+        """Whether `writer` may do the write to a tensor's buffer that is due at the later `op`.
+
+        `can_trap` says that the write may be out of bounds, and `is_visible` that memrefs may show it.
+        """
+        way = self._way(op, writer)
+        blockers = _OPAQUE | _BARRIER | (_WRITE | _EXIT | _CONDITION if can_trap else 0)
+        return not way & (blockers | (_MEMORY | _EXIT | _CONDITION if is_visible else 0))
+
+    def will_return(self, op: Operation) -> bool:
+        """Whether control surely gets past the op, unless it traps."""
+        return not self._effects(op) & _EXIT
+
+    def add(self, op: Operation) -> None:
+        """Take note of an op that has been inserted."""
+        effects = self._effects(op)
+        holder: Operation | None = op
+        while holder is not None and holder.block is not None:
+            if holder in self._summaries:
+                self._summaries[holder] |= effects
+            if effects & _ANY_FENCE and holder.block in self._fences:
+                number = self.number(holder)
+                for bit, numbers in zip(_FENCES, self._fences.get(holder.block, ()), strict=False):
+                    if effects & bit and not _has_between(numbers, number - 1, number + 1):
+                        insort(numbers, number)
+            holder = holder.parent
+
+    def move_before(self, op: Operation, anchor: Operation) -> None:
+        if op.block in self._fences and self._effects(op) & _ANY_FENCE:
+            number = self.number(op)
+            for numbers in self._fences.get(op.block, ()):
+                del numbers[bisect_left(numbers, number) : bisect_right(numbers, number)]
+        super().move_before(op, anchor)
+        self.add(op)
+
+    def make_visible(
+        self, values: Iterable[Value], op: Operation, is_cheap: Callable[[Operation], object]
+    ) -> bool:
+        """Whether `op` can use `values`, once cheap ops that compute them have moved up. If not, none has."""
+        late: dict[Operation, Operation] = {}  # each with the op that it must get ahead of
+        pending = list(values)
+        while pending:
+            value = pending.pop()
+            if value.op is None or value.op in late or self.is_visible(value, op):
+                continue
+            anchor = op.ancestor_in(value.block)
+            if anchor is None or anchor is value.op or len(late) >= MAX_MOVED:
+                return False
+            if not is_cheap(value.op) or not self.may_move(value.op, anchor):
+                return False
+            late[value.op] = anchor
+            pending += value.op.operands
+        for each in self._in_order(late):
+            self.move_before(each, late[each])
+        return True
+
+    def sink(self, op: Operation, anchor: Operation, access: Callable[[Operation], Access]) -> bool:
+        """Whether the op and its users above `anchor`, a later op of its block, have moved down to there.
+
+        If not, none has. `access` is as for `may_move`.
+        """
+        assert op.block is not None
+        moved = {op}
+        pending = [op]
+        while pending:
+            each = pending.pop()
+            users = [user for result in each.results for user in result.users]
+            if len(moved) + len(users) > MAX_MOVED or not self.may_move(each, anchor, access(each)):
+                return False
+            for user in users:
+                sibling = user.ancestor_in(op.block)
+                if sibling is not None and sibling not in moved and self.precedes(sibling, anchor):
+                    moved.add(sibling)
+                    pending.append(sibling)
+        for each in self._in_order(moved):
+            self.move_before(each, anchor)
+        return True
+
+    def _in_order(self, ops: Iterable[Operation]) -> list[Operation]:
+        for op in ops:
+            self.number(op)
+        return sorted(ops, key=self.number)
+
+    def _renumbered(self, block: Block) -> None:
+        self._fences.pop(block, None)
+
+    def _effects(self, op: Operation) -> int:
+        """What the op does, with its regions and the functions that it calls."""
+        if op.kind.is_call and (callee := self._symbols.called_by(op)) is not None:
+            return self._effects_of_calling(callee)
+        if not op.regions:
+            return _own_effects(op)
+        if op not in self._summaries:
+            found = _own_effects(op)
+            for region in () if op.kind.is_isolated else op.regions:
+                for block in region.blocks:
+                    for inner in block.ops():
+                        found |= self._effects(inner)
+            self._summaries[op] = found
+        return self._summaries[op]
+
+    def _effects_of_calling(self, function: Operation) -> int:
+        if function not in self._callees:
+            for group in components([function], self._unsummarized_callees):
+                found = 0
+                for member in group:
+                    found |= self._effects_of_body(member)
+                self._callees.update(dict.fromkeys(group, found))
+        return self._callees[function]
+
+    def _unsummarized_callees(self, function: Operation) -> list[Operation]:
+        callees = [self._symbols.called_by(op) for op in function.walk() if op.kind.is_call]
+        return [callee for callee in callees if callee is not None and callee not in self._callees]
+
+    def _effects_of_body(self, function: Operation) -> int:
+        """A callee that has no summary yet is part of a recursion, which may not end."""
+        if not function.regions or not function.regions[0].blocks:
+            return _MEMORY | _EXIT | _TRAP | _ALLOCATE
+        found = _EXIT if has_cycle(function) else 0
+        for op in function.walk()[1:]:
+            callee = self._symbols.called_by(op)
+            found |= _own_effects(op) if callee is None else self._callees.get(callee, _EXIT)
+        return found
+
+    def _way(self, op: Operation, anchor: Operation) -> int:
+        """What lies between the op and the point just ahead of `anchor`."""
+        left, entered = _ancestors(op), _ancestors(anchor)
+        while len(left) > 1 and len(entered) > 1 and left[-1] is entered[-1]:
+            left.pop()
+            entered.pop()
+        start, end = left[-1], entered[-1]
+        assert start.block is not None
+        if start.block is not end.block:
+            return self._way_between_blocks(left, entered)
+        if start is end and len(left) == 1:
+            return 0
+        is_upwards = not self.precedes(start, end)
+        way = _UPWARDS if is_upwards else 0
+        if is_upwards:
+            way |= self._between(start.block, end if len(entered) > 1 else end.prev, start)
+        else:
+            way |= self._between(start.block, start, end)
+        for inner in left[:-1]:
+            assert inner.block is not None
+            way |= self._within(inner, inner, None) if not is_upwards else self._within(inner, None, inner)
+            way |= 0 if certainly_runs(inner.block, self._has_trip) else _CONDITION
+        for inner in entered[:-1]:
+            after = inner.prev if inner is anchor else inner
+            way |= self._within(inner, after, None) if is_upwards else self._within(inner, None, inner)
+        return way
+
+    def _way_between_blocks(self, left: list[Operation], entered: list[Operation]) -> int:
+        """Any op of the region may lie on a path from one of its blocks to another."""
+        way = _REGION | _CONDITION | _UPWARDS
+        for inner in left[:-1] + entered[:-1]:
+            way |= self._within(inner, None, None)
+        assert left[-1].block is not None and entered[-1].block is not None
+        owner = left[-1].block.parent
+        if left[-1].block.region is not entered[-1].block.region and has_opaque_regions(owner):
+            return way | _OPAQUE
+        effects = self._effects_of_calling(owner) if owner.kind.is_function else self._effects(owner)
+        return way | effects
+
+    def _within(self, op: Operation, after: Operation | None, before: Operation | None) -> int:
+        """What lies on the way across the bounds of the op's region, and over part of its block."""
+        block = op.block
+        assert block is not None and block.region is not None
+        owner = block.parent
+        if has_opaque_regions(owner):
+            return _OPAQUE
+        if len(block.region.blocks) > 1 or not (owner.kind.flow is Flow.BRANCH or owner.kind.is_terminator):
+            return _REGION | self._effects(owner)  # Other iterations lie on the way too.
+        return _REGION | self._between(block, after, before)
+
+    def _between(self, block: Block, after: Operation | None, before: Operation | None) -> int:
+        """The fences strictly between two ops of a block. None stands for its start or its end."""
+        if (block.first if after is None else after.next) is before:
+            return 0
+        ends = [end for end in (after, before) if end is not None]
+        for end in ends:
+            self.number(end)
+        if block not in self._fences:
+            self._index(block)
+        low = 0 if after is None else self.number(after)
+        high = None if before is None else self.number(before)
+        found = 0
+        for bit, numbers in zip(_FENCES, self._fences[block], strict=True):
+            if numbers and _has_between(numbers, low, high):
+                found |= bit
+        return found
+
+    def _index(self, block: Block) -> None:
+        effects = {op: found for op in block.ops() if (found := self._effects(op)) & _ANY_FENCE}
+        ops = self._in_order(effects)
+        self._fences[block] = [[self.number(op) for op in ops if effects[op] & bit] for bit in _FENCES]
+
+    def _traps_between(self, op: Operation, anchor: Operation) -> int:
+        """The traps and allocations on the way, which are not indexed: far away, some are assumed."""
+        if op.block is anchor.block:
+            first, last = (op.next, anchor) if self.precedes(op, anchor) else (anchor, op)
+            found = 0
+            for _ in range(MAX_MOVED):
+                if first is None or first is last:
+                    return found
+                found, first = found | self._effects(first), first.next
+        return _TRAP | _ALLOCATE
+
+
+def _ancestors(op: Operation) -> list[Operation]:
+    """The op and those around it, from the inside out."""
+    found = [op]
+    while (parent := found[-1].parent) is not None:
+        found.append(parent)
+    return found
+
+
+def _has_between(numbers: list[int], low: int, high: int | None) -> bool:
+    at = bisect_right(numbers, low)
+    return at < len(numbers) and (high is None or numbers[at] < high)
