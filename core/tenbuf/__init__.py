@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         PluginError,
         RunError,
         TenbufError,
+        Trap,
         VerifyError,
     )
     from tenbuf.interpreter.reports import Agreement, Execution, Mismatch
@@ -57,6 +58,7 @@ __all__ = [
     "PluginError",
     "RunError",
     "TenbufError",
+    "Trap",
     "VerifyError",
     "analyze",
     "bufferize",

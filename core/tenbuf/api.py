@@ -21,7 +21,7 @@ from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
 from tenbuf.context import Context
-from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, VerifyError
+from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
 from tenbuf.hooks import hookimpl
 from tenbuf.interpreter.machine import Jump, Machine
 from tenbuf.ir.affine import (
@@ -157,7 +157,7 @@ from tenbuf.ir.windows import (
     split_mixed,
     static_part,
 )
-from tenbuf.lazy import dense, memory, np
+from tenbuf.lazy import dense, dma, memory, np
 from tenbuf.module import Module
 from tenbuf.passes.manager import NO_EFFECT, Pass, option
 from tenbuf.passes.simplify import remove_dead_code, share_constants, simplify

@@ -54,7 +54,7 @@ class Context:
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
             ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
             ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
-            ("meaning", self.meanings, plugin.meanings.items()),
+            ("meaning", self.meanings, self._meanings_of(plugin)),
             ("type or attribute", self.literals, literals),
             ("step", self.steps, [(step.name, step) for step in plugin.steps]),
             ("service", self._services, plugin.services.items()),
@@ -62,6 +62,12 @@ class Context:
         ]
         for what, table, entries in tables:
             self._enter(str(plugin), what, table, entries)
+
+    def _meanings_of(self, plugin: Plugin) -> Iterable[tuple[str, Any]]:
+        """A built-in plugin's meaning gives way to a third party's definition or meaning of the op."""
+        others = [each for each in self.plugins if plugin.is_built_in and not each.is_built_in]
+        taken = {name for each in others for name in (*each.meanings, *(kind.name for kind in each.ops))}
+        return [(name, meaning) for name, meaning in plugin.meanings.items() if name not in taken]
 
     def _enter(
         self, provider: str, what: str, table: dict[str, Any], entries: Iterable[tuple[str, Any]]
@@ -82,15 +88,19 @@ class Context:
         return table
 
     def _add_meaning(self, name: str, members: dict[str, Any]) -> None:
+        kind = copy(self.definition(name))  # A plugin may give every context the same instance.
+        if kind.is_registered:
+            self._refuse_overrides(name, kind, members)
+        vars(kind).update(members)
+        (self.definitions if kind.is_registered else self._foreign)[name] = kind
+
+    def _refuse_overrides(self, name: str, kind: OpDef, members: Iterable[str]) -> None:
         from tenbuf.guards.registrations import is_overridden
 
-        kind = copy(self.definition(name))  # A plugin may give every context the same instance.
         for member in members:
             if is_overridden(kind, member) or is_overridden(kind, f"{member}_of"):
                 giver, owner = self.providers["meaning", name], self.providers["op", name]
                 raise PluginError(f"{giver} gives '{name}' its `{member}`, as {owner} already does")
-        vars(kind).update(members)
-        (self.definitions if kind.is_registered else self._foreign)[name] = kind
 
     def definition(self, name: str, foreign: bool = False) -> OpDef:
         """With `foreign`, a name that no plugin defines gives an unregistered op."""

@@ -110,3 +110,15 @@ class RunError(TenbufError):
 
 class MemoryFault(RunError):
     """The interpreted program misused memory."""
+
+
+class Trap(RunError):
+    """The interpreted program aborts, as its native code would. Traps of one `cause` count as the same."""
+
+    def __init__(self, message: str, location: Location | None = None, cause: str | None = None) -> None:
+        super().__init__(message, location)
+        self.cause = cause or message
+
+
+class BoundsTrap(Trap, MemoryFault):
+    """An index or a window is out of bounds, which is as wrong on a tensor as on a memref."""

@@ -129,8 +129,9 @@ def check(
 ) -> Agreement:
     """Compare a function, bit for bit, with its form in `against`, or as bufferized with `options`.
 
-    Raises `Mismatch`, or `MemoryFault`. With no `arrays`, the inputs are random. `strict` demands the calling
-    convention of `bufferize` and no leak; by default it is set unless `against` is given.
+    Raises `Mismatch`, `MemoryFault`, or a `Trap` that only one side has. With no `arrays`, the inputs are
+    random. `strict` demands the calling convention of `bufferize` and no leak; by default it is set unless
+    `against` is given.
     """
     from tenbuf.interpreter import checking
 

@@ -19,6 +19,7 @@ and needs a [plugin](plugins.md) or `--allow-unknown-ops` if it has a tensor.
 | Expanded | Some or all of its forms are first rewritten into other tensor ops |
 | Control flow | Tensors pass through it, and become memrefs |
 | None | It takes no tensor of its own |
+| Generic form only | It is not verified, and is otherwise treated as any other op in generic form |
 
 "Runs" says whether `tenbuf run` and `tenbuf check` can execute it.
 
@@ -51,6 +52,11 @@ def page():
         key = dialect, on_tensors(kind, context.interfaces.get(kind.name)), "Yes" if runs else "No"
         if dialect != "tenbuf":  # Those exist only during a bufferization.
             rows.setdefault(key, []).append(f"`{name}`")
+    for full_name in (name for each in context.plugins if each.is_built_in for name in each.meanings):
+        dialect, _, name = full_name.partition(".")
+        kind = context.definition(full_name)
+        runs = "evaluate" in vars(kind) or kind.is_terminator
+        rows.setdefault((dialect, "Generic form only", "Yes" if runs else "No"), []).append(f"`{name}`")
     return HEAD + "".join(f"| {' | '.join(key)} | {', '.join(sorted(rows[key]))} |\n" for key in sorted(rows))
 
 

@@ -100,7 +100,7 @@ def test_every_built_in_op_tells_the_truth():
     for text in [*texts, program("f32", "f32"), program("i8", "i32")]:
         module = parse(text)
         name = "entry" if "@entry(" in text else None
-        checked |= assert_effects_hold(module, name)
+        checked |= assert_effects_hold(module, name, *tenbuf.random_inputs(module, name, ints_from=1))
         names = {op.name for op in module.op.walk()}
         if names & NOT_ALONE - present:
             assert_keeps_values(module, name)

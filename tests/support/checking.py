@@ -13,19 +13,26 @@ def parse(text: str, filename: str = "<input>") -> tenbuf.Module:
     return tenbuf.parse(text, filename=filename, context=CONTEXT)
 
 
-def check_in_interpreter(text: str, *arrays, function: str | None = None, **options) -> tenbuf.Agreement:
+def check_in_interpreter(
+    text: str, *arrays, function: str | None = None, traps: bool = False, **options
+) -> tenbuf.Agreement:
     """Bufferize, print and read back; then demand equal values, sound memory and the calling convention.
 
     The inputs are random unless given. The result's `after` has the bytes `allocated`, `peak` and `copied`.
+    `traps` says whether both programs must trap.
     """
     original = parse(text)
     printed = str(tenbuf.bufferize(original, **options))
     try:
         bufferized = parse(printed, "<bufferized>")
-        return tenbuf.check(original, function, *arrays, against=bufferized, strict=True, **options)
+        agreement = tenbuf.check(original, function, *arrays, against=bufferized, strict=True, **options)
     except tenbuf.TenbufError as error:
         error.add_note(printed)
         raise
+    if agreement.before.trap and not traps:
+        raise agreement.before.trap
+    assert agreement.before.trap or not traps, "neither program traps"
+    return agreement
 
 
 def parts_of(path: Path) -> dict[str, str]:

@@ -87,4 +87,6 @@ def check(
 def _summary(agreement: Agreement) -> str:
     ignored = f", {agreement.ignored} undefined ones ignored" if agreement.ignored else ""
     values = f"{agreement.compared} elements agree{ignored}"
+    if agreement.after.trap:
+        values = f"both programs trap, and {values}"
     return f"@{agreement.function}: {values}; {agreement.after.byte_counts}\n"

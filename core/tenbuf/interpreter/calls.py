@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError
+from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError, Trap
 from tenbuf.interpreter.functions import IN_ARGUMENT, marked_writable, marks, output_arguments
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
@@ -39,6 +39,15 @@ class Outcome(NamedTuple):
     outputs: dict[str, Array]  # the results and the observed arguments, by the names that messages use
     undefined_sites: list[Location | None]  # where uninitialized memory was handed out
     has_parallel_loop: bool
+    globals: dict[str, tuple[Array, Array]]  # the mutable ones that the run reached: first and last contents
+
+    def with_globals(self, first_contents: Mapping[str, Array]) -> Outcome:
+        """This outcome with these globals among its outputs."""
+        last = {
+            f"global @{name}": self.globals[name][1] if name in self.globals else first
+            for name, first in first_contents.items()
+        }
+        return self._replace(outputs=self.outputs | last)
 
 
 @dataclass(frozen=True)
@@ -52,24 +61,48 @@ class Call:
     shuffle: int | None = None
     progress: Progress | None = None
     subject: str = "the program"
+    globals: Mapping[str, Array] = field(default_factory=dict)  # those that are outputs, as they start
+    observer: Callable[[Operation, list[Any]], object] | None = None
 
     def make(self, heap: Heap | None = None, purpose: str = "") -> Outcome:
+        outcome = self.attempt(heap, purpose)
+        if outcome.execution.trap:
+            raise outcome.execution.trap
+        return outcome
+
+    def attempt(self, heap: Heap | None = None, purpose: str = "") -> Outcome:
+        """Like `make`, but a trap is an outcome too: it has no results, and memory as the trap left it."""
         if self.progress:
             self.progress(f"running {self.subject} {purpose}".rstrip())
         heap = heap or Heap()
         machine = Machine(self.module, heap, None if self.shuffle is None else random.Random(self.shuffle))
+        machine.observer = self.observer
         with machine.running(self.function):
             passed = [self._argument(heap, at, array) for at, array in enumerate(self.inputs)]
+        try:
+            results, trap = self._results(machine, passed), None
+        except Trap as error:
+            results, trap = (), error
+        arguments = tuple(_taken(value) if isinstance(value, MemRef) else value for value in passed)
+        outputs = {f"result {at}": np.asarray(result) for at, result in enumerate(results)}
+        outputs.update({f"argument {at}": np.asarray(arguments[at]) for at in self.boundary.observed})
+        counts, leaks = (heap.allocated, heap.peak, heap.copied), () if trap else _leaks(heap)
+        execution = Execution(results, arguments, *counts, leaks, stack_peak=heap.stack_peak, trap=trap)
+        numeric = {
+            name: (first, buffer.read())
+            for name, (buffer, first) in heap.globals.items()
+            if not buffer.dtype.names
+        }
+        outcome = Outcome(execution, outputs, list(heap.undefined_sites), machine.has_parallel_loop, numeric)
+        return outcome.with_globals(self.globals)
+
+    def _results(self, machine: Machine, passed: list[Any]) -> tuple[Any, ...]:
         returned = machine.run(self.function.regions[0], passed)
         assert machine.exit is not None
         with machine.running(machine.exit):
             results = tuple(map(_taken, returned))
-        self._release(heap, machine.exit, passed, returned)
-        arguments = tuple(_taken(value) if isinstance(value, MemRef) else value for value in passed)
-        outputs = {f"result {at}": np.asarray(result) for at, result in enumerate(results)}
-        outputs.update({f"argument {at}": np.asarray(arguments[at]) for at in self.boundary.observed})
-        execution = Execution(results, arguments, heap.allocated, heap.peak, heap.copied, _leaks(heap))
-        return Outcome(execution, outputs, list(heap.undefined_sites), machine.has_parallel_loop)
+        self._release(machine.heap, machine.exit, passed, returned)
+        return results
 
     def _argument(self, heap: Heap, at: int, array: Array) -> Any:
         argument = self.function.body.args[at]
@@ -121,12 +154,14 @@ def _taken(value: Any) -> Any:
     """A value that shares no memory with the run."""
     if isinstance(value, Operation):
         raise RunError("a function cannot be returned to the caller", value.location)
+    if isinstance(value, MemRef) and value.dtype.names:
+        raise ValueError("a memref of memrefs cannot be returned to the caller")
     return np.array(elements(value)) if isinstance(value, MemRef | np.ndarray) else value
 
 
 def _leaks(heap: Heap) -> tuple[Diagnostic, ...]:
     sizes: Counter[Location | None] = Counter()
-    for allocation in heap.live:
+    for allocation in heap.leaked():
         sizes[allocation.location] += allocation.data.size
     return tuple(
         Diagnostic("warning", f"memory leak: {size} bytes allocated here are never freed", location)

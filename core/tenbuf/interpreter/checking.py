@@ -17,6 +17,7 @@ from tenbuf.interpreter.functions import argument_types, find_function, marked_w
 from tenbuf.interpreter.inputs import conformed_arguments
 from tenbuf.interpreter.memory import Array
 from tenbuf.interpreter.reports import Agreement, Execution, Mismatch, Progress
+from tenbuf.interpreter.traps import compare_traps
 from tenbuf.interpreter.undefined import Undefined
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import is_private, symbol_name
@@ -51,9 +52,15 @@ def compare(original: Call, module: Module, convention: Options | None, seed: in
     boundary = _boundary(original.function, function, convention)
     call = Call(module, function, inputs, boundary, None, original.progress, "the transformed program")
     with _noting("this is in the original program"):
-        before = original.make()
+        before = original.attempt()
     with _noting("the original program has no such fault"):
-        after = call.make()
+        after = call.attempt()
+    changed = _changed_globals(original.module, before, module, after)
+    original, call = replace(original, globals=changed), replace(call, globals=changed)
+    before, after = before.with_globals(changed), after.with_globals(changed)
+    if before.execution.trap or after.execution.trap:
+        return compare_traps(original, before, call, after)
+    with _noting("the original program has no such fault"):
         if convention is not None and convention.deallocate:
             inherited = {leak.location for leak in before.execution.leaks}
             refuse_leaks([leak for leak in after.execution.leaks if leak.location not in inherited])
@@ -73,6 +80,16 @@ def compare(original: Call, module: Module, convention: Options | None, seed: in
     total, skipped = sum(mask.size for mask in ignored.values()), sum(int(m.sum()) for m in ignored.values())
     warnings = (*after.execution.leaks, *_blind_spots(before, ignored, original.function))
     return Agreement(name, before.execution, after.execution, total - skipped, skipped, warnings)
+
+
+def _changed_globals(original: Module, before: Outcome, other: Module, after: Outcome) -> dict[str, Array]:
+    """The first contents of the globals that both programs have, and that either leaves changed."""
+    reached = [*after.globals.items(), *before.globals.items()]
+    changed = {name: first for name, (first, last) in reached if differing(first, last).any()}
+    for module in (original, other) if changed else ():
+        symbols = {symbol_name(op) for op in module.op.walk()}
+        changed = {name: first for name, first in changed.items() if name in symbols}
+    return changed
 
 
 def _boundary(original: Operation, function: Operation, convention: Options | None) -> Boundary:

@@ -136,6 +136,8 @@ def _conformed(function: Operation, at: int, value: Any) -> Array:
 
 
 def _dtype(function: Operation, at: int) -> np.dtype[Any]:
+    if element_of(function.body.args[at].type).is_memref:
+        raise _bad_argument(function, at, "cannot be passed: an array holds no memrefs")
     try:
         return dtype_of(function.body.args[at].type)
     except ValueError as error:

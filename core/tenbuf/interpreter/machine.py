@@ -4,16 +4,17 @@ A scalar is a NumPy scalar of `dtype_of(type)`; a tensor or vector is an array, 
 a memref is a `MemRef`. A branch returns a `Jump`. An op with regions is a generator:
 `results = yield region, arguments` runs a region up to a terminator that does not jump, and gives that
 terminator's operands. A call yields its callee's region in the same way. So no Python stack builds up.
+An op that sets `machine.values` before it yields runs the region in a frame of its own, as a task does.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tenbuf.errors import MemoryFault, RunError, TenbufError
+from tenbuf.errors import BoundsTrap, MemoryFault, RunError, TenbufError, Trap
 from tenbuf.ir.definition import Steps
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols
@@ -45,6 +46,9 @@ class Machine:
         self.notes: dict[Any, Any] = {}  # for ops to keep things in during one run, such as globals
         self.exit: Operation | None = None  # the terminator that ended the run
         self.has_parallel_loop = False  # whether any loop has had a choice of order
+        self.observer: Callable[[Operation, list[Any]], object] | None = None  # sees each op's operands
+        # Work that has been put off, with the op that began it. What is left runs after the last return.
+        self.deferred: dict[Any, tuple[Operation, Steps]] = {}
         self._blobs = module.blobs()
 
     def constant(self, attribute: Any) -> Any:
@@ -72,6 +76,17 @@ class Machine:
 
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         """Run a function's body to its end, and give what it returns."""
+        self.exit, results = self._run(region, arguments)
+        while self.deferred:
+            op, steps = self.deferred.pop(next(iter(self.deferred)))
+            with self.running(op), suppress(StopIteration):
+                request = next(steps)
+                while True:
+                    request = steps.send(self._run(*request)[1])
+        return results
+
+    def _run(self, region: Region, arguments: Sequence[Any]) -> tuple[Operation, list[Any]]:
+        """The terminator that ends the region, and its operands."""
         # Each op that waits for a region, with the values and the stack height to resume it with.
         waiting: list[tuple[Operation, Steps, dict[Value, Any], int]] = []
         stack = self.heap.stack
@@ -82,17 +97,18 @@ class Machine:
                     outcome: Any
                     kind, values = op.kind, self.values
                     args = [*map(values.__getitem__, op.operands)]
+                    if self.observer:
+                        self.observer(op, args)
                     if kind.is_terminator and not op.successors:
                         if kind.is_dead_end:
                             raise RunError(f"'{op.name}' was reached", op.location)
                         if not waiting:
-                            self.exit = op
                             self.heap.unwind(0)
-                            return args
+                            return op, args
                         op, outcome, self.values, height = waiting.pop()
                         if self.values is not values:
                             self.heap.unwind(height)
-                        reply = args
+                        reply, values = args, self.values
                     else:
                         outcome, reply = kind.evaluate(op, args, self), None
                         if type(outcome) is list and len(outcome) == 1 == len(op.results):  # most ops
@@ -127,6 +143,12 @@ class Machine:
             yield
         except TenbufError:
             raise
+        except memory.OutOfBounds as fault:
+            raise BoundsTrap(f"'{op.name}' {fault}", op.location, "bounds") from None
+        except (ZeroDivisionError, FloatingPointError):
+            raise Trap(f"'{op.name}' divides by zero", op.location, "division") from None
+        except MemoryError:
+            raise Trap(f"'{op.name}' asks for more memory than there is", op.location, "memory") from None
         except memory.Fault as fault:
             raise MemoryFault(f"'{op.name}' {fault}", op.location) from None
         except Exception as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tenbuf.errors import Diagnostic, TenbufError
+from tenbuf.errors import Diagnostic, TenbufError, Trap
 
 # Told, in a few words, what the work has come to.
 Progress = Callable[[str], object]
@@ -25,6 +25,8 @@ class Execution:
     copied: int
     leaks: tuple[Diagnostic, ...]  # a warning for each op whose memory was not freed
     undefined: tuple[Any, ...] = ()  # with `allow_undefined`: for each result, a mask of such elements
+    stack_peak: int = 0  # the most bytes that were on the stack at once
+    trap: Trap | None = None  # in an `Agreement`: what aborted the run, which then has no results
 
     @property
     def byte_counts(self) -> str:

@@ -21,20 +21,26 @@ def assert_keeps_values(
     *arrays: Any,
     copied: int | None = None,
     allocated: int | None = None,
+    traps: bool = False,
     context: Context | None = None,
     **options: Any,
 ) -> Agreement:
     """Bufferize with `options`, print, read back, and compare with the original as `tenbuf.check` does.
 
     `copied` and `allocated` are the exact bytes that the run must take. With no `arrays`, inputs are random.
+    `traps` says whether both programs must trap on them.
     """
     module = library.as_module(program, context)
     printed = str(library.bufferize(module, **options))
     bufferized = library.parse(printed, filename="<bufferized>", context=module.context)
     agreement = library.check(module, function_name, *arrays, against=bufferized, strict=True, **options)
+    if agreement.before.trap and not traps:
+        raise agreement.before.trap
+    location = find_function(module, function_name).location
+    if traps and not agreement.before.trap:
+        raise Mismatch(f"@{agreement.function} does not trap", location)
     for what, wanted in (("copied", copied), ("allocated", allocated)):
         if wanted not in (None, counted := getattr(agreement.after, what)):
-            location = find_function(module, function_name).location
             raise Mismatch(f"@{agreement.function} {what} {counted} bytes, not {wanted}", location)
     return agreement
 

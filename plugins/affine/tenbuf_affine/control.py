@@ -32,7 +32,7 @@ from tenbuf.api import (
     require_types,
 )
 
-from tenbuf_affine.index_ops import sole_operand
+from tenbuf_affine.index_ops import apply_map, sole_operand
 from tenbuf_affine.syntax import parse_applied, require_inputs, spell_applied
 
 _SOLE_SYMBOL = AffineMap(0, 1, [Symbol(0)])
@@ -162,7 +162,7 @@ class For(Structured):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         lower, upper = (
-            op.attrs[f"{side}Map"].evaluate([args[at] for at in op.span(f"{side}Operands")])
+            apply_map(op.attrs[f"{side}Map"], [args[at] for at in op.span(f"{side}Operands")])
             for side in _BOUNDS
         )
         carried = args[op.span("inits").start :]
@@ -197,7 +197,7 @@ class If(Structured):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         condition = op.attrs["condition"]
-        sides = AffineMap(condition.dim_count, condition.symbol_count, condition.constraints).evaluate(args)
+        sides = apply_map(AffineMap(condition.dim_count, condition.symbol_count, condition.constraints), args)
         tests = zip(sides, condition.equalities, strict=True)
         holds = all(side == 0 if is_equality else side >= 0 for side, is_equality in tests)
         region = op.regions[0 if holds else 1]

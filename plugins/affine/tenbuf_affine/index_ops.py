@@ -38,6 +38,12 @@ from tenbuf_affine.syntax import parse_applied, require_inputs, spell_applied
 _BASIS = "mixed-parens($dynamic_basis, $static_basis)"
 
 
+def apply_map(map: AffineMap, args: Sequence[Any]) -> tuple[Any, ...]:
+    """The results of a map in the interpreter, where they wrap at 64 bits and a division by zero traps."""
+    with np.errstate(divide="raise"):
+        return map.evaluate(args)
+
+
 def _parse_map(parser: Parser, draft: Draft) -> None:
     draft.attrs["map"], draft.operands["inputs"] = parse_applied(parser, AffineMap)
 
@@ -88,7 +94,7 @@ class MapOp(OpDef):
         return [builder.index(number)] if isinstance(number, int) else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return [np.int64(reduce(getattr(np, self.ufunc), op.attrs["map"].evaluate(args)))]
+        return [np.int64(reduce(getattr(np, self.ufunc), apply_map(op.attrs["map"], args)))]
 
 
 class Apply(MapOp):
@@ -143,7 +149,8 @@ class Delinearize(BasisOp):
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         rest, digits = args[0], []
         for radix in reversed(self.inner_radices(op, args, len(op.results))):
-            rest, digit = divmod(rest, radix)
+            with np.errstate(divide="raise"):
+                rest, digit = divmod(rest, radix)
             digits.append(digit)
         return [rest, *reversed(digits)]
 

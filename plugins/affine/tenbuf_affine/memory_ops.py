@@ -23,11 +23,13 @@ from tenbuf.api import (
     Printer,
     Property,
     Value,
+    dma,
     element_of,
     memory,
     np,
 )
 
+from tenbuf_affine.index_ops import apply_map
 from tenbuf_affine.syntax import can_inline, parse_subscripts, require_inputs, spell_inline
 
 _PLACE = "memref:ranked-memref indices:index*"
@@ -85,7 +87,7 @@ class Transfer(Subscripted):
 
     def subscript(self, op: Operation, args: list[Any]) -> tuple[Any, ...]:
         at = op.span("memref").start
-        shape, indices = args[at].shape, op.attrs["map"].evaluate(args[at + 1 :])
+        shape, indices = args[at].shape, apply_map(op.attrs["map"], args[at + 1 :])
         if not self.is_vector:
             return memory.checked_index(shape[: len(indices)], indices)
         sizes = self.signature.types(op, "value")[0].shape
@@ -98,7 +100,8 @@ class Load(Transfer):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         found = args[0].read()[self.subscript(op, args)]
-        return [np.array(found).reshape(op.result.type.shape) if isinstance(found, np.ndarray) else found]
+        value = machine.heap.loaded(found)
+        return [value.reshape(op.result.type.shape) if isinstance(value, np.ndarray) else value]
 
 
 class Store(Transfer):
@@ -106,7 +109,7 @@ class Store(Transfer):
         return Access.WRITE if index == 1 else super().access(op, index)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        args[1].write()[self.subscript(op, args)] = args[0]
+        args[1].write()[self.subscript(op, args)] = machine.heap.stored(args[0])
         return ()
 
 
@@ -213,6 +216,20 @@ class Dma(OpDef):
         op.require(all(isinstance(place.memref.type, MemRefType) for place in places), "needs memrefs")
         indices = [*counts, *(index for place in places for index in place.indices)]
         op.require(all(index.type is INDEX for index in indices), "needs indices and counts of type index")
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        values, (parts, counts) = machine.values, self._parts(op)
+        if len(counts) > 1:
+            return super().evaluate(op, args, machine)  # type: ignore[return-value]
+        *ends, tag = (
+            [values[memref], *apply_map(map_, [values[index] for index in indices])]
+            for memref, map_, indices in parts
+        )
+        if ends:
+            dma.start(op, machine, ends[0], ends[1], tag, args[-1])
+        else:
+            dma.wait(machine, tag)
+        return ()
 
 
 MEMORY_OPS = (

@@ -32,6 +32,7 @@ from tenbuf.api import (
 )
 
 from tenbuf_affine.control import Structured
+from tenbuf_affine.index_ops import apply_map
 from tenbuf_affine.syntax import Inline, can_inline, require_inputs, spell_inline, split_list
 
 _BOUNDS = {"lowerBounds": "max", "upperBounds": "min"}
@@ -180,7 +181,7 @@ class Parallel(Structured):
             op.require(fits, f"cannot reduce '{result.type}' with {kind}")
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
-        lower, upper = (_grouped(op, side, bound.evaluate(own)) for side, bound, own in _bounds(op, args))
+        lower, upper = (_grouped(op, side, apply_map(bound, own)) for side, bound, own in _bounds(op, args))
         points = list(product(*map(range, map(max, lower), map(min, upper), _steps(op))))
         yielded = {}
         for point in machine.in_any_order(points.copy()):

@@ -79,6 +79,8 @@ class IntegerOp(Elementwise):
         rule, type_, (lhs, rhs) = self.rule, element(op), operands
         if rule.neutral is not None and type_.width in (8, 16, 32, 64):
             return rule.compute(lhs, rhs)  # NumPy wraps these as LLVM does.
+        if rule.traps_on and not rhs.all():
+            raise ZeroDivisionError
         return wrapped(rule.compute(rule.widen(lhs, type_), rule.widen(rhs, type_)), type_)
 
     def index_value(self, op: Operation, form: Callable[[Value], Index]) -> Index | None:

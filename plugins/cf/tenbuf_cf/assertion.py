@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tenbuf.api import Hazard, Machine, OpDef, Operation, Property, RunError, StringAttr, np
+from tenbuf.api import Hazard, Machine, OpDef, Operation, Property, StringAttr, Trap, np
 
 
 class Assert(OpDef):
@@ -18,5 +18,5 @@ class Assert(OpDef):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         if not np.all(args[0]):
-            raise RunError(f"assertion failed: {op.attrs['msg']}", op.location)
+            raise Trap(f"assertion failed: {op.attrs['msg']}", op.location)
         return ()

@@ -162,7 +162,10 @@ class AllocaScope(OpDef):
         require_types(op.body.terminator, "its scope", returned, [value.type for value in op.results])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
-        return (yield op.regions[0], ())
+        height = len(machine.heap.stack)
+        results = yield op.regions[0], ()
+        machine.heap.unwind(height)
+        return results
 
 
 class AllocaScopeReturn(OpDef):
@@ -249,6 +252,8 @@ class GetGlobal(OpDef):
                 buffer.write()[...] = machine.constant(initial)
             if "constant" in target.attrs:
                 buffer.allocation.kind = "constant"
+            else:
+                machine.heap.globals[op.attrs["name"].root] = buffer, buffer.read().copy()
         return [machine.notes[target]]
 
 

@@ -267,10 +267,9 @@ class ToBuffer(Bridge):
         rewriter.replace(op, [rewriter.cast(buffer, wanted)])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        buffer = new_memory(op, args[0].shape, machine, "global")
+        buffer = new_memory(op, args[0].shape, machine, "tensor")
         buffer.write()[...] = args[0]
-        if "read_only" in op.attrs:
-            buffer.allocation.kind = "constant"
+        buffer.allocation.is_read_only = "read_only" in op.attrs
         return [buffer]
 
 

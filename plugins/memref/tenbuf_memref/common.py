@@ -13,10 +13,8 @@ from tenbuf.api import (
     Value,
     VectorType,
     conforms,
-    dense,
     fit_layout,
     memory,
-    np,
 )
 
 from tenbuf_memref.build import shapes_agree
@@ -77,12 +75,6 @@ def fold_cast_operand(op: Operation, index: int) -> Sequence[Value] | None:
     return op.results
 
 
-def element_dtype(element: Any) -> Any:
-    """A vector counts as one element, whose lanes appear as trailing axes of an array."""
-    dtype = dense.dtype_of(element)
-    return np.dtype((dtype, element.shape)) if isinstance(element, VectorType) else dtype
-
-
 def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str = "heap") -> Any:
     """An interpreter's buffer of the op's result type."""
     type_ = op.result.type
@@ -94,4 +86,4 @@ def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str 
         flat = [count]
     lanes: Any = type_.element.shape if isinstance(type_.element, VectorType) else ()
     allocation = machine.heap.allocate([*flat, *lanes], type_.element, op.location, kind).allocation
-    return memory.MemRef(allocation, element_dtype(type_.element), shape, strides, offset)
+    return memory.MemRef(allocation, memory.element_dtype(type_.element), shape, strides, offset)

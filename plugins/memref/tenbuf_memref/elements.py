@@ -27,9 +27,9 @@ from tenbuf.api import (
     Property,
     Steps,
     Value,
+    dma,
     is_pure,
     memory,
-    np,
     require_types,
     scalar_function,
 )
@@ -71,11 +71,6 @@ class ElementOp(OpDef):
         return fold_cast_operand(op, self.signature.positions["memref"])
 
 
-def _element(array: Any, at: Any) -> Any:
-    found = array[at]
-    return found.copy() if isinstance(found, np.ndarray) else found
-
-
 class Load(ElementOp):
     name = "memref.load"
     operands = "memref:ranked-memref indices:index*"
@@ -87,7 +82,7 @@ class Load(ElementOp):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         buffer, *indices = args
-        return [_element(buffer.read(), memory.checked_index(buffer.shape, indices))]
+        return [machine.heap.loaded(buffer.read()[memory.checked_index(buffer.shape, indices)])]
 
 
 class Store(ElementOp):
@@ -103,7 +98,7 @@ class Store(ElementOp):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         value, buffer, *indices = args
-        buffer.write()[memory.checked_index(buffer.shape, indices)] = value
+        buffer.write()[memory.checked_index(buffer.shape, indices)] = machine.heap.stored(value)
         return ()
 
 
@@ -294,14 +289,10 @@ class DmaStart(OpDef):
         return Access.READ | Access.WRITE if index else Access.READ
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        source, target, (count,), _, striding = (args[part] for part in self._parts(op))
+        source, target, (count,), tag, striding = (args[part] for part in self._parts(op))
         if striding:
             return super().evaluate(op, args, machine)  # type: ignore[return-value]
-        spans = []
-        for buffer, *indices in (source, target):
-            start = np.ravel_multi_index(memory.checked_index(buffer.shape, indices), buffer.shape)
-            spans.append(np.arange(start, start + count))
-        target[0].write().flat[spans[1]] = source[0].read().flat[spans[0]]
+        dma.start(op, machine, source, target, tag, count)
         return ()
 
 
@@ -316,6 +307,7 @@ class DmaWait(OpDef):
         )
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        dma.wait(machine, args[:-1])
         return ()
 
 

@@ -84,7 +84,7 @@ class ExtractAlignedPointerAsIndex(OpDef):
     result_hint = "intptr"
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return [np.int64(args[0].allocation.data.ctypes.data + args[0].base)]
+        return [np.int64(machine.heap.address(args[0]))]
 
 
 class ExtractStridedMetadata(OpDef):

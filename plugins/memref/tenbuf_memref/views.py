@@ -47,7 +47,6 @@ from tenbuf_memref.common import (
     CONVERSION_FORMAT,
     check_dynamic_sizes,
     dynamic_size,
-    element_dtype,
     full_shape,
     uncast,
 )
@@ -113,6 +112,8 @@ class Cast(SameShapeView):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         check_claim(args[0], op.result.type)
+        if op.operands[0].type.ranked and not op.result.type.ranked:  # Its descriptor goes on the stack.
+            machine.heap.allocate([memory.descriptor_size(op.operands[0].type)], I8, op.location, "stack")
         return args
 
 
@@ -324,7 +325,7 @@ class ByteView(ViewOp):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         source, shift, *sizes = args
-        shape, dtype = full_shape(op.result.type, sizes), element_dtype(op.result.type.element)
+        shape, dtype = full_shape(op.result.type, sizes), memory.element_dtype(op.result.type.element)
         end = shift + math.prod(shape) * dtype.itemsize
         if min([shift, *shape]) < 0 or end > source.shape[0]:
             raise memory.Fault(f"is out of bounds: it needs bytes {shift} to {end} of {source.shape[0]}")

@@ -1,0 +1,12 @@
+"""Tasks of the async dialect. Its ops stay unregistered, and are read in generic form only."""
+
+from collections.abc import Mapping
+
+from tenbuf.api import hookimpl
+
+from tenbuf_async.execution import MEANINGS
+
+
+@hookimpl
+def tenbuf_meanings() -> Mapping[str, object]:
+    return MEANINGS
