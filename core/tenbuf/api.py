@@ -1,5 +1,6 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
+from tenbuf.analysis.control_flow import ValueFlow, carried_values, exits, passed_on
 from tenbuf.analysis.motion import Motion, certainly_runs, has_opaque_regions, is_speculatable
 from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.extents import Extent, Geometry, whole
@@ -60,7 +61,6 @@ from tenbuf.ir.attributes import (
 from tenbuf.ir.behaviour import (
     Access,
     Effect,
-    Flow,
     Hazard,
     Induction,
     constant_of,
@@ -74,7 +74,6 @@ from tenbuf.ir.carried import add_carried, drop_carried
 from tenbuf.ir.definition import OpDef, Steps
 from tenbuf.ir.dialects import DialectAttr, DialectType
 from tenbuf.ir.edges import passed_values, rejoin_edges, split_edges
-from tenbuf.ir.flows import Flows, exits
 from tenbuf.ir.graphs import (
     blocks_in_cycles,
     components,
@@ -114,6 +113,7 @@ from tenbuf.ir.properties import (
     SymbolProperty,
 )
 from tenbuf.ir.reassociation import REASSOCIATION, Groups, check_reassociation, collapsed_shape, groups_of
+from tenbuf.ir.region_branch import EACH, PARENT, Edge, RegionFlow
 from tenbuf.ir.scalars import scalar_function
 from tenbuf.ir.sets import ValueSet
 from tenbuf.ir.sizes import trace_size

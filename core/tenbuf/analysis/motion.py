@@ -20,7 +20,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.behaviour import Access, Effect, Flow, Hazard, Induction, has_cycle, integer_of
+from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction, has_cycle, integer_of
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.order import Order
@@ -70,7 +70,7 @@ def certainly_runs(block: Block, has_trip: Callable[[Induction], bool] = _has_co
     if inductions := op.kind.inductions(op):
         return all(has_trip(each) for each in inductions)
     flow = op.kind.flow
-    return flow is Flow.WHILE or (flow is Flow.BRANCH and len(op.regions) == 1 and not op.operands)
+    return flow.is_while_like or (flow.is_branch and len(op.regions) == 1 and not op.operands)
 
 
 def _own_effects(op: Operation) -> int:
@@ -312,7 +312,7 @@ class Motion(Order):
         owner = block.parent
         if has_opaque_regions(owner):
             return _OPAQUE
-        if len(block.region.blocks) > 1 or not (owner.kind.flow is Flow.BRANCH or owner.kind.is_terminator):
+        if len(block.region.blocks) > 1 or not (owner.kind.flow.is_branch or owner.kind.is_terminator):
             return _REGION | self._effects(owner)  # Other iterations lie on the way too.
         return _REGION | self._between(block, after, before)
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+from tenbuf.analysis.control_flow import passed_on
 from tenbuf.bufferization.facts import Site, is_tensor
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.behaviour import Flow, inits
 from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
 from tenbuf.ir.nodes import Operation, Region, Value
 
@@ -70,10 +68,11 @@ class _Applier:
         elif op in self.plan.loops:
             self._loop(site, self.plan.loops[op])
         elif op.kind.flow:
+            self._cast_passed(op)
             rewriter.become(op)
             self._regions(op, is_foreign=False)
         elif site.interface is None:
-            self._cast_to(op, [use.slot for use in site.uses], _receivers(op))
+            self._cast_passed(op)
         else:
             if site.has_sites:
                 self._regions(op, is_foreign=True)
@@ -102,11 +101,11 @@ class _Applier:
         for op, slot in move.operands:
             op.set_operand(slot, buffer)
 
-    def _cast_to(self, op: Operation, slots: Sequence[int], receivers: Sequence[Value]) -> None:
-        """Cast operands to the types of `receivers`, which line up with the op's last operands."""
-        for slot in slots:
-            wanted = self.types[receivers[slot - len(op.operands)]]
-            op.set_operand(slot, self.rewriter.cast(op.operands[slot], wanted))
+    def _cast_passed(self, op: Operation) -> None:
+        """Cast each buffer that control flow passes on to the type of its first receiver."""
+        wanted = {slot: self.types[value] for slot, value in reversed(passed_on(op)) if value in self.types}
+        for slot in sorted(wanted):
+            op.set_operand(slot, self.rewriter.cast(op.operands[slot], wanted[slot]))
 
     def _foreign(self, site: Site) -> None:
         op, rewriter = site.op, self.rewriter
@@ -125,16 +124,16 @@ class _Applier:
 
     def _loop(self, site: Site, plan: LoopPlan) -> None:
         op, rewriter = site.op, self.rewriter
-        self._cast_to(op, [use.slot for use in site.uses if use.slot in inits(op)], op.body.args)
+        self._cast_passed(op)
         for slot in plan.pinned:
             op.body.args[slot].replace_uses(op.operands[slot])
-        is_while = op.kind.flow is Flow.WHILE
+        is_while = op.kind.flow.is_while_like
         for slot in () if is_while else plan.pinned:
             op.results[slot].replace_uses(op.operands[slot])
         rewriter.become(op)
         self._regions(op, is_foreign=False)
         rewriter.before(op)
-        if op.kind.flow is Flow.PARALLEL:
+        if op.kind.flow.is_parallel:
             assert site.interface is not None
             site.interface.bufferize(op, rewriter)
             return
@@ -151,13 +150,3 @@ class _Applier:
     def _spare_for(self, loop: Operation, slot: int) -> Value:
         init = loop.operands[slot]
         return self.rewriter.allocate_like(init, init.type, Reason(Cause.SPARE, None, loop.location))
-
-
-def _receivers(terminator: Operation) -> Sequence[Value]:
-    """The values that a terminator's last operands become."""
-    if terminator.successors:
-        return terminator.successors[0].args
-    parent = terminator.parent
-    assert parent is not None
-    leads_back = parent.kind.flow is not Flow.BRANCH and terminator.block is parent.regions[-1].blocks[0]
-    return parent.body.args if leads_back else parent.results

@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.behaviour import Flow, Induction, inits, integer_of
+from tenbuf.ir.behaviour import Induction, inits, integer_of
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.indices import Call, Index, is_tractable, terms_of, unknown
 from tenbuf.ir.nodes import Operation, Value
@@ -99,9 +99,9 @@ class Arithmetic:
         if shaped.type.shape[axis] is not None:
             return int(shaped.type.shape[axis])
         op = shaped.op or shaped.block.parent
-        if op.kind.flow in (Flow.LOOP, Flow.PARALLEL):
+        if op.kind.flow.is_for_like or op.kind.flow.is_parallel:
             slot = shaped.index - len(op.results if shaped.op else op.body.args)
-            if op.kind.flow is Flow.PARALLEL or self._keeps_size(op, slot, axis):
+            if op.kind.flow.is_parallel or self._keeps_size(op, slot, axis):
                 return op.operands[inits(op)[slot]], axis
             return None
         if shaped.op is None:

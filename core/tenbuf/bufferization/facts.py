@@ -10,7 +10,7 @@ from tenbuf.bufferization.interface import Alias, Bufferizable
 from tenbuf.bufferization.passive import Passive, passive_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.behaviour import Flow, inits
+from tenbuf.ir.behaviour import inits
 from tenbuf.ir.graphs import latches, short_paths_first
 from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -162,8 +162,8 @@ class Facts:
             site.is_foreign = True
             site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
             self._allow_foreign(op)
-        carried: Sequence[int] = inits(op) if flow and flow is not Flow.BRANCH and not site.is_foreign else ()
-        if carried and flow is not Flow.PARALLEL and (passive := passive_slots(self.geometry, op)).slots:
+        carried: Sequence[int] = inits(op) if flow and not flow.is_branch and not site.is_foreign else ()
+        if carried and flow.is_loop and (passive := passive_slots(self.geometry, op)).slots:
             self.passive[op] = passive
             carried = [slot for slot in carried if slot - len(op.operands) not in passive.slots]
         if op.successors and op.successors[0] in self.headers:
@@ -191,7 +191,7 @@ class Facts:
         if kind.is_terminator and not op.results and not op.regions:
             parent = op.parent
             return bool(parent and parent.kind.flow and (allowed is None or allowed(parent)))
-        return kind.flow is not None and bool(allowed is None or allowed(op))
+        return bool(kind.flow and (allowed is None or allowed(op)))
 
     def _allow_foreign(self, op: Operation) -> None:
         arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]

@@ -13,7 +13,6 @@ from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, Territory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Value
 
@@ -56,7 +55,7 @@ class Loop:
     def _carry(self, slot: int, init: Place) -> None:
         tracker, argument, type_ = self.tracker, self.op.body.args[slot], init.type
         geometry, start = tracker.geometry, self.op.operands[slot]
-        if self.op.kind.flow is Flow.PARALLEL or (
+        if self.op.kind.flow.is_parallel or (
             argument.type.ranked and geometry.shape(argument) == geometry.shape(start)
         ):
             self.keeps_shape.add(slot)
@@ -69,9 +68,9 @@ class Loop:
         tracker.define(argument, place)
 
     def forward(self, condition: Site) -> None:
-        arguments = self.op.regions[1].blocks[0].args
+        arguments, count = self.op.regions[1].blocks[0].args, len(condition.op.operands)
         for use in condition.uses:
-            argument = arguments[use.slot - 1]
+            argument = arguments[use.slot - count]
             self.forwarded[argument] = self.tracker.operands[use.slot]
             self.holders.setdefault(self.forwarded[argument].buffer, []).append(argument)
             self.tracker.define(argument, self.forwarded[argument])
@@ -147,7 +146,7 @@ class Loop:
             for argument in self.holders.get(own.buffer, [])
             if self.forwarded[argument].is_at(own) and self.forwarded[argument].type is own.type
         ]
-        holders += [self.op.body.args[slot]] if self.op.kind.flow is Flow.LOOP else []
+        holders += [self.op.body.args[slot]] if self.op.kind.flow.is_for_like else []
         if (
             holders
             and self.tracker.run.options.optimize
@@ -161,7 +160,7 @@ class Loop:
     def finish(self) -> None:
         """Define the results."""
         tracker, op, plan = self.tracker, self.op, self.plan
-        if op.kind.flow is Flow.PARALLEL:
+        if op.kind.flow.is_parallel:
             plan.pinned = list(self.carried)
         pinned = set(plan.pinned)
         known = {slot: self.inits[slot] for slot in pinned}
@@ -179,7 +178,7 @@ class Loop:
             place.buffer.horizon = self.site.end
             tracker.carriers.remove(place.buffer)
             place.buffer.is_scratch = is_scratch
-        if op.kind.flow is not Flow.WHILE:
+        if not op.kind.flow.is_while_like:
             for slot, place in (self.carried | self.passive).items():
                 tracker.define(op.results[slot], known.get(slot, place).with_type(place.type))
             return

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tenbuf.analysis.control_flow import ValueFlow
 from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Relation
-from tenbuf.ir.behaviour import Flow, inits
-from tenbuf.ir.flows import Flows
+from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation, Value
 
 MAX_TRACE = 64
@@ -42,14 +42,14 @@ def passive_slots(arithmetic: Arithmetic, loop: Operation) -> Passive:
 
 def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[Value] | None:
     """The loop's arguments and the outer values that a slot may hold, if it never holds anything else."""
-    flows, seen, origins = Flows(), [argument], []
+    flows, seen, origins = ValueFlow(), [argument], []
     for value in seen:
         is_outer = not value.block.parent.is_within(loop)
         if is_outer or value.argument_of is loop.body:
             origins.append(value)
         if not is_outer and _is_carried_within(loop, value):
             return None
-        choices = [] if is_outer else _selected(arithmetic, value) or flows.choices(value)
+        choices = [] if is_outer else _selected(arithmetic, value) or flows.incoming(value)
         if choices is None or len(seen) > MAX_TRACE:
             return None
         seen += [choice for choice in choices if choice not in seen]
@@ -60,7 +60,7 @@ def _is_carried_within(loop: Operation, value: Value) -> bool:
     """An inner loop, of regions or of blocks, may hand on a copy of what it is given."""
     if value.op is None:
         return value.block.parent is not loop
-    return value.op.kind.flow not in (None, Flow.BRANCH)
+    return value.op.kind.flow.is_loop or value.op.kind.flow.is_parallel
 
 
 def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
@@ -73,19 +73,17 @@ def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
 
 
 def _may_be_written(arithmetic: Arithmetic, loop: Operation, argument: Value) -> bool:
-    seen = [argument]
+    flows, seen = ValueFlow(), [argument]
     for value in seen:
         for op, slot in value.uses():
             interface, parent = arithmetic.run.interface(op), op.parent
             if op.kind.flow or op.kind.is_call or op.successors or len(seen) > MAX_TRACE:
                 return True
             if op.kind.is_terminator and parent is not None:
-                if parent.kind.flow is Flow.BRANCH:
-                    seen.append(parent.results[slot])
-                elif parent is not loop:
+                if parent is not loop and not parent.kind.flow.is_branch:
                     return True
-                elif loop.kind.flow is Flow.WHILE and op.block is loop.body:
-                    seen.append(loop.regions[1].blocks[0].args[slot - 1])
+                onward = flows.outgoing(op, slot)
+                seen += [each for each in onward if each.op is not loop and each.argument_of is not loop.body]
             elif interface is not None and interface.writes(op, slot):
                 return True
             elif interface is not None and (alias := interface.aliasing(op, slot)):

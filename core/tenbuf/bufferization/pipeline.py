@@ -9,7 +9,6 @@ from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run
 from tenbuf.bufferization.threads import isolate_threads
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.limits import bulk_work
@@ -46,7 +45,7 @@ def decide(run: Run) -> Splits:
     if run.options.optimize and run.has_built:
         remove_dead_code(run.module.op)
     geometry = Geometry(run)
-    for loop in run.ops(lambda kind: kind.flow is Flow.PARALLEL):
+    for loop in run.ops(lambda kind: kind.flow.is_parallel):
         if run.interface(loop):
             isolate_threads(run, geometry, loop)
     splits = _split_tensor_edges(run)

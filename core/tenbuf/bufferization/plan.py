@@ -12,7 +12,6 @@ from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import HEAP, Buffer, Place
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType
@@ -145,7 +144,7 @@ class Analysis:
     def repeats(self, op: Operation) -> bool:
         """Whether the op is in a loop of its function."""
         while (parent := op.parent) is not None and not parent.kind.is_function:
-            if parent.kind.flow is not Flow.BRANCH or op.block in self._cyclic:
+            if not parent.kind.flow.is_branch or op.block in self._cyclic:
                 return True
             op = parent
         return op.block in self._cyclic

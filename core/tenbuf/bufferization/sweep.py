@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from itertools import islice
 
+from tenbuf.analysis.control_flow import passed_on
 from tenbuf.bufferization import threads
 from tenbuf.bufferization.blocks import Edges
 from tenbuf.bufferization.facts import Site, Use, is_tensor
@@ -18,7 +19,6 @@ from tenbuf.bufferization.plan import Summary, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.errors import BufferizeError
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, subview_type
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -71,7 +71,7 @@ class Sweep:
                 on_exit(site)
             elif site.is_foreign:
                 self._foreign(site)
-            elif flow is Flow.BRANCH:
+            elif flow.is_branch:
                 self._branch(site)
             elif flow:
                 self._loop(site)
@@ -184,7 +184,11 @@ class Sweep:
 
         def on_exit(exit_: Site) -> None:
             for use in exit_.uses:
-                arrive(tracker, incoming, op.results[use.slot], use.slot)
+                arrive(tracker, incoming, op.results[use.slot - len(exit_.op.operands)], use.slot)
+
+        for slot, receiver in passed_on(op):
+            if receiver.argument_of is not None and is_tensor(receiver):
+                tracker.define(receiver, tracker.operands[slot])
 
         for region in op.regions:
             if region.blocks:
@@ -201,11 +205,11 @@ class Sweep:
         tracker, regions, flow = self.tracker, site.op.regions, site.op.kind.flow
         loop = Loop(tracker, site)
         outer, tracker.repeats_from = tracker.repeats_from, site.start + 1
-        if flow is Flow.PARALLEL:
+        if flow.is_parallel:
             threads.confine(loop)
             self.region(regions[0], lambda terminator: threads.publish(loop))
         else:
-            if flow is Flow.WHILE:
+            if flow.is_while_like:
                 self.region(regions[0], loop.forward)
             self.region(regions[-1], loop.hand_back)
         tracker.repeats_from = outer

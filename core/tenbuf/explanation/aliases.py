@@ -7,7 +7,6 @@ from functools import reduce
 from operator import itemgetter, or_
 
 from tenbuf.explanation.schedule import Schedule
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.edges import passed_values
 from tenbuf.ir.graphs import summarize_reach
 from tenbuf.ir.nodes import Operation, Value
@@ -25,12 +24,12 @@ class Aliases:
         self.sources: dict[Value, list[Value]] = {}
         self.returns: list[Operation] = []
         for op in schedule.ops:
-            if op.kind.flow is None:
+            if not op.kind.flow:
                 for result in filter(is_memory, op.results):
                     self.sources[result] = list(filter(is_memory, lenders(result)))
-            elif op.kind.flow is not Flow.BRANCH:
+            elif not op.kind.flow.is_branch:
                 self._pass(op.operands, op.body.args)
-                self._pass(() if op.kind.flow is Flow.WHILE else op.body.args, op.results)
+                self._pass(() if op.kind.flow.is_while_like else op.body.args, op.results)
             for number, successor in enumerate(op.successors):
                 self._pass(passed_values(op, number), successor.args)
             if op.kind.is_terminator and not op.successors:
@@ -41,13 +40,11 @@ class Aliases:
         assert parent is not None
         if parent is scope:
             self.returns.append(terminator)
-        elif parent.kind.flow is Flow.WHILE and terminator.block is parent.body:
+        elif parent.kind.flow.is_while_like and terminator.block is parent.body:
             self._pass(values, parent.regions[1].blocks[0].args)
             self._pass(values, parent.results)
         else:
-            self._pass(
-                values, parent.body.args if parent.kind.flow in (Flow.LOOP, Flow.WHILE) else parent.results
-            )
+            self._pass(values, parent.body.args if parent.kind.flow.is_loop else parent.results)
 
     def _pass(self, values: Sequence[Value], receivers: Sequence[Value]) -> None:
         """The two line up at their ends."""

@@ -15,7 +15,7 @@ from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.interpreter.functions import WRITABLE
 from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
-from tenbuf.ir.behaviour import Flow, inits
+from tenbuf.ir.behaviour import inits
 from tenbuf.ir.indices import estimate
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name
@@ -125,11 +125,7 @@ class _Proposer:
             yield self._change(
                 callee, Mend("declare-read-only", message, symbol_name(callee) or "", slot, callee.location)
             )
-        if (
-            writer.kind.flow is Flow.LOOP
-            and reason.read
-            and reason.cause in (Cause.STILL_READ, Cause.OVERLAP)
-        ):
+        if writer.kind.flow.is_for_like and reason.read and reason.cause in (Cause.STILL_READ, Cause.OVERLAP):
             reader = self.at.get(reason.read.offset)
             if slot is not None and slot in inits(writer) and reader and reader.is_within(writer):
                 yield self._slice_carried(writer, slot)

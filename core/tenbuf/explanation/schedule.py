@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.errors import Location
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.graphs import components
 from tenbuf.ir.indices import Index, is_tractable, unknown
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -75,22 +74,22 @@ class Schedule:
                 for region in op.regions:
                     self._region(region, inner)
             self.steps[op] = range(start, len(self.ops))
-            if op.kind.flow in (Flow.LOOP, Flow.WHILE):
+            if op.kind.flow.is_loop:
                 self.cycles.append(Cycle(self.steps[op], op.body.args))
 
     def _of_regions(self, op: Operation) -> Frequency:
         flow = op.kind.flow
-        if flow is Flow.BRANCH or op.kind.is_terminator:
+        if flow.is_branch or op.kind.is_terminator:
             return Frequency(is_conditional=len(op.regions) > 1)
         runs: Index = 1 if op.kind.inductions(op) else _rounds(op.location)
         for induction in op.kind.inductions(op):
             lower, upper, step = map(self.geometry.form, induction[1:])
             trips = self.geometry.trips(induction)
             if trips is None and not (isinstance(step, int) and step > 0):
-                return Frequency(_rounds(op.location), is_parallel=flow is not Flow.LOOP)
+                return Frequency(_rounds(op.location), is_parallel=not flow.is_for_like)
             runs *= (upper - lower + step - 1) // step if trips is None else trips
         runs = runs if is_tractable(runs) else _rounds(op.location)
-        return Frequency(runs, is_parallel=flow not in (Flow.LOOP, Flow.WHILE))
+        return Frequency(runs, is_parallel=not flow.is_loop)
 
 
 def _rounds(location: Location | None) -> Index:

@@ -11,9 +11,10 @@ from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.interface import Bufferizable, DestinationStyle
 from tenbuf.bufferization.run import Phase, Step
 from tenbuf.errors import PluginError
-from tenbuf.ir.behaviour import Effect, Flow, Hazard
+from tenbuf.ir.behaviour import Effect, Hazard
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.dialects import DialectAttr, DialectType
+from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import CONSTRAINTS
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ _DECLARED: dict[str, tuple[type, ...]] = {
     **{name: (kind,) for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)},
     **dict.fromkeys(("has_custom_form", "has_fold", "is_call", "prints_alike", "uses_symbols"), (bool,)),
     "segmented": (bool, NoneType),
-    "flow": (Flow, NoneType),
+    "flow": (RegionFlow,),
     "effect": (Effect,),
     "hazard": (Hazard, NoneType),
 }

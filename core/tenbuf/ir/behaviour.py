@@ -37,16 +37,6 @@ class Access(Flag):
     FREE = auto()
 
 
-class Flow(Enum):
-    """How values travel through an op's regions. Inits are the op's last operand group."""
-
-    BRANCH = auto()  # One region runs, once; the operands of its exit terminators become the results.
-    LOOP = auto()  # Inits become the body's last arguments; yields replace them, and end as the results.
-    WHILE = auto()  # Inits enter region 0, whose terminator passes all but its first operand to region 1
-    #                 or to the results; region 1 yields to region 0.
-    PARALLEL = auto()  # Inits become the body's last arguments; ops within its terminator publish parts.
-
-
 class Induction(NamedTuple):
     """`variable` takes lower, lower + step, ... while it is below upper."""
 
@@ -57,8 +47,9 @@ class Induction(NamedTuple):
 
 
 def inits(op: Operation) -> range:
-    """The operand positions that a loop carries."""
-    return op.span(op.kind.signature.operands[-1].name)
+    """The positions of the operands that an op passes into its regions, such as those that a loop carries."""
+    group = op.kind.flow.inits
+    return op.span(group) if group else range(len(op.operands), len(op.operands))
 
 
 def is_removable(op: Operation) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from tenbuf.ir.behaviour import Flow
 from tenbuf.ir.nodes import Operation, Value
 
 
@@ -18,12 +17,12 @@ def drop_carried(loop: Operation, slots: Collection[int]) -> None:
     def kept(values: list[Value]) -> list[Value]:
         return [value for at, value in enumerate(values, -len(values)) if at not in dropped]
 
-    inits = loop.kind.signature.operands[-1].name
+    inits = loop.kind.flow.inits
     loop.set_group(inits, kept(loop.group(inits)))
     loop.body.keep_arguments(kept(loop.body.args))
     back = loop.regions[-1].blocks[0].terminator
     back.set_operands(kept(back.operands))
-    if loop.kind.flow is not Flow.WHILE:
+    if not loop.kind.flow.is_while_like:
         loop.keep_results(kept(loop.results))
 
 
@@ -31,7 +30,7 @@ def add_carried(loop: Operation, init: Value, following: Value) -> Value:
     """Carry one more value, and give the first region's argument for it."""
     loop.append_operand(init)
     loop.regions[-1].blocks[0].terminator.append_operand(following)
-    if loop.kind.flow is Flow.LOOP:
+    if loop.kind.flow.is_for_like:
         loop.add_result(init.type)
     return loop.body.add_argument(init.type)
 

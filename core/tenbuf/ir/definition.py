@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
-from tenbuf.ir.behaviour import Access, Effect, Flow, Hazard, Induction
+from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction
+from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import Signature
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class OpDef:
 
     effect: Effect = Effect.ANY
     hazard: Hazard | None = None  # with None, `hazard_of` assumes the worst that the effect allows
-    flow: Flow | None = None  # with None, regions may run any number of times, concurrently too
+    flow = RegionFlow()  # the edges along which control enters and leaves its regions
     parents: str = ""  # the ops that may hold this one
     terminator: str = ""  # the op that ends each region's only block; implied in text if it has no operands
     default_dialect: str = ""  # left off the names of the ops directly inside

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    EACH,
     INDEX,
+    PARENT,
     AffineMap,
     Argument,
     Constant,
     Draft,
+    Edge,
     Effect,
-    Flow,
     Hazard,
     Induction,
     IntegerAttr,
@@ -24,6 +26,7 @@ from tenbuf.api import (
     Property,
     Ref,
     Region,
+    RegionFlow,
     Steps,
     Symbol,
     Value,
@@ -107,7 +110,7 @@ class For(Structured):
         "upperBoundMap": Property(AffineMap),
         "step": IntegerProperty(INDEX),
     }
-    flow = Flow.LOOP
+    flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(PARENT, PARENT, "inits"), Edge(0, 0), Edge(0, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         arguments = [parser.argument(INDEX)]
@@ -176,7 +179,7 @@ class If(Structured):
     operands = "inputs:index*"
     regions = "thenRegion elseRegion"
     properties = {"condition": Property(IntegerSet)}
-    flow = Flow.BRANCH
+    flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.attrs["condition"], draft.operands["inputs"] = parse_applied(parser, IntegerSet)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Flows, Region, Run, Value, passed_values, reverse_postorder
+from tenbuf.api import Region, Run, Value, ValueFlow, passed_values, reverse_postorder
 
 MAX_ROUNDS = 20
 
@@ -34,8 +34,8 @@ def _forward(region: Region) -> None:
 
 def _only_values(arguments: list[Value]) -> dict[Value, Value]:
     """Assume that each edge not yet seen agrees with the others, and go round until that holds."""
-    flows = Flows()
-    choices = {argument: flows.choices(argument) or [] for argument in arguments}
+    flows = ValueFlow()
+    choices = {argument: flows.incoming(argument) or [] for argument in arguments}
     known: dict[Value, Value] = {}
     for _ in range(MAX_ROUNDS):
         before = known.copy()

@@ -12,6 +12,7 @@ from tenbuf.api import (
     Run,
     Symbols,
     Value,
+    ValueFlow,
     is_private,
     kept_axes,
     static_part,
@@ -54,12 +55,12 @@ def survey_callers(run: Run) -> None:
     )
     if run.options.upstream_convention or not any(map(is_private, functions)):
         return
-    pending = list(_slices(run))
+    pending, flows = list(_slices(run)), ValueFlow()
     while pending:
         value, has_dense_rows = pending.pop()
         if value not in callers.windows or callers.windows[value] > has_dense_rows:
             callers.windows[value] = has_dense_rows
-            pending += [(following, has_dense_rows) for following in _followers(run, symbols, value)]
+            pending += [(following, has_dense_rows) for following in _followers(run, symbols, flows, value)]
 
 
 def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
@@ -71,20 +72,15 @@ def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
             yield op.result, not kept or (kept[-1] == len(window.sizes) - 1 and window.strides[-1] == 1)
 
 
-def _followers(run: Run, symbols: Symbols, value: Value) -> Iterator[Value]:
+def _followers(run: Run, symbols: Symbols, flows: ValueFlow, value: Value) -> Iterator[Value]:
     """The tensors that may get this one's buffer."""
     for op, slot in value.uses():
-        interface, parent, callee = run.interface(op), op.parent, symbols.called_by(op)
+        interface, callee = run.interface(op), symbols.called_by(op)
         if callee is not None:
             if callee.regions[0].blocks:
                 yield callee.body.args[slot]
             yield from [result for result in op.results if result.type is value.type]
-        elif op.kind.flow:
-            yield from [each for each in op.results + op.body.args if each.type is value.type]
-        elif op.successors:
-            yield from [each for block in op.successors for each in block.args if each.type is value.type]
-        elif op.kind.is_terminator and parent is not None:
-            onward = parent.results + [each for block in parent.regions[-1].blocks[:1] for each in block.args]
-            yield from [each for each in onward if each.type is value.type and parent.kind.flow]
+        elif op.kind.flow or op.kind.is_terminator:
+            yield from flows.outgoing(op, slot)
         elif interface and (alias := interface.aliasing(op, slot)):
             yield op.results[alias.result]

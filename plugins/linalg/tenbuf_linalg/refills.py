@@ -6,7 +6,6 @@ from tenbuf.api import (
     Attribute,
     Builder,
     DenseAttr,
-    Flow,
     IntegerType,
     Operation,
     Relation,
@@ -83,7 +82,7 @@ def _consumes(run: Run, op: Operation, slot: int, is_fill: bool) -> bool:
     if op.kind.is_terminator and parent is not None:
         if parent.kind.is_function:
             return is_fill or not (is_private(enclosing_scope(op)) or run.options.upstream_convention)
-        return parent.kind.flow is Flow.LOOP or (is_fill and parent.kind.flow is Flow.BRANCH)
+        return parent.kind.flow.is_for_like or (is_fill and parent.kind.flow.is_branch)
     if op.kind.flow:
         return True
     if interface is None or op.kind.is_call:

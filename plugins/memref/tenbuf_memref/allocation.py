@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    EACH,
+    PARENT,
     UNIT,
     Access,
     AffineMap,
     Builder,
     DenseAttr,
     Draft,
+    Edge,
     Effect,
     FlagProperty,
-    Flow,
     Hazard,
     Machine,
     MemRefType,
@@ -23,6 +25,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    RegionFlow,
     ResourceAttr,
     SparseAttr,
     Steps,
@@ -145,7 +148,7 @@ class AllocaScope(OpDef):
     terminator = "memref.alloca_scope.return"
     effect = Effect.NONE
     hazard = Hazard.NONE
-    flow = Flow.BRANCH
+    flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.types["results"] = parser.arrow_types()

@@ -10,7 +10,6 @@ from tenbuf.api import (
     Builder,
     Cause,
     Diagnostic,
-    Flow,
     Geometry,
     IntegerAttr,
     Operation,
@@ -108,7 +107,7 @@ class _Planner:
         for op in (op for region in parent.regions for block in region.blocks for op in block):
             clock += 1
             times[op] = clock, clock + 1
-            if op.kind.flow in (Flow.BRANCH, Flow.LOOP, Flow.WHILE):
+            if op.kind.flow.is_branch or op.kind.flow.is_loop:
                 clock = self._visit(op, times, allocations, loops, clock)
             elif op.regions and (threads := self.geometry.trip_count(op)):
                 frame = self._frame(op)

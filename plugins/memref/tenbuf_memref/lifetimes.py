@@ -8,7 +8,6 @@ from tenbuf.api import (
     I1,
     Block,
     DestinationStyle,
-    Flow,
     Operation,
     Region,
     Rewriter,
@@ -111,14 +110,14 @@ class Lifetimes:
     def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""
         is_idle = not op.regions or self.pointers.is_idle(op)
-        ledger, flow = self.ledger, None if is_idle else op.kind.flow
-        if flow is Flow.BRANCH:
+        ledger, flow = self.ledger, op.kind.flow
+        if flow.is_branch and not is_idle:
             is_total = all(region.blocks for region in op.regions)
             moved = dying if is_total and any(map(is_pointer, op.results)) else {}
             for root in moved:
                 del owned[root]
             return self._branch(op, moved)
-        if flow in (Flow.LOOP, Flow.WHILE):
+        if flow.is_loop and not is_idle:
             return self._loop(op, dying, owned)
         if not is_idle and not op.kind.is_isolated:
             for region in op.regions:
@@ -177,7 +176,7 @@ class Lifetimes:
         flags = carried.open(slots, moved, [starts], [back.operands])
         inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
         results, owners = op.results.copy(), dict[int, Flag]()
-        if op.kind.flow is Flow.WHILE:
+        if op.kind.flow.is_while_like:
             inner, owners = self._condition(op, inner)
         self.region(
             op.regions[-1], inner, lambda _, left: edges.append(ledger.hand_over(back, back.operands, left))
@@ -188,7 +187,7 @@ class Lifetimes:
                 start = ledger.materialize(edges[0].flags[at])
                 self.rewriter.before(back)
                 ledger.resolve(flag, add_carried(op, start, ledger.materialize(edges[1].flags[at])))
-            if op.kind.flow is Flow.LOOP:
+            if op.kind.flow.is_for_like:
                 owners[at] = flag if isinstance(flag, bool) else op.results[-1]
         mirror = dict(
             zip(op.regions[1].blocks[0].args if len(op.regions) > 1 else arguments, results, strict=False)

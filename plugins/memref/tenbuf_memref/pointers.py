@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import DestinationStyle, Effect, Flows, Operation, Value
+from tenbuf.api import DestinationStyle, Effect, Operation, Value, ValueFlow
 
 Trace = dict[Value, None]  # an ordered set
 
@@ -17,7 +17,7 @@ def is_pointer(value: Value) -> bool:
 class Pointers:
     def __init__(self) -> None:
         self._captured: dict[Operation, list[Value]] = {}
-        self._flows = Flows()
+        self._flows = ValueFlow()
         self._idle: set[Operation] = set()
 
     def captured(self, op: Operation) -> list[Value]:
@@ -57,7 +57,7 @@ class Pointers:
 
     def feeders(self, value: Value) -> Sequence[Value]:
         """The values that this one may be, or be a view of."""
-        op, choices = value.op or value.block.parent, self._flows.choices(value)
+        op, choices = value.op or value.block.parent, self._flows.incoming(value)
         if choices is not None:
             return choices
         if value.op and op.kind.is_view and len(op.results) == 1:

@@ -12,7 +12,6 @@ from typing import Any
 from tenbuf.api import (
     Block,
     Cause,
-    Flow,
     Geometry,
     Index,
     Operation,
@@ -148,7 +147,7 @@ class Reuser:
 
     def _nested(self, op: Operation, repeats: bool, timeline: _Timeline) -> None:
         flow = op.kind.flow
-        repeats = flow in (Flow.LOOP, Flow.WHILE) or (repeats and flow is Flow.BRANCH)
+        repeats = flow.is_loop or (repeats and flow.is_branch)
         peaks, frees = [0, 0], []
         for block in [block for region in op.regions for block in region.blocks]:
             held = self.block(block, repeats)
@@ -186,9 +185,7 @@ class Reuser:
             return True
 
         # A size may be meaningless, even negative, where the allocation would not have been reached.
-        if allocation.operands and (
-            loop.kind.flow is Flow.BRANCH or not self._is_safe_early(allocation, loop)
-        ):
+        if allocation.operands and (loop.kind.flow.is_branch or not self._is_safe_early(allocation, loop)):
             return False
         if not all(is_invariant(size, MAX_SIZE_DEPTH) for size in allocation.operands):
             return False

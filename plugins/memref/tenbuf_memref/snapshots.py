@@ -9,7 +9,6 @@ from tenbuf.api import (
     UNCHANGED,
     Access,
     Effect,
-    Flow,
     Operation,
     Run,
     Value,
@@ -108,9 +107,7 @@ class _Scope:
                 if is_opaque or (
                     interface and (interface.aliasing(user, slot) or interface.escapes(user, slot))
                 ):
-                    onward = holder.results + (
-                        holder.body.args if holder.kind.flow in (Flow.LOOP, Flow.WHILE) else []
-                    )
+                    onward = holder.results + (holder.body.args if holder.kind.flow.is_loop else [])
                     pending += [each for each in onward if each not in seen and is_pointer(each)]
                     seen.update(onward)
         return start, end

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    EACH,
     I64,
+    PARENT,
     UNIT,
     Builder,
     DenseArrayAttr,
     Draft,
+    Edge,
     Effect,
     FlagProperty,
-    Flow,
     Hazard,
     IntegersProperty,
     Machine,
@@ -22,6 +24,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Region,
+    RegionFlow,
     Steps,
     Value,
     integer_of,
@@ -37,7 +40,7 @@ class _Choice(OpDef):
     terminator = "scf.yield"
     effect = Effect.NONE
     hazard = Hazard.NONE
-    flow = Flow.BRANCH
+    flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def choose(self, op: Operation, selector: int) -> Region:
         raise NotImplementedError
@@ -148,7 +151,7 @@ class ExecuteRegion(OpDef):
     properties = {"no_inline": FlagProperty()}
     effect = Effect.NONE
     hazard = Hazard.NONE
-    flow = Flow.BRANCH
+    flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.types["results"] = parser.arrow_types()

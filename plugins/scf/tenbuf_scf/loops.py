@@ -7,12 +7,13 @@ from typing import Any
 
 from tenbuf.api import (
     INDEX,
+    PARENT,
     UNIT,
     Builder,
     Draft,
+    Edge,
     Effect,
     FlagProperty,
-    Flow,
     Hazard,
     Induction,
     Machine,
@@ -20,6 +21,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
+    RegionFlow,
     Steps,
     Value,
     dense,
@@ -55,7 +57,7 @@ class For(OpDef):
     same_type = "lower upper step"
     terminator = "scf.yield"
     effect = Effect.NONE
-    flow = Flow.LOOP
+    flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(PARENT, PARENT, "inits"), Edge(0, 0), Edge(0, PARENT))
     is_self_contained = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
@@ -122,7 +124,7 @@ class While(OpDef):
     results = "results*"
     regions = "before after"
     effect = Effect.NONE
-    flow = Flow.WHILE
+    flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(0, 1), Edge(0, PARENT), Edge(1, 0))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         carried = parse_inits(parser, draft) if parser.peek() == "(" else []

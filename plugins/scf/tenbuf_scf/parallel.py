@@ -10,14 +10,15 @@ from tenbuf.api import (
     DYNAMIC,
     I64,
     INDEX,
+    PARENT,
     Argument,
     ArrayAttr,
     Block,
     Builder,
     DenseArrayAttr,
     Draft,
+    Edge,
     Effect,
-    Flow,
     Hazard,
     Induction,
     IntegersProperty,
@@ -27,8 +28,10 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    RegionFlow,
     Steps,
     Value,
+    carried_values,
     integer_of,
     merge_mixed,
     np,
@@ -36,7 +39,6 @@ from tenbuf.api import (
 )
 
 from tenbuf_scf.regions import (
-    carried_arguments,
     hazard_of_steps,
     only_block,
     parse_inits,
@@ -100,7 +102,7 @@ class Forall(_ParallelLoop):
         "mapping": Property(ArrayAttr, optional=True),
     }
     terminator = "scf.forall.in_parallel"
-    flow = Flow.PARALLEL
+    flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(PARENT, PARENT, "inits"), parallel=True)
     is_self_contained = True
 
     def bounds(self, op: Operation) -> list[Sequence[int | Value]]:
@@ -139,7 +141,7 @@ class Forall(_ParallelLoop):
             count = op.attrs[static].values.count(DYNAMIC)
             op.require(count == len(op.span(group)), f"needs {count} operands for '{static}'")
         block = self.verify_loop(op, op.group("inits"))
-        shared = set(carried_arguments(op))
+        shared = set(carried_values(op))
         for inner in block.terminator.body:
             if hasattr(inner.kind, "publish"):
                 inner.require(inner.operands[1] in shared, "may only insert into a shared output of its loop")
@@ -147,12 +149,12 @@ class Forall(_ParallelLoop):
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         """Drop the shared outputs that nothing is published to."""
         published = {value for inner in op.body.terminator.walk() for value in inner.operands}
-        unchanged = {at for at, argument in enumerate(carried_arguments(op)) if argument not in published}
+        unchanged = {at for at, argument in enumerate(carried_values(op)) if argument not in published}
         return replace_with_inits(op, unchanged) if unchanged else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         initial = args[len(args) - len(op.results) :]
-        outputs = dict(zip(carried_arguments(op), map(np.array, initial), strict=True))
+        outputs = dict(zip(carried_values(op), map(np.array, initial), strict=True))
         publishers = op.body.terminator.body.ops()
         for point in machine.in_any_order(self.points(op, machine)):
             yield op.regions[0], [*point, *initial]

@@ -18,8 +18,8 @@ from tenbuf.api import (
     Region,
     RunError,
     Value,
+    carried_values,
     drop_carried,
-    inits,
     integer_of,
     require_types,
 )
@@ -60,7 +60,7 @@ def typed(parser: Parser, draft: Draft, carried: Sequence[Argument], types: Sequ
 
 def spell_inits(printer: Printer, op: Operation) -> str:
     values = op.group("inits")
-    pairs = zip(carried_arguments(op), values, strict=True)
+    pairs = zip(carried_values(op), values, strict=True)
     return (
         f"({', '.join([f'{printer.value(argument)} = {printer.value(init)}' for argument, init in pairs])})"
     )
@@ -68,10 +68,6 @@ def spell_inits(printer: Printer, op: Operation) -> str:
 
 def spell_results(printer: Printer, op: Operation) -> str:
     return f" -> ({printer.types_of(op.results)})" if op.results else ""
-
-
-def carried_arguments(op: Operation) -> list[Value]:
-    return op.body.args[len(op.body.args) - len(inits(op)) :]
 
 
 def only_block(op: Operation, region: Region, argument_types: Sequence[Any]) -> Block:
@@ -103,7 +99,7 @@ def without(values: Iterable[Value], positions: Collection[int]) -> list[Value]:
 
 def replace_with_inits(op: Operation, positions: Collection[int]) -> list[Value]:
     """Replace these carried values of a loop, and its matching results, with their inits."""
-    values, arguments = op.group("inits"), carried_arguments(op)
+    values, arguments = op.group("inits"), carried_values(op)
     for at in positions:
         arguments[at].replace_uses(values[at])
         op.results[at].replace_uses(values[at])

@@ -13,7 +13,6 @@ from tenbuf.api import (
     Bufferizable,
     Builder,
     Effect,
-    Flow,
     Geometry,
     Motion,
     Obstacle,
@@ -67,7 +66,7 @@ def place_values(run: Run) -> None:
         if is_part and part.op is not None and run.is_read_only(dest):
             op.set_operand(1, placer.builder.before(op).value(Claim.name, dest, type=dest.type))
     inserting = run.overriding("inserted")
-    for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow in (Flow.LOOP, Flow.WHILE))):
+    for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow.is_loop)):
         if op.kind.flow:
             placer.aim_yields(op)
         elif (interface := run.interface(op)) and (source := interface.inserted(op)) is not None:
@@ -111,7 +110,7 @@ class _Placer:
             if not value.type.is_tensor or not value.type.is_static or value.block is not body:
                 continue
             carried = loop.body.args[slot]
-            if loop.kind.flow is Flow.WHILE:
+            if loop.kind.flow.is_while_like:
                 if loop.body.terminator not in carried.users:
                     continue
                 carried = body.args[loop.body.terminator.positions_of(carried)[0] - 1]
@@ -138,7 +137,7 @@ class _Placer:
         """Walk back to the op that first writes the value's buffer, and give it the target."""
         while (op := value.op) is not None and value not in self.aimed:
             self.aimed.add(value)
-            if op.kind.flow is Flow.BRANCH:
+            if op.kind.flow.is_branch:
                 self._aim_branches(op, value.index, target)
                 return
             found = self._predecessor(op, value, target)
@@ -209,9 +208,9 @@ class _Placer:
 
     def _predecessor(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
         """The operand whose buffer `value` takes over, and where that operand should then be."""
-        if op.kind.flow in (Flow.LOOP, Flow.PARALLEL):
+        if op.kind.flow.is_for_like or op.kind.flow.is_parallel:
             slot = inits(op)[value.index]
-            return (slot, target) if op.kind.flow is Flow.PARALLEL or self._keeps_size(op, value) else None
+            return (slot, target) if op.kind.flow.is_parallel or self._keeps_size(op, value) else None
         interface = self.run.interface(op)
         for slot, operand in enumerate(op.operands) if interface else ():
             alias = interface.aliasing(op, slot) if interface and operand.type.is_tensor else None

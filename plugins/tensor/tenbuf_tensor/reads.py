@@ -7,7 +7,6 @@ from tenbuf.api import (
     Cause,
     Diagnostic,
     Effect,
-    Flow,
     Geometry,
     Motion,
     Operation,
@@ -93,7 +92,7 @@ def _is_scalar_arithmetic(op: Operation) -> bool:
 def read_tiles_from_carried(run: Run) -> None:
     """Take a tile from the carried tensor instead of the loop's init, if no earlier round has changed it."""
     geometry = Geometry(run)
-    for loop in run.ops(lambda kind: kind.flow is Flow.LOOP):
+    for loop in run.ops(lambda kind: kind.flow.is_for_like):
         for number, init in enumerate(loop.operands[inits(loop).start :]):
             if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(run, loop, number)):
                 continue
@@ -119,7 +118,7 @@ def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Va
             return None
         if update := updated_window(run, yielded):
             return (nest, carried, update[1]) if op.operands[update[0]] is carried else None
-        if op.kind.flow is not Flow.LOOP or op.operands[inits(op)[yielded.index]] is not carried:
+        if not op.kind.flow.is_for_like or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index
 

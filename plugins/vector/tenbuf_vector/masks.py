@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    EACH,
     I1,
+    PARENT,
     Bufferizable,
     Builder,
     Draft,
-    Flow,
+    Edge,
     IntegersProperty,
     Machine,
     Operation,
     Parser,
     Printer,
+    RegionFlow,
     Value,
     np,
     require_types,
@@ -72,7 +75,7 @@ class Mask(PureOp, Bufferizable):
     results = "results*"
     regions = "maskRegion"
     terminator = "vector.yield"
-    flow = Flow.BRANCH
+    flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         draft.operands["mask"] = [parser.operand()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Builder, Flow, Index, Operation, Value, Window, add_carried, drop_carried, inits
+from tenbuf.api import Builder, Index, Operation, Value, Window, add_carried, drop_carried, inits
 
 from tenbuf_linalg.hoisting.borders import require_idle_border
 from tenbuf_linalg.hoisting.guards import Guard, guarded, guarded_tile
@@ -18,7 +18,7 @@ def carried_source(pad: Operation) -> Value | None:
     source = pad.operands[0]
     if source.op is not None and source.op.name == EXTRACT:
         source = source.op.operands[0]
-    is_carried = source.argument_of is pad.block and source.block.parent.kind.flow is Flow.LOOP
+    is_carried = source.argument_of is pad.block and source.block.parent.kind.flow.is_for_like
     return source if is_carried else None
 
 
@@ -79,7 +79,7 @@ class Accumulation:
             inner, init = arguments[0].block.parent, _init(arguments[0])
             result, end = inner.results[_slot(arguments[0])], outer.body.terminator
             if not (
-                outer.kind.flow is Flow.LOOP
+                outer.kind.flow.is_for_like
                 and init.argument_of is outer.body
                 and init.users[inner] == 1
                 and _is_only_used_by(init, [inner])

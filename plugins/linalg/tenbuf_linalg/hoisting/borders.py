@@ -6,7 +6,7 @@ depend on the border. The proof holds if nothing outside a frame is ever looked 
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, Context, Dim, Flow, Index, Operation, Value, Window, inits
+from tenbuf.api import AffineMap, Context, Dim, Index, Operation, Value, Window, inits
 
 from tenbuf_linalg.hoisting.loops import Loops
 from tenbuf_linalg.hoisting.pads import margins
@@ -46,10 +46,10 @@ def _reached(loops: Loops, op: Operation, slot: int, frame: Frame) -> dict[Value
     holder = op.parent if op.kind.is_terminator else op
     if holder is None or holder is loops.ops[-1]:
         return None
-    if holder.kind.flow is Flow.LOOP and (holder is not op or slot in inits(op)):
+    if holder.kind.flow.is_for_like and (holder is not op or slot in inits(op)):
         from_end = slot - len(op.operands)
         return {holder.body.args[from_end]: frame, holder.results[from_end]: frame}
-    if holder.kind.flow is Flow.BRANCH and holder is not op and not op.successors:
+    if holder.kind.flow.is_branch and holder is not op and not op.successors:
         return {holder.results[slot]: frame}
     return None
 

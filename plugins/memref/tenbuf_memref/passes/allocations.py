@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from tenbuf.api import (
     Block,
     Builder,
-    Flow,
     Module,
     Operation,
     Options,
@@ -47,7 +46,7 @@ def _cyclic_blocks(root: Operation) -> set[Block]:
 def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
     reuser, builder = Reuser(Run(module.scoped_to(root), Options())), Builder(module.context)
     for op, reach in _allocations(module, root):
-        while reach.is_temporary and (loop := op.parent) and loop.kind.flow in (Flow.LOOP, Flow.WHILE):
+        while reach.is_temporary and (loop := op.parent) and loop.kind.flow.is_loop:
             if not reuser.lift_sizes(op, loop):
                 break
             op.move_before(loop)
@@ -64,7 +63,7 @@ def hoist_from_branches(module: Module, root: Operation, _: None) -> None:
             assert block.region is not None
             if block is not block.region.blocks[0]:
                 op.move_before(block.region.blocks[0].terminator)
-            elif block.parent.kind.flow is Flow.BRANCH:
+            elif block.parent.kind.flow.is_branch:
                 op.move_before(block.parent)
             else:
                 break
@@ -97,7 +96,7 @@ def _stack_will_do(op: Operation, reach: Reach, cyclic: set[Block]) -> bool:
             return True
         if parent.name == "memref.alloca_scope":
             return not reach.leaves_block
-        if parent.kind.flow is not Flow.BRANCH:
+        if not parent.kind.flow.is_branch:
             break
         op = parent
     return False
