@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from io import StringIO
 
 from tenbuf.errors import Diagnostic, TenbufError
@@ -36,12 +37,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:
         sys.exit(1)
     except TenbufError as error:
-        print(error, file=sys.stderr)
-        sys.exit(1)
+        _fail(error)
     except OSError as error:
         cause = error.strerror or str(error)
-        print(Diagnostic("error", f"{error.filename}: {cause}" if error.filename else cause), file=sys.stderr)
-        sys.exit(1)
+        _fail(Diagnostic("error", f"{error.filename}: {cause}" if error.filename else cause))
+    finally:
+        _close_broken_streams()
+
+
+def _fail(message: object) -> None:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    sys.exit(1)
+
+
+def _close_broken_streams() -> None:
+    """Python would try again to write what they hold, print the exception, and exit with 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
 
 
 def _plain_bufferize(words: list[str]) -> list[str] | None:

@@ -54,7 +54,8 @@ def explain(
     if html is not None:
         write_text(html, explanation.html())
     if html != output:
-        colour = output == STANDARD and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        is_terminal = output == STANDARD and sys.stdout is not None and sys.stdout.isatty()
+        colour = is_terminal and not os.environ.get("NO_COLOR")
         write_text(output, explanation.json() if json else explanation.text(colour=colour))
     if breaches := list(_breaches(explanation, fail_on_copy, limit)):
         report(breaches)

@@ -3,12 +3,14 @@
 import errno
 import os
 import shutil
+import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from tenbuf.context import Context
-from tenbuf.errors import Diagnostic
 from tenbuf.library import parse
 from tenbuf.module import Module
 
@@ -22,7 +24,8 @@ def display_name(path: str) -> str:
 
 def read_text(path: str) -> str:
     """Bytes that are not UTF-8 survive as surrogates, and line ends stay as they are."""
-    data = sys.stdin.buffer.read() if path == STANDARD else Path(path).read_bytes()
+    with _naming(display_name(path)):
+        data = _if_open(sys.stdin).buffer.read() if path == STANDARD else Path(path).read_bytes()
     return data.decode("utf-8-sig", "surrogateescape")
 
 
@@ -36,19 +39,43 @@ def write_text(path: str, text: str) -> None:
 
 def write_bytes(path: str, data: bytes) -> None:
     """A regular file gets all of `data`, or stays as it was."""
-    if path == STANDARD:
-        # Buffered even under PYTHONUNBUFFERED, where one write to a pipe may take only a part.
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
-            stream.write(data)
-        return
-    try:
-        if path.startswith(DESCRIPTOR_PATHS) or (os.path.exists(path) and not os.path.isfile(path)):
+    with _naming("<stdout>" if path == STANDARD else path):
+        if path == STANDARD:
+            # Buffered even under PYTHONUNBUFFERED, where one write to a pipe may take only a part.
+            with open(_if_open(sys.stdout).fileno(), "wb", closefd=False) as stream:
+                stream.write(data)
+        elif _is_replaceable(path):
+            _replace(Path(os.path.realpath(path)), data)
+        else:
             with open(path, "ab") as stream:
                 stream.write(data)
-        else:
-            _replace(Path(os.path.realpath(path)), data)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Makes an `OSError` name the file as the user did."""
+    try:
+        yield
     except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
+        raise OSError(error.errno, error.strerror, name) from None
+
+
+def _if_open(stream: TextIO | None) -> TextIO:
+    """Python has None for a standard stream that was closed when it started."""
+    if stream is None:
+        raise OSError(errno.EBADF, "it is closed")
+    return stream
+
+
+def _is_replaceable(path: str) -> bool:
+    """Whether the path names a regular file, or a new file in a folder that exists."""
+    if path.startswith(DESCRIPTOR_PATHS):
+        return False
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        folder, name = os.path.split(path)
+        return bool(name) and os.path.isdir(folder or os.curdir)
 
 
 def _replace(target: Path, data: bytes) -> None:
@@ -66,6 +93,8 @@ def _replace(target: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def report(diagnostics: Iterable[Diagnostic]) -> None:
-    for diagnostic in diagnostics:
-        print(diagnostic, file=sys.stderr)
+def report(messages: Iterable[object]) -> None:
+    """Prints to standard error. If that is full or broken, the command still does its work."""
+    for message in messages:
+        with suppress(OSError):
+            print(message, file=sys.stderr)

@@ -69,4 +69,4 @@ def run(
         named = {f"out{at}": each for at, each in results.items()}
         save_arrays(output, named | {f"arg{at}": each for at, each in buffers.items()})
     if stats:
-        typer.echo(execution.byte_counts, err=True)
+        report([execution.byte_counts])

@@ -1,7 +1,6 @@
 """Takes each part of the input through the parser, the passes and the printer."""
 
 import re
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -89,7 +88,7 @@ class _Driver:
             yield
         if self.flags.has("mlir-print-ir-after-all"):
             text = self._spell(module.scoped_to(op), aliases=False)
-            print(f"// -----// IR Dump After {definition.name} //----- //\n{text}", file=sys.stderr)
+            report([f"// -----// IR Dump After {definition.name} //----- //\n{text}"])
 
     @contextmanager
     def _timed(self, name: str) -> Iterator[None]:
@@ -100,6 +99,6 @@ class _Driver:
 
     def report_times(self) -> None:
         total = sum(self.seconds.values())
-        print("Execution time report, in seconds", file=sys.stderr)
+        report(["Execution time report, in seconds"])
         for name, seconds in [*self.seconds.items(), ("Total", total)]:
-            print(f"{seconds:10.4f} ({seconds / (total or 1):6.1%})  {name}", file=sys.stderr)
+            report([f"{seconds:10.4f} ({seconds / (total or 1):6.1%})  {name}"])
