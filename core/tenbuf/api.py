@@ -21,6 +21,7 @@ from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Su
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
+from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
 from tenbuf.hooks import hookimpl
@@ -165,3 +166,4 @@ from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
+from tenbuf.text.scanning import references_in

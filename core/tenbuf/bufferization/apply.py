@@ -8,6 +8,7 @@ from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.tensor_types import has_buffer_type
 from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
 from tenbuf.ir.nodes import Operation, Region, Value
 
@@ -43,7 +44,7 @@ class _Applier:
     def _arguments(self, region: Region, is_foreign: bool) -> None:
         for number, block in enumerate(region.blocks):
             for argument in block.args:
-                if not argument.type.is_tensor:
+                if not has_buffer_type(argument.type, self.rewriter.run.options):
                     continue
                 if is_foreign and number == 0:
                     self._to_buffer(argument, self.rewriter.at_start(block))
@@ -119,8 +120,9 @@ class _Applier:
                 rewriter.before(holder if is_captured else op)
                 op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
         self._regions(op, is_foreign=True)
-        for result in filter(is_tensor, op.results):
-            self._to_buffer(result, rewriter.after(op))
+        for result in op.results:
+            if has_buffer_type(result.type, rewriter.run.options):
+                self._to_buffer(result, rewriter.after(op))
 
     def _loop(self, site: Site, plan: LoopPlan) -> None:
         op, rewriter = site.op, self.rewriter

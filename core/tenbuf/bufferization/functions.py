@@ -124,6 +124,8 @@ class _Analyzer:
             place.buffer.likeliest = at
             place.buffer.refusal = None if parameter.is_writable else Cause.ARGUMENT
             tracker.define(unit.body.args[at], place)
+        unchanged = [each for each in unit.body.args if each.index not in boundary.parameters]
+        sweep.define_foreign(unchanged, [], 0)
         returns = _Returns(tracker, unit, boundary, assumed)
         sweep.region(unit.regions[0], returns.add)
         outcomes = returns.outcomes()

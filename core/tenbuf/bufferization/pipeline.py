@@ -8,6 +8,7 @@ from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run
+from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
@@ -36,6 +37,7 @@ def decide(run: Run) -> Splits:
     """All that comes before the rewrite. Gives the edges that were split."""
     run_steps(run, Phase.NORMALIZE)
     _drop_unreachable_blocks(run)
+    check_tensor_types(run)
     _expand(run)
     if run.options.optimize:
         _fold(run)

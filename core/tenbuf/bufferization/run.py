@@ -133,7 +133,8 @@ class Run:
             return False
         if op not in self._parameters:
             self._parameters[op] = interface.boundary(op, self).parameters
-        return not self._parameters[op][tensor.index].is_writable
+        parameter = self._parameters[op].get(tensor.index)  # None if the argument stays a tensor
+        return parameter is None or not parameter.is_writable
 
     @cached_property
     def buffers(self) -> BufferOps:

@@ -12,6 +12,7 @@ from tenbuf.bufferization.places import ELSEWHERE, HEAP, Buffer, Place, Resident
 from tenbuf.bufferization.plan import Action, Move, Plan, Territory, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.tensor_types import has_buffer_type
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.indices import TYPICAL_SIZE
 from tenbuf.ir.layouts import conforms, identity_type
@@ -290,6 +291,8 @@ class Tracker:
             if not self._is_copied_anyway(value, reader)
         )
         if use.op.operands[use.slot] in values or cost >= self._weight(use.op.operands[use.slot]):
+            return False
+        if not all(has_buffer_type(value.type, self.run.options) for value in values):
             return False
         if any(value.op is None and self.places[value].buffer.published is not None for value in values):
             return False

@@ -13,7 +13,7 @@ from tenbuf.errors import TenbufError
 from tenbuf.explanation.heap import Heap
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
-from tenbuf.interpreter.functions import WRITABLE
+from tenbuf.interpreter.functions import WRITABLE, marked_writable
 from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.indices import estimate
@@ -135,7 +135,8 @@ class _Proposer:
 
     def _donate(self, function: Operation, at: int) -> Change:
         argument = function.body.args[at]
-        flag = "" if is_private(function) else f", or pass --donate {at}"
+        is_fixed = is_private(function) or at in marked_writable(function, False)
+        flag = "" if is_fixed else f", or pass --donate {at}"
         message = (
             f"if the caller can spare {name_of(argument)}, donate it: mark it {{{WRITABLE} = true}}{flag}"
         )

@@ -99,7 +99,8 @@ def _boundary(original: Operation, function: Operation, convention: Options | No
         return Boundary(read_only - marked_writable(function, True), observed)
     by_option = range(len(types)) if convention.donate is True else convention.donate or ()
     tensors = {at for at, type_ in enumerate(types) if type_.is_tensor}
-    read_only = (read_only | tensors) - marked_writable(original, True) - (tensors & set(by_option))
+    donated = (tensors & set(by_option)) - marked_writable(original, False)
+    read_only = (read_only | tensors) - marked_writable(original, True) - donated
     fresh = {at for at, type_ in enumerate(result_types(original)) if type_.is_tensor}
     return Boundary(read_only, observed, fresh)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 MAX_NESTING = 100
 # A group under a possessive repeat must be atomic: `(?>ab?c)*+`. Before 3.11.5, Python keeps what a failed
@@ -23,6 +24,7 @@ _MARK = re.compile(
     r"([#!][\w$.-]*+<|//|.)",
     re.DOTALL,
 )
+_REFERENCE = re.compile(rf"@([\w$.-]++|{STRING})|({DIALECT_NAME})|{STRING}", re.ASCII)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -81,6 +83,16 @@ def unquote(literal: str, pos: int = 0) -> str:
 def read_name(spelling: str, pos: int) -> str:
     """The value of a name that may be bare or quoted."""
     return unquote(spelling, pos) if spelling.startswith('"') else spelling
+
+
+def references_in(text: str) -> tuple[list[str], list[str]]:
+    """The symbols, without `@`, and the possible aliases in the text of a dialect's attribute or type."""
+    found = _REFERENCE.findall(text)
+    symbols = []
+    for symbol, _ in found:
+        with suppress(LiteralError):  # With a bad escape, it names nothing.
+            symbols += [read_name(symbol, 0)] if symbol else []
+    return symbols, [alias for _, alias in found if alias]
 
 
 def skip_brackets(text: str, pos: int, *, in_dialect: bool = False) -> int:

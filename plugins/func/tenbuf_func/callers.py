@@ -19,12 +19,15 @@ from tenbuf.api import (
     strided_type,
 )
 
+from tenbuf_func.symbol_uses import address_taken
+
 
 class Callers:
     """Dialect state. It only guides: a caller whose buffer does not fit the chosen layout passes a copy."""
 
     def __init__(self) -> None:
         self.indirectly_called: set[Operation] = set()
+        self.address_taken: set[Operation] = set()  # these may have callers that tenbuf cannot change
         self.has_function_values = False
         self.windows: dict[Value, bool] = {}  # tensors that may be slices, and whether their rows are dense
 
@@ -34,13 +37,6 @@ class Callers:
             return plain
         strides = [1 if has_dense_rows and axis == plain.rank - 1 else None for axis in range(plain.rank)]
         return strided_type(plain, plain.shape, strides, None)
-
-
-def address_taken(root: Operation) -> set[Operation]:
-    """The functions that may be called indirectly."""
-    symbols = Symbols()
-    named = [symbols.lookup(op, op.attrs["value"].root) for op in root.walk() if op.name == "func.constant"]
-    return {function for function in named if function is not None}
 
 
 def survey_callers(run: Run) -> None:
@@ -55,6 +51,7 @@ def survey_callers(run: Run) -> None:
     )
     if run.options.upstream_convention or not any(map(is_private, functions)):
         return
+    callers.address_taken = address_taken(run.module)
     pending, flows = list(_slices(run)), ValueFlow()
     while pending:
         value, has_dense_rows = pending.pop()

@@ -20,6 +20,7 @@ from tenbuf.api import (
     StridedLayout,
     StringAttr,
     any_layout_type,
+    has_buffer_type,
     is_private,
     symbol_name,
 )
@@ -34,16 +35,17 @@ ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True
 
 
 def boundary_of(op: Operation, run: Run) -> Boundary:
-    if op in run.state(Callers).indirectly_called:
+    callers = run.state(Callers)
+    if op in callers.indirectly_called:
         return _plain_boundary(op, run)
     options, signature = run.options, op.attrs["function_type"]
     has_body = bool(op.regions[0].blocks)
-    is_exposed = not is_private(op)
+    is_exposed = not is_private(op) or (has_body and op in callers.address_taken)
     owns_results = is_exposed and not options.upstream_convention
     parameters = {
         at: _parameter(op, at, run, owns_results)
         for at, type_ in enumerate(signature.inputs)
-        if type_.is_tensor
+        if has_buffer_type(type_, options)
     }
     results = {}
     for at, type_ in enumerate(signature.results):
@@ -76,9 +78,8 @@ def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:
         return Parameter(type_ or plain, True, False, *ACCESSES[access.value])
     if is_public:
         donate = run.options.donate
-        is_donated = marked is TRUE or (
-            donate and marked is None if isinstance(donate, bool) else at in donate
-        )
+        is_chosen = not is_private(op) and (donate if isinstance(donate, bool) else at in donate)
+        is_donated = is_chosen if marked is None else marked is TRUE
         return Parameter(type_ or plain, is_donated, is_donated)
     return Parameter(type_ or run.state(Callers).argument_type(op, at, plain), marked is not FALSE)
 

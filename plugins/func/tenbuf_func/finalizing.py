@@ -21,6 +21,7 @@ from tenbuf.api import (
     Value,
     conforms,
     identity_type,
+    require_buffer_types,
 )
 
 TO_TENSOR, TO_BUFFER = "bufferization.to_tensor", "bufferization.to_buffer"
@@ -67,7 +68,11 @@ def _arguments(op: Operation) -> list[Value]:
 
 def _require_legal(ops: list[Operation]) -> None:
     """Nothing has changed yet, so a failure leaves the module as it was."""
+    options = Options()
     for op in ops:
+        types = [value.type for value in op.results + _arguments(op)]
+        types += [op.attrs["function_type"]] if op.kind.is_function else []
+        require_buffer_types(types, options, op.location)
         is_edge = op.kind.is_function or op.name in (*CALLS, "func.return", TO_TENSOR, TO_BUFFER)
         if is_edge or (op.successors and op.kind.is_registered):
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tenbuf.api import Effect, Module, Operation, Options, Run, Value, is_private, option, simplify
-from tenbuf_func.callers import address_taken
+from tenbuf_func.symbol_uses import address_taken
 
 from tenbuf_memref.deallocation import Deallocator, Promise
 from tenbuf_memref.keep import Keep
@@ -25,7 +25,7 @@ def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
     flexible: set[Operation] = set()
     if settings.private_function_dynamic_ownership and not root.kind.is_function:
         defined = {function for function in run.module.functions() if function.regions[0].blocks}
-        flexible = set(filter(is_private, defined)) - address_taken(root)
+        flexible = set(filter(is_private, defined)) - address_taken(run.module)
 
     def promise(function: Operation, at: int) -> Promise:
         return Promise.EITHER if function in flexible else Promise.OWNED

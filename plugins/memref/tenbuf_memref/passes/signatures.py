@@ -21,9 +21,9 @@ from tenbuf.api import (
     is_private,
     option,
 )
-from tenbuf_func.callers import address_taken
 from tenbuf_func.signatures import drop_results
 from tenbuf_func.slots import update_slot_attributes
+from tenbuf_func.symbol_uses import address_taken
 
 from tenbuf_memref import build
 
@@ -38,7 +38,7 @@ class OutParameters:
 
 def _changeable(module: Module, root: Operation, *, public: bool) -> dict[Operation, list[Operation]]:
     """The functions whose signatures may change, each with its calls."""
-    pinned = address_taken(root)
+    pinned = address_taken(module.scoped_to(root))
     calls: dict[Operation, list[Operation]] = {
         function: []
         for function in module.scoped_to(root).functions()
