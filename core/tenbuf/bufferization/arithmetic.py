@@ -6,16 +6,16 @@ from collections.abc import Hashable, Sequence
 
 from mypy_extensions import mypyc_attr
 
+from tenbuf.analysis.index_ranges import Bounds, IndexRanges
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.behaviour import Induction, inits, integer_of
 from tenbuf.ir.definition import OpDef
-from tenbuf.ir.indices import Call, Index, is_tractable, terms_of, unknown
+from tenbuf.ir.indices import Call, Index, is_tractable, residue, terms_of, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import INDEX
 
 Size = int | Value | tuple[Value, int]
-PROOF_STEPS = 64
 MAX_COMPARISONS = 3  # of sizes, one within another
 
 
@@ -26,10 +26,11 @@ class Arithmetic:
         self._forms: dict[Value, Index] = {}
         self._sizes: dict[tuple[Value, int], Size] = {}
         self._inductions: dict[Operation, Sequence[Induction]] = {}
-        self._loops: dict[Hashable, Induction] = {}
-        self._steps_left = self._comparing = 0
+        self._comparing = 0
+        self.ranges = IndexRanges()
 
     def form(self, value: int | Value) -> Index:
+        """The number that an index value holds, with `wrap` around any arithmetic that may overflow."""
         if isinstance(value, int):
             return value
         forms, pending = self._forms, [value]
@@ -40,15 +41,15 @@ class Arithmetic:
                 pending += missing
             else:
                 current = pending.pop()
-                forms[current] = found if found is not None and is_tractable(found) else unknown(current)
+                forms[current] = unknown(current) if found is None else found
         return forms[value]
 
     def _try_form(self, value: Value, missing: list[Value]) -> Index | None:
         """The form, unless it needs those of other values first; they are added to `missing`."""
 
-        def known(operand: int | Value) -> Index:
-            if isinstance(operand, int):
-                return operand
+        def known(operand: Value | Index) -> Index:
+            if not isinstance(operand, Value):
+                return operand if missing else self.ranges.wrapped(operand)
             if operand not in self._forms:
                 missing.append(operand)
                 return unknown(operand)
@@ -62,15 +63,22 @@ class Arithmetic:
             for induction in self.inductions(loop):
                 if induction.variable is value:
                     lower, upper, step = map(known, induction[1:])
-                    self._loops[value] = induction
-                    return lower if _trips(lower, upper, step) == 1 else None
+                    if missing or (trips := _trips(lower, upper, step)) == 1:
+                        return lower
+                    last = upper - 1 if trips is None else lower + (trips - 1) * step
+                    self.ranges.bound(value, Bounds(lower, last, _depth(loop)))
             return None
         if (number := integer_of(value)) is not None:
             return number
         if (measured := op.kind.measured(op)) is not None:
             size = self.size(*measured)
             return unknown(Call("dim", size)) if isinstance(size, tuple) else known(size)
-        return op.kind.index_value(op, known) if len(op.results) == 1 else None
+        exact = op.kind.index_value(op, known) if len(op.results) == 1 else None
+        if exact is None or missing or not is_tractable(residue(exact)):
+            return None
+        is_exact = not isinstance(exact, int) and op.kind.has_no_signed_wrap(op)
+        found = exact if is_exact else self.ranges.wrapped(exact)
+        return found if is_tractable(found) else None
 
     def shape(self, tensor: Value) -> tuple[Index, ...]:
         if tensor.type.is_static:
@@ -160,60 +168,25 @@ class Arithmetic:
             total *= trips
         return total if inductions else None
 
+    def number(self, value: int | Value) -> int | None:
+        form = self.form(value)
+        return form if isinstance(form, int) else None
+
+    def may_repeat(self, size: int | Value, stride: int | Value) -> bool:
+        """Whether an axis of a window may take one element several times, by a stride of 0."""
+        step = self.form(stride)
+        return not (self.at_most(1, step) or self.at_most(step, -1) or self.at_most(self.form(size), 1))
+
     def at_most(self, low: Index, high: Index) -> bool:
-        """Whether low <= high is proven."""
-        gap = high - low
-        if isinstance(gap, int):
-            return gap >= 0
-        self._steps_left = PROOF_STEPS
-        return self._not_negative(gap)
+        """Whether low <= high is proven. Arithmetic on forms is exact: `form(a) + 1` never wraps."""
+        return self.ranges.at_most(low, high)
 
-    def _not_negative(self, index: Index) -> bool:
-        """Replaces one atom after another by its bounds, the most derived first."""
-        if isinstance(index, int):
-            return index >= 0
-        self._steps_left -= 1
-        if self._steps_left < 0:
-            return False
-        monomial = max(filter(None, index.terms), key=lambda monomial: max(map(self._derivation, monomial)))
-        factor = index.terms[monomial]
-        term: Index = factor
-        for atom in monomial:
-            term *= unknown(atom)
-        rest, atom = index - term, monomial[0]
-        if len(monomial) > 1:
-            return factor > 0 and all(self._not_negative(each) for each in (*map(unknown, monomial), rest))
-        if isinstance(atom, Call):
-            return self._call_not_negative(rest, factor, atom)
-        if atom not in self._loops:
-            return False
-        lower, upper, step = map(self.form, self._loops[atom][1:])
-        trips = _trips(lower, upper, step)
-        last = upper - 1 if trips is None else lower + (trips - 1) * step
-        return self._not_negative(rest + factor * (lower if factor > 0 else last))
 
-    def _call_not_negative(self, rest: Index, factor: int, call: Call) -> bool:
-        if call.function in ("min", "max"):
-            needed = all if (call.function == "min") == (factor > 0) else any
-            return needed([self._not_negative(rest + factor * each) for each in call.arguments])
-        if call.function == "dim":
-            return factor > 0 and self._not_negative(rest)
-        dividend, divisor = call.arguments
-        if not isinstance(divisor, int) or divisor <= 0:
-            return False
-        if call.function == "mod":
-            return self._not_negative(rest if factor > 0 else rest + factor * (divisor - 1))
-        bound = dividend - (divisor - 1) if factor > 0 else dividend
-        return self._not_negative(divisor * rest + factor * bound + divisor - 1)
-
-    def _derivation(self, atom: Hashable) -> int:
-        """An atom's bounds mention only atoms of a lower number."""
-        if isinstance(atom, Call):
-            return 0 if atom.function == "dim" else 1000 + atom.depth
-        depth, op = 0, self._loops[atom].variable.block.parent if atom in self._loops else None
-        while op is not None:
-            depth, op = depth + 1, op.parent
-        return depth
+def _depth(loop: Operation) -> int:
+    depth, parent = 1, loop.parent
+    while parent is not None:
+        depth, parent = depth + 1, parent.parent
+    return depth
 
 
 def _trips(lower: Index, upper: Index, step: Index) -> int | None:

@@ -11,7 +11,7 @@ from mypy_extensions import mypyc_attr
 from tenbuf.bufferization.arithmetic import Arithmetic, coefficient
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.behaviour import Induction
-from tenbuf.ir.indices import Call, Index, atoms, is_tractable, unknown
+from tenbuf.ir.indices import MAX_INDEX, Call, Index, Polynomial, atoms, is_tractable, residue, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.windows import Window, kept_axes, static_part
 
@@ -19,6 +19,24 @@ Range = tuple[Index, Index, Index]  # offset, size, stride
 Box = tuple[Range, ...]
 Axes = tuple[int | None, ...]
 MAX_RESHAPES = 4
+
+
+class Exact(Polynomial):
+    """An offset that is known not to have wrapped. Any other is only right modulo 2^64.
+
+    Either way it has no `wrap` in it, so that equal offsets compare equal however they were computed.
+    """
+
+    __slots__ = ()
+
+
+def _offset(index: Index, is_exact: bool) -> Index:
+    reduced = residue(index)
+    return Exact(index.terms) if is_exact and reduced is index and isinstance(index, Polynomial) else reduced
+
+
+def _is_exact(offset: Index) -> bool:
+    return isinstance(offset, (int, Exact))
 
 
 class Reshape(NamedTuple):
@@ -73,7 +91,11 @@ def _within(reshapes: tuple[Reshape, ...], last: Reshape, shape: Sequence[Index]
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Geometry(Arithmetic):
-    """Each question is answered True only when that is proven."""
+    """Each question is answered True only when that is proven.
+
+    A window that is used is in bounds, so its offsets and its ends lie in [0, 2^63). The difference of two
+    of them then fits in 64 bits, and can be found from their residues.
+    """
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -102,8 +124,11 @@ class Geometry(Arithmetic):
             count = size if isinstance(size, int) else self.form(size)
             if type(start) is not int or type(step) is not int or start or step != 1:
                 first = start + first * step
-                if not is_tractable(first) or not is_tractable(step):
+                first = residue(first) if isinstance(first, int) else first
+                if not is_tractable(residue(first)) or not is_tractable(step):
                     return self._somewhere_in(extent, window, shape)
+            if not isinstance(first, int):
+                first = _offset(first, _is_exact(start))
             box[axis] = first, count, 1 if count == 1 else step if stride == 1 else self.form(stride) * step
         if shape is not None and len(shape) != len(axes):
             axes = tuple([axes[axis] for axis in kept_axes(static_part(window.sizes), shape) or ()])
@@ -126,14 +151,34 @@ class Geometry(Arithmetic):
     def _ranges_disjoint(self, first: Range, second: Range) -> bool:
         if first[1] == 0 or second[1] == 0:
             return True
-        first_end, second_end = _end(first), _end(second)
-        if first == second or first_end is None or second_end is None:
+        first_span, second_span = _span(first), _span(second)
+        if first == second or first_span is None or second_span is None:
             return False
-        if self.at_most(first_end, second[0]) or self.at_most(second_end, first[0]):
+        if self._precedes(first[0], first_span, second[0]) or self._precedes(
+            second[0], second_span, first[0]
+        ):
             return True
         stride = first[2] if second[1] == 1 or first[2] == second[2] else second[2] if first[1] == 1 else 1
-        phase = (first[0] - second[0]) % stride
+        phase = 0 if stride == 1 else self._distance(first[0], second[0]) % stride
         return isinstance(phase, int) and phase != 0
+
+    def _distance(self, start: Index, end: Index) -> Index:
+        """`end - start`, for two offsets."""
+        return end - start if _is_exact(start) and _is_exact(end) else self.ranges.wrapped(end - start)
+
+    def _precedes(self, start: Index, span: Index, limit: Index) -> bool:
+        """Whether `start + span <= limit`, where `start` and `limit` are offsets and `span` is exact."""
+        if type(start) is int and type(span) is int and type(limit) is int:
+            return start + span <= limit
+        wrapped = self.ranges.wrapped
+        gap = wrapped(limit - start - span)
+        if isinstance(gap, int):
+            return gap >= 0
+        return (
+            self.at_most(0, gap)
+            or self.at_most(span, self._distance(start, limit))
+            or self.at_most(wrapped(start + span), wrapped(limit))
+        )
 
     def contains(self, outer: Extent, inner: Extent) -> bool:
         depth = len(outer.reshapes)
@@ -149,15 +194,17 @@ class Geometry(Arithmetic):
             return True
         if outer[0] == inner[0] and outer[2] == inner[2] == 1:
             return self.at_most(inner[1], outer[1])
-        end = _end(inner)
-        if outer[2] != 1 or end is None:
+        span = _span(inner)
+        if outer[2] != 1 or span is None or not self._precedes(outer[0], 0, inner[0]):
             return False
-        return self.at_most(outer[0], inner[0]) and self.at_most(end, outer[0] + outer[1])
+        distance = self._distance(outer[0], inner[0])
+        return self.at_most(distance + span, outer[1]) or self._precedes(inner[0], span, outer[0] + outer[1])
 
     def is_private(self, access: Extent, written: Extent, loops: Sequence[Operation]) -> bool:
         """Whether `access` meets the `written` of no other iteration of `loops`, given outermost first.
 
         So it is if `written` stays in a cell of a grid, one cell for each iteration, and `access` does too.
+        Every iteration must write `written`.
         """
         if self.trip_count(loops[0]) in (0, 1) and len(loops) == 1:
             return True
@@ -174,14 +221,19 @@ class Geometry(Arithmetic):
             if isinstance(own[0], int):
                 continue
             width, variables = self._cell(own[0], moving, loops[0])
-            if variables and all(self._range_contains((own[0], width, 1), each) for each in (own, other)):
+            if variables and all(self._is_in_cell(each, own[0], width) for each in (own, other)):
                 told_apart.update(variables)
         return all(_is_determined(each.variable, told_apart) for each in moving)
+
+    def _is_in_cell(self, range_: Range, start: Index, width: Index) -> bool:
+        span, distance = _span(range_), self._distance(start, range_[0])
+        return span is not None and self.at_most(0, distance) and self.at_most(distance + span, width)
 
     def _cell(self, offset: Index, moving: list[Induction], loop: Operation) -> tuple[Index, list[Hashable]]:
         """The least distance between two values of `offset`, and the variables that it tells apart."""
         digits: list[tuple[Index, int | None, Hashable]] = []  # distance, number of values, variable
         variables = {each.variable: each for each in moving}
+        whole_offset = offset
         for atom in set(atoms(offset)):
             factor = coefficient(offset, atom)
             if factor == 0 or not self._is_fixed(factor, loop):
@@ -194,14 +246,36 @@ class Geometry(Arithmetic):
             else:
                 continue
             offset -= factor * unknown(atom)
-            digits.append(((abs(factor) if isinstance(factor, int) else factor) * step, count, atom))
+            distance = self.ranges.wrapped((abs(factor) if isinstance(factor, int) else factor) * step)
+            digits.append((abs(distance) if isinstance(distance, int) else distance, count, atom))
         if not digits or not self._is_fixed(offset, loop):
             return 0, []
+        moved = whole_offset - offset
+        if not (
+            _is_exact(whole_offset)
+            or self._never_skips([atom for _, _, atom in digits], moving, loop)
+            or self.ranges.is_within(moved, 0, MAX_INDEX)
+            or self.ranges.is_within(moved, -MAX_INDEX, 0)
+        ):
+            return 0, []  # It may wrap round.
         digits.sort(key=lambda digit: digit[0] if isinstance(digit[0], int) else 0)
         for (distance, count, _), (above, _, _) in pairwise(digits):
             if count is None or not isinstance(distance, int) or not self.at_most(distance * count, above):
                 return 0, []
         return digits[0][0], [variable for _, _, variable in digits]
+
+    def _never_skips(self, digits: list[Hashable], moving: list[Induction], loop: Operation) -> bool:
+        """Whether the iterations take every cell from the first to the last.
+
+        An offset cannot then wrap round to an earlier cell, since it would go out of bounds on the way.
+        """
+        for each in moving:
+            lower, upper, step = map(self.form, each[1:])
+            if not self._is_fixed(lower, loop) or not self._is_fixed(upper, loop):
+                return False
+            if (lower, step) != (0, 1) and any(_is_digit(digit, each.variable) for digit in digits):
+                return False
+        return True
 
     def _is_fixed(self, index: Index, loop: Operation) -> bool:
         """Whether `index` is the same in every iteration."""
@@ -214,9 +288,10 @@ class Geometry(Arithmetic):
         return True
 
 
-def _end(range_: Range) -> Index | None:
-    offset, size, stride = range_
-    return offset + (size - 1) * stride + 1 if isinstance(stride, int) and stride > 0 else None
+def _span(range_: Range) -> Index | None:
+    """The distance from a range's offset to its end."""
+    _, size, stride = range_
+    return (size - 1) * stride + 1 if isinstance(stride, int) and stride > 0 else None
 
 
 def _diverging(first: Extent, second: Extent) -> tuple[Box, Box]:

@@ -76,6 +76,8 @@ def _spell_atom(atom: Hashable) -> str:
     if atom.function == "dim":
         return f"dim({name_of(atom.arguments[0])}, {atom.arguments[1]})"
     arguments = list(map(_spell, atom.arguments))
+    if atom.function == "wrap":
+        return f"({arguments[0]})"
     return (
         f"{atom.function}({', '.join(sorted(arguments) if atom.function in ('min', 'max') else arguments)})"
     )

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from itertools import product
 
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.ir.indices import Call, Index, atoms, terms_of
+from tenbuf.ir.indices import Call, Index, atoms, terms_of, wrap
 from tenbuf.ir.nodes import Value
 
 MAX_ROUNDS = 1024
@@ -53,6 +53,8 @@ def _evaluate(index: Index, variables: Mapping[Hashable, int]) -> int:
         arguments = [_evaluate(each, variables) for each in atom.arguments]
         if atom.function in ("min", "max"):
             return min(arguments) if atom.function == "min" else max(arguments)
+        if atom.function == "wrap":
+            return _evaluate(wrap(arguments[0]), variables)
         dividend, divisor = arguments
         return dividend % divisor if atom.function == "mod" else dividend // divisor
 

@@ -102,7 +102,7 @@ def _or_axis(kind: type | UnionType, wanted: str) -> Callable[..., None]:
 _QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "accepts")
 # The compiled core takes exactly the declared type, where Python would take any that behaves alike.
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys((*_QUESTIONS, "fits_custom_form"), bool),
+    **dict.fromkeys((*_QUESTIONS, "fits_custom_form", "has_no_signed_wrap"), bool),
     **dict.fromkeys(
         ("parse", "complete", "drop_implied", "verify", "verify_symbols", "set_successor_operands"),
         lambda answer: None,

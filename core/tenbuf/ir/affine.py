@@ -31,6 +31,12 @@ class AffineExpr(Interned):
         """The value, for any operands that have `+`, `*`, `//`, `%` and unary minus."""
         raise NotImplementedError
 
+    def evaluate_wrapping(
+        self, dims: Sequence[Any], symbols: Sequence[Any], wrap: Callable[[Any], Any]
+    ) -> Any:
+        """As `evaluate`, with `wrap` applied to both sides of each division. A divisor must be positive."""
+        return self.evaluate(dims, symbols)
+
     def spell(self, dim_names: Sequence[str], symbol_names: Sequence[str]) -> str:
         """The spelling with the given names for dimensions and symbols."""
         raise NotImplementedError
@@ -132,6 +138,16 @@ class Binary(AffineExpr):
 
     def evaluate(self, dims: Sequence[Any], symbols: Sequence[Any] = ()) -> Any:
         return _FUNCTIONS[self.operator](self.lhs.evaluate(dims, symbols), self.rhs.evaluate(dims, symbols))
+
+    def evaluate_wrapping(
+        self, dims: Sequence[Any], symbols: Sequence[Any], wrap: Callable[[Any], Any]
+    ) -> Any:
+        lhs, rhs = (side.evaluate_wrapping(dims, symbols, wrap) for side in (self.lhs, self.rhs))
+        if self.operator not in ("+", "*"):
+            lhs, rhs = wrap(lhs), wrap(rhs)
+            if isinstance(rhs, int) and rhs <= 0:
+                raise ArithmeticError("the divisor is not positive")
+        return _FUNCTIONS[self.operator](lhs, rhs)
 
     def spell(self, dim_names: Sequence[str], symbol_names: Sequence[str]) -> str:
         operator, lhs, rhs = self.operator, self.lhs, self.rhs

@@ -173,9 +173,16 @@ class OpDef:
     def constant_value(self, op: Operation) -> Attribute | None:
         return None
 
-    def index_value(self, op: Operation, form: Callable[[Value], Index]) -> Index | None:
-        """The op's one `index` result as arithmetic on `form(operand)`; see `ir.indices`."""
+    def index_value(self, op: Operation, form: Callable[[Value | Index], Index]) -> Index | None:
+        """The op's one `index` result as exact arithmetic on `form(operand)`; see `ir.indices`.
+
+        The core wraps the answer to 64 bits. `form(index)` wraps a part, as before dividing or comparing it.
+        """
         return None
+
+    def has_no_signed_wrap(self, op: Operation) -> bool:
+        """Whether the result is undefined if `index_value` does not fit in 64 bits, as with `nsw`."""
+        return False
 
     def dimension(self, op: Operation, result: int, axis: int) -> int | Value | tuple[Value, int] | None:
         """A dynamic size of a shaped result: a number, an index value, or an axis of an operand."""

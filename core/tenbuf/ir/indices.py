@@ -2,6 +2,9 @@
 
 An `Index` is an `int` or a `Polynomial` over atoms. An atom is an SSA value, or a `Call` for what is
 not polynomial. Python's `+ - * // %` work on them; `//` rounds down, as `floordiv` does.
+
+These operators are exact, whereas a program's are 64 bits wide. Where the two may differ, the program's
+result is `wrap` of the exact one; `analysis.index_ranges` decides where.
 """
 
 from __future__ import annotations
@@ -10,14 +13,15 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 MAX_TERMS = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
-MAX_DEPTH = 6
+MAX_DEPTH = 8
+MIN_INDEX, MAX_INDEX = -(2**63), 2**63 - 1
 TYPICAL_SIZE = 64
 
 Monomial = tuple[Hashable, ...]  # atoms, multiplied; () is the constant term
 
 
 class Call(NamedTuple):
-    """`function` is "min", "max", "floordiv" or "mod" over indices, or "dim" of (value, axis)."""
+    """`function` is "min", "max", "floordiv", "mod" or "wrap" over indices, or "dim" of (value, axis)."""
 
     function: str
     arguments: Any
@@ -86,7 +90,9 @@ class Polynomial:
 
     def __mod__(self, divisor: Index) -> Index:
         if isinstance(divisor, int) and divisor > 0:
-            rest = self._divide(divisor)[1]
+            # Wrapping keeps the low bits.
+            dividend = residue(self) if 2**64 % divisor == 0 else self
+            rest = dividend % divisor if isinstance(dividend, int) else dividend._divide(divisor)[1]
             return rest if isinstance(rest, int) else _call("mod", (rest, divisor))
         return _call("mod", (self, divisor))
 
@@ -125,6 +131,38 @@ def maximum(indices: Iterable[Index]) -> Index:
     return _extreme("max", indices)
 
 
+def wrap(index: Index) -> Index:
+    """The signed 64-bit number that is congruent to `index`."""
+    return _signed(index) if isinstance(index, int) else _call("wrap", (index,))
+
+
+def residue(index: Index) -> Index:
+    """The simplest index that is congruent to this one modulo 2^64: sums and products need no `wrap`."""
+    if isinstance(index, int):
+        return _signed(index)
+    if all(MIN_INDEX <= factor <= MAX_INDEX and not _wraps(each) for each, factor in index.terms.items()):
+        return index
+    return _canonical({monomial: _signed(factor) for monomial, factor in terms_of(_unwrapped(index)).items()})
+
+
+def _signed(number: int) -> int:
+    return number if MIN_INDEX <= number <= MAX_INDEX else (number - MIN_INDEX) % 2**64 + MIN_INDEX
+
+
+def _wraps(monomial: Monomial) -> bool:
+    return any(isinstance(atom, Call) and atom.function == "wrap" for atom in monomial)
+
+
+def _unwrapped(index: Index) -> Index:
+    total: Index = 0
+    for monomial, factor in terms_of(index).items():
+        term: Index = factor
+        for atom in monomial:
+            term *= atom.arguments[0] if isinstance(atom, Call) and atom.function == "wrap" else unknown(atom)
+        total += term
+    return total
+
+
 def atoms(index: Index) -> Iterator[Hashable]:
     """Every atom, those within calls too."""
     for monomial in terms_of(index):
@@ -137,7 +175,8 @@ def atoms(index: Index) -> Iterator[Hashable]:
 
 def estimate(index: Index) -> int:
     """A number to weigh sizes by, where each unknown counts as a typical dynamic size."""
-    return sum(factor * TYPICAL_SIZE ** len(monomial) for monomial, factor in terms_of(index).items())
+    terms = terms_of(_unwrapped(index) if any(map(_wraps, terms_of(index))) else index)
+    return sum(factor * TYPICAL_SIZE ** len(monomial) for monomial, factor in terms.items())
 
 
 def is_tractable(index: Index) -> bool:

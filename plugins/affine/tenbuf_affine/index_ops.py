@@ -7,6 +7,7 @@ from typing import Any
 from tenbuf.api import (
     DYNAMIC,
     FALSE,
+    INDEX,
     TRUE,
     UNIT,
     AffineMap,
@@ -31,6 +32,7 @@ from tenbuf.api import (
     merge_mixed,
     minimum,
     np,
+    wrap_integer,
 )
 
 from tenbuf_affine.syntax import parse_applied, require_inputs, spell_applied
@@ -71,17 +73,23 @@ class MapOp(OpDef):
         require_inputs(op, op.attrs["map"], len(op.operands))
         op.require(op.attrs["map"].results, "needs a map with a result")
 
-    def _apply(self, op: Operation, operands: Sequence[Any]) -> Index | None:
+    def _apply(self, op: Operation, operands: Sequence[Any], form: Callable[[Index], Index]) -> Index | None:
+        def wrap(index: Index) -> Index:
+            # MLIR simplifies a map as if nothing overflowed, and then computes what is left in 64 bits.
+            if isinstance(index, int) and index != wrap_integer(index, INDEX):
+                raise OverflowError
+            return form(index)
+
+        map_ = op.attrs["map"]
+        dims, symbols = operands[: map_.dim_count], operands[map_.dim_count :]
         try:
-            results = op.attrs["map"].evaluate(operands)
-        except ZeroDivisionError:
-            return None
-        if any(isinstance(result, int) and abs(result) >= 2**63 for result in results):
+            results = [wrap(each.evaluate_wrapping(dims, symbols, wrap)) for each in map_.results]
+        except ArithmeticError:
             return None
         return results[0] if len(results) == 1 else self.choose(results)
 
-    def index_value(self, op: Operation, form: Callable[[Value], Index]) -> Index | None:
-        return self._apply(op, [form(operand) for operand in op.operands])
+    def index_value(self, op: Operation, form: Callable[[Value | Index], Index]) -> Index | None:
+        return self._apply(op, [form(operand) for operand in op.operands], form)
 
     def hazard_of(self, op: Operation) -> Hazard:
         return Hazard.TRAP if may_divide_by_zero(op.attrs["map"].results) else Hazard.NONE
@@ -90,7 +98,7 @@ class MapOp(OpDef):
         if (operand := sole_operand(op.attrs["map"], op.operands)) is not None:
             return [operand]
         numbers = [integer_of(operand) for operand in op.operands]
-        number = None if None in numbers else self._apply(op, numbers)
+        number = None if None in numbers else self._apply(op, numbers, lambda number: number)
         return [builder.index(number)] if isinstance(number, int) else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

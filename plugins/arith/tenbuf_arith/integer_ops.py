@@ -87,10 +87,13 @@ class IntegerOp(Elementwise):
         if self.rule.symbolic is None or op.result.type is not INDEX:
             return None
         try:
-            index = self.rule.symbolic(form(op.operands[0]), form(op.operands[1]))
+            return self.rule.symbolic(form(op.operands[0]), form(op.operands[1]))
         except ZeroDivisionError:
             return None
-        return wrap_integer(index, INDEX) if isinstance(index, int) else index
+
+    def has_no_signed_wrap(self, op: Operation) -> bool:
+        flags = op.attrs.get("overflowFlags")
+        return flags is not None and "nsw" in flags.text
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         rule, type_, (lhs, rhs) = self.rule, op.result.type, op.operands

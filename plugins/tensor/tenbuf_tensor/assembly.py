@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
 from tenbuf.api import (
+    INDEX,
     BufferizeError,
     Builder,
     Effect,
@@ -17,6 +19,7 @@ from tenbuf.api import (
     IntegersProperty,
     Machine,
     Mixed,
+    OpaqueAttr,
     OpDef,
     Operation,
     Steps,
@@ -43,11 +46,20 @@ from tenbuf_tensor.shapes import (
     shapes_agree,
 )
 
+_NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
+
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
     if isinstance(first, int) and isinstance(second, int):
         return first + second
     return apply(b, add, first, second)
+
+
+def _advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
+    """The end of a window. It is marked `nsw`, so that windows far apart can be proven disjoint."""
+    if offset == 0 or size == 0 or (isinstance(offset, int) and isinstance(size, int)):
+        return _add(b, offset, size)
+    return b.value("arith.addi", b.index(offset), b.index(size), type=INDEX, overflowFlags=_NO_SIGNED_WRAP)
 
 
 def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:
@@ -199,12 +211,14 @@ class Concat(OpDef, FreshResult):
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         joined, type_ = op.attrs["dim"].value, op.result.type
         offsets: list[int | Value] = [0] * type_.rank
-        windows = []
-        for part in op.operands:
-            windows.append(Window.at(offsets.copy(), build.sizes(builder, part)))
-            offsets[joined] = _add(builder, offsets[joined], _known(windows[-1].sizes)[joined])
-        totals = list(windows[0].sizes)
-        totals[joined] = offsets[joined]
+        shapes = [build.sizes(builder, part) for part in op.operands]
+        lengths = [_known(shape)[joined] for shape in shapes]
+        windows = [Window.at(offsets.copy(), shapes[0])]
+        for length, shape in zip(lengths, shapes[1:], strict=False):
+            offsets[joined] = _advance(builder, offsets[joined], length)
+            windows.append(Window.at(offsets.copy(), shape))
+        totals = list(shapes[0])
+        totals[joined] = reduce(partial(_add, builder), lengths)
         result = build.empty_of(builder, type_, totals)
         for part, window in zip(op.operands, windows, strict=True):
             result = _place(builder, part, result, window)

@@ -119,7 +119,7 @@ class Packing:
     def _pack(self, b: Builder, runs: Value | None, mapping: dict[Value, Value]) -> Value:
         early: dict[Value, Value] = {}
         self._size_recipe.copy(b, early)
-        sizes = [_build_room(b, room, early) for room in self._room]
+        sizes = [self._build_room(b, room, early) for room in self._room]
         if runs is not None:
             sizes = [size if isinstance(size, int) else zero_unless(b, runs, size) for size in sizes]
         tiles = tensor.empty(b, sizes, self.pad.result.type.element)
@@ -149,32 +149,52 @@ class Packing:
         lower, upper, stride = mapped(mapping, *step[1:])
         return build_loop(b, lower, upper, stride, [tiles], body)[0]
 
+    def _may_overflow(self, induction: Induction) -> bool:
+        """Whether the distance between a loop's bounds may not fit in a signed index."""
+        lower, upper = map(self.facts.form, induction[1:3])
+        return not self.facts.ranges.is_within(upper - lower, -(2**63), 2**63 - 1)
+
     def _window(self, b: Builder, pad: Operation, mapping: dict[Value, Value]) -> Window:
         """Where the tile of the current iteration lies."""
-        positions = [
-            apply(b, lambda at, lower, step: (at - lower) // step, *mapped(mapping, variable, lower, step))
-            for variable, lower, _, step in self.packed
-        ]
+        positions: list[int | Value] = []
+        for each in self.packed:
+            at, lower, step = mapped(mapping, each.variable, each.lower, each.step)
+            if self._may_overflow(each):
+                positions.append(_unsigned_steps(b, "arith.divui", lower, at, step))
+            else:
+                positions.append(apply(b, lambda at, lower, step: (at - lower) // step, at, lower, step))
         sizes = padded_sizes(b, pad)
         return Window.at(
             [*positions, *[0] * len(sizes)], [*[1] * len(positions), *(sizes[axis] for axis in self.order)]
         )
 
+    def _build_room(
+        self, b: Builder, room: int | Induction | _Sum, mapping: dict[Value, Value]
+    ) -> int | Value:
+        """The operands may be anything where a loop does not run, so they are clamped."""
+        if isinstance(room, int):
+            return room
+        if isinstance(room, Induction):
+            lower, upper, step = mapped(mapping, *room[1:])
+            step = _at_least(b, step, 1)
+            if self._may_overflow(room):
+                upper = b.value("arith.maxsi", b.index(lower), b.index(upper), type=INDEX)
+                return _unsigned_steps(b, "arith.ceildivui", lower, upper, step)
+            size = apply(b, lambda lower, upper, step: (upper - lower).ceildiv(step), lower, upper, step)
+        else:
+            inner = room.inner
+            if isinstance(inner, tuple):
+                inner = tensor.size(b, mapping.get(inner[0], inner[0]), inner[1])
+            size = total(b, *mapped(mapping, room.low, inner, room.high))
+        return _at_least(b, size, 0)
 
-def _build_room(b: Builder, room: int | Induction | _Sum, mapping: dict[Value, Value]) -> int | Value:
-    """The operands may be anything where a loop does not run, so they are clamped."""
-    if isinstance(room, int):
-        return room
-    if isinstance(room, Induction):
-        lower, upper, step = mapped(mapping, *room[1:])
-        step = _at_least(b, step, 1)
-        size = apply(b, lambda lower, upper, step: (upper - lower).ceildiv(step), lower, upper, step)
-    else:
-        inner = room.inner
-        if isinstance(inner, tuple):
-            inner = tensor.size(b, mapping.get(inner[0], inner[0]), inner[1])
-        size = total(b, *mapped(mapping, room.low, inner, room.high))
-    return _at_least(b, size, 0)
+
+def _unsigned_steps(
+    b: Builder, divide: str, lower: int | Value, upper: int | Value, step: int | Value
+) -> Value:
+    """`(upper - lower) / step` for `lower <= upper`, whose difference always fits as an unsigned number."""
+    distance = b.value("arith.subi", b.index(upper), b.index(lower), type=INDEX)
+    return b.value(divide, distance, b.index(step), type=INDEX)
 
 
 def _at_least(b: Builder, size: int | Value, least: int) -> int | Value:
