@@ -96,6 +96,8 @@ from tenbuf.ir.layouts import (
     has_identity_map,
     identity_type,
     is_contiguous,
+    may_overlap_itself,
+    require_room,
     strided_type,
     subview_type,
 )

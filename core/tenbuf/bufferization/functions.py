@@ -13,9 +13,10 @@ from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.sweep import Sweep
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.ir.graphs import components
-from tenbuf.ir.layouts import common_type, conforms, identity_type
+from tenbuf.ir.layouts import common_type, conforms, identity_type, may_overlap_itself
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, symbol_name
+from tenbuf.ir.types import MemRefType
 
 NOTHING: frozenset[int] = frozenset()
 
@@ -62,8 +63,17 @@ class _Analyzer:
             frozenset(at for at, parameter in parameters.items() if parameter.reads or boundary.results),
             frozenset(at for at, parameter in parameters.items() if parameter.writes),
             NOTHING,
-            {number: Outcome(type_, anything) for number, type_ in boundary.results.items()},
+            {
+                number: Outcome(type_, anything, overlaps_itself=self._may_overlap(type_))
+                for number, type_ in boundary.results.items()
+            },
         )
+
+    def _may_overlap(self, declared: MemRefType) -> bool:
+        """Only mlir-opt's convention promises that a result's dynamic strides keep its elements apart."""
+        layout = declared.strides_and_offset() if declared.layout else None
+        is_dynamic = layout is not None and None in layout[0]
+        return may_overlap_itself(declared) or (is_dynamic and not self.run.options.upstream_convention)
 
     def _recursive(self, group: list[Operation]) -> None:
         """Start from the best hope, and give up what the bodies disprove until they disprove nothing."""
@@ -123,6 +133,8 @@ class _Analyzer:
             place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
             place.buffer.likeliest = at
             place.buffer.refusal = None if parameter.is_writable else Cause.ARGUMENT
+            if may_overlap_itself(parameter.type):
+                place.buffer.note_self_overlap()
             tracker.define(unit.body.args[at], place)
         unchanged = [each for each in unit.body.args if each.index not in boundary.parameters]
         sweep.define_foreign(unchanged, [], 0)
@@ -176,7 +188,18 @@ class _Returns:
                 found[number] = self._owned(number, Outcome(type_, FROM_HEAP, group=number))
             else:
                 found[number] = self._as_it_is(number)
+            if not found[number].is_argument and self._may_overlap(number):
+                found[number] = found[number]._replace(overlaps_itself=True)
         return found if self.tracker.run.options.deallocate or self.assumed else self._grouped(found)
+
+    def _may_overlap(self, number: int) -> bool:
+        """Whether elements of a result may share memory."""
+        if self.assumed is not None and self.assumed.outcomes[number].overlaps_itself:
+            return True
+        stated = self.boundary.results.get(number)
+        if stated is not None and may_overlap_itself(stated):
+            return True
+        return any(places[number].buffer.overlaps_itself for _, places in self.exits)
 
     def _in_argument(self, number: int) -> Outcome | None:
         places = [each[number] for _, each in self.exits]
@@ -240,7 +263,9 @@ class _Returns:
                 is_shared = place.buffer.sources != FROM_HEAP or any(
                     (site, buffer) in self.given for buffer, _ in place.homes
                 )
-            if is_shared or place.buffer.is_frozen or not conforms(place.type, outcome.type):
+            # A caller in another module would take it for a buffer that it can write.
+            is_unwritable = self.boundary.owns_results and place.buffer.overlaps_itself
+            if is_shared or is_unwritable or place.buffer.is_frozen or not conforms(place.type, outcome.type):
                 self._copy(site, places, number, outcome, Cause.RETURNED)
             homes = places[number].homes[: 1 if tracker.run.options.deallocate else None]
             self.given.update((site, buffer) for buffer, _ in homes)

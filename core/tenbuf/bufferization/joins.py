@@ -75,6 +75,7 @@ def inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
     buffer.refusal = next((origin.refusal for origin in origins if origin.refusal), None)
     buffer.likeliest = next((each.likeliest for each in origins if each.likeliest is not None), None)
     buffer.is_frozen = any(origin.is_frozen for origin in origins)
+    buffer.overlaps_itself = any(origin.overlaps_itself for origin in origins)
     buffer.is_scratch = all(origin.is_scratch for origin in origins)
     buffer.oldest = min(origin.oldest for origin in origins)
 

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from tenbuf.bufferization.extents import Extent
 from tenbuf.bufferization.reasons import Cause
-from tenbuf.ir.indices import Index, terms_of
+from tenbuf.ir.indices import MAX_INDEX, Index, terms_of
 from tenbuf.ir.nodes import Value
 from tenbuf.ir.types import MemRefType
 
@@ -27,8 +27,8 @@ class Buffer:
     """
 
     __slots__ = (
-        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "oldest", "published",
-        "refusal", "residents", "shelves", "sources", "under",
+        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "oldest",
+        "overlaps_itself", "published", "refusal", "residents", "shelves", "sources", "under",
     )  # fmt: skip
 
     def __init__(self, extent: Extent, born: int, sources: frozenset[int] = FROM_HEAP) -> None:
@@ -40,6 +40,7 @@ class Buffer:
         self.likeliest: int | None = None  # of the arguments in `sources`, that of the first edge
         self.refusal: Cause | None = None  # why it must not be written
         self.is_frozen = False  # a memref of it has escaped
+        self.overlaps_itself = False  # its elements may share memory
         self.is_scratch = True  # may be written where the program does not say so
         self.published: list[Extent] | None = None  # of a shared output: all that this thread may write
         self.maker: object = None  # the result or the move that allocates it
@@ -50,6 +51,10 @@ class Buffer:
     @property
     def is_vacant(self) -> bool:
         return not self.residents and not self.shelves
+
+    def note_self_overlap(self) -> None:
+        """A write to one element might change others, so none is made in place."""
+        self.overlaps_itself, self.refusal = True, self.refusal or Cause.SELF_OVERLAP
 
     def house(self, resident: Resident) -> None:
         if len(self.residents) < CROWD:
@@ -164,6 +169,8 @@ def _span(extent: Extent, axis: int) -> tuple[Index, range] | None:
     if not (isinstance(size, int) and isinstance(stride, int) and stride > 0):
         return None
     start = terms_of(offset).get((), 0)
+    if abs(start) + size * stride > MAX_INDEX // 2:
+        return None  # Constants this far apart may wrap round and meet.
     return offset - start, range(start, start + (size - 1) * stride + 1)
 
 

@@ -79,6 +79,7 @@ class Outcome(NamedTuple):
     argument: int | None = None  # it always starts where this argument does
     is_argument: bool = False  # and is all of it
     group: int = 0  # results of one group may share new memory
+    overlaps_itself: bool = False  # its elements may share memory
 
     @property
     def is_new(self) -> bool:

@@ -13,6 +13,7 @@ class Cause(Enum):
     OVERLAP = "the op reads elements that it would have overwritten"
     ARGUMENT = "the value lives in an argument that was not donated"
     READ_ONLY = "the value lives in memory that is read-only"
+    SELF_OVERLAP = "elements of the value may share memory, as with a stride of 0"
     REPEATED = "the value comes from outside a region that repeats, and every round needs it intact"
     UNPUBLISHED = "a thread may write only the part of a shared output that it publishes"
     LAYOUT = "the op needs another layout than the value has"

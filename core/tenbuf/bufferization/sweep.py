@@ -19,14 +19,16 @@ from tenbuf.bufferization.plan import Summary, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.writes import Tracker
 from tenbuf.errors import BufferizeError
+from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.graphs import blocks_in_cycles
-from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, subview_type
+from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, overlaps_itself, subview_type
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import MemRefType
-from tenbuf.ir.windows import static_part
+from tenbuf.ir.windows import Window, static_part
 
 MAX_AROUND = 2
 MAX_USERS = 16
+MAX_BETWEEN = 64  # ops between a view and an insertion that vouches for its stride
 OnExit = Callable[[Site], object]
 
 
@@ -140,6 +142,7 @@ class Sweep:
         place, operand = tracker.operands[use.slot], use.op.operands[use.slot]
         if use.alias.relation is not Relation.SAME:
             type_, window = self._stated_type(result), tracker.needs.window(use)
+            may_overlap = type_ is not None and overlaps_itself(type_)
             if type_ is None:
                 if window is None:
                     raise BufferizeError(
@@ -151,32 +154,40 @@ class Sweep:
             if use.alias.relation is Relation.SLICE and not place.is_whole:
                 around = (place.extent, *around[:MAX_AROUND])
             place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
-            is_strided = window is not None and window.strides.count(1) < len(window.strides)
-            if window and is_strided and any(map(self._may_stand_still, window.sizes, window.strides)):
-                # Its elements may share memory, so a write to one would change the others.
+            if may_overlap or (window is not None and self._may_repeat(use.op, window)):
                 place = Join(tracker, {result: [place]}, use.position).chosen(result)
-                place.buffer.refusal = place.buffer.refusal or Cause.LAYOUT
+                place.buffer.note_self_overlap()
         undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
         tracker.define(result, place, undefined=undefined)
 
-    def _may_stand_still(self, size: int | Value, stride: int | Value) -> bool:
-        """Whether a stride may be 0. One that an insertion uses too is not, or that would mean nothing."""
-        if stride == 1 or size == 1:
-            return False
-        geometry = self.tracker.geometry
-        step = geometry.form(stride)
-        if isinstance(stride, int) or isinstance(step, int):
-            return step == 0
-        if geometry.at_most(1, step) or geometry.at_most(step, -1):
-            return False
-        for op in islice(stride.users, MAX_USERS):
+    def _may_repeat(self, view: Operation, window: Window) -> bool:
+        """Whether a view may take one element several times, by a stride of 0."""
+        return window.strides.count(1) < len(window.strides) and any(
+            self.tracker.geometry.may_repeat(size, stride) and not self._is_inserted_alike(view, size, stride)
+            for size, stride in zip(window.sizes, window.strides, strict=True)
+        )
+
+    def _is_inserted_alike(self, view: Operation, size: int | Value, stride: int | Value) -> bool:
+        """Whether an insertion with this size and stride is sure to follow the view.
+
+        It would be undefined if it put several elements in one place, so the view does not repeat one either.
+
+            %tile = tensor.extract_slice %t[0] [%size] [%stride]
+            %r = tensor.insert_slice %new into %t[0] [%size] [%stride]
+        """
+        form = self.tracker.geometry.form
+        for op in [] if isinstance(stride, int) else list(islice(stride.users, MAX_USERS)):
             site = self.facts.site_of.get(op)
-            for use in (
-                site.uses if site and site.interface and site.interface.inserted(op) is not None else ()
-            ):
-                if use.writes and (window := self.tracker.needs.window(use)) and stride in window.strides:
-                    return False
-        return True
+            if site is None or site.interface is None or site.interface.inserted(op) is None:
+                continue
+            # A parallel insertion runs as part of its loop's terminator.
+            if not _surely_follows(op if op.results else op.parent, view):
+                continue
+            for window in [self.tracker.needs.window(use) for use in site.uses if use.writes]:
+                axes = list(zip(window.sizes, window.strides, strict=True)) if window else []
+                if any(step is stride and form(count) == form(size) for count, step in axes):
+                    return True
+        return False
 
     def _branch(self, site: Site) -> None:
         tracker, op = self.tracker, site.op
@@ -280,4 +291,18 @@ class Sweep:
                 place = incoming[result][0].with_type(outcome.type)
             else:
                 place = join.chosen(result, outcome.type)
+            if outcome.overlaps_itself:
+                place.buffer.note_self_overlap()
             tracker.define(result, place)
+
+
+def _surely_follows(later: Operation | None, op: Operation) -> bool:
+    """Whether `later` is close behind in the block, with nothing between that may end the program."""
+    following = op.next
+    for _ in range(MAX_BETWEEN):
+        if following is None or following is later:
+            return following is not None
+        if not is_removable(following):
+            return False
+        following = following.next
+    return False

@@ -15,7 +15,7 @@ from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.tensor_types import has_buffer_type
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.indices import TYPICAL_SIZE
-from tenbuf.ir.layouts import conforms, identity_type
+from tenbuf.ir.layouts import conforms, identity_type, overlaps_itself, require_room
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
@@ -88,6 +88,11 @@ class Tracker:
         place = self.new_place(
             value, self.site.start, type or self._contiguous_type(value, self.operands[slot])
         )
+        if type is not None and overlaps_itself(type):
+            # Only a value that has this layout already is sure to agree wherever elements share memory.
+            if not conforms(self.operands[slot].type, type):
+                require_room(type, op.location)
+            place.buffer.note_self_overlap()
         action = Action.COPY if copy and value not in self.undefined else Action.ALLOCATE
         place.buffer.maker = self.add_move(op, Move(action, [(op, slot)], place.type, reason))
         self.operands[slot] = place
@@ -126,6 +131,8 @@ class Tracker:
         if isinstance(obstacle, list) and obstacle and keeps and self._evacuate(obstacle, use):
             obstacle = []
         if obstacle:
+            if type is not None:
+                require_room(type, op.location)
             borrowed = self._borrow(use) if is_free and window is None and not use.reads else None
             place = borrowed or self.relocate(
                 slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
@@ -337,11 +344,15 @@ class Tracker:
     def origin_place(self, result: Value, origin: Origin, type: MemRefType | None, now: int = -1) -> Place:
         place = self.new_place(result, self.site.start if now < 0 else now, type)
         buffer = place.buffer
+        if type is not None and origin in (Origin.FRESH, Origin.UNDEFINED):
+            require_room(type, result.location)
         if origin is Origin.UNDEFINED:
             buffer.maker = result
         elif origin is not Origin.FRESH:
             buffer.sources, buffer.is_scratch = frozenset([ELSEWHERE]), False
             buffer.refusal = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
+            if type is not None and overlaps_itself(type):
+                buffer.note_self_overlap()
         return place
 
     def freeze(self, slot: int) -> None:

@@ -21,6 +21,7 @@ COPIES = {
     Cause.OVERLAP: (", since {op} would overwrite what it has yet to read", "read and overwritten here"),
     Cause.ARGUMENT: (", since {op} {writes} it and {argument} is not donated", OVERWRITTEN),
     Cause.READ_ONLY: (", since {op} {writes} it and it lives in read-only memory", OVERWRITTEN),
+    Cause.SELF_OVERLAP: (", since {op} {writes} it and its elements may share memory", OVERWRITTEN),
     Cause.REPEATED: (", since {op} {writes} it and the next round needs it intact", OVERWRITTEN),
     Cause.UNPUBLISHED: (
         ", since {op} {writes} more of a shared output than its thread publishes",

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from tenbuf.errors import BufferizeError, Location
+from tenbuf.ir.affine import AffineMap, Binary, Dim
 from tenbuf.ir.attributes import Attribute, StridedLayout
 from tenbuf.ir.reassociation import Groups
 from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides
 from tenbuf.ir.windows import kept_axes
+
+MAX_ENUMERATED = 2**20  # elements whose addresses are compared one by one
 
 
 def _times(a: int | None, b: int | None) -> int | None:
@@ -113,6 +118,62 @@ def is_contiguous(type_: MemRefType) -> bool:
         size == 1 or (stride is not None and stride == wanted)
         for size, stride, wanted in zip(type_.shape, layout[0], row_major_strides(type_.shape), strict=True)
     )
+
+
+def may_overlap_itself(type_: MemRefType) -> bool:
+    """Whether two elements may have one address, as in `strided<[0]>` or `strided<[1, 1]>`.
+
+    Only static strides count: a dynamic one is for whoever supplies the buffer to choose well.
+    """
+    if type_.layout is None:
+        return False
+    layout = type_.strides_and_offset()
+    if layout is None:
+        return not (isinstance(type_.layout, AffineMap) and _keeps_every_digit(type_.layout))
+    return _addresses_may_repeat(type_.shape, layout[0])
+
+
+def overlaps_itself(type_: MemRefType) -> bool:
+    """Whether two elements have one address even if each dynamic size is only 2."""
+    layout = type_.strides_and_offset() if type_.layout else None
+    shape = tuple([2 if size is None else size for size in type_.shape])
+    return layout is not None and _addresses_may_repeat(shape, layout[0])
+
+
+def require_room(type_: MemRefType, location: Location | None) -> None:
+    """Refuse to put a tensor into new memory whose layout cannot hold it."""
+    if overlaps_itself(type_):
+        message = f"cannot put a tensor into '{type_}': its layout gives several elements one address"
+        raise BufferizeError(message, location)
+
+
+@lru_cache(4096)
+def _addresses_may_repeat(shape: Shape, strides: Shape) -> bool:
+    if 0 in shape:
+        return False
+    pairs = zip(strides, shape, strict=True)
+    axes = sorted([(abs(step), size or 2**63) for step, size in pairs if step is not None and size != 1])
+    reach, is_nested = 0, True
+    for step, size in axes:
+        is_nested = is_nested and step > reach
+        reach += step * (size - 1)
+    count = math.prod([size for _, size in axes])
+    if is_nested or count > MAX_ENUMERATED:
+        return not is_nested
+    addresses = {0}
+    for step, size in axes:
+        addresses = {address + step * at for address in addresses for at in range(size)}
+    return len(addresses) < count
+
+
+def _keeps_every_digit(map_: AffineMap) -> bool:
+    """Whether each dimension is a result, whole or as its quotient and remainder, as in a tiled layout."""
+    results = set(map_.results)
+    for dim in map(Dim, range(map_.dim_count)):
+        divisors = [each.rhs for each in results if isinstance(each, Binary)]
+        if dim not in results and not any(dim // by in results and dim % by in results for by in divisors):
+            return False
+    return True
 
 
 def conforms(actual: MemRefType, wanted: MemRefType) -> bool:

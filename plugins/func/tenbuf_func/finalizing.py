@@ -22,6 +22,7 @@ from tenbuf.api import (
     conforms,
     identity_type,
     require_buffer_types,
+    require_room,
 )
 
 TO_TENSOR, TO_BUFFER = "bufferization.to_tensor", "bufferization.to_buffer"
@@ -92,6 +93,8 @@ def _fitted(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
 
 
 def _copied(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
+    if not conforms(buffer.type, type_):
+        require_room(type_, rewriter.location)
     plain, reason = identity_type(type_), Reason(Cause.LAYOUT, None, buffer.location)
     return rewriter.cast(
         rewriter.duplicate(buffer, plain if conforms(plain, type_) else type_, reason), type_

@@ -10,6 +10,7 @@ from tenbuf_memref.arena import plan_arenas
 from tenbuf_memref.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memref.deallocation import free_own_buffers
 from tenbuf_memref.reuse import reuse_buffers
+from tenbuf_memref.self_overlap import drop_unsafe_writable
 from tenbuf_memref.service import Buffers
 from tenbuf_memref.snapshots import snapshot_changing_memrefs
 
@@ -29,6 +30,7 @@ def tenbuf_steps() -> Iterable[Step]:
         Step("note-programs-frees", Phase.POST_ANALYSIS, note_programs_frees),
         Step("apply-callbacks", Phase.FINISH, apply_callbacks, 1000),
         Step("snapshot-changing-memrefs", Phase.NORMALIZE, snapshot_changing_memrefs),
+        Step("drop-unsafe-writable", Phase.NORMALIZE, drop_unsafe_writable),
         Step("deallocate", Phase.FINISH, free_own_buffers, 20),
         Step("plan-arenas", Phase.FINISH, plan_arenas, 30),
         Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True),

@@ -31,6 +31,7 @@ from tenbuf.api import (
     identity_type,
     memory,
     np,
+    require_room,
 )
 from tenbuf_tensor.build import SettledInserts
 
@@ -261,6 +262,7 @@ class ToBuffer(Bridge):
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         buffer, wanted = op.operands[0], op.result.type
         if not conforms(buffer.type, wanted):  # Not even a contiguous buffer will do.
+            require_room(wanted, op.location)
             buffer = rewriter.duplicate(
                 buffer, wanted, Reason(Cause.LAYOUT, None, buffer.location, op.location)
             )
