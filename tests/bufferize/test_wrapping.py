@@ -79,3 +79,16 @@ def test_the_parts_of_a_dynamic_concat_are_computed_in_place():
       return %r : {D}
     }}"""
     assert check_in_interpreter(text, *[np.ones(n + 1, "f4") for n in parts]).after.copied == 0
+
+
+@pytest.mark.parametrize(
+    ("expression", "number", "is_folded"),
+    [("(a + 1) mod 5", 7, True), ("(a + 1) mod 5", MAX, False), ("(a * 4) floordiv 8", 2**62, False)],
+)
+def test_a_map_that_overflows_midway_is_not_folded(expression, number, is_folded):
+    text = f"""func.func @entry() -> index {{
+      %p = arith.constant {number} : index
+      {apply(expression)}
+      return %at : index
+    }}"""
+    assert ("affine.apply" not in str(tenbuf.bufferize(parse(text)))) == is_folded

@@ -241,3 +241,29 @@ def test_hoisting_is_loaded_only_when_used():
     script = "import sys, tenbuf; tenbuf.bufferize(sys.stdin.read()); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], input=matmul(), text=True)
     assert "tenbuf_linalg.hoisting" in loaded and "tenbuf_linalg.hoisting." not in loaded
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "step"), [(5, 1 - 2**63, 1), (-(2**62) - 1, 2**62, 2**62), (1, 3, 1)]
+)
+def test_bounds_whose_difference_overflows(lower, upper, step):
+    text = f"""func.func @entry(%a: tensor<3x3xi32>, %out: tensor<4xi32>, %lb: index, %ub: index, %by: index)
+        -> tensor<4xi32> {{
+      %one = arith.constant 1 : i32
+      %r = scf.for %j = %lb to %ub step %by iter_args(%sum = %out) -> tensor<4xi32> {{
+        %at = affine.apply affine_map<(j) -> (j mod 3)>(%j)
+        %row = tensor.extract_slice %a[%at, 0] [1, 3] [1, 1] : tensor<3x3xi32> to tensor<3xi32>
+        %tile = tensor.pad %row low[1] high[0] {FILL} : tensor<3xi32> to tensor<4xi32>
+        %new = linalg.add ins(%sum, %tile : tensor<4xi32>, tensor<4xi32>) outs(%sum : tensor<4xi32>)
+            -> tensor<4xi32>
+        scf.yield %new : tensor<4xi32>
+      }}
+      return %r : tensor<4xi32>
+    }}"""
+    module = parse(text)
+    (pad,) = pads(module)
+    pad.replace([hoist_padding(module, pad, 1).replacement])
+    inputs = numbers(3, 3), numbers(4), *np.int64([lower, upper, step])
+    np.testing.assert_array_equal(
+        tenbuf.run(module, "entry", *inputs), tenbuf.run(parse(text), "entry", *inputs)
+    )
