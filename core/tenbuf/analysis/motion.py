@@ -1,12 +1,12 @@
 """Whether an op may move, or run where it did not run before.
 
-| An op that          | Does not pass                                                                     |
-|---------------------|-----------------------------------------------------------------------------------|
-| can trap            | a write, an op that may not return, or the top of a region that may not run       |
-| allocates           | upwards, an op that may not return, or the top of a region that may not run       |
-| reads memory        | a write                                                                           |
-| writes memory       | any op that uses memory, can trap or may not return; nor the bounds of its region |
-| may not return      | the same, nor an allocation                                                       |
+| An op that       | Does not pass                                                                       |
+|------------------|-------------------------------------------------------------------------------------|
+| can trap         | a write, an op that may not return, or the bounds of a region that may not run      |
+| allocates        | going up: those bounds; with a dynamic or huge size, an op that may not return      |
+| reads memory     | a write                                                                             |
+| writes memory    | an op that uses memory, can trap or may not return; the bounds of any region        |
+| may not return   | the same, or an allocation                                                          |
 
 Only a speculatable op passes a barrier, and no op enters or leaves an opaque region. Tensors are values, so
 using one is no use of memory; making one counts as an allocation. Dominance is the caller's concern.
@@ -16,17 +16,20 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable
-from typing import Final
+from functools import lru_cache
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction, has_cycle, integer_of
+from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction, has_cycle, integer_of, is_pure
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.order import Order
 from tenbuf.ir.symbols import Symbols
+from tenbuf.ir.types import byte_size
 
 MAX_MOVED = 48  # ops that move along with the one that is asked about
+HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
 
 # What an op does, as bits.
 _READ: Final = 1
@@ -35,12 +38,13 @@ _EXIT: Final = 4
 _BARRIER: Final = 8
 _TRAP: Final = 16
 _ALLOCATE: Final = 32
+_EXHAUST: Final = 64  # an allocation of dynamic or huge size
 _MEMORY: Final = _READ | _WRITE
 # What else may lie on an op's way.
-_REGION: Final = 64  # the bounds of a region
-_CONDITION: Final = 128  # those of a region that may not run, from the inside
-_OPAQUE: Final = 256  # those of an opaque region
-_UPWARDS: Final = 512
+_REGION: Final = 128  # the bounds of a region
+_CONDITION: Final = 256  # those of a region that may not run, from the inside
+_OPAQUE: Final = 512  # those of an opaque region
+_UPWARDS: Final = 1024
 
 _FENCES: Final = (_READ, _WRITE, _EXIT, _BARRIER)
 _ANY_FENCE: Final = _MEMORY | _EXIT | _BARRIER
@@ -77,39 +81,43 @@ def _own_effects(op: Operation) -> int:
     """What the op does, apart from the ops in its regions."""
     effect, hazard = op.kind.effect_of(op), op.kind.hazard_of(op)
     if hazard is Hazard.BARRIER:
-        return _ANY_FENCE | _TRAP | _ALLOCATE
+        return _ANY_FENCE | _TRAP | _ALLOCATE | _EXHAUST
     found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
     if op.regions and has_cycle(op):
         found |= _EXIT
     if effect is Effect.ANY:
         is_on_tensors = bool(op.operands) and all(value.type.is_tensor for value in op.operands)
         found |= _TRAP if is_on_tensors and hazard is not Hazard.EXIT else _MEMORY
-    elif effect is not Effect.NONE:
-        if any(value.type.is_memref for value in op.operands):
-            found |= _READ if effect is Effect.READ else _MEMORY
-        found |= 0 if effect is Effect.READ else _ALLOCATE
+    elif effect is not Effect.NONE and any(value.type.is_memref for value in op.operands):
+        found |= _READ if effect is Effect.READ else _MEMORY
     for result in op.results:
-        if result.type.is_tensor and op.kind.constant_value(op) is None:
-            return found | _ALLOCATE
-    return found
+        type_ = result.type
+        is_new = type_.is_memref and effect in (Effect.ALLOCATE, Effect.STACK)
+        if is_new or (type_.is_tensor and op.kind.constant_value(op) is None):
+            found |= _ALLOCATE | (_EXHAUST if _may_be_huge(type_) else 0)
+    return found | (_ALLOCATE if effect in (Effect.ALLOCATE, Effect.STACK) else 0)
 
 
-def _may_pass(effects: int, way: int) -> bool:
-    """The table at the top of this file."""
-    if way & _OPAQUE:
-        return False
-    blockers = _BARRIER if effects else 0
+@lru_cache(4096)
+def _may_be_huge(type_: Any) -> bool:
+    size = byte_size(type_) if type_.is_static else None
+    return size is None or size >= HUGE
+
+
+def _blockers(effects: int, is_upwards: bool) -> int:
+    """What an op with these effects does not pass: the table at the top of this file."""
+    blockers = _OPAQUE | (_BARRIER if effects else 0)
     if effects & _TRAP:
         blockers |= _WRITE | _EXIT | _CONDITION
-    if effects & _ALLOCATE and way & _UPWARDS:
-        blockers |= _EXIT | _CONDITION
+    if effects & _ALLOCATE and is_upwards:
+        blockers |= _CONDITION | (_EXIT if effects & _EXHAUST else 0)
     if effects & _READ:
         blockers |= _WRITE
     if effects & (_WRITE | _EXIT):
         blockers |= _MEMORY | _EXIT | _TRAP | _REGION
     if effects & _EXIT:
         blockers |= _ALLOCATE
-    return not way & blockers
+    return blockers
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -127,6 +135,7 @@ class Motion(Order):
         self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
         self._callees: dict[Operation, int] = {}  # those of calling a function
         self._fences: dict[Block, list[list[int]]] = {}  # for each of `_FENCES`, its ops' numbers, sorted
+        self._numbered: dict[tuple[Block, int], Operation] = {}  # the ops that those stand for
 
     def may_move(self, op: Operation, anchor: Operation, access: Access = Access.NONE) -> bool:
         """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
@@ -135,12 +144,12 @@ class Motion(Order):
         way = self._way(op, anchor)
         if effects & (_WRITE | _EXIT) and op.next is not anchor:
             way |= self._traps_between(op, anchor)
-        return _may_pass(effects, way)
+        return not way & _blockers(effects, bool(way & _UPWARDS))
 
     def may_recompute(self, op: Operation, user: Operation) -> bool:
         """Whether a copy of the op may run just ahead of an op that it dominates."""
         effects = self._effects(op)
-        return not effects & (_WRITE | _EXIT) and _may_pass(effects, self._way(op, user) & ~_UPWARDS)
+        return not effects & (_WRITE | _EXIT) and not self._way(op, user) & _blockers(effects, False)
 
     def may_write_early(self, op: Operation, writer: Operation, *, can_trap: bool, is_visible: bool) -> bool:
         """Whether `writer` may do the write to a tensor's buffer that is due at the later `op`.
@@ -150,6 +159,23 @@ class Motion(Order):
         way = self._way(op, writer)
         blockers = _OPAQUE | _BARRIER | (_WRITE | _EXIT | _CONDITION if can_trap else 0)
         return not way & (blockers | (_MEMORY | _EXIT | _CONDITION if is_visible else 0))
+
+    def next_blocker(self, op: Operation) -> Operation | None:
+        """The op of the same block that stops this one on its way down, if any does."""
+        assert op.block is not None
+        if not any(self._index(op.block)):
+            return None
+        effects = self._effects(op)
+        if effects & (_WRITE | _EXIT):
+            return op.next
+        self.number(op)
+        fences, blockers = self._index(op.block), _blockers(effects, False)
+        found: Operation | None = None
+        for bit, numbers in zip(_FENCES, fences, strict=True):
+            at = bisect_right(numbers, self.number(op)) if blockers & bit else len(numbers)
+            if at < len(numbers) and (found is None or numbers[at] < self.number(found)):
+                found = self._numbered[op.block, numbers[at]]
+        return found
 
     def will_return(self, op: Operation) -> bool:
         """Whether control surely gets past the op, unless it traps."""
@@ -164,13 +190,17 @@ class Motion(Order):
                 self._summaries[holder] |= effects
             if effects & _ANY_FENCE and holder.block in self._fences:
                 number = self.number(holder)
+                self._numbered[holder.block, number] = holder
                 for bit, numbers in zip(_FENCES, self._fences.get(holder.block, ()), strict=False):
                     if effects & bit and not _has_between(numbers, number - 1, number + 1):
                         insort(numbers, number)
             holder = holder.parent
 
     def move_before(self, op: Operation, anchor: Operation) -> None:
-        if op.block in self._fences and self._effects(op) & _ANY_FENCE:
+        if is_pure(op) and op.block is anchor.block:
+            super().move_before(op, anchor)
+            return
+        if op.block in self._fences:
             number = self.number(op)
             for numbers in self._fences.get(op.block, ()):
                 del numbers[bisect_left(numbers, number) : bisect_right(numbers, number)]
@@ -198,10 +228,10 @@ class Motion(Order):
             self.move_before(each, late[each])
         return True
 
-    def sink(self, op: Operation, anchor: Operation, access: Callable[[Operation], Access]) -> bool:
+    def sink(self, op: Operation, anchor: Operation, is_cheap: Callable[[Operation], object]) -> bool:
         """Whether the op and its users above `anchor`, a later op of its block, have moved down to there.
 
-        If not, none has. `access` is as for `may_move`.
+        If one may not move, or is not cheap to delay, none has.
         """
         assert op.block is not None
         moved = {op}
@@ -209,7 +239,7 @@ class Motion(Order):
         while pending:
             each = pending.pop()
             users = [user for result in each.results for user in result.users]
-            if len(moved) + len(users) > MAX_MOVED or not self.may_move(each, anchor, access(each)):
+            if len(moved) + len(users) > MAX_MOVED or not is_cheap(each) or not self.may_move(each, anchor):
                 return False
             for user in users:
                 sibling = user.ancestor_in(op.block)
@@ -259,7 +289,7 @@ class Motion(Order):
     def _effects_of_body(self, function: Operation) -> int:
         """A callee that has no summary yet is part of a recursion, which may not end."""
         if not function.regions or not function.regions[0].blocks:
-            return _MEMORY | _EXIT | _TRAP | _ALLOCATE
+            return _MEMORY | _EXIT | _TRAP | _ALLOCATE | _EXHAUST
         found = _EXIT if has_cycle(function) else 0
         for op in function.walk()[1:]:
             callee = self._symbols.called_by(op)
@@ -323,20 +353,22 @@ class Motion(Order):
         ends = [end for end in (after, before) if end is not None]
         for end in ends:
             self.number(end)
-        if block not in self._fences:
-            self._index(block)
+        fences = self._index(block)
         low = 0 if after is None else self.number(after)
         high = None if before is None else self.number(before)
         found = 0
-        for bit, numbers in zip(_FENCES, self._fences[block], strict=True):
+        for bit, numbers in zip(_FENCES, fences, strict=True):
             if numbers and _has_between(numbers, low, high):
                 found |= bit
         return found
 
-    def _index(self, block: Block) -> None:
-        effects = {op: found for op in block.ops() if (found := self._effects(op)) & _ANY_FENCE}
-        ops = self._in_order(effects)
-        self._fences[block] = [[self.number(op) for op in ops if effects[op] & bit] for bit in _FENCES]
+    def _index(self, block: Block) -> list[list[int]]:
+        if block not in self._fences:
+            effects = {op: self._effects(op) for op in block.ops() if not is_pure(op)}
+            ops = self._in_order(effects)
+            self._numbered.update({(block, self.number(op)): op for op in ops})
+            self._fences[block] = [[self.number(op) for op in ops if effects[op] & bit] for bit in _FENCES]
+        return self._fences[block]
 
     def _traps_between(self, op: Operation, anchor: Operation) -> int:
         """The traps and allocations on the way, which are not indexed: far away, some are assumed."""

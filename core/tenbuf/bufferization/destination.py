@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.interface import DestinationStyle
 from tenbuf.errors import RunError
-from tenbuf.ir.behaviour import Access, Effect
+from tenbuf.ir.behaviour import Access, Effect, Hazard
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.lazy import memory
@@ -25,6 +25,7 @@ class DestinationStyleOp(OpDef, DestinationStyle):
 
     operands = "inputs* outputs:ranked-tensor|ranked-memref*"
     results = "results:ranked-tensor*"
+    hazard: Hazard | None = Hazard.TRAP
     format: str | None = (
         "attr-dict (`ins` `(` $inputs^ `:` type($inputs) `)`)? "
         "`outs` `(` $outputs `:` type($outputs) `)` (`->` type($results)^)?"

@@ -10,6 +10,7 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
+from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.limits import bulk_work
@@ -93,7 +94,7 @@ def _expand(run: Run) -> None:
         values = interface.expand(op, builder.before(op)) if interface else None
         if values is not None:
             op.replace(values)
-        pending += [new for new in reversed(builder.created) if new.name in expanding]
+        pending += [new for new in reversed(with_nested(builder.created)) if new.name in expanding]
         if builder.created:
             builder.created.clear()
             run.forget_ops()

@@ -14,7 +14,7 @@ from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, O
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.errors import Diagnostic, Location
-from tenbuf.ir.builder import Builder
+from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.layouts import identity_type
 from tenbuf.ir.nodes import Operation, Value
@@ -107,9 +107,12 @@ class Run:
         if self._census is None:
             self._census = _Census(self.module.op)
             self._late.clear()
-        present = self._census.numbers.keys() | {op.kind for op in self._late}
+        late = with_nested(self._late)
+        present = self._census.numbers.keys() | {op.kind for op in late}
         kinds = {kind for kind in present if wanted(kind)}
-        found = self._census.of(kinds) + [op for op in self._late if op.kind in kinds]
+        found = self._census.of(kinds)
+        if late:
+            found = list(dict.fromkeys(found + [op for op in late if op.kind in kinds]))
         return [op for op in found if op.block is not None or op is self.module.op]
 
     @property

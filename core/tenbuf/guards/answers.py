@@ -46,6 +46,14 @@ def _alike(first: Any, second: Any) -> bool:
     return first.element is second.element and (is_unranked or _fits(first.shape, second.shape))
 
 
+def _hazard(hazard: Any, op: Operation) -> None:
+    _a(Hazard, "a Hazard")(hazard)
+    _require(
+        hazard in (Hazard.NONE, Hazard.TRAP) or op.regions or op.kind.effect_of(op) is Effect.ANY,
+        f"it gives {hazard}, which needs Effect.ANY",
+    )
+
+
 def _aliasing(alias: Any, op: Operation, index: int) -> None:
     _a(Alias | None, "an Alias or None")(alias)
     if alias is None:
@@ -117,7 +125,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "index_value": _a(int | Polynomial | None, "an Index or None"),
     "measured": _or_axis(NoneType, "a value and its axis, or None"),
     "origin": _a(Origin, "an Origin"),
-    "hazard_of": _a(Hazard, "a Hazard"),
+    "hazard_of": _hazard,
     "effect_of": _a(Effect, "an Effect"),
     "access": _a(Access, "an Access"),
     "dimension": _or_axis(int | Value | None, "a size or None"),

@@ -54,29 +54,36 @@ def inits(op: Operation) -> range:
 
 def is_removable(op: Operation) -> bool:
     """Whether nothing is lost by erasing the op once its results are unused."""
-    if op.kind.is_terminator or op.kind.effect_of(op) is Effect.ANY:
+    if op.kind.is_terminator or _has_effects(op):
         return False
-    if not op.results and (parent := op.parent) is not None and parent.kind.is_terminator:
-        return False  # It publishes a part of a parallel loop's result.
-    return not op.regions or not _holds_effects(op)
+    # An op with no result in a terminator publishes a part of a parallel loop's result.
+    return bool(op.results) or (parent := op.parent) is None or not parent.kind.is_terminator
 
 
-def _holds_effects(parent: Operation) -> bool:
-    blocks = [block for region in parent.regions for block in region.blocks]
-    for op in [op for block in blocks for op in block.ops()]:
-        if op.kind.effect_of(op) is Effect.ANY or (op.regions and _holds_effects(op)):
-            return True
-    return False
+def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
+    """A loop that may not end counts, since it may be what keeps later ops from running."""
+    effect = op.kind.effect_of(op)
+    if effect is Effect.ANY or (reads_count and effect is not Effect.NONE):
+        return True
+    hazard = op.kind.hazard_of(op) if op.regions else op.kind.hazard
+    if hazard is Hazard.EXIT or hazard is Hazard.BARRIER:
+        return True
+    for region in op.regions:
+        for block in region.blocks:
+            for inner in block.ops():
+                if _has_effects(inner, reads_count=reads_count):
+                    return True
+    return bool(op.regions) and has_cycle(op)
 
 
 def has_cycle(op: Operation) -> bool:
     """Whether the blocks of one of the op's regions form a loop."""
-    return any(len(region.blocks) > 1 and blocks_in_cycles(region.blocks) for region in op.regions)
+    return any(blocks_in_cycles(region.blocks) for region in op.regions if len(region.blocks) > 1)
 
 
 def is_pure(op: Operation) -> bool:
-    """Whether the op's results depend on its operands alone, and it does nothing else."""
-    return all(inner.kind.effect_of(inner) is Effect.NONE for inner in op.walk())
+    """Whether the op's results depend on its operands alone, and it does nothing else. It may trap."""
+    return not _has_effects(op, reads_count=True)
 
 
 def constant_of(value: Value) -> Any:

@@ -24,6 +24,17 @@ def _index_attribute(number: int) -> IntegerAttr:
     return IntegerAttr(number, INDEX)
 
 
+def with_nested(created: list[Operation]) -> list[Operation]:
+    """Each of the ops and of those in their regions, once: a clone brings ops that no builder has seen."""
+    found: dict[Operation, None] = {}
+    for op in created:
+        if op not in found:
+            found[op] = None
+            if op.regions:
+                found.update(dict.fromkeys(op.walk()))
+    return list(found)
+
+
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Builder:
     """New ops go ahead of `anchor`, or at the end of `block` if it is None, and carry `location`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from tenbuf.analysis.motion import has_opaque_regions
 from tenbuf.ir.behaviour import Effect, is_pure
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -44,7 +45,7 @@ def _block(block: Block, known: Known) -> None:
     reads: Known = {}  # since the last op that may have written
     for op in block:
         for region in op.regions:
-            _region(region, {} if op.kind.is_isolated or not op.kind.is_registered else known)
+            _region(region, {} if has_opaque_regions(op) else known)
         if is_pure(op):
             table = known
         elif op.kind.effect_of(op) is Effect.READ and not op.regions:

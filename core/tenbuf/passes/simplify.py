@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from tenbuf.analysis.motion import has_opaque_regions
 from tenbuf.context import Context
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.behaviour import is_removable
-from tenbuf.ir.builder import Builder
+from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.nodes import Block, Operation
 
 
@@ -27,7 +28,7 @@ def fold(builder: Builder, ops: list[Operation]) -> None:
         if values is not None and values is not op.results:
             op.replace(values)
         if len(created) > count:
-            pending += [new for new in reversed(created[count:]) if new.kind.has_fold]
+            pending += [new for new in reversed(with_nested(created[count:])) if new.kind.has_fold]
 
 
 def remove_dead_code(root: Operation) -> None:
@@ -69,9 +70,9 @@ def share_constants(root: Operation, candidates: Iterable[Operation] | None = No
 
 
 def _home(block: Block, root: Operation) -> Block:
-    """The outermost entry block that is known to be visible from this one."""
+    """The outermost entry block that a constant of this block may move to."""
     owner = block.parent
-    while owner is not root and owner.kind.is_registered and not owner.kind.is_isolated and owner.block:
+    while owner is not root and not has_opaque_regions(owner) and owner.block:
         block, owner = owner.block, owner.block.parent
     assert block.region is not None
     return block.region.blocks[0]

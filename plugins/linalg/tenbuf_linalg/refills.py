@@ -7,6 +7,7 @@ from tenbuf.api import (
     Builder,
     DenseAttr,
     IntegerType,
+    Motion,
     Operation,
     Relation,
     Run,
@@ -22,14 +23,14 @@ from tenbuf_linalg.build import fill
 
 
 def refill_shared_fills(run: Run) -> None:
-    builder = run.builder()
+    builder, motion = run.builder(), Motion()
     for op in run.ops(lambda kind: kind.name in ("linalg.fill", "arith.constant")):
         if not op.results or not op.result.type.is_tensor or not op.result.type.ranked:
             continue
         element = op.operands[0] if op.name == "linalg.fill" else _splat_element(op.result)
         pending = [op.result]
         while element is not None and pending:
-            pending += _share_out(run, builder, pending.pop(), element)
+            pending += _share_out(run, builder, motion, pending.pop(), element)
 
 
 def _splat_element(value: Value) -> Attribute | None:
@@ -43,7 +44,9 @@ def _refill(b: Builder, element: Value | Attribute, dest: Value) -> Value:
     return fill(b, element if isinstance(element, Value) else b.constant(element), dest)
 
 
-def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attribute) -> list[Value]:
+def _share_out(
+    run: Run, builder: Builder, motion: Motion, value: Value, element: Value | Attribute
+) -> list[Value]:
     """Give each op that would consume the value's buffer a fill of its own. Gives those made for slices."""
     parts: list[Value] = []
     is_fill = value.op is not None and value.op.name == "linalg.fill"
@@ -51,7 +54,10 @@ def _share_out(run: Run, builder: Builder, value: Value, element: Value | Attrib
         if is_fill and value.sole_user and user.block is value.block and not is_overwritten(run, user, slot):
             break
         parent = user.parent
-        b = builder.before(parent if parent is not None and parent.kind.is_terminator else user)
+        anchor = parent if parent is not None and parent.kind.is_terminator else user
+        if value.op is None or not motion.may_recompute(value.op, anchor):
+            continue
+        b = builder.before(anchor)
         if is_overwritten(run, user, slot):
             user.set_operand(slot, _blank(b, value))
         elif user.name == "tensor.extract_slice":

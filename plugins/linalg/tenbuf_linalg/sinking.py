@@ -5,14 +5,15 @@ Its inputs are there for good, so waiting costs no memory, and the result takes 
 
 from __future__ import annotations
 
-from tenbuf.api import Block, Operation, Origin, Run, Value, View, enclosing_scope, is_pure
+from tenbuf.api import Block, Motion, Operation, Origin, Run, Value, View, enclosing_scope, is_pure
 
 
 def sink_producers(run: Run) -> None:
     sources = run.ops(lambda kind: kind.name in ("linalg.fill", "arith.constant"))
     stocked = {enclosing_scope(op) for op in sources if op.results and op.result.type.is_tensor}
+    motion = Motion()
     for function in run.module.functions():
-        sinker = _Sinker(run)
+        sinker = _Sinker(run, motion)
         for block in function.regions[0].blocks:
             sinker.lasting.update(
                 each for each in block.args if each.type.is_tensor and run.is_read_only(each)
@@ -22,16 +23,21 @@ def sink_producers(run: Run) -> None:
 
 
 class _Sinker:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, motion: Motion) -> None:
         self.run = run
+        self.motion = motion
         self.lasting: set[Value] = set()  # tensors whose memory is neither ours nor ever written
         self.blank: set[Value] = set()  # empty tensors, and fills of them
 
     def block(self, block: Block) -> None:
         waiting: dict[Operation, int] = {}
+        blocked: dict[Operation | None, list[Operation]] = {}  # waiting ops, by the op that they cannot pass
         for number, op in enumerate(block):
+            if op in blocked:
+                self._release([each for each in blocked[op] if each in waiting], op, waiting)
             if op.results and op.results[0].type.is_tensor and self._can_wait(op, waiting):
                 waiting[op] = number
+                blocked.setdefault(self.motion.next_blocker(op), []).append(op)
                 continue
             if waiting:
                 self._release([op] if op.next is not None else [op, *waiting], op, waiting)
@@ -74,4 +80,4 @@ class _Sinker:
                     needed[value.op] = waiting.pop(value.op)
                     pending += value.op.walk()
         for op in sorted(needed, key=needed.__getitem__):
-            op.move_before(anchor)
+            self.motion.move_before(op, anchor)

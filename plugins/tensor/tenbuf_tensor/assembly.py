@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
-from operator import add
+from operator import add, sub
 from typing import Any
 
 from tenbuf.api import (
+    I1,
     INDEX,
     BufferizeError,
     Builder,
@@ -15,6 +16,7 @@ from tenbuf.api import (
     FlagProperty,
     FreshResult,
     Hazard,
+    IntegerAttr,
     IntegerProperty,
     IntegersProperty,
     Machine,
@@ -26,18 +28,20 @@ from tenbuf.api import (
     Value,
     Window,
     check_mixed,
-    constant_of,
     integer_of,
     is_pure,
+    is_removable,
+    is_speculatable,
     memory,
     merge_mixed,
     np,
     static_part,
 )
 from tenbuf_affine.build import apply
+from tenbuf_scf.build import branch
 
 from tenbuf_tensor import build
-from tenbuf_tensor.generators import Yield, fill, inline_body, run_body, tabulate_body, verify_body
+from tenbuf_tensor.generators import Yield, fill, inline_body, run_body, tabulate, tabulate_body, verify_body
 from tenbuf_tensor.shapes import (
     checked_result,
     hazard_of_shapes,
@@ -47,6 +51,7 @@ from tenbuf_tensor.shapes import (
 )
 
 _NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
+SIGNED_LESS, SIGNED_AT_LEAST = IntegerAttr(2), IntegerAttr(5)  # as `arith.cmpi` numbers its predicates
 
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
@@ -89,6 +94,25 @@ def _border(interior: Window, ends: Mixed, highs: Mixed, totals: Mixed) -> Itera
         later = totals[axis + 1 :]
         for start, width in ((0, lows[axis]), (ends[axis], highs[axis])):
             yield Window.at([*lows[:axis], start, *[0] * len(later)], [*sizes[:axis], width, *later])
+
+
+def _pad_in_order(b: Builder, op: Operation, dest: Value, lows: Mixed, ends: Mixed) -> Value:
+    """The padded tensor, from one row-major pass: a body with effects would notice the order of strips."""
+
+    def element_at(inner: Builder, indices: list[Value]) -> Value:
+        is_inside = inner.constant(IntegerAttr(1, I1))
+        for index, low, end in zip(indices, lows, ends, strict=True):
+            for bound, predicate in ((low, SIGNED_AT_LEAST), (end, SIGNED_LESS)):
+                holds = inner.value("arith.cmpi", index, inner.index(bound), type=I1, predicate=predicate)
+                is_inside = inner.value("arith.andi", is_inside, holds, type=I1)
+
+        def copied(arm: Builder) -> list[Value]:
+            at = [apply(arm, sub, index, low) for index, low in zip(indices, lows, strict=True)]
+            return [build.extract(arm, op.operands[0], at)]
+
+        return branch(inner, is_inside, copied, lambda arm: [inline_body(arm, op.body, indices)])[0]
+
+    return tabulate(b, dest, element_at)
 
 
 class Pad(OpDef, FreshResult):
@@ -138,6 +162,8 @@ class Pad(OpDef, FreshResult):
             for end, high, total in zip(ends, highs, type_.shape, strict=True)
         ]
         result = build.empty_of(b, type_, totals)
+        if not all(map(is_removable, op.body.ops()[:-1])):
+            return [_pad_in_order(b, op, result, lows, ends)]
         strips = [strip for strip in _border(interior, ends, highs, totals) if not is_vacant(strip, type_)]
         element = inline_body(b, op.body) if self._can_hoist(op, strips) else None
         for strip in strips:
@@ -149,16 +175,11 @@ class Pad(OpDef, FreshResult):
         return [_place(b, source, result, interior)]
 
     def _can_hoist(self, op: Operation, strips: Sequence[Window]) -> bool:
-        """A body that computes may fault, so it runs ahead only if the border surely has an element."""
+        """Whether the body may run once for all. One that can trap needs a border that is not empty."""
         if not _is_uniform(op):
             return False
-        is_constant = all(
-            inner.results and constant_of(inner.result) is not None for inner in op.body.ops()[:-1]
-        )
-        return is_constant or any(None not in static_part(strip.sizes) for strip in strips)
-
-    def hazard_of(self, op: Operation) -> Hazard:
-        return hazard_of_shapes(op)
+        is_harmless = all(map(is_speculatable, op.body))
+        return is_harmless or any(None not in static_part(strip.sizes) for strip in strips)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         source, (lows, highs) = args[0], _margins(op, args)

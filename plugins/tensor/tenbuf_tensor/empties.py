@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Builder, Geometry, Operation, Origin, Run, Value, is_overwritten, is_removable
+from tenbuf.api import Builder, Geometry, Motion, Operation, Origin, Run, Value, is_overwritten
 
 from tenbuf_tensor import build
 
@@ -24,27 +24,31 @@ def resolve_sizes(run: Run) -> None:
 
 def untie_empties(run: Run) -> None:
     """Give each use an empty tensor of its own, unless the op overwrites it and so may go anywhere."""
-    builder = run.builder()
+    builder, motion = run.builder(), Motion()
     makers = run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
         interface = run.interface(empty)
         if interface is None or len(empty.results) != 1 or not empty.result.type.is_tensor:
             continue
-        if interface.origin(empty, 0) is not Origin.UNDEFINED or not is_removable(empty):
+        if interface.origin(empty, 0) is not Origin.UNDEFINED:
             continue
         types = [value.type for value in empty.operands]
         if any(type_.is_tensor for type_ in types):
             continue
         is_plain = not empty.attrs and interface.buffer_type(empty, 0, types) is None
         for user, slot in empty.result.uses():
-            if user.name == "tensor.extract_slice" and is_plain:
-                pending.append(_replace_by_empty(builder.before(user), user))
-            elif (empty.result.sole_user and user.block is empty.block) or is_overwritten(run, user, slot):
+            is_slice = user.name == "tensor.extract_slice" and is_plain
+            is_own = empty.result.sole_user and user.block is empty.block
+            if not is_slice and (is_own or is_overwritten(run, user, slot)):
                 continue
+            parent = user.parent
+            anchor = parent if parent is not None and parent.kind.is_terminator else user
+            if not motion.may_recompute(empty, anchor):
+                continue
+            if is_slice:
+                pending.append(_replace_by_empty(builder.before(user), user))
             else:
-                parent = user.parent
-                anchor = parent if parent is not None and parent.kind.is_terminator else user
                 user.set_operand(slot, builder.before(anchor).insert(empty.clone()).result)
 
 

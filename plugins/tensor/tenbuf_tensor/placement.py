@@ -1,7 +1,12 @@
 """Computes each value where it ends up: in the window that it is inserted into, or in a loop's own buffer.
 
 This only renames destinations whose contents do not matter, so no value can change. Where the window turns
-out to be still in use, the analysis falls back to a new buffer.
+out to be still in use, the analysis falls back to a new buffer. The window is written sooner than before, so
+`Motion` has a say:
+
+    %v = linalg.negf ins(%a) outs(%empty)       // moves below the assertion, to write the window there
+    cf.assert %fits
+    %r = tensor.insert_slice %v into %t[%at]
 """
 
 from __future__ import annotations
@@ -30,6 +35,7 @@ from tenbuf.api import (
 from tenbuf_tensor import build
 from tenbuf_tensor.build import SettledInserts
 from tenbuf_tensor.markers import Claim, Scratch
+from tenbuf_tensor.named_memory import NamedMemory
 from tenbuf_tensor.updates import updated_window
 
 MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
@@ -42,6 +48,7 @@ class Target(NamedTuple):
     """`window` of `tensor`, as a tensor of `shape`, and then reshaped."""
 
     tensor: Value
+    due: Operation  # where the program as it stands writes there
     window: Window | None = None
     shape: tuple[int | None, ...] = ()
     reshapes: tuple[Reshape, ...] = ()
@@ -77,7 +84,9 @@ class _Placer:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.builder = run.builder()
-        self.order = Motion()
+        self.motion = Motion()
+        self.named = NamedMemory(run)
+        self.geometry = Geometry(run)
         self.aimed: set[Value] = set()
         self.takers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
         self.updated_slots: dict[Value, int | None] = {}
@@ -87,7 +96,9 @@ class _Placer:
     def aim_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
         value, user = op.operands[source], op if op.results else op.parent
         slot = _written(interface, op)
-        target = Target(op.operands[slot], interface.window(op, slot), value.type.shape, insert=op)
+        target = Target(
+            op.operands[slot], user or op, interface.window(op, slot), value.type.shape, insert=op
+        )
         if user is None or value.block is not user.block:
             self._miss(target, "it is defined outside the block that inserts it", value)
         elif not self._is_only_read_besides(value, op):
@@ -117,7 +128,7 @@ class _Placer:
             if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
                 continue
             if body.terminator not in carried.users and self._is_only_read_besides(value, body.terminator):
-                self._aim(value, Target(carried, is_carried=True))
+                self._aim(value, Target(carried, body.terminator, is_carried=True))
 
     def _is_only_read_besides(self, value: Value, consumer: Operation) -> bool:
         if len(value.users) <= 1:
@@ -172,7 +183,7 @@ class _Placer:
             return False
         if not _is_target(value, target._replace(tensor=claim.operands[0])) or target.window is None:
             return False
-        if view.block is claim.block and self.order.make_visible(claim.results, view, self._is_cheap):
+        if view.block is claim.block and self.motion.make_visible(claim.results, view, self._is_cheap):
             view.set_operand(0, claim.result)
         return True
 
@@ -246,11 +257,14 @@ class _Placer:
         tensor = self._handle(target.tensor, op)
         if _is_target(old, target._replace(tensor=tensor)):
             return True
-        needed = [tensor, *(target.window.values() if target.window else ())]
-        if not (target.may_allocate_early or self.order.is_visible(tensor, op)):
+        if not (target.may_allocate_early or self.motion.is_visible(tensor, op)):
             return False
-        if not self.order.make_visible(needed, op, self._is_cheap):
-            self._miss(target, "it is computed before its window exists", op.results[0])
+        why = self._bring_window(op, tensor, target)
+        if why and self._sink(op, target):
+            tensor = self._handle(target.tensor, op)
+            why = self._bring_window(op, tensor, target)
+        if why:
+            self._miss(target, why, op.results[0])
             return False
         b = self.builder.before(op)
         if target.window is not None:
@@ -260,12 +274,59 @@ class _Placer:
         for reshape in target.reshapes:
             tensor = reshape(b, tensor)
         op.set_operand(slot, build.cast(b, tensor, old.type))
+        self.named.extend(target.tensor, op.operands[slot])
+        return True
+
+    def _bring_window(self, op: Operation, tensor: Value, target: Target) -> str | None:
+        """Why `op` cannot write the target; or None, once all that names the target stands ahead of it."""
+        if not self._has_free_way(op, target) and not self.motion.may_write_early(
+            target.due, op, can_trap=not self._fits(target), is_visible=self.named.holds(target.tensor)
+        ):
+            return "an op on the way to its window may guard that window, or see it"
+        needed = [tensor, *(target.window.values() if target.window else ())]
+        is_there = self.motion.make_visible(needed, op, self._is_cheap)
+        return None if is_there else "it is computed before its window exists"
+
+    def _has_free_way(self, op: Operation, target: Target) -> bool:
+        return self.motion.may_write_early(target.due, op, can_trap=True, is_visible=True)
+
+    def _fits(self, target: Target) -> bool:
+        """Whether the value surely lies within the target's tensor, whatever an assertion may check."""
+        if target.window is None:
+            return bool(target.tensor.type.is_static)
+        geometry = self.geometry
+        for limit, *parts in zip(geometry.shape(target.tensor), *target.window, strict=True):
+            offset, size, stride = [geometry.form(part) for part in parts]
+            if not (isinstance(stride, int) and stride > 0 and geometry.at_most(0, offset)):
+                return False
+            if not geometry.at_most(offset + (size - 1) * stride + 1, limit):
+                return False
+        return True
+
+    def _sink(self, op: Operation, target: Target) -> bool:
+        """Whether `op` has moved down, past the effects that kept it from the target."""
+        if op.block is not target.due.block or self._has_free_way(op, target):
+            return False
+        size = op.results[0].type.element_count if op.results[0].type.is_tensor else None
+        return self.motion.sink(op, target.due, lambda each: self._can_wait(each, size))
+
+    def _can_wait(self, op: Operation, size: int | None) -> bool:
+        """Whether the op's inputs do not change meanwhile, and keep no more than `size` elements alive."""
+        for inner in op.walk():
+            for value in inner.operands:
+                if not value.type.is_tensor or self._is_undefined(value) or value.block.parent.is_within(op):
+                    continue
+                if self.named.holds(value) or not self._is_only_read_besides(value, inner):
+                    return False
+                is_temporary = value.op is not None and not self.run.is_read_only(value)
+                if is_temporary and size is not None and (value.type.element_count or 0) > size:
+                    return False
         return True
 
     def _handle(self, tensor: Value, op: Operation) -> Value:
         """The latest version of `tensor` that `op` can see; inserts keep it in one buffer."""
         for _ in range(MAX_LINKS):
-            if self.order.is_visible(tensor, op) or (earlier := self._before_insert(tensor)) is None:
+            if self.motion.is_visible(tensor, op) or (earlier := self._before_insert(tensor)) is None:
                 return tensor
             tensor = earlier
         passed = []
@@ -284,6 +345,7 @@ class _Placer:
         return None if slot is None or tensor.op is None else tensor.op.operands[slot]
 
     def _is_cheap(self, op: Operation) -> bool:
+        """Whether running the op sooner costs little."""
         if op.regions or op.kind.effect_of(op) is not Effect.NONE:
             return op.name == "bufferization.alloc_tensor" and not op.span("copy")
         interface = self.run.interface(op)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from tenbuf.api import (
+    Access,
     Block,
     Cause,
     Diagnostic,
-    Effect,
     Geometry,
     Motion,
     Operation,
@@ -16,18 +16,18 @@ from tenbuf.api import (
     Window,
     inits,
     is_overwritten,
-    is_removable,
+    is_pure,
     whole,
 )
 
 from tenbuf_tensor.updates import updated_window
 
-MAX_DISTANCE = 64  # ops that a read is moved past
+MANY_USERS = 64  # past which a tensor's users are not searched for a writer
 
 
 def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
-    order = Motion()
+    motion = Motion()
     first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
@@ -39,16 +39,18 @@ def hoist_reads(run: Run) -> None:
                 continue
             if tensor not in first_writes:
                 writes = [op for op, slot in tensor.uses() if _may_write(run, op, slot)]
-                first_writes[tensor] = {op.block: op for op in sorted(writes, key=order.number, reverse=True)}
+                first_writes[tensor] = {
+                    op.block: op for op in sorted(writes, key=motion.number, reverse=True)
+                }
             if write := first_writes[tensor].get(read.block):
-                is_late = order.precedes(write, read) and _is_clear_between(write, read)
-                if is_late and order.make_visible(read.operands, write, _is_scalar_arithmetic):
-                    order.move_before(read, write)
+                is_late = motion.precedes(write, read) and motion.may_move(read, write, Access.READ)
+                if is_late and motion.make_visible(read.operands, write, _is_scalar_arithmetic):
+                    motion.move_before(read, write)
 
 
 def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool:
     """A quick first look: users are listed as they were made, which is mostly in program order."""
-    if len(tensor.users) > MAX_DISTANCE:
+    if len(tensor.users) > MANY_USERS:
         return True
     for user in tensor.users:
         if user is read:
@@ -61,7 +63,7 @@ def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool
 def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
     """A view counts too: one that is there before the write can be copied instead of all that is written."""
     interface = run.interface(op)
-    if interface is None or not op.results or op.kind.effect_of(op) is not Effect.NONE:
+    if interface is None or not op.results or not is_pure(op):
         return False
     if alias := interface.aliasing(op, slot):
         return alias.relation in (Relation.SLICE, Relation.MAYBE)
@@ -74,19 +76,11 @@ def _may_write(run: Run, op: Operation, slot: int) -> bool:
     return bool(writes or op.kind.flow or op.kind.is_call)
 
 
-def _is_clear_between(first: Operation, last: Operation) -> bool:
-    """An assertion in between may be what keeps the read in bounds."""
-    op: Operation | None = first
-    for _ in range(MAX_DISTANCE):
-        if op is None or op is last or not is_removable(op):
-            break
-        op = op.next
-    return op is last
-
-
 def _is_scalar_arithmetic(op: Operation) -> bool:
-    is_pure = not op.regions and op.kind.effect_of(op) is Effect.NONE
-    return is_pure and not any(value.type.is_tensor for value in op.operands + op.results)
+    values = op.operands + op.results
+    return not (
+        op.regions or op.kind.is_call or any(each.type.is_tensor or each.type.is_memref for each in values)
+    )
 
 
 def read_tiles_from_carried(run: Run) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenbuf.api import Builder, Index, Operation, Value, Window, add_carried, drop_carried, inits
+from tenbuf_tensor import build as tensor
 
 from tenbuf_linalg.hoisting.borders import require_idle_border
 from tenbuf_linalg.hoisting.guards import Guard, guarded, guarded_tile
@@ -124,14 +125,14 @@ class Accumulation:
             return entering[self.pad.result]
 
         def put_back(inner: Builder) -> Value:
+            leaving[self.updated] = tensor.cast(inner, outermost.results[-1], self.updated.type)
             self.after.copy(inner, leaving)
             for op in (self.trim, *reversed(self.write_back)):
                 inner.insert(op.clone(leaving))
             return leaving[self.yielded]
 
         runs = self.guard.condition(b.before(outermost))
-        padded = self._carry(guarded_tile(b, runs, self.pad.result.type, pad))
-        leaving[self.updated] = outermost.results[-1]
+        padded = self._carry(b, guarded_tile(b, runs, self.pad.result.type, pad))
         final = guarded(b.after(outermost), runs, put_back, self.init)
         outermost.results[_slot(self.arguments[0])].replace_uses(final)
         for argument in self.arguments:
@@ -143,16 +144,16 @@ class Accumulation:
             self.trim.erase()
         return Hoisted(padded, copy_of(self.pad, entering))
 
-    def _carry(self, padded: Value) -> Value:
+    def _carry(self, b: Builder, padded: Value) -> Value:
         """Thread the padded tile through the loops, and give it as the innermost one sees it."""
         for loop in self.loops.ops:
             padded = add_carried(loop, padded, padded)
-        following = self.updated
+        following = tensor.cast(b.before(self.loops.ops[-1].body.terminator), self.updated, padded.type)
         for loop in reversed(self.loops.ops):
             end = loop.body.terminator
             end.set_operand(len(end.operands) - 1, following)
             following = loop.results[-1]
-        return padded
+        return tensor.cast(b.before(self.pad), padded, self.pad.result.type)
 
 
 def _slot(argument: Value) -> int:

@@ -6,16 +6,13 @@ depend on the border. The proof holds if nothing outside a frame is ever looked 
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, Context, Dim, Index, Operation, Value, Window, inits
+from tenbuf.api import AffineMap, Context, Dim, Index, Operation, Value, Window, inits, is_speculatable
 
 from tenbuf_linalg.hoisting.loops import Loops
 from tenbuf_linalg.hoisting.pads import margins
 from tenbuf_linalg.structured import Structured
 
 Frame = dict[int, tuple[Index, Index]]  # by axis: offset and size
-_DIVISIONS = {
-    f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordivsi")
-} | {"math.ipowi"}
 
 
 def require_idle_border(loops: Loops, interior: tuple[Index, ...]) -> None:
@@ -41,7 +38,7 @@ def _reached(loops: Loops, op: Operation, slot: int, frame: Frame) -> dict[Value
     if op.name == "tensor.extract_slice":
         return {} if _stays_within(loops, Window.of(op), frame) else None
     if isinstance(op.kind, Structured):
-        is_harmless = op.results and _cannot_fault(op, loops.facts.run.context)
+        is_harmless = op.results and _has_speculatable_body(op, loops.facts.run.context)
         return _through_maps(op, op.kind.nest(op).maps, slot, frame) if is_harmless else None
     holder = op.parent if op.kind.is_terminator else op
     if holder is None or holder is loops.ops[-1]:
@@ -79,11 +76,7 @@ def _through_maps(
     return reached
 
 
-def _cannot_fault(op: Operation, context: Context) -> bool:
+def _has_speculatable_body(op: Operation, context: Context) -> bool:
     """The body will meet other numbers on the border than it did, zero among them."""
     (region,) = op.regions or op.kind.implied_regions(op, context)
-    return all(
-        inner.name in ("linalg.index", "linalg.yield")
-        or (inner.name.startswith(("arith.", "math.")) and inner.name not in _DIVISIONS)
-        for inner in region.blocks[0]
-    )
+    return all(map(is_speculatable, region.blocks[0]))

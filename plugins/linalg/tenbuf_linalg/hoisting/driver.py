@@ -61,6 +61,8 @@ def _farthest(facts: Facts, pad: Operation, limit: int | None) -> Packing | Accu
     for count in range(depth if limit is None else min(depth, limit), 0, -1):
         with suppress(CannotHoist):
             plan = _plan(facts, pad, count)
+            if limit is None and isinstance(plan, Packing) and plan.may_go_unused:
+                continue
             # Leaving a loop pays if its iterations would all have done the same.
             outermost = plan.loops.ops[0].body
             if limit is not None or any(

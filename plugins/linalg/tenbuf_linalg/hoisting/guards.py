@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from tenbuf.api import I1, INDEX, Builder, Induction, IntegerAttr, TensorType, Value, Window
+from tenbuf.api import I1, INDEX, Builder, Induction, IntegerAttr, Mixed, TensorType, Value, Window
 from tenbuf_scf.build import branch, loop
 from tenbuf_tensor import build as tensor
 
@@ -44,15 +44,16 @@ def guarded(b: Builder, runs: Value | None, compute: Callable[[Builder], Value],
 def guarded_tile(
     b: Builder, runs: Value | None, type: TensorType, compute: Callable[[Builder], Value]
 ) -> Value:
-    """If the loops do not run, a tile that nothing will read."""
+    """The tile, or one with no element if the loops do not run. So cast it to `type` only within them."""
     if runs is None:
         return compute(b)
-    unread = tensor.empty_of(b, type, [0] * type.rank)
     if not type.is_static:
-        return guarded(b, runs, compute, unread)
-    window = Window.at([0] * type.rank, tensor.sizes(b, unread))
+        return guarded(b, runs, compute, tensor.empty_of(b, type, [0] * type.rank))
+    sizes = [size or 0 for size in type.shape]
+    room = tensor.empty(b, emptied_unless(b, runs, sizes), type.element, type.encoding)
+    window = Window.at([0] * type.rank, sizes)
     return guarded_fill(
-        b, runs, unread, lambda inner, dest: tensor.insert_slice(inner, compute(inner), dest, window)
+        b, runs, room, lambda inner, dest: tensor.insert_slice(inner, compute(inner), dest, window)
     )
 
 
@@ -65,6 +66,13 @@ def guarded_fill(
     return loop(
         b, 0, zero_unless(b, runs, 1), 1, [dest], lambda inner, _, carried: [fill(inner, carried[0])]
     )[0]
+
+
+def emptied_unless(b: Builder, runs: Value, sizes: Mixed) -> Mixed:
+    """Sizes that come to no element, and so take no memory, if the loops do not run."""
+    if all(isinstance(size, int) for size in sizes):
+        return [*(zero_unless(b, runs, size) for size in sizes[:1]), *sizes[1:]]
+    return [size if isinstance(size, int) else zero_unless(b, runs, size) for size in sizes]
 
 
 def zero_unless(b: Builder, runs: Value, number: int | Value) -> Value:

@@ -5,25 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from tenbuf.api import (
-    AffineExpr,
-    Binary,
     BufferizeError,
     Builder,
-    Constant,
-    Effect,
     Geometry,
     Induction,
+    Motion,
     Operation,
     Run,
     Value,
     inits,
     is_pure,
+    is_speculatable,
 )
-
-_TOTAL_OPS = {
-    f"arith.{name}" for name in ("addi", "subi", "muli", "minsi", "maxsi", "minui", "maxui", "index_cast")
-}
-_MAP_OPS = {"affine.apply", "affine.min", "affine.max"}
 
 
 class CannotHoist(BufferizeError):
@@ -35,13 +28,7 @@ class Facts(Geometry):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._exits: dict[Operation, Operation | None] = {}
-
-    def exit_from(self, loop: Operation) -> Operation | None:
-        """An op in the loop that may end the program, as an assertion or a call may."""
-        if loop not in self._exits:
-            self._exits[loop] = next(filter(_may_exit, loop.walk()), None)
-        return self._exits[loop]
+        self.motion = Motion()
 
     def surely_runs(self, induction: Induction) -> bool:
         return self.at_most(self.form(induction.lower) + 1, self.form(induction.upper))
@@ -69,7 +56,8 @@ class Loops:
         self.inductions = {each.variable: each for loop in self.ops for each in loop.kind.inductions(loop)}
         if any(facts.trips(each) == 0 for each in self.inductions.values()):
             raise self.refusal("a loop around it never runs")
-        if (exit_ := facts.exit_from(self.ops[0])) is not None:
+        if not facts.motion.will_return(self.ops[0]):
+            exit_ = next(op for op in reversed(self.ops[0].walk()) if not facts.motion.will_return(op))
             raise self.refusal(f"'{exit_.name}' may end the program before the pad is reached")
 
     def refusal(self, reason: str) -> CannotHoist:
@@ -134,29 +122,8 @@ def ahead_of_loops(loops: Loops, wanted: Sequence[object]) -> Recipe | None:
         recipe = Recipe(loops, wanted)
     except CannotHoist:
         return None
-    return recipe if not recipe.variables and all(map(_cannot_fault, recipe.ops)) else None
+    return recipe if not recipe.variables and all(map(is_speculatable, recipe.ops)) else None
 
 
 def mapped(mapping: dict[Value, Value], *items: int | Value) -> list[int | Value]:
     return [item if isinstance(item, int) else mapping.get(item, item) for item in items]
-
-
-def _cannot_fault(op: Operation) -> bool:
-    if op.name in _MAP_OPS:
-        return all(map(_is_total, op.attrs["map"].results))
-    return op.name in _TOTAL_OPS or op.kind.constant_value(op) is not None or op.kind.measured(op) is not None
-
-
-def _is_total(expr: AffineExpr) -> bool:
-    if not isinstance(expr, Binary):
-        return True
-    if expr.operator in ("+", "*"):
-        return _is_total(expr.lhs) and _is_total(expr.rhs)
-    return _is_total(expr.lhs) and isinstance(expr.rhs, Constant) and expr.rhs.value > 0
-
-
-def _may_exit(op: Operation) -> bool:
-    if op.kind.effect_of(op) is not Effect.ANY:
-        return False
-    is_access = any(value.type.is_memref or value.type.is_tensor for value in op.operands)
-    return op.kind.is_call or not op.kind.is_registered or not is_access

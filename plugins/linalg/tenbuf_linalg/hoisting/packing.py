@@ -24,7 +24,7 @@ from tenbuf_affine.build import apply
 from tenbuf_scf.build import loop as build_loop
 from tenbuf_tensor import build as tensor
 
-from tenbuf_linalg.hoisting.guards import Guard, guarded_fill, guarded_tile, zero_unless
+from tenbuf_linalg.hoisting.guards import Guard, emptied_unless, guarded_fill, guarded_tile
 from tenbuf_linalg.hoisting.loops import Loops, Recipe, ahead_of_loops, mapped
 from tenbuf_linalg.hoisting.pads import Hoisted, copy_of, margins, padded_sizes, total
 
@@ -57,6 +57,7 @@ class Packing:
         self.guard = Guard(loops, self.shared)
         if self.packed and self.pad.result.type.encoding is not None:
             raise loops.refusal("its encoding may not suit a tensor of higher rank")
+        self.may_go_unused = False  # room is set aside for a loop that perhaps never runs
         self._size_recipe = Recipe(loops, ())
         self._room = [*map(self._count, self.packed), *map(self._size, self.order if self.packed else ())]
 
@@ -69,6 +70,7 @@ class Packing:
         lower, upper, step = map(self.facts.form, induction[1:])
         if not isinstance(step, int) or step <= 0:
             raise self.loops.refusal("the step of a loop cannot be told ahead of the loops")
+        self.may_go_unused |= not self.facts.surely_runs(induction)
         return -(-self._bound(upper - lower, "the trip count of a loop") // step)
 
     def _size(self, axis: int) -> int | _Sum:
@@ -109,6 +111,7 @@ class Packing:
             )
         else:
             tile = guarded_tile(b, runs, tile_type, lambda inner: self._only_tile(inner, mapping))
+            tile = tensor.cast(b.before(self.pad), tile, tile_type)
         back = sorted(range(len(self.order)), key=self.order.__getitem__)
         return Hoisted(_transposed(b.before(self.pad), tile, back), copy_of(self.pad, mapping))
 
@@ -119,9 +122,9 @@ class Packing:
     def _pack(self, b: Builder, runs: Value | None, mapping: dict[Value, Value]) -> Value:
         early: dict[Value, Value] = {}
         self._size_recipe.copy(b, early)
-        sizes = [self._build_room(b, room, early) for room in self._room]
+        sizes: Mixed = [self._build_room(b, room, early) for room in self._room]
         if runs is not None:
-            sizes = [size if isinstance(size, int) else zero_unless(b, runs, size) for size in sizes]
+            sizes = emptied_unless(b, runs, sizes)
         tiles = tensor.empty(b, sizes, self.pad.result.type.element)
         # Each op stays within the same loops, so that it runs only for values that it ran for before.
         steps: list[Induction | Operation] = []
