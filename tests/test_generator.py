@@ -6,15 +6,20 @@ import numpy as np
 import pytest
 import tenbuf
 from hypothesis import Phase, find, given, settings
-from support.checking import parse
+from support.checking import assert_close, parse
 from support.mlir import mlir_opt, needs_mlir
 from support.native import COPY_BEFORE_WRITE, reference_native, run_native
-from support.programs import BEYOND_MLIR_OPT, MOVES, program_from_seed, programs
+from support.programs import BEYOND_MLIR_OPT, MOVES, Kind, program_from_seed, programs
 
 
 @pytest.fixture(scope="module")
 def batch():
     return [program_from_seed(seed) for seed in range(400)]
+
+
+@pytest.fixture(scope="module")
+def mixed_batch():
+    return [program_from_seed(seed, kinds=set(Kind)) for seed in range(400)]
 
 
 def assert_all_verify(programs):
@@ -23,8 +28,8 @@ def assert_all_verify(programs):
 
 
 @needs_mlir
-def test_seeded_programs_verify(batch):
-    assert_all_verify(batch)
+def test_seeded_programs_verify(batch, mixed_batch):
+    assert_all_verify(batch + mixed_batch)
 
 
 @needs_mlir
@@ -32,7 +37,7 @@ def test_drawn_programs_verify():
     drawn = []
 
     @settings(max_examples=40)
-    @given(programs())
+    @given(programs() | programs(kinds=set(Kind)))
     def collect(program):
         drawn.append(program)
 
@@ -40,8 +45,28 @@ def test_drawn_programs_verify():
     assert_all_verify(drawn)
 
 
-def test_every_move_occurs(batch):
-    assert {name for program in batch for name in program.moves} == {move.name for move in MOVES}
+def test_every_move_occurs(batch, mixed_batch):
+    pure = {name for program in batch for name in program.moves}
+    assert pure == {move.name for move in MOVES if not move.kind}
+    mixed = {name for program in mixed_batch for name in program.moves}
+    assert mixed - pure == {move.name for move in MOVES if move.kind}
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_a_kind_can_be_had_alone(kind):
+    kinds = {move.name: move.kind for move in MOVES}
+    for seed in range(10):
+        assert {kinds[name] for name in program_from_seed(seed, kinds={kind}).moves} - {None} == {kind}
+
+
+def test_mixed_programs_use_memory_soundly_and_trap_only_at_assertions(mixed_batch):
+    traps = []
+    for program in mixed_batch[:200]:
+        try:
+            tenbuf.execute(parse(program.text), "entry", *program.inputs)
+        except tenbuf.Trap as trap:
+            traps.append(trap.message)
+    assert 0 < len(traps) < 20 and all(message.startswith("assertion failed") for message in traps)
 
 
 def test_some_programs_have_their_temporaries_pooled(batch):
@@ -84,3 +109,14 @@ def test_programs_stay_in_bounds_and_ignore_fresh_memory(seed):
         run_native(guarded, "entry", *program.inputs, poison=1).results,
         reference_native(program.text, "entry", *program.inputs, poison=2).results,
     )
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", range(3))
+def test_offsets_wrap_in_native_code_as_in_the_interpreter(seed):
+    program = program_from_seed(seed, without=BEYOND_MLIR_OPT, kinds={Kind.WRAPPING})
+    native = reference_native(program.text, "entry", *program.inputs).results
+    for actual, expected in zip(
+        native, tenbuf.run(parse(program.text), "entry", *program.inputs), strict=True
+    ):
+        assert_close(actual, expected)

@@ -1,6 +1,7 @@
 """Random programs keep their values, use memory soundly, and print as MLIR.
 
-`TENBUF_PROGRAMS=10000 pytest -n 2 tests/test_properties.py` is the long mode.
+`TENBUF_PROGRAMS=10000 pytest -n 2 tests/test_properties.py` is the long mode. With `TENBUF_KINDS=2,3`, the
+programs that are not pure have moves of only these kinds; see `support.programs.Kind`.
 """
 
 import os
@@ -10,12 +11,15 @@ import tenbuf
 from hypothesis import HealthCheck, given, settings
 from support.checking import assert_close, check_in_interpreter, parse
 from support.mlir import mlir_opt, needs_mlir
-from support.native import run_native
-from support.programs import program_from_seed, programs
+from support.native import NativeError, run_native
+from support.programs import NOT_NATIVE, Kind, program_from_seed, programs
+from support.programs.moves.nesting import ROUNDS
 
 BATCH = 50
 SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
 BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
+KINDS = {Kind(int(each)) for each in os.environ.get("TENBUF_KINDS", "").split(",") if each} or set(Kind)
+DESCRIPTOR_BYTES = 40  # of a memref of rank 1
 UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing reads
 OPTIONS = [
     {"donate": True},
@@ -31,10 +35,19 @@ PIPELINES = [
 ]
 
 
-def check_seed(seed, **options):
-    program = program_from_seed(seed)
+def check_program(program, **options):
+    may_trap = None if "cf.assert" in program.text else False
+    agreement = check_in_interpreter(
+        program.text, *program.inputs, function="entry", traps=may_trap, **options
+    )
+    if "unranked_copy_in_loop" in program.moves:
+        assert agreement.after.stack_peak - agreement.before.stack_peak < ROUNDS * DESCRIPTOR_BYTES
+
+
+def check_seed(seed, kinds=frozenset(), **options):
+    program = program_from_seed(seed, kinds=kinds)
     try:
-        check_in_interpreter(program.text, *program.inputs, function="entry", **options)
+        check_program(program, **options)
     except Exception as error:
         error.add_note(f"seed {seed}, options {options}:\n{program.text}")
         raise
@@ -46,6 +59,13 @@ def test_values_and_memory(seeds):
         check_seed(seed)
         if seed % 3 == 0:
             check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+def test_programs_with_memory_of_their_own(seeds):
+    for seed in seeds:
+        for options in ({}, {"arena": True}, {"donate": True}):
+            check_seed(seed, KINDS, **options)
 
 
 @pytest.mark.parametrize("seeds", [*BATCHES[::3], UNUSED_RESULTS], ids=str)
@@ -62,10 +82,10 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
         check_seed(seed)
 
 
-@given(programs())
+@given(programs() | programs(kinds=KINDS))
 @settings(max_examples=len(SEEDS) // 25, suppress_health_check=list(HealthCheck))
 def test_values_and_memory_with_shrinking(program):
-    check_in_interpreter(program.text, *program.inputs, function="entry")
+    check_program(program)
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
@@ -89,8 +109,9 @@ def test_printing_reaches_a_fixed_point_in_both_forms(seeds):
 
 @needs_mlir
 @pytest.mark.parametrize("seeds", BATCHES[::5], ids=str)
-def test_mlir_opt_verifies_the_output(seeds):
-    outputs = [str(tenbuf.bufferize(parse(program_from_seed(seed).text))) for seed in seeds]
+@pytest.mark.parametrize("kinds", [set(), KINDS], ids=["pure", "mixed"])
+def test_mlir_opt_verifies_the_output(seeds, kinds):
+    outputs = [str(tenbuf.bufferize(parse(program_from_seed(seed, kinds=kinds).text))) for seed in seeds]
     printed = mlir_opt("\n// -----\n".join(outputs), "--split-input-file")
     assert printed.count("func.func @entry") == len(seeds)
 
@@ -108,3 +129,24 @@ def test_native_code_agrees_with_the_interpreter(seed):
         assert_close(actual, expected)
     counted = tenbuf.execute(bufferized, "entry", *program.inputs)
     assert (native.allocated, native.peak, native.leaked) == (counted.allocated, counted.peak, 0)
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", SEEDS[::20])
+def test_native_code_agrees_on_programs_with_memory_of_their_own(seed):
+    program = program_from_seed(seed, without=NOT_NATIVE, kinds=KINDS)
+    original = parse(program.text)
+    options = [{}, {"arena": True}, {"donate": True}][seed // 20 % 3]
+    bufferized = str(tenbuf.bufferize(original, **options))
+    try:
+        expected = tenbuf.execute(original, "entry", *program.inputs)
+    except tenbuf.Trap:
+        with pytest.raises(NativeError, match="SIGABRT"):
+            run_native(bufferized, "entry", *program.inputs)
+        return
+    native = run_native(bufferized, "entry", *program.inputs)
+    for actual, result in zip(native.results, expected.results, strict=True):
+        assert_close(actual, result)
+    for at in program.memrefs:
+        assert_close(native.arguments_after[at], expected.arguments[at])
+    assert not native.leaked

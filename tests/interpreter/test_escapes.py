@@ -169,3 +169,13 @@ def test_a_third_party_may_give_these_ops_its_own_meaning():
 
     text = TEMPLATE.format(POINTER.format(0) + PEEK + FREE)
     assert tenbuf.run(text, context=tenbuf.Context([Plugin()])) == (0,)
+
+
+@pytest.mark.parametrize(("flags", "seen"), [("restrict writable", 2), ("restrict", 1)])
+def test_what_is_materialized_in_a_writable_tensor_reaches_its_memref(flags, seen):
+    body = f"""%t = bufferization.to_tensor %m {flags} : !m to tensor<4xi32>
+      %s = tensor.splat %two : tensor<4xi32>
+      %u = bufferization.materialize_in_destination %s in %t : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>
+      %r = memref.load %m[%c0] : !m
+    """
+    assert result(body + FREE) == seen

@@ -14,12 +14,12 @@ def parse(text: str, filename: str = "<input>") -> tenbuf.Module:
 
 
 def check_in_interpreter(
-    text: str, *arrays, function: str | None = None, traps: bool = False, **options
+    text: str, *arrays, function: str | None = None, traps: bool | None = False, **options
 ) -> tenbuf.Agreement:
     """Bufferize, print and read back; then demand equal values, sound memory and the calling convention.
 
     The inputs are random unless given. The result's `after` has the bytes `allocated`, `peak` and `copied`.
-    `traps` says whether both programs must trap.
+    `traps` says whether both programs must trap; with None they may.
     """
     original = parse(text)
     printed = str(tenbuf.bufferize(original, **options))
@@ -29,7 +29,7 @@ def check_in_interpreter(
     except tenbuf.TenbufError as error:
         error.add_note(printed)
         raise
-    if agreement.before.trap and not traps:
+    if agreement.before.trap and traps is False:
         raise agreement.before.trap
     assert agreement.before.trap or not traps, "neither program traps"
     return agreement

@@ -1,5 +1,6 @@
 // A counting, checking heap for programs lowered by MLIR.
 // Fresh and freed memory is poisoned, and no address is ever handed out twice.
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,8 +8,9 @@
 enum { GUARD = 256, LIVE = 0x11fe11fe, DEAD = 0xdeadbeef, GUARD_BYTE = 0xa5 };
 typedef struct Block { struct Block *next; int64_t size, state; } Block;
 
-int64_t allocated, live, peak, copied, bad_frees, poison;
-static Block *blocks;
+_Atomic int64_t allocated, live, peak, copied, bad_frees, poison;
+static Block *_Atomic blocks;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // Tasks allocate too.
 
 static unsigned char *payload(Block *b) { return (unsigned char *)(b + 1) + GUARD; }
 
@@ -16,12 +18,14 @@ void *_mlir_memref_to_llvm_aligned_alloc(int64_t alignment, int64_t size) {
   unsigned char *raw = malloc(sizeof(Block) + 2 * GUARD + size + alignment);
   uintptr_t start = ((uintptr_t)raw + sizeof(Block) + GUARD + alignment - 1) / alignment * alignment;
   Block *b = (Block *)(start - GUARD) - 1;
+  pthread_mutex_lock(&lock);
   *b = (Block){blocks, size, LIVE};
   blocks = b;
   memset(payload(b) - GUARD, GUARD_BYTE, size + 2 * GUARD);
   memset(payload(b), poison, size);
   allocated += size, live += size;
   if (live > peak) peak = live;
+  pthread_mutex_unlock(&lock);
   return payload(b);
 }
 

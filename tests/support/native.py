@@ -22,6 +22,10 @@ from support.signature import Signature, Slot
 
 POISON = 0x7B
 TO_LLVM = (
+    "--llvm-request-c-wrappers",
+    "--async-to-async-runtime",
+    "--async-runtime-ref-counting",
+    "--convert-async-to-llvm",
     "--convert-bufferization-to-memref",
     "--convert-linalg-to-loops",
     "--scf-forall-to-for",
@@ -31,7 +35,6 @@ TO_LLVM = (
     "--affine-expand-index-ops",
     "--lower-affine",
     "--convert-scf-to-cf",
-    "--llvm-request-c-wrappers",
     "--convert-vector-to-llvm",
     "--arith-expand",
     "--convert-math-to-llvm",
@@ -96,12 +99,14 @@ def _build(memref_text: str, folder: Path) -> Path:
         r"(?m)^declare void @llvm\.memcpy.*$", "declare void @counted_memcpy(ptr, ptr, i64, i1)", llvm
     )
     llvm = llvm.replace("@llvm.memcpy.p0.p0.i64", "@counted_memcpy")
+    if "@llvm.coro" in llvm:  # Tasks are coroutines, which llc does not take.
+        llvm = call(LLVM_BIN / "opt", "-S", "-O0", text=llvm)
     program, heap, library = folder / "program.o", folder / "heap.o", folder / "program.so"
     call(LLVM_BIN / "llc", "-O0", "-filetype=obj", "-relocation-model=pic", "-o", program, text=llvm)
     heap.write_bytes(_compiled_heap())
     lib = LLVM_BIN.parent / "lib"
-    runtime = ("-lm", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lmlir_float16_utils")
-    call("cc", "-shared", "-Wl,-Bsymbolic", program, heap, *runtime, "-o", library)
+    runtime = ("-lm", f"-L{lib}", f"-Wl,-rpath,{lib}", "-lmlir_float16_utils", "-lmlir_async_runtime")
+    call("cc", "-shared", "-Wl,-Bsymbolic,--as-needed", program, heap, *runtime, "-o", library)
     return library
 
 

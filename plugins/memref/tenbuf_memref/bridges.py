@@ -181,10 +181,16 @@ class MaterializeInDestination(OpDef, Bufferizable):
         source, dest = args
         if source.shape != dest.shape:
             raise memory.Fault(f"puts shape {list(source.shape)} into shape {list(dest.shape)}")
-        if op.results:
-            return [source]
-        dest.write()[...] = source
-        return ()
+        if not op.results:
+            dest.write()[...] = source
+            return ()
+        # A `restrict writable` tensor stands for its memref, which gets the value too.
+        bridge = op.operands[1].op
+        if bridge and bridge.name == ToTensor.name and {"restrict", "writable"} <= bridge.attrs.keys():
+            buffer = machine.values.get(bridge.operands[0])
+            if buffer is not None and not buffer.allocation.is_freed:
+                buffer.write()[...] = source
+        return [source]
 
 
 class Bridge(OpDef, Bufferizable):

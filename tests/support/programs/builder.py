@@ -9,6 +9,7 @@ from textwrap import indent
 from typing import TypeVar
 
 from support.programs.choices import Choices
+from support.programs.kinds import Kind
 from support.programs.values import Index, Scalar, Tensor, TensorType, Value
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ T = TypeVar("T")
 # Past this many ops on tensors no move starts; the open ones then finish.
 OP_BUDGET = 21
 MAX_DEPTH = 3
+KIND_PERCENT = 35  # of the moves, in a program that has some of a `Kind`
 
 
 @dataclass
@@ -38,15 +40,27 @@ class Move:
     weight: int
     nests: bool
     branches: bool
+    kind: Kind | None
+    outermost: bool
 
     @property
     def name(self) -> str:
         return self.play.__name__
 
 
-def move(weight: int = 1, *, nests: bool = False, branches: bool = False) -> Callable[[Callable], Move]:
-    """A move `nests` if it plays other moves, and `branches` if it adds blocks to the current region."""
-    return lambda play: Move(play, weight, nests, branches)
+def move(
+    weight: int = 1,
+    *,
+    nests: bool = False,
+    branches: bool = False,
+    kind: Kind | None = None,
+    outermost: bool = False,
+) -> Callable[[Callable], Move]:
+    """A move `nests` if it plays other moves, and `branches` if it adds blocks to the current region.
+
+    One with no `kind` keeps a program pure. An `outermost` one is never played within another.
+    """
+    return lambda play: Move(play, weight, nests, branches, kind, outermost)
 
 
 class Builder:
@@ -55,6 +69,8 @@ class Builder:
     ) -> None:
         self.choose = choose
         self.moves = moves
+        self.kinds = {move.kind for move in moves} - {None}
+        self.threads = 0  # how many parallel regions are around the current op, in its callers too
         self.element = element
         self.usual_types = [TensorType.of(shape, element) for shape in shapes]
         self.functions: list[str] = []
@@ -76,6 +92,18 @@ class Builder:
         self._scopes = [*([] if isolated else outer), Scope(may_branch)]
         yield self.current
         self._scopes = outer
+
+    @contextmanager
+    def parallel_scope(self, *, pure: bool = False) -> Iterator[Scope]:
+        """A region that runs beside others. It may touch no memory but its own, or with `pure` none."""
+        moves, callees = self.moves, self.callees
+        self.moves = [move for move in moves if not pure or move.kind in (None, Kind.NESTING)]
+        self.callees = [] if self.kinds else callees  # An earlier one may write a global.
+        self.threads += 1
+        with self.scope() as scope:
+            yield scope
+        self.threads -= 1
+        self.moves, self.callees = moves, callees
 
     def visible(self, kind: type[T]) -> list[T]:
         return [item for scope in self._scopes for item in scope.items if isinstance(item, kind)]
@@ -162,9 +190,11 @@ class Builder:
         while self.tensor_ops < until and self.choose.together(lambda: self._maybe_play(percent)):
             pass
 
-    def play_one(self) -> None:
+    def play_one(self, kind_percent: int = KIND_PERCENT) -> None:
         may_nest, may_branch = self._depth < MAX_DEPTH, self.current.may_branch
         allowed = [m for m in self.moves if (may_nest or not m.nests) and (may_branch or not m.branches)]
+        aimed = [m for m in allowed if m.kind and not (m.outermost and self._depth)]
+        allowed = aimed if aimed and self.choose.chance(kind_percent) else [m for m in allowed if not m.kind]
         self.play(self.choose.pick([m for m in allowed for _ in range(m.weight)]))
 
     def _maybe_play(self, percent: int) -> bool:

@@ -111,3 +111,15 @@ def size_from(index: Index) -> Size:
 
 def compare(b: Builder, predicate: str, left: Index, right: Index) -> Scalar:
     return b.scalar(f"arith.cmpi {predicate}, {left}, {right} : index", "i1")
+
+
+def unchecked(b: Builder, text: str) -> Scalar:
+    """An index that may be anything, so that no other move uses it."""
+    return b.scalar(text, "index")
+
+
+def opaque(b: Builder, value: int) -> Scalar:
+    """An index that is `value`, though not to an analysis."""
+    base = some_index(b)
+    zero = unchecked(b, f"arith.divui {base}, {index_constant(b, base.high + 1)} : index")
+    return unchecked(b, f"arith.xori {zero}, {index_constant(b, value)} : index") if value else zero

@@ -103,6 +103,21 @@ class Tensor(Value):
     defined: bool = True  # if not, it may only be overwritten
 
 
+@dataclass(frozen=True)
+class Buffer(Value):
+    """A memref that the program names. All its elements are defined."""
+
+    contents: TensorType
+    strided: bool = False  # whether its type has dynamic strides, not the identity layout
+    may_escape: bool = True  # if not, tenbuf is to free it, so no global may get it
+    threads: int = 0  # how many parallel regions are around its definition
+
+    @property
+    def type(self) -> str:
+        layout = f", strided<[{commas('?' * self.contents.rank)}], offset: ?>" * self.strided
+        return f"memref{str(self.contents).removeprefix('tensor')[:-1]}{layout}>"
+
+
 def commas(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
@@ -121,8 +136,9 @@ def declared(values: Iterable[Value]) -> str:
     return commas(f"{value}: {value.type}" for value in values)
 
 
-def parameter(value: Value, is_donated: bool = False) -> str:
-    return f"{value}: {value.type}" + " {bufferization.writable = true}" * is_donated
+def parameter(value: Value, is_donated: bool = False, is_read_only: bool = False) -> str:
+    mark = f" {{bufferization.writable = {str(is_donated).lower()}}}"
+    return f"{value}: {value.type}" + mark * (is_donated or is_read_only)
 
 
 def bound(arguments: Iterable[Value], inits: Iterable[Value]) -> str:

@@ -5,18 +5,25 @@ from support.programs.moves import (
     branches,
     calls,
     elements,
+    escapes,
+    frees,
     linalg,
     loops,
+    nesting,
+    offsets,
     shapes,
+    signatures,
     slices,
+    snapshots,
+    tasks,
     temporaries,
     tiles,
+    traps,
     vectors,
 )
 
+_PURE = (elements, slices, linalg, shapes, vectors, branches, loops, tiles, calls, temporaries)
+_OF_A_KIND = (snapshots, escapes, tasks, frees, traps, offsets, signatures, nesting)
 MOVES = tuple(
-    found
-    for module in (elements, slices, linalg, shapes, vectors, branches, loops, tiles, calls, temporaries)
-    for found in vars(module).values()
-    if isinstance(found, Move)
+    found for module in (*_PURE, *_OF_A_KIND) for found in vars(module).values() if isinstance(found, Move)
 )

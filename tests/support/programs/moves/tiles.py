@@ -101,7 +101,7 @@ def _forall(b: Builder, source: Tensor, outputs: int = 1, meddles: bool = False)
     ends = commas(size_operand(b, tiling.end) for tiling in tilings)
     steps = [tiling.step for tiling in tilings]
     bounds = f"= ({commas(0 for _ in axes)}) to ({ends}) step ({commas(steps)})"
-    with b.scope() as body:
+    with b.parallel_scope() as body:
         shared = [b.argument(init.type, init.defined) for init in inits]
         counters, spans = zip(*(tiling.enter(b) for tiling in tilings), strict=True)
         window = reduce_rank(b, Window.across(source.type, dict(zip(axes, spans, strict=True))))
