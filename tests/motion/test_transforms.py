@@ -63,6 +63,15 @@ def test_a_write_stays_behind_a_loop_that_may_not_end():
     assert output.index("scf.while") < output.index("memref.subview")
 
 
+def test_a_producer_stays_ahead_of_the_free_of_its_input():
+    producer = f"""%b = bufferization.alloc_tensor() copy(%a) : {T4}
+      {PRODUCER.replace("%a", "%b")}
+      bufferization.dealloc_tensor %b : {T4}
+      {ASSERT}"""
+    output = str(tenbuf.optimize(put(producer), "eliminate-empty-tensors", CONTEXT))
+    assert output.index("linalg.negf") < output.index("dealloc_tensor")
+
+
 UPDATE = f"""{PRODUCER}
   %seen = memref.load %m[%c2] : memref<8xf32>
   %r = tensor.insert_slice %v into %u[2] [4] [1] : {T4} into {T8}"""

@@ -142,7 +142,9 @@ class _Placer:
 
     def _only_reads(self, op: Operation, slot: int) -> bool:
         interface = self.run.interface(op)
-        return not (interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot))
+        if interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot):
+            return False
+        return interface.reads(op, slot) or op.kind.effect_of(op) is not Effect.ANY  # Else it may free it.
 
     def _aim(self, value: Value, target: Target, feeders: int = MAX_FEEDERS) -> None:
         """Walk back to the op that first writes the value's buffer, and give it the target."""
