@@ -19,7 +19,7 @@ BATCH = 50
 SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
 BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
 KINDS = {Kind(int(each)) for each in os.environ.get("TENBUF_KINDS", "").split(",") if each} or set(Kind)
-DESCRIPTOR_BYTES = 40  # of a memref of rank 1
+INDEX_BYTES = 8  # the least that a round could add to the stack
 UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing reads
 OPTIONS = [
     {"donate": True},
@@ -41,7 +41,7 @@ def check_program(program, **options):
         program.text, *program.inputs, function="entry", traps=may_trap, **options
     )
     if "unranked_copy_in_loop" in program.moves:
-        assert agreement.after.stack_peak - agreement.before.stack_peak < ROUNDS * DESCRIPTOR_BYTES
+        assert agreement.after.stack_peak - agreement.before.stack_peak < ROUNDS * INDEX_BYTES
 
 
 def check_seed(seed, kinds=frozenset(), **options):

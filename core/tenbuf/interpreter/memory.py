@@ -11,7 +11,7 @@ import numpy as np
 
 from tenbuf.errors import Location
 from tenbuf.ir.dense import dtype_of
-from tenbuf.ir.types import MemRefType, Type, VectorType
+from tenbuf.ir.types import I8, MemRefType, Type, VectorType
 
 Array = np.ndarray[Any, Any]
 ADDRESS_SPACE = 2**47  # bytes; no larger allocation can succeed
@@ -144,15 +144,16 @@ def checked_window(shape: Sequence[int], window: Sequence[Sequence[Any]]) -> tup
     return (*slices, ...)
 
 
-def descriptor_size(type: MemRefType) -> int:
-    """The bytes of a memref value in native code: two pointers, an offset, sizes and strides."""
-    return 8 * (3 + 2 * type.rank) if type.ranked else 16
+def _descriptor_size(rank: int) -> int:
+    """The bytes of a ranked memref value in native code: two pointers, an offset, sizes and strides."""
+    return 8 * (3 + 2 * rank)
 
 
 def element_dtype(element: Type) -> np.dtype[Any]:
     """A vector's lanes appear as trailing axes of an array. A memref is held as `Heap.stored` gives it."""
     if isinstance(element, MemRefType):
-        return np.dtype({"names": ["handle"], "formats": ["i8"], "itemsize": descriptor_size(element)})
+        size = _descriptor_size(element.rank) if element.ranked else 16  # a rank and a pointer
+        return np.dtype({"names": ["handle"], "formats": ["i8"], "itemsize": size})
     dtype = dtype_of(element)
     return np.dtype((dtype, element.shape)) if isinstance(element, VectorType) else dtype
 
@@ -206,6 +207,10 @@ class Heap:
             self.live_bytes += buffer.allocation.data.size
             self.peak = max(self.peak, self.live_bytes)
         return buffer
+
+    def push_descriptor(self, rank: int) -> None:
+        """Take the stack memory that native code takes when it makes an unranked memref."""
+        self.allocate([_descriptor_size(rank)], I8, None, "stack")
 
     def free(self, buffer: MemRef) -> None:
         allocation = buffer.allocation

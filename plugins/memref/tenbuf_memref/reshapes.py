@@ -161,6 +161,8 @@ class Reshape(ViewOp):
             raise memory.Fault(f"cannot give shape {list(source.shape)} the sizes {shape}")
         result = source.view(shape, None, source.offset)
         check_claim(result, op.result.type)
+        if not op.result.type.ranked:
+            machine.heap.push_descriptor(len(shape))
         return [result]
 
 

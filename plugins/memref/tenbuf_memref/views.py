@@ -112,8 +112,8 @@ class Cast(SameShapeView):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         check_claim(args[0], op.result.type)
-        if op.operands[0].type.ranked and not op.result.type.ranked:  # Its descriptor goes on the stack.
-            machine.heap.allocate([memory.descriptor_size(op.operands[0].type)], I8, op.location, "stack")
+        if op.operands[0].type.ranked and not op.result.type.ranked:
+            machine.heap.push_descriptor(op.operands[0].type.rank)
         return args
 
 

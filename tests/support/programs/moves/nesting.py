@@ -11,7 +11,7 @@ from support.programs.moves import elements, shapes
 from support.programs.operands import element_of, exactly
 from support.programs.values import Buffer, Scalar, Tensor, TensorType, declared
 
-ROUNDS = 50
+ROUNDS = 200
 EXPANDED = (
     *(shapes.pad, shapes.pad_by_index, shapes.concat, shapes.reshape, elements.splat),
     *(elements.from_elements, elements.generate_from_captured, elements.whole_tensor_arithmetic),
