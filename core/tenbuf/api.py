@@ -1,7 +1,13 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
+from tenbuf.analysis.aliases import AliasAnalysis, Fate, Reach, Role, is_opaque, starts_task, viewed
+from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
+from tenbuf.analysis.captures import Captures, may_capture_or_free
+from tenbuf.analysis.clobbers import Clobbers
 from tenbuf.analysis.control_flow import ValueFlow, carried_values, exits, passed_on
-from tenbuf.analysis.motion import Motion, certainly_runs, has_opaque_regions, is_speculatable
+from tenbuf.analysis.live_ranges import LiveRanges, hull
+from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer, last_uses
+from tenbuf.analysis.motion import HUGE, Motion, certainly_runs, has_opaque_regions, is_speculatable
 from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
@@ -21,6 +27,7 @@ from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Su
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
+from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
@@ -60,15 +67,20 @@ from tenbuf.ir.attributes import (
     wrap_integer,
 )
 from tenbuf.ir.behaviour import (
+    MANUAL_DEALLOCATION,
     Access,
+    Capture,
     Effect,
     Hazard,
     Induction,
+    Synchronization,
     constant_of,
     inits,
     integer_of,
+    is_allocation,
     is_pure,
     is_removable,
+    tag_of,
 )
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
@@ -101,7 +113,6 @@ from tenbuf.ir.layouts import (
     strided_type,
     subview_type,
 )
-from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.order import Order
 from tenbuf.ir.properties import (
@@ -144,6 +155,7 @@ from tenbuf.ir.types import (
     VectorType,
     byte_size,
     element_of,
+    natural_alignment,
     row_major_strides,
 )
 from tenbuf.ir.verifier import require_types

@@ -107,9 +107,10 @@ class Context:
         kind = self.definitions.get(name)
         if kind is not None:
             return kind
-        if not foreign and name not in self.interfaces and name not in self.meanings:
+        is_unknown = name not in self.interfaces and name not in self.meanings
+        if is_unknown and not foreign:
             raise PluginError(f"the op '{name}' is needed, but no loaded plugin defines it")
-        return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name))
+        return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name, is_unknown))
 
     def service(self, name: str) -> Any:
         if name not in self._services:

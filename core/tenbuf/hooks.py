@@ -33,8 +33,8 @@ def tenbuf_interfaces() -> Mapping[str, BufferizableOpInterface] | None:
 def tenbuf_meanings() -> Mapping[str, object] | None:
     """What the definition of such an op leaves unsaid, by op name.
 
-    Each is an object with some of these members of `OpDef`: `evaluate`, `effect`, `effect_of`, `access`,
-    `dimension`, `is_terminator` and `is_view`.
+    Each is an object with some of these members of `OpDef`: `evaluate`, `effect`, `effect_of`, `hazard`,
+    `hazard_of`, `access`, `capture`, `synchronization`, `tag`, `dimension`, `is_terminator` and `is_view`.
     """
 
 

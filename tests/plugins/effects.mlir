@@ -7,6 +7,7 @@ func.func @entry(%a: !m, %b: !m, %row: tensor<4xf32>, %i: index) -> (!m, !m, !m,
       ins(%a, %b : !m, !m) outs(%0 : !m) -> !m
   %2 = linalg.elementwise kind=#linalg.elementwise_kind<sub> ins(%a, %1 : !m, !m) outs(%b : !m) -> !m
   %3 = "tenbuf.claim"(%a) : (!m) -> !m
+  %frozen = "tenbuf.freeze"(%a) : (!m) -> !m
   %lent = "tenbuf.scratch"(%b) : (!m) -> !m
   %4 = linalg.copy ins(%2 : !m) outs(%lent : !m) -> !m
   %shape = arith.constant dense<[2, 8]> : tensor<2xindex>

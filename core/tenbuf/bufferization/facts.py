@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
+from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Alias, Bufferizable
 from tenbuf.bufferization.passive import Passive, passive_slots
@@ -12,7 +13,6 @@ from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.graphs import latches, short_paths_first
-from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import Type
 from tenbuf.ir.windows import Window
@@ -44,6 +44,7 @@ class Site:
         "has_sites",
         "interface",
         "is_foreign",
+        "materializes",
         "op",
         "operand_types",
         "start",
@@ -57,19 +58,23 @@ class Site:
         self.interface: Bufferizable | None = None
         self.has_sites = False  # in its regions
         self.is_foreign = False  # it stays on tensors
+        self.materializes = False  # itself, in its regions or in its callee
         self.uses: list[Use] = []
         self.write_count = 0
         self.operand_types: Sequence[Type] = ()  # of a foreign op's uses, for after the rewrite
 
 
 class CallEffects(Protocol):
-    """The operands that a call reads and writes."""
+    """The operands that a call reads, writes and materializes a value in."""
 
     @property
     def reads(self) -> Container[int]: ...
 
     @property
     def writes(self) -> Container[int]: ...
+
+    @property
+    def materializes(self) -> Container[int]: ...
 
 
 def is_tensor(value: Value) -> bool:
@@ -100,7 +105,8 @@ class Facts:
         self.headers: set[Block] = set()  # blocks that an edge leads back to
         self.uses: dict[Value, list[Use]] = {}
         self.live_until: dict[Value, int] = {}  # for values that stay live past their last use, round a loop
-        self._clock = 0
+        self._clock = self._last_materialized = 0
+        self._materializing = run.overriding("materializes")
         self._regions(root)
 
     def horizon(self, value: Value) -> int:
@@ -140,6 +146,7 @@ class Facts:
                     self._ask(site)
                 if op.regions:
                     site.has_sites = self._regions(op)
+                    site.materializes |= self._last_materialized > site.start
                 if touches or site.has_sites:
                     if not touches:
                         self._ask(site)
@@ -169,6 +176,10 @@ class Facts:
         if op.successors and op.successors[0] in self.headers:
             carried = range(len(op.operands))
         only_passes, effects = flow or op.kind.is_terminator, self.calls.get(op)
+        if (effects is not None and effects.materializes) or (
+            interface is not None and op.kind.name in self._materializing and interface.materializes(op)
+        ):
+            site.materializes, self._last_materialized = True, position
         for slot, value in enumerate(op.operands):
             if not value.type.is_tensor:
                 continue

@@ -92,6 +92,7 @@ class _Analyzer:
                 reads=found.reads | assumed.reads,
                 writes=found.writes | assumed.writes,
                 escapes=found.escapes | assumed.escapes,
+                materializes=found.materializes | assumed.materializes,
             )
             if found != assumed:
                 self.summaries[function] = found
@@ -143,8 +144,10 @@ class _Analyzer:
         outcomes = returns.outcomes()
         reads = frozenset(at for at in boundary.parameters if tracker.is_ever_read(unit.body.args[at]))
         arguments = frozenset(boundary.parameters)
-        summary = Summary(boundary, reads, arguments & tracker.written, arguments & tracker.escaped, outcomes)
-        return tracker.plan, summary
+        writes, escapes = arguments & tracker.written, arguments & tracker.escaped
+        return tracker.plan, Summary(
+            boundary, reads, writes, escapes, outcomes, arguments & tracker.materialized
+        )
 
 
 class _Returns:

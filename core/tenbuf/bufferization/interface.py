@@ -116,6 +116,14 @@ class Bufferizable:
         """Whether the operand's buffer may be used after the op, in ways that cannot be followed."""
         return False
 
+    def consumes(self, op: Operation, index: int) -> bool:
+        """Whether a written operand's buffer may be freed or kept, so that it must be a whole allocation."""
+        return False
+
+    def materializes(self, op: Operation) -> bool:
+        """Whether the program asks for this very write, which no tensor op but another such may overwrite."""
+        return False
+
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
         """Whether the buffer form works on this layout. If not, the op gets a contiguous copy."""
         return True

@@ -77,6 +77,7 @@ def inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
     buffer.is_frozen = any(origin.is_frozen for origin in origins)
     buffer.overlaps_itself = any(origin.overlaps_itself for origin in origins)
     buffer.is_scratch = all(origin.is_scratch for origin in origins)
+    buffer.materialized = [buffer.extent] if any(origin.materialized for origin in origins) else []
     buffer.oldest = min(origin.oldest for origin in origins)
 
 

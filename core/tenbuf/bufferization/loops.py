@@ -64,6 +64,8 @@ class Loop:
         place = self.carried[slot] = tracker.new_place(argument, self.site.start + 1, type_)
         place.buffer.sources, place.buffer.horizon = self._sources, self.site.end + 1
         place.buffer.likeliest = init.buffer.likeliest
+        if any(buffer.materialized for buffer, _ in init.homes):
+            place.buffer.materialized = [place.extent]
         tracker.carriers.add(place.buffer)
         tracker.define(argument, place)
 
@@ -174,6 +176,8 @@ class Loop:
         )
         is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         for slot, place in self.carried.items():
+            if place.buffer.materialized:
+                tracker.note_materialized(self.inits[slot])
             place.buffer.under = tuple(self.inits[slot].homes) if slot in pinned else reachable
             place.buffer.horizon = self.site.end
             tracker.carriers.remove(place.buffer)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.extents import Extent, Geometry, Hits, reshaped
 from tenbuf.bufferization.facts import Facts, Use
 from tenbuf.bufferization.interface import Relation
-from tenbuf.ir.liveness import BlockLiveness
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.windows import Window
 

@@ -7,12 +7,15 @@ from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
+from tenbuf.ir.behaviour import MANUAL_DEALLOCATION, is_allocation
 from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
+from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
@@ -23,9 +26,14 @@ from tenbuf.plugins import blame
 def bufferize_in_place(module: Module, options: Options) -> Run:
     """After a failure, the module is in no useful state."""
     run = Run(module, options)
+    programs = set(_allocations(run))
     splits = decide(run)
     apply_plans(run)
     run.forget_ops()
+    for op in _allocations(run):
+        if op not in programs and op.result not in run.owned and MANUAL_DEALLOCATION not in op.attrs:
+            run.own(op.result)  # A hook has built it, and its effect states that it must be freed.
+            run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
     _fold(run)
     share_constants(module.op, run.ops(lambda kind: not kind.signature.operands))
     run_steps(run, Phase.FINISH)
@@ -64,6 +72,11 @@ def run_steps(run: Run, phase: Phase) -> None:
                 outcome = step.run(run)
             if phase in (Phase.NORMALIZE, Phase.FINISH) and outcome is not UNCHANGED:
                 run.forget_ops()
+
+
+def _allocations(run: Run) -> list[Operation]:
+    ops = run.ops(lambda kind: not (kind.is_view or kind.is_destination_style or kind.is_lanewise))
+    return [op for op in ops if is_allocation(op)]
 
 
 def _fold(run: Run) -> None:

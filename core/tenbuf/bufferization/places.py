@@ -27,8 +27,8 @@ class Buffer:
     """
 
     __slots__ = (
-        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "oldest",
-        "overlaps_itself", "published", "refusal", "residents", "shelves", "sources", "under",
+        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "materialized",
+        "oldest", "overlaps_itself", "published", "refusal", "residents", "shelves", "sources", "under",
     )  # fmt: skip
 
     def __init__(self, extent: Extent, born: int, sources: frozenset[int] = FROM_HEAP) -> None:
@@ -43,6 +43,7 @@ class Buffer:
         self.overlaps_itself = False  # its elements may share memory
         self.is_scratch = True  # may be written where the program does not say so
         self.published: list[Extent] | None = None  # of a shared output: all that this thread may write
+        self.materialized: list[Extent] = []  # parts that the program has filled, and may look at
         self.maker: object = None  # the result or the move that allocates it
         self.under: tuple[Home, ...] = ()
         self.residents: list[Resident] = []
@@ -122,6 +123,12 @@ class Place:
             return own.box == all_.box
         shape = tuple([size for _, size, _ in own.box])
         return own.reshapes == ((all_.box, shape),)
+
+    @property
+    def is_allocation(self) -> bool:
+        """Whether it is all of a heap allocation, which nothing reaches by way of another buffer."""
+        buffer = self.buffer
+        return buffer.sources == FROM_HEAP and self.fills_buffer and not buffer.under and not self.type.layout
 
     def is_at(self, other: Place) -> bool:
         return self.buffer is other.buffer and self.extent == other.extent

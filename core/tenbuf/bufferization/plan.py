@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import HEAP, Buffer, Place
+from tenbuf.bufferization.places import FROM_HEAP, HEAP, Buffer, Place
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -85,6 +85,11 @@ class Outcome(NamedTuple):
     def is_new(self) -> bool:
         return HEAP in self.sources
 
+    @property
+    def is_unshared(self) -> bool:
+        """Whether it is always new memory that no other result has."""
+        return self.sources == FROM_HEAP and self.group >= 0
+
 
 class Summary(NamedTuple):
     boundary: Boundary
@@ -92,6 +97,7 @@ class Summary(NamedTuple):
     writes: frozenset[int]
     escapes: frozenset[int]
     outcomes: dict[int, Outcome]
+    materializes: frozenset[int] = frozenset()  # arguments that must keep what the function leaves in them
 
 
 class Plan:

@@ -24,6 +24,8 @@ class Cause(Enum):
     SPARE = "a loop swaps this buffer with the one that it carries, instead of allocating in every round"
     POOL = "temporaries take turns at offsets in this buffer"
     ARENA = "all static temporaries of the function lie in this buffer"
+    CONSUMED = "the program frees or keeps the buffer, so it must be an allocation of its own"
+    MATERIALIZED = "the value lives in memory that must keep what was materialized there"
     REQUESTED = "the program or an option asks for it"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from mypy_extensions import mypyc_attr
 
+from tenbuf.analysis.aliases import viewed
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
 from tenbuf.ir.builder import Builder
@@ -53,12 +54,15 @@ class Rewriter(Builder):
         return self.new_buffer(type, sizes, reason)
 
     def _explained(self, buffer: Value, reason: Reason) -> Value:
-        allocation = buffer.op
-        while allocation is not None and allocation.kind.is_view:
-            allocation = allocation.operands[0].op
-        if allocation is not None:
-            self.run.reasons[allocation] = reason
+        allocation = viewed(buffer)
+        if allocation.op is not None:
+            self.run.own(allocation)
+            self.run.reasons[allocation.op] = reason
         return buffer
+
+    def own(self, buffer: Value) -> None:
+        """Have tenbuf free a result that is new heap memory, though its op lacks `Effect.ALLOCATE`."""
+        self.run.own(buffer)
 
     def copy(self, source: Value, target: Value, reason: Reason | Cause = Cause.REQUESTED) -> None:
         if isinstance(reason, Cause):

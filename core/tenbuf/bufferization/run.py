@@ -71,6 +71,7 @@ class Run:
         self.context = module.context
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
+        self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
         self._late: list[Operation] = []
@@ -86,6 +87,10 @@ class Run:
         if kind not in self._states:
             self._states[kind] = kind()
         return self._states[kind]  # type: ignore[no-any-return]
+
+    def own(self, buffer: Value) -> None:
+        """State that a result is new heap memory, which tenbuf must free."""
+        self.owned[buffer] = None
 
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""

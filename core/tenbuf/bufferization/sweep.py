@@ -41,6 +41,7 @@ class Sweep:
         self.callees = callees
         self.choosy = tracker.run.overriding("accepts")
         self.leaky = tracker.run.overriding("escapes")
+        self.consuming = tracker.run.overriding("consumes")
         self.stating = tracker.run.overriding("buffer_type")
 
     def region(self, region: Region, on_exit: OnExit | None = None) -> None:
@@ -89,12 +90,17 @@ class Sweep:
         for use in site.uses:
             if name in self.choosy and not interface.accepts(op, use.slot, operands[use.slot].type):
                 tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot))
+            is_consumed = name in self.consuming and interface.consumes(op, use.slot)
+            if is_consumed and not operands[use.slot].is_allocation:
+                tracker.relocate(use.slot, tracker.reason(Cause.CONSUMED, use.slot))
         aliased: dict[int, list[Use]] = {}
         for use in site.uses:
             if use.writes and source is not None:
                 self._insert(use, source)
             elif use.writes:
                 tracker.make_writable(use)
+            if use.writes and site.materializes and interface.materializes(op):
+                tracker.note_materialized(operands[use.slot])
             if use.alias:
                 aliased.setdefault(use.alias.result, []).append(use)
             if name in self.leaky and interface.escapes(op, use.slot):
@@ -266,6 +272,8 @@ class Sweep:
             if use.writes:
                 wanted = summary.boundary.parameters[use.slot].type
                 tracker.make_writable(use, None if conforms(identity_type(wanted), wanted) else wanted)
+            if use.slot in summary.materializes:
+                tracker.note_materialized(operands[use.slot])
             if use.slot in summary.escapes:
                 tracker.freeze(use.slot)
         incoming: Incoming = {}

@@ -8,7 +8,7 @@ from tenbuf.bufferization.extents import Extent, Geometry, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin, Relation
 from tenbuf.bufferization.needs import Needs
-from tenbuf.bufferization.places import ELSEWHERE, HEAP, Buffer, Place, Resident
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place, Resident
 from tenbuf.bufferization.plan import Action, Move, Plan, Territory, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
@@ -20,6 +20,7 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
 MAX_LOOKAHEAD = 32
+MAX_MATERIALIZED = 16  # parts of one buffer, past which all of it counts
 Blockers = list[tuple[Value, Use]]
 
 
@@ -44,6 +45,7 @@ class Tracker:
         self.carriers: set[Buffer] = set()  # the buffers that the enclosing loops carry
         self.written: set[int] = set()  # the sources of every buffer written
         self.escaped: set[int] = set()
+        self.materialized: set[int] = set()  # and of those that a value was materialized in
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
         self._claimed = Territory(geometry)  # by the operands of this op that are written
         self._noted: set[frozenset[int]] = set()  # the sets of sources that `written` holds
@@ -229,6 +231,8 @@ class Tracker:
             return Cause.OVERLAP
         if place.buffer.published is not None and not self._may_publish(place.buffer, self._hits(use, place)):
             return Cause.UNPUBLISHED
+        if self.materialized and not site.materializes and self._hits_materialized(use, place):
+            return Cause.MATERIALIZED
         blockers: Blockers = []
         for buffer, extent in place.homes:
             is_own = buffer is place.buffer
@@ -256,6 +260,28 @@ class Tracker:
                     if len(blockers) > 4 or value is use.op.operands[use.slot]:
                         return [blockers[-1], (use.op.operands[use.slot], reader)]
         return blockers
+
+    def note_materialized(self, place: Place) -> None:
+        """Keep tensor ops from overwriting the place, if it may be memory that the program can look at.
+
+        %r = bufferization.materialize_in_destination %v in %t      // %t lives in the memref %m
+        %u = tensor.insert %x into %r[%i]                           // gets a copy
+        %y = memref.load %m[%i]                                     // still sees %v
+        """
+        if place.buffer.sources != FROM_HEAP:
+            self.materialized |= place.buffer.sources
+            for buffer, extent in place.homes:
+                is_few = len(buffer.materialized) < MAX_MATERIALIZED
+                buffer.materialized = [*buffer.materialized, extent] if is_few else [buffer.extent]
+
+    def _hits_materialized(self, use: Use, place: Place) -> bool:
+        for buffer, extent in place.homes:
+            for kept in buffer.materialized:
+                if not self.geometry.misses(
+                    kept, self._hits(use, place) if buffer is place.buffer else (extent,)
+                ):
+                    return True
+        return False
 
     def hit(self, use: Use, place: Place) -> Extent:
         window = self.needs.window(use)

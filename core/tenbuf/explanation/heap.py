@@ -8,33 +8,35 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import accumulate, chain
+from operator import itemgetter, or_
 from typing import NamedTuple
 
+from tenbuf.analysis.aliases import AliasAnalysis
+from tenbuf.analysis.call_graph import CallGraph
+from tenbuf.analysis.control_flow import exits
+from tenbuf.analysis.liveness import is_buffer
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.run import Run
-from tenbuf.explanation.aliases import Aliases, is_memory
 from tenbuf.explanation.amounts import total
 from tenbuf.explanation.model import Kind
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.explanation.schedule import Frequency, Schedule
 from tenbuf.explanation.tiles import sizes_by_round
-from tenbuf.ir.behaviour import Access, Effect
-from tenbuf.ir.graphs import components, merged, summarize_reach
+from tenbuf.ir.behaviour import Access, is_allocation
+from tenbuf.ir.graphs import components, summarize_reach
 from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.ir.symbols import Symbols, is_private
-from tenbuf.ir.types import FunctionType, byte_size
+from tenbuf.ir.symbols import is_private
+from tenbuf.ir.types import byte_size
 
 BRANCHES = "every branch is counted as taken"
 CHOICES = "a buffer that control flow passes on counts until the last free that may release it"
 THREADS = "the peak counts one thread of each parallel loop"
 EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
 TILES = "a buffer whose size changes from round to round counts towards the peak at its largest"
-
-# Of a result: the new memory that it may bring, and the arguments that it may point into.
-Outcome = tuple[Index, tuple[int, ...]]
 
 
 class Event(NamedTuple):
@@ -65,12 +67,14 @@ class Heap:
         self.frames: dict[Operation, Frame] = {}
         self.frequencies: dict[Operation, Frequency] = {}  # of each function
         scopes = [scope for scope in run.module.scopes() if scope.regions[0].blocks]
-        schedules, symbols = {scope: Schedule(scope, self.geometry) for scope in scopes}, Symbols()
+        self.aliases = aliases = AliasAnalysis(CallGraph(run.module.op))
+        schedules = {scope: Schedule(aliases, scope, self.geometry) for scope in scopes}
         self.callees = {
             op: callee
-            for schedule in schedules.values()
-            for op in schedule.ops
-            if op.kind.is_call and (callee := symbols.called_by(op)) in schedules and callee
+            for scope in scopes
+            for op in aliases.calls.calls_in(scope)
+            for callee in aliases.calls.callees(op)
+            if op.kind.is_call and callee in schedules and op in schedules[scope].spans
         }
         calls = {scope: [op for op in schedules[scope].ops if op in self.callees] for scope in scopes}
 
@@ -120,9 +124,6 @@ class Heap:
             self.caveats.add(TILES)
         return max(sizes) if sizes else size
 
-    def is_allocation(self, op: Operation) -> bool:
-        return bool(op.results) and op.result.type.is_memref and op.kind.effect_of(op) is Effect.ALLOCATE
-
 
 def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) -> Frequency:
     if not callers or not is_private(scope):
@@ -144,10 +145,13 @@ class Frame:
     def __init__(self, heap: Heap, schedule: Schedule, piles_up: bool) -> None:
         self.heap, self.schedule, self.piles_up = heap, schedule, piles_up
         self.events = [event for op in schedule.ops for event in self._events(op)]
-        self.aliases = aliases = Aliases(schedule, self._lenders)
+        self.aliases, self.returns = (
+            heap.aliases,
+            [op for op in exits(schedule.scope) if op in schedule.spans],
+        )
         self.end = len(schedule.ops)
-        self.returned = aliases.latest((self.end, each) for op in aliases.returns for each in op.operands)
-        self.freed = aliases.latest(self._frees())
+        self.returned = self._latest((self.end, each) for op in self.returns for each in op.operands)
+        self.freed = self._latest(self._frees())
         self.leaks: list[Index] = []
         self.spans = list(self._spans())
         self.peak_step, self.peak = self._peak()
@@ -156,23 +160,47 @@ class Frame:
     def _events(self, op: Operation) -> Iterator[Event]:
         heap = self.heap
         source = heap.run.buffers.copied(op)
-        if heap.is_allocation(op):
+        if is_allocation(op):
             yield Event("allocation", op, op.result, heap.size(op.result))
         elif op in heap.run.reasons and op.kind.is_view:
             yield Event("placement", op, op.result, heap.size(op.result))
         if source is not None:
-            sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_memory(each)]
+            sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_buffer(each)]
             yield Event("copy", op, source, next((n for n in sizes if isinstance(n, int)), sizes[0]))
 
     def _callee(self, op: Operation) -> Frame | None:
         return self.heap.frames.get(self.heap.callees[op]) if op in self.heap.callees else None
 
-    def _lenders(self, result: Value) -> Sequence[Value]:
-        op = result.op
-        assert op is not None
-        if (callee := self._callee(op)) and result.index < len(callee.outcomes):
-            return [op.operands[at] for at in callee.outcomes[result.index][1]]
-        return () if self.heap.is_allocation(op) else op.operands[:1] if op.kind.is_view else op.operands
+    def _sources(self, value: Value) -> Sequence[Value]:
+        return self.aliases.sources(value) if is_buffer(value) else ()
+
+    def _latest(self, events: Iterable[tuple[int, Value]]) -> dict[Value, int]:
+        """For each value, the step of the last event that may touch its memory."""
+        found: dict[Value, int] = {}
+        for step, value in sorted(events, key=itemgetter(0), reverse=True):
+            for each in self.aliases.trace([value], lambda each: each not in found and is_buffer(each)):
+                found.setdefault(each, step)
+        return found
+
+    def _count_pointers(
+        self, values: Sequence[Value], is_wanted: Callable[[Value], bool]
+    ) -> dict[Value, int]:
+        """For each wanted value that these may point into, how many of them may."""
+        takers: dict[Value, list[Value]] = {
+            each: [] for each in self.aliases.trace(values, is_wanted) if is_wanted(each)
+        }
+        for each in takers:
+            for source in filter(takers.__contains__, self._sources(each)):
+                takers[source].append(each)
+        numbers = {value: at for at, value in enumerate(values)}
+
+        def merge(group: list[Value], masks: list[int]) -> int:
+            return reduce(or_, masks + [1 << numbers[each] for each in group if each in numbers])
+
+        return {
+            each: mask.bit_count()
+            for each, mask in summarize_reach(takers, takers.__getitem__, merge).items()
+        }
 
     def _frees(self) -> Iterator[tuple[int, Value]]:
         for step, op in enumerate(self.schedule.ops):
@@ -182,12 +210,11 @@ class Frame:
 
     def _made_by(self, op: Operation) -> Iterator[tuple[Value, Index]]:
         """The results that are new memory."""
-        if self.heap.is_allocation(op):
+        if is_allocation(op):
             yield op.result, self.heap.largest(self.heap.size(op.result))
         elif callee := self._callee(op):
-            sizes = (size for size, _ in callee.outcomes)
-            yield from (pair for pair in zip(op.results, sizes, strict=False) if pair[1])
-        elif op.kind.is_call or any(isinstance(each.type, FunctionType) for each in op.operands[:1]):
+            yield from (pair for pair in zip(op.results, callee.outcomes, strict=False) if pair[1])
+        elif op.kind.is_call or op.kind.is_indirect_call:
             self.heap.caveats.update(() if op in self.heap.callees else [EXTERNAL])
             yield from ((each, self.heap.size(each)) for each in op.results if each.type.is_memref)
 
@@ -227,7 +254,7 @@ class Frame:
         start = (
             step
             if runs == 1
-            else min((c.steps.start for c in self.schedule.cycles if step in c.steps), default=step)
+            else min((steps.start for steps, _ in self.schedule.cycles if step in steps), default=step)
         )
         return Span(op, buffer, size, start, self.end)
 
@@ -237,7 +264,7 @@ class Frame:
             for op in value.users:
                 if op.kind.is_view and op.operands[0] is value:
                     pending.append(op.result)
-                elif op.kind.flow or (op.kind.is_terminator and op not in self.aliases.returns[:1]):
+                elif op.kind.flow or (op.kind.is_terminator and op not in self.returns[:1]):
                     self.heap.caveats.add(CHOICES)
 
     def _carried(self, made: dict[Value, Index]) -> tuple[Counter[Value], dict[Value, range]]:
@@ -248,9 +275,9 @@ class Frame:
 
             def is_inside(value: Value, steps: range = steps) -> bool:
                 maker = value.op or value.block.first
-                return maker in self.schedule.steps and self.schedule.steps[maker].start in steps
+                return maker in self.schedule.spans and self.schedule.spans[maker].start in steps
 
-            counts = self.aliases.count_pointers(list(filter(is_memory, carried)), is_inside)
+            counts = self._count_pointers(list(filter(is_buffer, carried)), is_inside)
             for value in filter(made.__contains__, counts):
                 older[value] += counts[value]
                 reach[value] = steps
@@ -271,30 +298,21 @@ class Frame:
             return step, unknown(f"max({peak}, the dynamic buffers of {name})")
         return step, peak if isinstance(peak, int) or is_tractable(peak) else unknown(f"peak({name})")
 
-    def _outcomes(self) -> Iterator[Outcome]:
+    def _outcomes(self) -> Iterator[Index]:
+        """For each result, the new memory that it may bring."""
         sizes = {span.buffer: span.size for span in self.spans}
-        arguments = self.schedule.scope.body
 
-        def merge(values: Sequence[Value], below: list[Outcome]) -> Outcome:
-            options = [sizes[each] for each in values if each in sizes] + [size for size, _ in below]
-            own = tuple(each.index for each in values if each.argument_of is arguments)
-            size = max(options, key=lambda n: (not isinstance(n, int), estimate(n)), default=0)
-            return size, merged([own, *(lenders for _, lenders in below)])
+        def largest(values: Sequence[Value], below: list[Index]) -> Index:
+            options = [sizes[each] for each in values if each in sizes] + below
+            return max(options, key=lambda n: (not isinstance(n, int), estimate(n)), default=0)
 
-        returns = [op.operands for op in self.aliases.returns]
-        found = summarize_reach(chain(*returns), self.aliases.sources_of, merge)
+        returns = [op.operands for op in self.returns]
+        found = summarize_reach(chain(*returns), self._sources, largest)
         for values in zip(*returns, strict=True):
-            yield merge((), [found[value] for value in values])
+            yield largest((), [found[value] for value in values])
 
     def placements(self) -> Iterator[Span]:
         """The temporaries in pools and arenas, each until its last use."""
-        schedule, placed = self.schedule, [event for event in self.events if event.kind == "placement"]
-        uses = (
-            (step, value) for step, op in enumerate(schedule.ops) for value in op.operands if is_memory(value)
-        )
-        last = self.aliases.latest(uses) if placed else {}
-        for _, op, buffer, size in placed:
-            start = schedule.steps[op].start
-            user = schedule.ops[last.get(buffer, start)]
-            user = user.ancestor_in(buffer.block) or user
-            yield Span(op, buffer, size, start, max(schedule.steps[user].stop, start + 1))
+        for kind, op, buffer, size in self.events:
+            if kind == "placement":
+                yield Span(op, buffer, size, self.schedule.spans[op].start, self.schedule.of(buffer).stop)

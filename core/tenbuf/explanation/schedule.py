@@ -1,15 +1,15 @@
-"""Puts the ops of one function in a row, and tells how often each runs."""
+"""Tells how often each op of a function runs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from tenbuf.analysis.aliases import AliasAnalysis
+from tenbuf.analysis.live_ranges import LiveRanges
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.errors import Location
-from tenbuf.ir.graphs import components
 from tenbuf.ir.indices import Index, is_tractable, unknown
-from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.nodes import Block, Operation
 
 
 class Frequency(NamedTuple):
@@ -27,55 +27,27 @@ class Frequency(NamedTuple):
         )
 
 
-class Cycle(NamedTuple):
-    """Steps that repeat, and the values that pass from one round to the next."""
+class Schedule(LiveRanges):
+    """The live ranges of a function, and how often each of its ops runs."""
 
-    steps: range
-    carried: Sequence[Value]
-
-
-class Schedule:
-    """A step is a position in `ops`. Functions and modules within `scope` are left out."""
-
-    def __init__(self, scope: Operation, geometry: Geometry) -> None:
-        self.scope, self.geometry = scope, geometry
-        self.ops: list[Operation] = []
-        self.steps: dict[Operation, range] = {}  # an op's own step, and those of the ops within it
+    def __init__(self, aliases: AliasAnalysis, scope: Operation, geometry: Geometry) -> None:
+        super().__init__(aliases, scope)
+        self.geometry = geometry
         self.frequencies: dict[Block, Frequency] = {}
-        self.cycles: list[Cycle] = []
-        self._region(scope.regions[0], Frequency())
 
     def frequency(self, op: Operation) -> Frequency:
-        assert op.block is not None
-        return self.frequencies[op.block]
-
-    def _region(self, region: Region, outer: Frequency) -> None:
-        groups = list(components(region.blocks[:1], lambda block: block.successors))
-        for number, blocks in enumerate(reversed(groups)):
-            start, own = len(self.ops), Frequency(is_conditional=number > 0)
-            repeats = len(blocks) > 1 or blocks[0] in blocks[0].successors
-            if repeats:
-                own = own._replace(runs=_rounds(blocks[0].terminator.location))
-            for block in blocks:
-                self._block(block, outer.times(own))
-            if repeats:
-                carried = [argument for block in blocks for argument in block.args]
-                self.cycles.append(Cycle(range(start, len(self.ops)), carried))
-
-    def _block(self, block: Block, frequency: Frequency) -> None:
-        self.frequencies[block] = frequency
-        for op in block:
-            if op.kind.is_function or op.kind.is_symbol_table:
-                continue
-            start = len(self.ops)
-            self.ops.append(op)
-            if op.regions:
-                inner = frequency.times(self._of_regions(op))
-                for region in op.regions:
-                    self._region(region, inner)
-            self.steps[op] = range(start, len(self.ops))
-            if op.kind.flow.is_loop:
-                self.cycles.append(Cycle(self.steps[op], op.body.args))
+        block = op.block
+        assert block is not None and block.region is not None
+        if block not in self.frequencies:
+            own = Frequency(is_conditional=block is not block.region.blocks[0])
+            if block in self.cycle_of:
+                first = self.ops[self.cycle_of[block].start].block
+                assert first is not None
+                own = own._replace(runs=_rounds(first.terminator.location))
+            if block.parent is not self.scope:
+                own = self.frequency(block.parent).times(self._of_regions(block.parent)).times(own)
+            self.frequencies[block] = own
+        return self.frequencies[block]
 
     def _of_regions(self, op: Operation) -> Frequency:
         flow = op.kind.flow

@@ -35,6 +35,11 @@ COPIES = {
         ", since a result needs a buffer of its own, and it may live in {home}",
         "returned here",
     ),
+    Cause.CONSUMED: (", since the program frees or keeps what {op} gives it", "handed over here"),
+    Cause.MATERIALIZED: (
+        ", since {op} {writes} it and its memory must keep a materialized value",
+        OVERWRITTEN,
+    ),
     Cause.REQUESTED: (", since {op} or an option asks for it", "copied here"),
 }
 SETTLED = " into {argument}, where this result must live on every path"

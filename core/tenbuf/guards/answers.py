@@ -10,7 +10,7 @@ from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.interface import Alias, Origin, Relation
 from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.machine import Jump
-from tenbuf.ir.behaviour import Access, Effect, Hazard, is_removable
+from tenbuf.ir.behaviour import Access, Capture, Effect, Hazard, Synchronization, is_removable
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType
@@ -107,7 +107,7 @@ def _or_axis(kind: type | UnionType, wanted: str) -> Callable[..., None]:
     return check
 
 
-_QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "accepts")
+_QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "consumes", "materializes", "accepts")
 # The compiled core takes exactly the declared type, where Python would take any that behaves alike.
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys((*_QUESTIONS, "fits_custom_form", "has_no_signed_wrap"), bool),
@@ -128,6 +128,8 @@ CHECKS: dict[str, Callable[..., None]] = {
     "hazard_of": _hazard,
     "effect_of": _a(Effect, "an Effect"),
     "access": _a(Access, "an Access"),
+    "capture": _a(Capture, "a Capture"),
+    "synchronization": _a(Synchronization, "a Synchronization"),
     "dimension": _or_axis(int | Value | None, "a size or None"),
     "aliasing": _aliasing,
     "window": _window,

@@ -35,6 +35,9 @@ MEANING_MEMBERS = (
     "hazard",
     "hazard_of",
     "access",
+    "capture",
+    "synchronization",
+    "tag",
     "dimension",
     "is_terminator",
     "is_view",
@@ -42,7 +45,18 @@ MEANING_MEMBERS = (
 _KNOWN = _public(DestinationStyleOp)
 _DECLARED: dict[str, tuple[type, ...]] = {
     **{name: (kind,) for name in _public(OpDef) if (kind := type(getattr(OpDef, name))) in (bool, str)},
-    **dict.fromkeys(("has_custom_form", "has_fold", "is_call", "prints_alike", "uses_symbols"), (bool,)),
+    **dict.fromkeys(
+        (
+            "has_custom_form",
+            "has_fold",
+            "is_call",
+            "is_destination_style",
+            "may_capture",
+            "prints_alike",
+            "uses_symbols",
+        ),
+        (bool,),
+    ),
     "segmented": (bool, NoneType),
     "flow": (RegionFlow,),
     "effect": (Effect,),

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from enum import Enum, Flag, auto
 from typing import Any, NamedTuple
 
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Operation, Value
+
+MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation that no pass may free
 
 
 class Effect(Enum):
@@ -37,6 +40,24 @@ class Access(Flag):
     FREE = auto()
 
 
+class Capture(Enum):
+    """What an op does with the pointer that an operand is, besides accessing memory through it."""
+
+    NONE = auto()
+    ADDRESS = auto()  # its results point into that memory, even those that are integers
+    STORE = auto()  # it stores the pointer in the memory behind the next operand
+    KEEP = auto()  # the memory may be used at any later time, so it is never freed
+
+
+class Synchronization(Enum):
+    """An op's part in work that runs beside the program, such as a task, a kernel or a DMA."""
+
+    NONE = auto()
+    START = auto()  # it goes on using its operands, and what its regions use, until an op waits for it
+    WAIT = auto()  # it waits for the tokens among its operands, or for the work that has its `tag`
+    UNKNOWN = auto()  # it may do either
+
+
 class Induction(NamedTuple):
     """`variable` takes lower, lower + step, ... while it is below upper."""
 
@@ -50,6 +71,11 @@ def inits(op: Operation) -> range:
     """The positions of the operands that an op passes into its regions, such as those that a loop carries."""
     group = op.kind.flow.inits
     return op.span(group) if group else range(len(op.operands), len(op.operands))
+
+
+def is_allocation(op: Operation) -> bool:
+    """Whether the op's first result is new heap memory."""
+    return bool(op.results) and op.result.type.is_memref and op.kind.effect_of(op) is Effect.ALLOCATE
 
 
 def is_removable(op: Operation) -> bool:
@@ -89,6 +115,11 @@ def is_pure(op: Operation) -> bool:
 def constant_of(value: Value) -> Any:
     """The attribute of a constant value, else None."""
     return value.op.kind.constant_value(value.op) if value.op else None
+
+
+def tag_of(values: Sequence[Value]) -> Hashable:
+    """A key that is equal for the same values, and for equal constants."""
+    return tuple([constant_of(value) or value for value in values])
 
 
 def integer_of(value: int | Value) -> int | None:

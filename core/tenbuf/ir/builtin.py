@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
 from tenbuf.ir.attributes import StringAttr
-from tenbuf.ir.behaviour import Effect, Hazard
+from tenbuf.ir.behaviour import Capture, Effect, Hazard
 from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.properties import Property, SymbolNameProperty
@@ -48,6 +48,9 @@ class UnrealizedConversionCast(OpDef):
     effect = Effect.NONE
     hazard = Hazard.NONE
     is_lanewise = True
+
+    def capture(self, op: Operation, index: int) -> Capture:
+        return Capture.ADDRESS if op.operands[index].type.is_memref else Capture.NONE
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         same = [value.type for value in op.operands] == [value.type for value in op.results]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import RunError
-from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction
+from tenbuf.ir.behaviour import Access, Capture, Effect, Hazard, Induction, Synchronization
 from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import Signature
 
@@ -67,7 +67,9 @@ class OpDef:
     is_view = False  # its first result is always memory of its first operand
     is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
     is_self_contained = False  # `print` and `verify` go by `op.outline()` and what its regions hold
+    is_indirect_call = False  # calls its first operand with the others
     is_registered = True
+    is_unknown = False  # no plugin says anything about it
 
     @cached_property
     def signature(self) -> Signature:
@@ -94,6 +96,17 @@ class OpDef:
     @cached_property
     def is_call(self) -> bool:
         return type(self).callee is not OpDef.callee
+
+    @cached_property
+    def may_capture(self) -> bool:
+        """Whether the op may capture a buffer or start a task."""
+        hooks = [getattr(self.capture, "__func__", None), getattr(self.synchronization, "__func__", None)]
+        return self.is_unknown or hooks != [OpDef.capture, OpDef.synchronization]
+
+    @cached_property
+    def is_destination_style(self) -> bool:
+        """Whether all that the op does to buffers is to read and write them."""
+        return hasattr(self, "destinations") and not self.may_capture
 
     @cached_property
     def prints_alike(self) -> bool:
@@ -153,6 +166,18 @@ class OpDef:
         if effect is Effect.ANY:
             return Access.READ | Access.WRITE
         return Access.READ if effect is Effect.READ else Access.NONE
+
+    def capture(self, op: Operation, index: int) -> Capture:
+        """What happens to operand `index` if it is a pointer: a memref, a raw pointer or an address."""
+        return Capture.NONE
+
+    def synchronization(self, op: Operation) -> Synchronization:
+        """Whether the op starts or waits for work that runs beside the program."""
+        return Synchronization.UNKNOWN if self.is_unknown else Synchronization.NONE
+
+    def tag(self, op: Operation) -> Hashable | None:
+        """For work that has no token, as a DMA: what is equal for the op that starts it and for its wait."""
+        return None
 
     def callee(self, op: Operation) -> str | None:
         """For a direct call, the function that it passes its operands to."""
@@ -217,5 +242,5 @@ class UnregisteredOp(OpDef):
     successors = "successors*"
     is_registered = False
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, is_unknown: bool) -> None:
+        self.name, self.is_unknown = name, is_unknown

@@ -356,6 +356,14 @@ def byte_size(type: Type) -> int | None:
     return None if element_size is None else type.element_count * element_size
 
 
+@lru_cache(4096)
+def natural_alignment(type: Type) -> int:
+    """The alignment in bytes that LLVM takes a value of this type to have in memory."""
+    if isinstance(type, VectorType) and not type.scalable:
+        return byte_size(VectorType(type.shape[-1:], type.element)) or 1
+    return min(byte_size(type.element if isinstance(type, ComplexType) else type) or 1, 16)
+
+
 def _padded_bytes(bits: int) -> int:
     """The smallest power of two of bytes that holds so many bits."""
     return 1 << (max(bits - 1, 0) // 8).bit_length()

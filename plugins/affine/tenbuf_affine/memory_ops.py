@@ -1,6 +1,6 @@
 """The ops that reach into a memref through an affine map."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
@@ -10,6 +10,7 @@ from tenbuf.api import (
     TRUE,
     Access,
     AffineMap,
+    Capture,
     Directive,
     Draft,
     Effect,
@@ -22,11 +23,13 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    Synchronization,
     Value,
     dma,
     element_of,
     memory,
     np,
+    tag_of,
 )
 
 from tenbuf_affine.index_ops import apply_map
@@ -105,6 +108,9 @@ class Load(Transfer):
 
 
 class Store(Transfer):
+    def capture(self, op: Operation, index: int) -> Capture:
+        return Capture.NONE if index else Capture.STORE
+
     def access(self, op: Operation, index: int) -> Access:
         return Access.WRITE if index == 1 else super().access(op, index)
 
@@ -216,6 +222,13 @@ class Dma(OpDef):
         op.require(all(isinstance(place.memref.type, MemRefType) for place in places), "needs memrefs")
         indices = [*counts, *(index for place in places for index in place.indices)]
         op.require(all(index.type is INDEX for index in indices), "needs indices and counts of type index")
+
+    def synchronization(self, op: Operation) -> Synchronization:
+        return Synchronization.START if len(self.maps) > 1 else Synchronization.WAIT
+
+    def tag(self, op: Operation) -> Hashable:
+        memref, map_, indices = self._parts(op)[0][-1]
+        return map_, tag_of([memref, *indices])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         values, (parts, counts) = machine.values, self._parts(op)

@@ -36,6 +36,7 @@ from tenbuf.api import (
     TensorType,
     Value,
     VectorType,
+    natural_alignment,
     nearest_table,
 )
 
@@ -122,7 +123,7 @@ class Globals:
                 "constant": UNIT,
             }
             if alignment := rewriter.run.options.alignment:
-                attrs["alignment"] = IntegerAttr(alignment)
+                attrs["alignment"] = IntegerAttr(max(alignment, natural_alignment(type.element)))
             taken[name] = (
                 rewriter.inside(module.body).at_start(module.body).create("memref.global", attrs=attrs)
             )

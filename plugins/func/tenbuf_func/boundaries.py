@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from tenbuf.api import (
+    I64,
+    INDEX,
     Boundary,
     Bufferizable,
     MemRefType,
@@ -11,6 +13,7 @@ from tenbuf.api import (
     Run,
     conforms,
     identity_type,
+    is_opaque,
 )
 
 from tenbuf_func.conventions import boundary_of, tensors_among
@@ -50,12 +53,21 @@ class CallInterface(Bufferizable):
 
 
 class IndirectCallInterface(Bufferizable):
+    def escapes(self, op: Operation, index: int) -> bool:
+        """The callee may return the operand's memory as a memref or a pointer, or a task that reads it."""
+        return any(
+            each.type.is_memref or each.type in (INDEX, I64) or is_opaque(each.type) for each in op.results
+        )
+
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
         return conforms(buffer, identity_type(buffer))
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         for at, type_ in tensors_among(op.operands[0].type.inputs).items():
             op.set_operand(at + 1, rewriter.cast(op.operands[at + 1], rewriter.run.fresh_type(type_)))
+        for result in op.results:
+            if result.type.is_tensor:
+                rewriter.own(result)
         rewriter.become(op)
 
 

@@ -49,6 +49,7 @@ class CallIndirect(OpDef):
     operands = "callee arguments*"
     results = "results*"
     properties = SLOT_ATTRIBUTES
+    is_indirect_call = True
     format = "$callee `(` $arguments `)` attr-dict `:` type($callee)"
 
     def complete(self, parser: Parser, draft: Draft) -> None:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from tenbuf.api import (
-    Access,
+    AliasAnalysis,
     BufferizeError,
+    CallGraph,
     Cause,
+    Clobbers,
+    Fate,
     FunctionType,
     Module,
     Operation,
     Options,
-    Order,
     Pass,
     Reason,
     Rewriter,
@@ -32,8 +33,8 @@ CALLS = ("func.call", "func.call_indirect")
 def func_bufferize(module: Module, root: Operation, _: None) -> None:
     ops = root.walk()
     _require_legal(ops)
-    rewriter, order = Rewriter(Run(module, Options())), Order()
-    snapshots = {op for op in ops if op.name in (TO_TENSOR, TO_BUFFER) and _needs_snapshot(op, order)}
+    rewriter, clobbers = Rewriter(Run(module, Options())), Clobbers(AliasAnalysis(CallGraph(root)))
+    snapshots = {op for op in ops if op.name in (TO_TENSOR, TO_BUFFER) and _needs_snapshot(op, clobbers)}
     edges = [
         (op, slot, _converted(value.type))
         for op in ops
@@ -101,32 +102,14 @@ def _copied(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
     )
 
 
-def _needs_snapshot(bridge: Operation, order: Order) -> bool:
+def _needs_snapshot(bridge: Operation, clobbers: Clobbers) -> bool:
     """A tensor never changes, so it cannot share a buffer that may be written while it is in use."""
     if "read_only" in bridge.attrs or "restrict" in bridge.attrs:
         return False
-    buffer = bridge.result if bridge.name == TO_BUFFER else bridge.operands[0]
-    while buffer.op is not None and buffer.op.kind.is_view:
-        buffer = buffer.op.operands[0]
-    here = bridge.ancestor_in(buffer.block)
-    for writer in _writers(buffer):
-        there = writer.ancestor_in(buffer.block)
-        if here is None or there is None or not order.precedes(there, here):
-            return True
-    return False
-
-
-def _writers(buffer: Value) -> Iterator[Operation]:
-    """The ops that may write the buffer, or pass it on to where it cannot be followed."""
-    views = [buffer]
-    for view in views:
-        for op, slot in view.uses():
-            if op.kind.is_view:
-                views.append(op.result)
-            elif op.name != "func.return":
-                passes_on = op.kind.is_terminator or any(result.type.is_memref for result in op.results)
-                if passes_on or op.kind.access(op, slot) & (Access.WRITE | Access.FREE):
-                    yield op
+    reach, ranges = clobbers.aliases.reach(bridge.result), clobbers.ranges_around(bridge)
+    if bridge.name == TO_BUFFER:
+        return bool(reach.fate & (Fate.WRITTEN | Fate.FREED | Fate.CAPTURED))
+    return any(clobbers.during(ranges, bridge.operands[0], ranges.of(bridge.result)))
 
 
 PASSES = (

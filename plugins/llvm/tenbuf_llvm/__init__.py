@@ -1,12 +1,15 @@
 """Raw pointers of the llvm dialect. Its ops stay unregistered, and are read in generic form only."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 
 from tenbuf.api import hookimpl
 
+from tenbuf_llvm.effects import EFFECTS
 from tenbuf_llvm.execution import MEANINGS
 
 
 @hookimpl
 def tenbuf_meanings() -> Mapping[str, object]:
-    return MEANINGS
+    members = {name: vars(MEANINGS[name]) if name in MEANINGS else {} for name in (*MEANINGS, *EFFECTS)}
+    return {name: SimpleNamespace(**each, **EFFECTS.get(name, {})) for name, each in members.items()}

@@ -5,19 +5,24 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
+    HUGE,
     Attribute,
-    Block,
     Builder,
     Cause,
     Diagnostic,
     Geometry,
     IntegerAttr,
+    LiveRanges,
+    MemRefType,
+    Motion,
     Operation,
     Reason,
     Rewriter,
     Run,
     Value,
+    analyze_aliases,
     byte_size,
+    enclosing_scope,
     exits,
     share_constants,
     symbol_name,
@@ -25,7 +30,19 @@ from tenbuf.api import (
 from tenbuf_affine.build import apply
 
 from tenbuf_memref.deallocation import Unsettled
-from tenbuf_memref.packing import MAX_MEETINGS, Item, allocate_bytes, carve, live_bytes, meetings, pack
+from tenbuf_memref.packing import (
+    MAX_MEETINGS,
+    Item,
+    alignment_of,
+    allocate_bytes,
+    carve,
+    is_addressable,
+    is_plain_allocation,
+    live_bytes,
+    meetings,
+    own_allocations,
+    pack,
+)
 
 AFFORDABLE_MEETINGS = 1_000_000  # in all, however few the buffers
 
@@ -42,26 +59,37 @@ class Frame(NamedTuple):
 def plan_arenas(run: Run) -> None:
     if not (run.options.arena and run.options.deallocate):
         return
-    for function in run.module.functions():
-        allocations = [op for op in function.walk() if op in run.reasons and op.name == "memref.alloc"]
+    by_function: dict[Operation, list[Operation]] = {}
+    for op in own_allocations(run):
+        if op.name == "memref.alloc":
+            by_function.setdefault(enclosing_scope(op), []).append(op)
+    aliases = analyze_aliases(run)
+    for function in filter(by_function.__contains__, run.module.functions()):
+        ranges = LiveRanges(aliases, function)
+        allocations = sorted(by_function[function], key=lambda op: ranges.spans[op].start)
         for space in dict.fromkeys(op.result.type.space for op in allocations):
-            _Planner(run, space).function(function)
+            _Planner(run, ranges, space, [op.result.type for op in allocations]).function(function)
         temporaries = [
             op for op in allocations if op.block and op.result not in run.state(Unsettled).returned
         ]
-        if left := [op for op in temporaries if run.reasons[op].cause is not Cause.RETURNED]:
+        if left := [
+            op for op in temporaries if getattr(run.reasons.get(op), "cause", None) is not Cause.RETURNED
+        ]:
             message = (
                 f"temporaries outside the arena: {len(left)}; the first is this {left[0].result.type}, "
-                "whose size, owner or number of threads is known only at run time"
+                "whose size, owner or number of threads is known only at run time, or which cannot be a view"
             )
             run.warn(message, left[0].location)
 
 
 class _Planner:
-    def __init__(self, run: Run, space: Attribute | None) -> None:
-        self.run, self.space = run, space
+    def __init__(
+        self, run: Run, ranges: LiveRanges, space: Attribute | None, types: list[MemRefType]
+    ) -> None:
+        self.run, self.ranges, self.space = run, ranges, space
         self.rewriter, self.geometry = Rewriter(run), Geometry(run)
-        self.alignment = run.options.alignment or 16
+        self.alignment = alignment_of([each for each in types if each.space is space], run.options.alignment)
+        self.motion = Motion()
         self.unsettled = run.state(Unsettled).all
 
     def function(self, function: Operation) -> None:
@@ -69,7 +97,8 @@ class _Planner:
         if not (frame.allocations or frame.loops):
             return
         rewriter = self.rewriter.before(function).at_start(function.body)
-        arena = allocate_bytes(rewriter, frame.size, self.space, Reason(Cause.ARENA, None, function.location))
+        reason = Reason(Cause.ARENA, None, function.location)
+        arena = allocate_bytes(rewriter, frame.size, self.space, self.alignment, reason)
         for terminator in exits(function):
             self.run.buffers.free(rewriter.before(terminator), arena)
         self._carve(frame, arena, 0)
@@ -81,13 +110,18 @@ class _Planner:
         self.run.module.warnings.append(Diagnostic("remark", message))
 
     def _frame(self, parent: Operation) -> Frame:
-        times: dict[Operation, tuple[int, int]] = {}
         allocations: list[Operation] = []
         loops: list[tuple[Operation, Frame, int]] = []
-        self._visit(parent, times, allocations, loops, 0)
-        items = [Item(*self._span(op, times), byte_size(op.result.type) or 0) for op in allocations]
-        needed = items + [Item(*times[op], frame.bound * threads) for op, frame, threads in loops]
-        items += [Item(*times[op], self._stride(frame) * threads) for op, frame, threads in loops]
+        self._gather(parent, allocations, loops)
+        spans = self.ranges.spans
+        # Each is freed by name, after its last use.
+        live = [self.ranges.between(op.result, list(op.result.users)) for op in allocations]
+        items = [
+            Item(held.start, held.stop, byte_size(op.result.type) or 0)
+            for op, held in zip(allocations, live, strict=True)
+        ]
+        needed = items + [Item(spans[op].start, spans[op].stop, frame.bound * n) for op, frame, n in loops]
+        items += [Item(spans[op].start, spans[op].stop, self._stride(frame) * n) for op, frame, n in loops]
         met = meetings(items, max(AFFORDABLE_MEETINGS, MAX_MEETINGS * len(items)))
         offsets, size = pack(items, met, self.alignment)
         placed = [
@@ -95,40 +129,32 @@ class _Planner:
         ]
         return Frame(size, live_bytes(needed), list(zip(allocations, offsets, strict=False)), placed)
 
-    def _visit(
-        self,
-        parent: Operation,
-        times: dict[Operation, tuple[int, int]],
-        allocations: list[Operation],
-        loops: list[tuple[Operation, Frame, int]],
-        clock: int,
-    ) -> int:
-        start = clock
+    def _gather(
+        self, parent: Operation, allocations: list[Operation], loops: list[tuple[Operation, Frame, int]]
+    ) -> None:
         for op in (op for region in parent.regions for block in region.blocks for op in block):
-            clock += 1
-            times[op] = clock, clock + 1
             if op.kind.flow.is_branch or op.kind.flow.is_loop:
-                clock = self._visit(op, times, allocations, loops, clock)
-            elif op.regions and (threads := self.geometry.trip_count(op)):
+                self._gather(op, allocations, loops)
+            elif op.regions and self._is_shared_by_threads(op) and (threads := self.geometry.trip_count(op)):
                 frame = self._frame(op)
                 loops += [(op, frame, threads)] if frame.allocations or frame.loops else []
             elif self._is_temporary(op):
                 allocations.append(op)
-        times[parent] = start, clock + 1
-        return clock
+
+    def _is_shared_by_threads(self, loop: Operation) -> bool:
+        """Whether memory from outside a parallel loop is the same inside. A workgroup's is not."""
+        return self.space is None or (
+            self.space is self.run.options.memory_space and "mapping" not in loop.attrs
+        )
 
     def _is_temporary(self, op: Operation) -> bool:
-        if op not in self.run.reasons or op.name != "memref.alloc" or op.result in self.unsettled:
+        if not is_plain_allocation(self.run, op) or op.result in self.unsettled:
             return False
-        is_freed = any(user.name == "memref.dealloc" for user in op.result.users)
-        return is_freed and op.result.type.space is self.space and byte_size(op.result.type) is not None
-
-    def _span(self, allocation: Operation, times: dict[Operation, tuple[int, int]]) -> tuple[int, int]:
-        block: Block = allocation.result.block
-        frees = [op.ancestor_in(block) for op in allocation.result.users if op.name == "memref.dealloc"]
-        if None in frees:  # It lives across blocks, whose order in the text means nothing.
-            return times[block.parent]
-        return times[allocation][0], max(times[op][1] for op in frees if op)
+        type_, is_freed = op.result.type, any(user.name == "memref.dealloc" for user in op.result.users)
+        if not (is_freed and type_.space is self.space and type_.is_static and is_addressable(type_)):
+            return False
+        # The arena is allocated first of all, so a huge buffer that may never be needed stays out.
+        return (byte_size(type_) or 0) < HUGE or self.motion.may_move(op, self.ranges.ops[0])
 
     def _stride(self, frame: Frame) -> int:
         return -(-frame.size // self.alignment) * self.alignment

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from tenbuf.api import (
     Access,
     Alias,
+    AliasAnalysis,
     Bufferizable,
     Builder,
+    CallGraph,
     Cause,
+    Clobbers,
     Draft,
     Effect,
     FlagProperty,
@@ -30,6 +34,7 @@ from tenbuf.api import (
     conforms,
     identity_type,
     memory,
+    nearest_table,
     np,
     require_room,
 )
@@ -43,9 +48,15 @@ from tenbuf_memref.common import (
     full_shape,
     new_memory,
 )
+from tenbuf_memref.markers import Keep
 from tenbuf_memref.views import Size
 
-MAX_USERS_SEARCHED = 16
+MAX_OPS_SEARCHED = 64
+CONSUMED = "tenbuf.consumed"  # marks a `to_buffer` whose result the program frees or keeps
+
+
+class Released(list[Operation]):
+    """Dialect state: the ops that stand where the program had a `dealloc_tensor`."""
 
 
 class AllocTensor(OpDef, Bufferizable):
@@ -120,7 +131,10 @@ class DeallocTensor(OpDef, Bufferizable):
         return False
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        rewriter.erase(op)  # Frees follow from liveness.
+        """Frees follow from liveness. Where the others are not made, this buffer's free is, about here."""
+        if not rewriter.run.options.deallocate:
+            rewriter.state(Released).append(rewriter.create(Keep.name, op.operands))
+        rewriter.erase(op)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return ()
@@ -170,6 +184,9 @@ class MaterializeInDestination(OpDef, Bufferizable):
 
     def inserted(self, op: Operation) -> int | None:
         return 0 if op.results else None
+
+    def materializes(self, op: Operation) -> bool:
+        return bool(op.results)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         source, dest = op.operands
@@ -252,7 +269,7 @@ class ToBuffer(Bridge):
         if inner is None or inner.name != ToTensor.name or "restrict" not in inner.attrs:
             return None
         buffer = inner.operands[0]
-        if "read_only" in op.attrs and conforms(buffer.type, op.result.type) and _never_changes(buffer):
+        if "read_only" in op.attrs and conforms(buffer.type, op.result.type) and _never_changes(buffer, op):
             return [build.cast(builder, buffer, op.result.type)]
         return None
 
@@ -261,6 +278,9 @@ class ToBuffer(Bridge):
 
     def escapes(self, op: Operation, index: int) -> bool:
         return True
+
+    def consumes(self, op: Operation, index: int) -> bool:
+        return CONSUMED in op.attrs
 
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
         return conforms(buffer, op.result.type)
@@ -281,18 +301,24 @@ class ToBuffer(Bridge):
         return [buffer]
 
 
-def _never_changes(buffer: Value) -> bool:
-    """Whether this is a function's argument that is only read, and has no other name."""
-    if buffer.op is not None or len(buffer.users) > MAX_USERS_SEARCHED:
+def _never_changes(buffer: Value, op: Operation) -> bool:
+    """Whether this is an argument of a short function in which no op may write it, under any name."""
+    function = buffer.block.parent
+    if buffer.op is not None or not function.kind.is_function or len(function.regions[0].blocks) > 1:
         return False
-    owner = buffer.block.parent
-    return (owner.kind.is_function and buffer.block is owner.body) and all(
-        user.kind.effect_of(user) in (Effect.NONE, Effect.READ)
-        and not (user.regions or user.successors or any(result.type.is_memref for result in user.results))
-        and not user.kind.is_terminator
-        and "writable" not in user.attrs
-        for user in buffer.users
-    )
+    ops = list(islice(_following(function.body.first), MAX_OPS_SEARCHED + 1))
+    if len(ops) > MAX_OPS_SEARCHED or any(each.regions or each.kind.is_call for each in ops):
+        return False
+    clobbers = Clobbers(AliasAnalysis(CallGraph(nearest_table(function), ())))
+    ranges = clobbers.ranges_around(op)
+    is_written = any(clobbers.during(ranges, buffer, ranges.spans[function.body]))
+    return not is_written and all("writable" not in user.attrs for user in buffer.users)
+
+
+def _following(op: Operation | None) -> Iterator[Operation]:
+    while op is not None:
+        yield op
+        op = op.next
 
 
 OPS = (AllocTensor, DeallocTensor, MaterializeInDestination, ToTensor, ToBuffer)

@@ -23,7 +23,7 @@ def note_programs_frees(run: Run) -> None:
 def apply_callbacks(run: Run) -> None:
     options = run.options
     for op in run.module.op.walk() if options.allocate or options.copy or options.free else ():
-        if op.name == "memref.alloc" and options.allocate and op in run.reasons:
+        if op.name == "memref.alloc" and options.allocate and op.result in run.owned:
             type_ = op.result.type
             buffer = _call(run, op, "allocate", options.allocate, type_, op.operands.copy())
             if not isinstance(buffer, Value) or buffer.type is not type_:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from tenbuf.api import I1, Value, merged, summarize_reach
+from tenbuf.api import I1, AliasAnalysis, Value, is_buffer, merged, summarize_reach
 
-from tenbuf_memref.ledger import Ledger, Roots
-from tenbuf_memref.pointers import Pointers, is_pointer
+from tenbuf_memref.ledger import Ledger, Ownership, Roots
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
 
@@ -16,16 +15,18 @@ class Carried:
     """`arguments` are those of a loop's body, or of a block that an edge leads back to."""
 
     def __init__(
-        self, ledger: Ledger, pointers: Pointers, owns: Callable[[Value], bool], arguments: Sequence[Value]
+        self, ledger: Ledger, aliases: AliasAnalysis, ownership: Ownership, arguments: Sequence[Value]
     ) -> None:
-        self.ledger, self.pointers, self.owns, self.arguments = ledger, pointers, owns, arguments
+        self.ledger, self.aliases, self.ownership, self.arguments = ledger, aliases, ownership, arguments
         self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
         self._feeders: dict[Value, Sequence[Value]] = {}
 
     def owners(self, spare: Sequence[Value]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
         roots, given = self.ledger.roots, set(spare)
-        new = self._gather(lambda value: (value,) if value not in roots and self.owns(value) else (), 1)
+        new = self._gather(
+            lambda value: (value,) if value not in roots and self.ownership.may_own(value) else (), 1
+        )
         old: dict[Value, Roots] = {}
         if len(given) > MAX_ROTATING:
             old = self._gather(
@@ -50,7 +51,7 @@ class Carried:
         owners = tuple([self.arguments[at] for at in slots])
         may_share = len(slots) > 1 and self._may_share(slots, entries, returns)
         own = {owner: owners if may_share else (owner,) for owner in owners}
-        for argument in filter(is_pointer, self.arguments):
+        for argument in filter(is_buffer, self.arguments):
             roots[argument] = own.get(argument, ()) + outer[argument]
         return {at: Value(I1, None, 0) for at in slots}
 
@@ -64,18 +65,21 @@ class Carried:
             return self.ledger.roots.get(value, ())
 
         def this_round(value: Value) -> Iterable[Value]:
-            return self.pointers.trace([value], lambda each: each in arguments or self._is_source(each))
+            return self.aliases.trace(
+                [value], lambda each: each not in arguments and not self._is_source(each)
+            )
 
         return any(_overlap([values[at] for at in slots], known_roots) for values in entries) or any(
             _overlap([values[at] for at in slots], this_round) for values in returns
         )
 
     def _is_source(self, value: Value) -> bool:
-        return value in self.ledger.roots or self.owns(value)
+        """A call's result that is new memory only on some paths is not: it may also be an argument."""
+        return value in self.ledger.roots or self.ownership.always_owns(value)
 
     def _feeders_of(self, value: Value) -> Sequence[Value]:
         if value not in self._feeders:
-            self._feeders[value] = () if self._is_source(value) else self.pointers.feeders(value)
+            self._feeders[value] = () if self._is_source(value) else self.aliases.sources(value)
         return self._feeders[value]
 
     def _gather(
@@ -86,7 +90,7 @@ class Carried:
         def merge(group: list[Value], below: list[Roots]) -> Roots:
             return merged([tuple(found(value)) for value in group] + below)[:limit]
 
-        return summarize_reach(list(filter(is_pointer, self.arguments)), self._feeders_of, merge)
+        return summarize_reach(list(filter(is_buffer, self.arguments)), self._feeders_of, merge)
 
 
 def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from tenbuf.api import (
@@ -12,6 +12,7 @@ from tenbuf.api import (
     TRUE,
     Access,
     Builder,
+    Capture,
     Draft,
     Effect,
     EnumProperty,
@@ -26,12 +27,14 @@ from tenbuf.api import (
     Printer,
     Property,
     Steps,
+    Synchronization,
     Value,
     dma,
     is_pure,
     memory,
     require_types,
     scalar_function,
+    tag_of,
 )
 
 from tenbuf_memref.build import shapes_agree
@@ -93,8 +96,10 @@ class Store(ElementOp):
     hazard = Hazard.TRAP
 
     def access(self, op: Operation, index: int) -> Access:
-        # A memref that is itself stored may be used in any way by whoever loads it.
-        return Access.WRITE if index else Access.READ | Access.WRITE
+        return Access.WRITE if index else Access.NONE
+
+    def capture(self, op: Operation, index: int) -> Capture:
+        return Capture.NONE if index else Capture.STORE
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         value, buffer, *indices = args
@@ -288,6 +293,12 @@ class DmaStart(OpDef):
     def access(self, op: Operation, index: int) -> Access:
         return Access.READ | Access.WRITE if index else Access.READ
 
+    def synchronization(self, op: Operation) -> Synchronization:
+        return Synchronization.START
+
+    def tag(self, op: Operation) -> Hashable:
+        return tag_of(op.operands[self._parts(op)[3]])
+
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         source, target, (count,), tag, striding = (args[part] for part in self._parts(op))
         if striding:
@@ -305,6 +316,12 @@ class DmaWait(OpDef):
         op.require(
             len(op.span("tagIndices")) == op.operands[0].type.rank, "needs an index per axis of its tag"
         )
+
+    def synchronization(self, op: Operation) -> Synchronization:
+        return Synchronization.WAIT
+
+    def tag(self, op: Operation) -> Hashable:
+        return tag_of(op.operands[:-1])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         dma.wait(machine, args[:-1])

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import I1, Block, BlockLiveness, Value, ValueSet, latches
+from tenbuf.api import I1, Block, BlockLiveness, BufferUses, Value, ValueSet, is_buffer, latches
 
 from tenbuf_memref.carrying import Carried
 from tenbuf_memref.ledger import Handover, Ledger, OnExit, Owned
-from tenbuf_memref.pointers import is_pointer
 
 
 class Graph:
@@ -25,12 +24,13 @@ class Graph:
     def __init__(
         self,
         ledger: Ledger,
+        uses: BufferUses,
         order: list[Block],
         walk: Callable[[Block, Owned, Iterable[Value]], Owned],
         carried: Callable[[Sequence[Value]], Carried],
     ) -> None:
         self.ledger, self.order, self.walk, self.carried = ledger, order, walk, carried
-        self.liveness = BlockLiveness(order, is_pointer)
+        self.liveness = BlockLiveness(order, is_buffer, uses)
         self.flags: Owned = {}
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
         self.ending: dict[Block, Sequence[Value]] = {}  # roots that the edge into a block may have let go

@@ -7,9 +7,10 @@ freed once no value that may point into it is used any more.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
+from mypy_extensions import mypyc_attr
 from tenbuf.api import FALSE, I1, TRUE, Builder, Operation, Rewriter, Value
 from tenbuf_scf.build import branch
 
@@ -29,6 +30,28 @@ class Handover(NamedTuple):
     flags: list[Flag]
     borrowed: list[list[Value]]
     lenders: list[set[int]]
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Ownership:
+    """Says which results of ops are new memory that must be freed. By default, those among `buffers`."""
+
+    def __init__(self, buffers: Container[Value] = ()) -> None:
+        self._buffers = buffers
+
+    def may_own(self, result: Value) -> bool:
+        return result in self._buffers
+
+    def always_owns(self, result: Value) -> bool:
+        return self.may_own(result)
+
+    def ownership(self, result: Value) -> Flag:
+        """Whether the result must be freed. It is asked once, and may build ops that tell at run time."""
+        return self.may_own(result)
+
+    def co_owners(self, result: Value) -> Sequence[Value]:
+        """The op's other results that may own this one's memory."""
+        return ()
 
 
 class Ledger:
@@ -100,6 +123,12 @@ class Ledger:
         for root, flag in unclaimed.items():
             self.free(root, flag, b)
         return edge
+
+    def unless_same(self, op: Operation, root: Value, flag: Flag, buffer: Value) -> Flag:
+        """The root's flag once `op` has taken over the memory of `buffer`, which may be the root's."""
+        self.passed_on.add(root)
+        differs = compare_allocations(self.rewriter.before(op), buffer, root, equal=False)
+        return self._both(self.current(flag), differs)
 
     def _both(self, first: Flag, second: Value) -> Flag:
         if isinstance(first, bool):

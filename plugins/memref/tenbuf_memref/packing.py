@@ -5,10 +5,27 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import NamedTuple
 
-from tenbuf.api import I8, Attribute, Builder, MemRefType, Operation, Reason, Rewriter, Run, Value, integer_of
+from tenbuf.api import (
+    I8,
+    Attribute,
+    Builder,
+    Cause,
+    IntegerAttr,
+    MemRefType,
+    Operation,
+    Reason,
+    Rewriter,
+    Run,
+    Value,
+    byte_size,
+    element_of,
+    integer_of,
+    natural_alignment,
+)
 
 from tenbuf_memref.holes import Holes
 
+MALLOC_ALIGNMENT = 16
 MAX_MEETINGS = 64  # per buffer on average; with more, first fit would not stay linear
 
 
@@ -103,8 +120,37 @@ def _first_fit(items: list[Item], met: list[list[int]], order: list[int]) -> lis
     return offsets
 
 
-def allocate_bytes(rewriter: Rewriter, size: int, space: Attribute | None, reason: Reason) -> Value:
-    return rewriter.new_buffer(MemRefType((size,), I8, None, space), (), reason)
+def own_allocations(run: Run) -> list[Operation]:
+    """The ops that make the buffers which tenbuf must free."""
+    return [buffer.op for buffer in run.owned if buffer.op is not None and buffer.op.block is not None]
+
+
+def is_plain_allocation(run: Run, op: Operation) -> bool:
+    """Whether the op is an allocation of tenbuf's that any other of its element type would do for."""
+    if op.kind.name != "memref.alloc" or op.result not in run.owned or op.result.type.layout is not None:
+        return False
+    asked = op.attrs["alignment"].value if "alignment" in op.attrs else 0
+    return bool(asked <= max(run.options.alignment, natural_alignment(op.result.type.element)))
+
+
+def is_addressable(type: MemRefType) -> bool:
+    """Whether a buffer can be a view of bytes. Elements of under a byte are packed by later passes."""
+    scalar = element_of(type.element)
+    return byte_size(type.element) is not None and not 1 < getattr(scalar, "width", 8) < 8
+
+
+def alignment_of(types: list[MemRefType], asked: int) -> int:
+    """What the offsets of these buffers in one allocation must be multiples of."""
+    return max([asked or MALLOC_ALIGNMENT, *[natural_alignment(each.element) for each in types]])
+
+
+def allocate_bytes(
+    rewriter: Rewriter, size: int, space: Attribute | None, alignment: int, reason: Reason
+) -> Value:
+    memory = rewriter.new_buffer(MemRefType((size,), I8, None, space), (), reason)
+    if memory.op is not None and alignment > (rewriter.run.options.alignment or MALLOC_ALIGNMENT):
+        memory.op.attrs["alignment"] = IntegerAttr(alignment)
+    return memory
 
 
 def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int | Value) -> None:
@@ -114,5 +160,7 @@ def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int 
     start = b.before(allocation).index(offset)
     view = b.value("memref.view", pool, start, *allocation.operands, type=allocation.result.type)
     assert view.op is not None
-    run.reasons[view.op] = run.reasons.pop(allocation)._replace(offset=integer_of(offset))
+    run.reasons[view.op] = run.reasons.pop(allocation, Reason(Cause.REQUESTED))._replace(
+        offset=integer_of(offset)
+    )
     allocation.replace([view])

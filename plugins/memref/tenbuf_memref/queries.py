@@ -8,6 +8,7 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
+    Capture,
     Effect,
     Hazard,
     Machine,
@@ -82,6 +83,9 @@ class ExtractAlignedPointerAsIndex(OpDef):
     effect = Effect.NONE
     hazard = Hazard.NONE
     result_hint = "intptr"
+
+    def capture(self, op: Operation, index: int) -> Capture:
+        return Capture.ADDRESS
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return [np.int64(machine.heap.address(args[0]))]

@@ -5,13 +5,14 @@ Both work on deallocated code, where an allocation and its plain free in one blo
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from typing import Any
 
 from tenbuf.api import (
+    AliasAnalysis,
     Block,
+    CallGraph,
     Cause,
+    Fate,
     Geometry,
     Index,
     Operation,
@@ -24,17 +25,15 @@ from tenbuf.api import (
     enclosing_scope,
     estimate,
     share_constants,
+    simplify,
 )
-from tenbuf_affine.build import apply
 
-from tenbuf_memref import build
-from tenbuf_memref.common import full_shape
-from tenbuf_memref.deallocation import Scratch, TemporaryFreer
-from tenbuf_memref.packing import allocate_bytes, carve
+from tenbuf_memref.deallocation import Scratch
+from tenbuf_memref.ledger import Ownership
+from tenbuf_memref.lifetimes import Lifetimes
+from tenbuf_memref.lifting import Lifter, is_small, reshaped
+from tenbuf_memref.packing import alignment_of, allocate_bytes, carve, is_plain_allocation, own_allocations
 from tenbuf_memref.sharing import Chain, Lifetime, Pool, share
-
-SIZE_OPS = ("memref.dim", "affine.apply", "affine.min")
-MAX_SIZE_DEPTH = 4
 
 
 def plain_free(buffer: Value) -> Operation | None:
@@ -48,7 +47,7 @@ def plain_free(buffer: Value) -> Operation | None:
 def reuse_buffers(run: Run) -> None:
     if run.options.deallocate:
         reuser = Reuser(run)
-        for scope in {enclosing_scope(op): None for op in run.reasons}:
+        for scope in {enclosing_scope(op): None for op in own_allocations(run)}:
             if scope.kind.is_function:
                 reuser.function(scope)
 
@@ -81,29 +80,40 @@ class Reuser:
         self.run = run
         self.rewriter = Rewriter(run)
         self.geometry = Geometry(run)
+        self.lifter = Lifter(run, self.geometry)
+        self.calls = CallGraph(run.module.op)
         self.scratch = run.state(Scratch)
         self.has_new_constants = False
         self.allocating: set[Operation] = set()  # the ops around ours
-        for op in run.reasons:
+        for op in own_allocations(run):
             while (parent := op.parent) is not None and parent not in self.allocating:
                 self.allocating.add(op := parent)
 
     def function(self, function: Operation) -> None:
-        blocks, lifted = function.regions[0].blocks, set()
+        blocks = function.regions[0].blocks
         for block in blocks:
             self.block(block, repeats=False)
-        for allocation, free in [
-            pair for block in blocks_in_cycles(blocks) for pair in self._temporaries(block)
-        ]:
-            if not allocation.operands:
+        if cyclic := blocks_in_cycles(blocks):
+            self._lift_to_entry(function, [pair for block in cyclic for pair in self._temporaries(block)])
+        if self.has_new_constants:
+            share_constants(function)
+            self.has_new_constants = False
+
+    def _lift_to_entry(self, function: Operation, temporaries: list[tuple[Operation, Operation]]) -> None:
+        """Allocate once what a loop of blocks allocates in every iteration, and free it anew."""
+        aliases, lifted = AliasAnalysis(self.calls), set()
+        for allocation, free in temporaries:
+            if is_small(allocation) and Fate.CAPTURED not in aliases.reach(allocation.result).fate:
                 allocation.move_before(function.body.terminator)
                 free.erase()
                 lifted.add(allocation.result)
         if lifted:
-            TemporaryFreer(self.run, lifted).function(function)
-        if self.has_new_constants:
-            share_constants(function)
-            self.has_new_constants = False
+            lifetimes = Lifetimes(self.rewriter, aliases, Ownership(lifted), {})
+            lifetimes.region(
+                function.regions[0], {}, lambda op, owned: lifetimes.ledger.hand_over(op, [], owned)
+            )
+            if lifetimes.ledger.needs_folding:
+                simplify(self.run.context, function)
 
     def block(self, block: Block, repeats: bool) -> list[int]:
         """Gives the most static and dynamic bytes that the block's own ops hold at once."""
@@ -129,7 +139,7 @@ class Reuser:
             lifetimes = [
                 each for each in timeline.lifetimes.values() if isinstance(each.size, int) != is_dynamic
             ]
-            chains, pool, usage[:] = share(lifetimes, usage, self.run.options.alignment or 16)
+            chains, pool, usage[:] = share(lifetimes, usage, self.run.options.alignment)
             for chain in chains:
                 self._take_turns(chain)
             if pool:
@@ -137,7 +147,7 @@ class Reuser:
         return [max(usage) for usage in timeline.usages]
 
     def _is_ours(self, op: Operation) -> bool:
-        return op in self.run.reasons and op.name == "memref.alloc"
+        return is_plain_allocation(self.run, op)
 
     def _size(self, buffer: Value) -> Index:
         size: Index = byte_size(buffer.type.element) or 1
@@ -152,11 +162,12 @@ class Reuser:
         for block in [block for region in op.regions for block in region.blocks]:
             held = self.block(block, repeats)
             for allocation, free in self._temporaries(block) if repeats else ():
-                if self.lift_sizes(allocation, op):
-                    allocation.move_before(op)
-                    frees.append(self.rewriter.after(op).insert(free.detach()))
-                    size = self._size(allocation.result)
-                    timeline.open(allocation.result, size, is_ours=True)
+                size = self._size(allocation.result)
+                if lifted := self.lifter.lift(allocation, op):
+                    assert op.next is not None
+                    self.lifter.motion.move_before(free, op.next)
+                    frees.append(free)
+                    timeline.open(lifted.result, self._size(lifted.result), is_ours=True)
                     held[not isinstance(size, int)] -= estimate(size)
             peaks = list(map(max, peaks, held))
         for usage, peak in zip(timeline.usages, peaks, strict=True):
@@ -169,36 +180,6 @@ class Reuser:
             if self._is_ours(op) and (free := plain_free(op.result)):
                 yield op, free
 
-    def lift_sizes(self, allocation: Operation, loop: Operation) -> bool:
-        """Lift the ops that give an allocation's sizes out of `loop`, if they are alike in every round."""
-        inner: dict[Operation, None] = {}
-
-        def is_invariant(value: Value, depth: int) -> bool:
-            source = value.op
-            if not value.block.parent.is_within(loop):
-                return True
-            if source is None or source.name not in SIZE_OPS or not depth:
-                return False
-            if not all(is_invariant(operand, depth - 1) for operand in source.operands):
-                return False
-            inner[source] = None
-            return True
-
-        # A size may be meaningless, even negative, where the allocation would not have been reached.
-        if allocation.operands and (loop.kind.flow.is_branch or not self._is_safe_early(allocation, loop)):
-            return False
-        if not all(is_invariant(size, MAX_SIZE_DEPTH) for size in allocation.operands):
-            return False
-        for source in inner:
-            source.move_before(loop)
-        return True
-
-    def _is_safe_early(self, allocation: Operation, loop: Operation) -> bool:
-        geometry = self.geometry
-        return bool(geometry.trip_count(loop)) or all(
-            geometry.at_most(0, geometry.form(n)) for n in allocation.operands
-        )
-
     def _take_turns(self, chain: Chain) -> None:
         host, *guests = chain
         self._note_guests([each.buffer.op for each in chain])
@@ -208,10 +189,7 @@ class Reuser:
             if view.type is not guest.buffer.type or self.geometry.shape(view) != self.geometry.shape(
                 guest.buffer
             ):
-                b, type_ = self.rewriter.before(allocation), guest.buffer.type
-                sizes = full_shape(type_, allocation.operands)
-                strides = [apply(b, _product, *sizes[axis + 1 :]) for axis in range(type_.rank)]
-                view = build.reinterpret(b, view, type_, 0, sizes, strides)
+                view = reshaped(self.rewriter.before(allocation), view, allocation)
             if guest.free:
                 guest.free.set_operand(0, host.buffer)
             allocation.replace([view])
@@ -230,9 +208,9 @@ class Reuser:
         first, last = pool.members[0].buffer.op, max(pool.members, key=lambda each: each.end).free
         assert first is not None and last is not None
         reason = Reason(Cause.POOL, None, first.location)
-        memory = allocate_bytes(
-            self.rewriter.before(first), pool.packing.size, first.result.type.space, reason
-        )
+        alignment = alignment_of([each.buffer.type for each in pool.members], self.run.options.alignment)
+        space = first.result.type.space
+        memory = allocate_bytes(self.rewriter.before(first), pool.packing.size, space, alignment, reason)
         self.run.buffers.free(self.rewriter.before(last), memory)
         constants: dict[int, Value] = {}
         for member, offset in zip(pool.members, pool.packing.offsets, strict=True):
@@ -241,7 +219,3 @@ class Reuser:
                 constants[offset] = self.rewriter.before(member.buffer.op).index(offset)
             carve(self.run, self.rewriter, member.buffer.op, memory, constants[offset])
         self.has_new_constants = True
-
-
-def _product(*factors: Any) -> Any:
-    return math.prod(factors)

@@ -12,12 +12,12 @@ from tenbuf.api import (
     UNCHANGED,
     Geometry,
     Index,
-    Operation,
     Run,
-    Symbols,
     Value,
-    ValueFlow,
     Window,
+    analyze_aliases,
+    call_arguments,
+    element_of,
     exits,
     is_contiguous,
     may_overlap_itself,
@@ -39,10 +39,7 @@ def drop_unsafe_writable(run: Run) -> object:
 
 class _Tracer:
     def __init__(self, run: Run) -> None:
-        self.geometry, self.flow, self.symbols = Geometry(run), ValueFlow(), Symbols()
-        self.calls: dict[Operation | None, list[Operation]] = {}
-        for call in run.ops(lambda kind: kind.is_call):
-            self.calls.setdefault(self.symbols.called_by(call), []).append(call)
+        self.geometry, self.aliases = Geometry(run), analyze_aliases(run)
 
     def overlapping(self, buffers: list[Value]) -> set[Value]:
         """Those of the buffers, and of all that they come from, whose elements may share memory."""
@@ -66,17 +63,16 @@ class _Tracer:
         return reached
 
     def _sources(self, buffer: Value) -> list[Value]:
-        """The values that a buffer may be, or be a view of."""
-        if (choices := self.flow.incoming(buffer)) is not None:
-            return choices
-        op = buffer.op
-        if op is None:
-            return [call.operands[buffer.index] for call in self.calls.get(buffer.block.parent, ())]
-        if op.name == ReinterpretCast.name:
+        """The values that a buffer may be, or be a view of, in other functions too."""
+        op, calls = buffer.op, self.aliases.calls
+        if op is None and buffer.block.parent.kind.is_function and buffer.block is buffer.block.parent.body:
+            return [call_arguments(call)[buffer.index] for call in calls.calls_of(buffer.block.parent)]
+        if op is not None and op.name == ReinterpretCast.name:
             return []
-        if (callee := self.symbols.called_by(op)) is not None and callee.regions[0].blocks:
-            return [end.operands[buffer.index] for end in exits(callee)]
-        return op.operands
+        returned = [
+            end.operands[buffer.index] for each in (calls.callees(op) if op else ()) for end in exits(each)
+        ]
+        return returned or list(self.aliases.sources(buffer))
 
     def _starts_overlap(self, buffer: Value, has_sources: bool) -> bool:
         op, geometry = buffer.op, self.geometry
@@ -90,6 +86,10 @@ class _Tracer:
                 return may_overlap_itself(strided_type(buffer.type, shape, steps, None))
             axes = [(size, stride) for size, stride, n in zip(sizes, strides, shape, strict=True) if n != 1]
             return not (self._are_nested(axes) or self._are_nested(axes[::-1]))
+        if op is not None and buffer.type in [
+            element_of(each.type) for each in op.operands if not has_sources
+        ]:
+            return not is_contiguous(buffer.type)  # Anything may have been stored where it is loaded from.
         # A view's type cannot show that its dynamic sizes stay within its strides, but its source can.
         return not (has_sources and op is not None and op.kind.is_view) and may_overlap_itself(buffer.type)
 

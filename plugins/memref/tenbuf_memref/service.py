@@ -19,6 +19,7 @@ from tenbuf.api import (
     conforms,
     fit_layout,
     identity_type,
+    natural_alignment,
 )
 from tenbuf_affine.build import apply
 from tenbuf_scf.build import branch, loop
@@ -34,6 +35,7 @@ def _aligned(alignment: int) -> dict[str, IntegerAttr]:
 
 class Buffers:
     def allocate(self, builder: Builder, type: MemRefType, sizes: Sequence[Value], alignment: int) -> Value:
+        alignment = alignment and max(alignment, natural_alignment(type.element))
         if type.layout is None or type.strides_and_offset() is None:
             return builder.create("memref.alloc", sizes, types=(type,), attrs=_aligned(alignment)).result
         if conforms(plain := identity_type(type), type):

@@ -6,9 +6,9 @@ from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
-from tenbuf.api import Index, Operation, Value, byte_size, estimate
+from tenbuf.api import Index, Operation, Value, estimate
 
-from tenbuf_memref.packing import MAX_MEETINGS, Item, Packing, meetings, pack
+from tenbuf_memref.packing import MAX_MEETINGS, Item, Packing, alignment_of, is_addressable, meetings, pack
 
 MAX_WAIT = 600  # allocations and frees that a buffer may sit through until its next use
 MAX_IDLE = 48  # buffers considered for each allocation
@@ -88,7 +88,7 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
 
 
 def _has_known_bytes(lifetime: Lifetime) -> bool:
-    return isinstance(lifetime.size, int) and byte_size(lifetime.buffer.type.element) is not None
+    return isinstance(lifetime.size, int) and is_addressable(lifetime.buffer.type)
 
 
 def _pooled(
@@ -98,6 +98,7 @@ def _pooled(
     met = meetings(items, MAX_MEETINGS * len(items))
     if met is None or len(members) < FEWEST_POOLED:
         return None
+    alignment = alignment_of([each.buffer.type for each in members], alignment)
     packing, changes = pack(items, met, alignment), [0] * len(alone)
     whole = Item(items[0].start, max(item.end for item in items), packing.size)
     for item in [whole, *[Item(item.start, item.end, -item.size) for item in items]]:
@@ -134,6 +135,8 @@ def chain(lifetimes: list[Lifetime], usage: list[int]) -> list[Chain]:
 
 def _fits(host: Lifetime, wanted: Lifetime) -> bool:
     if host.material[0] is not wanted.material[0] or host.material[1] is not wanted.material[1]:
+        return False
+    if host.buffer.type is not wanted.buffer.type and not is_addressable(wanted.buffer.type):
         return False
     if wanted.free is None:  # It leaves the block, perhaps for the caller.
         return host.is_ours and host.size == wanted.size

@@ -1,128 +1,138 @@
-"""Keeps a tensor that is made from a memref a value: it gets a copy if the memref may change under it."""
+"""Keeps a tensor that is made from a memref a value: it gets a copy if the memref may change under it.
+
+    %t = bufferization.to_tensor %m     // is copied here,
+    memref.store %x, %m[%i]             // since this would show
+    %y = tensor.extract %t[%i]          // here
+
+This runs after all that expands, folds or places tensors, since those change what may live in the memref.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterator
-
 from tenbuf.api import (
     UNCHANGED,
-    Access,
-    Effect,
+    Clobbers,
+    Fate,
+    LiveRanges,
     Operation,
+    Origin,
+    Role,
     Run,
     Value,
     Window,
-    enclosing_scope,
+    analyze_aliases,
     integer_of,
+    is_allocation,
     is_private,
 )
 
-from tenbuf_memref.pointers import Pointers, is_pointer
-
-FOREVER = 2**62
+from tenbuf_memref.bridges import MaterializeInDestination, ToTensor
+from tenbuf_memref.materialization import Destination, find_destinations, write_to_memref
 
 
 def snapshot_changing_memrefs(run: Run) -> object:
-    scopes: dict[Operation, _Scope] = {}
-    bridges = run.ops(lambda kind: kind.name == "bufferization.to_tensor")
-    may_reverse = bool(bridges) and _may_reverse(run)
-    for op in bridges:
-        owner = enclosing_scope(op)
-        if owner not in scopes:
-            scopes[owner] = _Scope(run, owner, may_reverse)
-        if run.interface(op) and scopes[owner].may_change_under(op):
-            op.attrs.pop("writable", None)
-            uses = op.result.uses()
-            snapshot = run.builder().after(op).value("tenbuf.claim", op.result, type=op.result.type)
-            for user, slot in uses:
-                user.set_operand(slot, snapshot)
-    return None if bridges else UNCHANGED
+    views = _views_of_memrefs(run)
+    if not views:
+        return UNCHANGED
+    hazards = _Hazards(run)
+    # A copy must not swallow what is materialized in it, so that goes to the memref itself.
+    destinations = find_destinations(run)
+    if indirect := [each for each in destinations if hazards.is_lost(each)]:
+        lost = {each.tensor for each in indirect}
+        for each in destinations:
+            if each.tensor in lost:
+                write_to_memref(run, each)
+        hazards = _Hazards(run)
+    for tensor in [tensor for tensor in views if tensor.users and hazards.needs_snapshot(tensor)]:
+        assert tensor.op is not None
+        if tensor.op.name == ToTensor.name:
+            tensor.op.attrs.pop("writable", None)
+        uses = tensor.uses()
+        snapshot = run.builder().after(tensor.op).value("tenbuf.claim", tensor, type=tensor.type)
+        for user, slot in uses:
+            user.set_operand(slot, snapshot)
+    return None
 
 
-def _may_reverse(run: Run) -> bool:
-    """Only a slice that runs backwards can hold all of a tensor in another order."""
-    slices = run.ops(lambda kind: kind.name == "tensor.extract_slice")
-    return any((integer_of(stride) or 0) < 1 for op in slices for stride in Window.of(op).strides)
+def _views_of_memrefs(run: Run) -> list[Value]:
+    """The tensors that live in a memref operand of their op, as that of a `to_tensor` does."""
+    placed = run.overriding("origin")
+    return [
+        result
+        for op in run.ops(lambda kind: kind.name in placed)
+        if any(operand.type.is_memref for operand in op.operands) and (interface := run.interface(op))
+        for result in op.results
+        if result.type.is_tensor and interface.origin(op, result.index) in (Origin.READ_ONLY, Origin.EXTERNAL)
+    ]
 
 
-class _Scope:
-    def __init__(self, run: Run, owner: Operation, may_reverse: bool) -> None:
-        self.run, self.owner, self.may_reverse = run, owner, may_reverse
-        self.pointers = Pointers()
-        self.numbers = {op: number for number, op in enumerate(owner.walk())}
-        self.writers = [op for op in self.numbers if op is not owner and list(_changed_by(op))]
+class _Hazards:
+    def __init__(self, run: Run) -> None:
+        self.run, self.aliases = run, analyze_aliases(run)
+        self.clobbers = Clobbers(self.aliases)
+        slices = run.ops(lambda kind: kind.name == "tensor.extract_slice")
+        # Only a slice that runs backwards can hold all of a tensor in another order.
+        self.may_reverse = any((integer_of(step) or 0) < 1 for op in slices for step in Window.of(op).strides)
+        self._verdicts: dict[Value, bool] = {}
+        self._has_memrefs: dict[tuple[Value, Role], bool] = {}
 
-    def may_change_under(self, op: Operation) -> bool:
-        start, end = self._life(op)
-        bases = self._bases(op.operands[0])
-        is_own = "restrict" in op.attrs and all(map(_is_heap_memory, bases))
-        if end == FOREVER and is_private(self.owner) and not is_own:
-            return True  # The caller may write it next, or it ends with this function.
-        for at in range(bisect_left(self.writers, start, key=self.numbers.__getitem__), len(self.writers)):
-            writer = self.writers[at]
-            if self.numbers[writer] > end:
-                break
-            if self.numbers[writer] == end and self._writes_back(writer, op):
-                continue
-            for changed in _changed_by(writer):
-                others = self._bases(changed) if changed else {None}
-                if bases & others or ("restrict" not in op.attrs and None in bases and None in others):
-                    return True
-        return False
+    def is_lost(self, destination: Destination) -> bool:
+        """Whether a value would be materialized in a copy of its memref."""
+        return destination.is_repeated or self.needs_snapshot(destination.tensor)
 
-    def _writes_back(self, writer: Operation, op: Operation) -> bool:
+    def needs_snapshot(self, tensor: Value) -> bool:
+        if tensor not in self._verdicts:
+            self._verdicts[tensor] = self._may_change_under(tensor)
+        return self._verdicts[tensor]
+
+    def _may_change_under(self, tensor: Value) -> bool:
+        op = tensor.op
+        assert op is not None
+        if self.run.options.upstream_convention and "restrict" in op.attrs:
+            return False  # In mlir-opt it is a view, and programs rely on that.
+        ranges, reach = self.clobbers.ranges_around(op), self.aliases.reach(tensor)
+        memrefs = [operand for operand in op.operands if operand.type.is_memref]
+        if reach.stored_in or reach.fate & (Fate.KEPT | Fate.IN_FLIGHT | Fate.UNKNOWN_USE):
+            return True
+        if reach.returned and not self._is_copied_out(tensor, ranges):
+            return not all(self._is_given_away(memref, ranges) for memref in memrefs) or self._is_hit(tensor)
+        return self._is_hit(tensor)
+
+    def _is_hit(self, tensor: Value) -> bool:
+        assert tensor.op is not None
+        ranges = self.clobbers.ranges_around(tensor.op)
+        live = ranges.of(tensor)
+        return any(
+            not (ranges.spans[writer].stop == live.stop and self._writes_back(writer, tensor))
+            for memref in tensor.op.operands
+            if memref.type.is_memref
+            for writer in self.clobbers.during(ranges, memref, live)
+        )
+
+    def _is_copied_out(self, tensor: Value, ranges: LiveRanges) -> bool:
+        """Whether what is returned of the tensor gets a buffer of its own anyway."""
+        return not is_private(ranges.scope) and self._returns_only_tensors(tensor, ranges)
+
+    def _is_given_away(self, memref: Value, ranges: LiveRanges) -> bool:
+        """Whether the program allocates the memory, and leaves it to tensor results for good."""
+        return all(
+            origin.op is not None
+            and is_allocation(origin.op)
+            and origin not in self.run.owned
+            and not self.aliases.reach(origin).fate & (Fate.FREED | Fate.CAPTURED)
+            and self._returns_only_tensors(origin, ranges)
+            for origin in self.aliases.origins(memref)
+        )
+
+    def _returns_only_tensors(self, value: Value, ranges: LiveRanges) -> bool:
+        signature = ranges.scope.attrs.get("function_type")
+        returned = self.aliases.reach(value).returned
+        return signature is not None and all(signature.results[at].is_tensor for at, _ in returned)
+
+    def _writes_back(self, writer: Operation, tensor: Value) -> bool:
         """Whether all that `writer` may read of the memref is each element, to put it where it is."""
-        is_materialize = writer.name == "bufferization.materialize_in_destination"
-        return is_materialize and writer.operands[1] is op.operands[0] and not self.may_reverse
-
-    def _bases(self, buffer: Value) -> set[Value | None]:
-        """All that it may be a view of. None stands for memory that others may reach too."""
-        found: set[Value | None] = set(self.pointers.trace([buffer], lambda value: value.type.is_tensor))
-        for value in [value for value in found if value is not None]:
-            is_local = value.op is not None and (
-                value.op.kind.is_view or value.op.kind.effect_of(value.op) is not Effect.ANY
-            )
-            if not is_local or (
-                value.op is not None and value.op.name in ("memref.get_global", "memref.load")
-            ):
-                found.add(None)
-        return found
-
-    def _life(self, op: Operation) -> tuple[int, int]:
-        """The span of the ops that may run while some tensor still lives in the memref."""
-        start = end = self.numbers[op]
-        pending, seen = [op.result], {op.result}
-        for value in pending:
-            for user, slot in value.uses():
-                if user.kind.is_terminator and (user.successors or user.parent is self.owner):
-                    return 0 if user.successors else start, FOREVER
-                holder = user.parent if user.kind.is_terminator and user.parent else user
-                outer = holder.ancestor_in(op.result.block)
-                if outer is None:  # It leaves the block, and may come round again.
-                    return 0, FOREVER
-                end = max(end, self.numbers[outer.walk()[-1]])
-                interface = self.run.interface(user)
-                is_opaque = interface is None or user.kind.is_call or user.kind.flow
-                if is_opaque or (
-                    interface and (interface.aliasing(user, slot) or interface.escapes(user, slot))
-                ):
-                    onward = holder.results + (holder.body.args if holder.kind.flow.is_loop else [])
-                    pending += [each for each in onward if each not in seen and is_pointer(each)]
-                    seen.update(onward)
-        return start, end
-
-
-def _is_heap_memory(base: Value | None) -> bool:
-    return base is not None and base.op is not None and base.op.name != "memref.alloca"
-
-
-def _changed_by(op: Operation) -> Iterator[Value | None]:
-    """The memrefs that an op may write or free; None for any that it can reach without an operand."""
-    if op.kind.effect_of(op) in (Effect.NONE, Effect.READ, Effect.STACK):
-        return
-    for at, value in enumerate(op.operands):
-        if value.type.is_memref and op.kind.access(op, at) & (Access.WRITE | Access.FREE):
-            yield value
-    if op.kind.is_call or not op.kind.is_registered:
-        yield None
+        assert tensor.op is not None
+        if writer.name != MaterializeInDestination.name or writer.operands[1] is not tensor.op.operands[0]:
+            return False
+        has_memrefs = self.aliases.any_reached(tensor, lambda each, _: each.type.is_memref, self._has_memrefs)
+        return not (self.may_reverse or has_memrefs or writer.parent is not tensor.op.parent)

@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tenbuf.api import Effect, Module, Operation, Options, Run, Value, is_private, option, simplify
+from tenbuf.api import (
+    MANUAL_DEALLOCATION,
+    Effect,
+    Module,
+    Operation,
+    Options,
+    Run,
+    Value,
+    is_private,
+    option,
+    simplify,
+)
 from tenbuf_func.symbol_uses import address_taken
 
-from tenbuf_memref.deallocation import Deallocator, Promise
-from tenbuf_memref.keep import Keep
+from tenbuf_memref.deallocation import Deallocator
 from tenbuf_memref.passes.lowering import Reallocation, expand_reallocs, lower_deallocs, simplify_deallocs
-from tenbuf_memref.passes.reach import is_opaque, viewed
+from tenbuf_memref.results import Promise
 
 
 @dataclass(frozen=True)
@@ -30,27 +40,14 @@ def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
     def promise(function: Operation, at: int) -> Promise:
         return Promise.EITHER if function in flexible else Promise.OWNED
 
-    # A raw pointer may be in use until its buffer's block ends, which is where mlir-opt frees.
-    exposed = {
-        viewed(value): None
-        for op in root.walk()
-        if is_opaque(op)
-        for value in op.operands
-        if value.type.is_memref
-    }
-    keepers = [
-        run.builder().before(buffer.block.terminator).create(Keep.name, buffer)
-        for buffer in exposed
-        if buffer.op is not buffer.block.last
-    ]
-    Deallocator(run, _is_new_memory, promise).module(root, module.symbols)
-    for keeper in keepers:
-        keeper.erase()
+    Deallocator(run, _is_new_memory, promise).functions()
 
 
 def _is_new_memory(result: Value) -> bool:
     op = result.op
-    return op is not None and (op.kind.effect is Effect.ALLOCATE or op.name == "func.call_indirect")
+    if op is None or MANUAL_DEALLOCATION in op.attrs:
+        return False
+    return op.kind.effect is Effect.ALLOCATE or op.kind.is_indirect_call
 
 
 def deallocation_pipeline(module: Module, root: Operation, settings: Ownership) -> None:

@@ -25,13 +25,13 @@ from tenbuf.api import (
     constant_of,
     identity_type,
     option,
+    viewed,
 )
 from tenbuf_scf.build import branch
 
 from tenbuf_memref import build
 from tenbuf_memref.common import full_shape
 from tenbuf_memref.ownership import Clone, ConditionalDealloc
-from tenbuf_memref.passes.reach import viewed
 
 UNSIGNED_LESS = IntegerAttr(6)
 

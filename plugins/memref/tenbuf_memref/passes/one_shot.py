@@ -22,11 +22,11 @@ from tenbuf.api import (
     option,
 )
 
-from tenbuf_memref.keep import Keep
+from tenbuf_memref.markers import Freeze, Keep
 from tenbuf_memref.passes.annotations import annotate
 
 # The analysis must know of a `to_buffer`, whose result goes on showing its tensor's memory.
-ALWAYS_SELECTED = ("bufferization.to_buffer", Keep.name)
+ALWAYS_SELECTED = ("bufferization.to_buffer", Keep.name, Freeze.name, "tenbuf.claim")
 UNKNOWN_SPACE = StringAttr("tenbuf.unknown")
 
 

@@ -1,0 +1,104 @@
+"""Which functions a call may reach, and who calls each function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from tenbuf.ir.attributes import SymbolRefAttr
+from tenbuf.ir.graphs import components
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.symbols import Symbols, enclosing_scope
+from tenbuf.ir.types import FunctionType, Type
+
+
+def has_body(function: Operation) -> bool:
+    return bool(function.regions and function.regions[0].blocks)
+
+
+def call_arguments(call: Operation) -> list[Value]:
+    return call.operands[1:] if call.kind.is_indirect_call else call.operands
+
+
+class CallGraph:
+    """Of the functions within `root`. `ops` may list the calls and the ops that name functions."""
+
+    def __init__(self, root: Operation, ops: Sequence[Operation] | None = None) -> None:
+        self.root = root
+        self.symbols = Symbols()
+        self._given = ops
+        self._callees: dict[Operation, Sequence[Operation]] = {}
+
+    def callees(self, op: Operation) -> Sequence[Operation]:
+        """The functions that the op may call. An indirect call may reach all of its type that are named."""
+        if not (op.kind.is_call or op.kind.is_indirect_call):
+            return ()
+        if op not in self._callees:
+            if op.kind.is_call:
+                named = self.symbols.called_by(op)
+            else:
+                named = self._named_by(op.operands[0].op) if op.operands[0].op else None
+            others = self._address_taken.get(op.operands[0].type, {}) if op.kind.is_indirect_call else {}
+            self._callees[op] = [named] if named else list(others)
+        return self._callees[op]
+
+    def calls_in(self, function: Operation) -> Sequence[Operation]:
+        return self._edges[0].get(function, ())
+
+    def calls_of(self, function: Operation) -> Sequence[Operation]:
+        return self._edges[1].get(function, ())
+
+    def called_from(self, function: Operation) -> list[Operation]:
+        return [callee for call in self.calls_in(function) for callee in self.callees(call)]
+
+    def callees_first(self, functions: Sequence[Operation]) -> list[list[Operation]]:
+        """The functions and all that they call, in groups that call one another."""
+        return list(components(functions, self.called_from))
+
+    def is_recursive(self, group: Sequence[Operation]) -> bool:
+        return len(group) > 1 or group[0] in self.called_from(group[0])
+
+    def may_run(
+        self, call: Operation, is_wanted: Callable[[Operation], bool], known: dict[Operation, bool]
+    ) -> bool:
+        """Whether a wanted op, or code that cannot be seen, may run during the call. `known` is a cache."""
+        callees = self.callees(call)
+        for group in components(callees, lambda each: [] if each in known else self.called_from(each)):
+            if group[0] not in known:
+                inner = [op for function in group for op in function.walk()[1:]]
+                found = not all(map(has_body, group)) or any(
+                    any(map(known.get, targets)) if (targets := self.callees(op)) else is_wanted(op)
+                    for op in inner
+                )
+                known.update(dict.fromkeys(group, found))
+        return not callees or any(known[callee] for callee in callees)
+
+    @cached_property
+    def _ops(self) -> Sequence[Operation]:
+        return self.root.walk() if self._given is None else self._given
+
+    @cached_property
+    def _edges(self) -> tuple[dict[Operation, list[Operation]], dict[Operation, list[Operation]]]:
+        within: dict[Operation, list[Operation]] = {}
+        reaching: dict[Operation, list[Operation]] = {}
+        for op in self._ops:
+            if callees := self.callees(op):
+                within.setdefault(enclosing_scope(op), []).append(op)
+                for callee in callees:
+                    reaching.setdefault(callee, []).append(op)
+        return within, reaching
+
+    @cached_property
+    def _address_taken(self) -> dict[Type, dict[Operation, None]]:
+        found: dict[Type, dict[Operation, None]] = {}
+        for op in self._ops:
+            if function := self._named_by(op):
+                found.setdefault(op.result.type, {})[function] = None
+        return found
+
+    def _named_by(self, op: Operation) -> Operation | None:
+        """The function that an op such as `func.constant` gives as a value."""
+        if op.operands or op.kind.is_call or not op.results or not isinstance(op.result.type, FunctionType):
+            return None
+        names = [each.root for each in op.attrs.values() if isinstance(each, SymbolRefAttr)]
+        return self.symbols.lookup(op, names[0]) if names else None

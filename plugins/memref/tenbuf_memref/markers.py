@@ -1,0 +1,63 @@
+"""Ops that exist only while a pass runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import (
+    Access,
+    Bufferizable,
+    Effect,
+    Hazard,
+    Machine,
+    OpDef,
+    Operation,
+    Relation,
+    Rewriter,
+    View,
+)
+
+
+class Keep(OpDef, Bufferizable):
+    """Uses values without reading them, so that they are neither removed as dead nor freed early."""
+
+    name = "tenbuf.keep"
+    operands = "values*"
+    hazard = Hazard.NONE
+
+    def access(self, op: Operation, index: int) -> Access:
+        return Access.NONE
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return False
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        """It keeps the buffers instead."""
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return ()
+
+
+class Freeze(OpDef, View):
+    """Its operand, in a buffer that no op writes from now on."""
+
+    name = "tenbuf.freeze"
+    operands = "source:tensor"
+    results = "result:tensor"
+    same_type = "source result"
+    effect = Effect.NONE
+    relation = Relation.SAME
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return True
+
+    def escapes(self, op: Operation, index: int) -> bool:
+        return True
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.replace(op, op.operands.copy())
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return args
+
+
+OPS = (Keep, Freeze)
