@@ -21,6 +21,7 @@ BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)
 KINDS = {Kind(int(each)) for each in os.environ.get("TENBUF_KINDS", "").split(",") if each} or set(Kind)
 INDEX_BYTES = 8  # the least that a round could add to the stack
 UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing reads
+ADDRESS_IN_LATER_BLOCK = [1234]
 OPTIONS = [
     {"donate": True},
     {"arena": True},
@@ -61,7 +62,7 @@ def test_values_and_memory(seeds):
             check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
 
 
-@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+@pytest.mark.parametrize("seeds", [*BATCHES, ADDRESS_IN_LATER_BLOCK], ids=str)
 def test_programs_with_memory_of_their_own(seeds):
     for seed in seeds:
         for options in ({}, {"arena": True}, {"donate": True}):

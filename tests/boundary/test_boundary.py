@@ -110,9 +110,7 @@ def test_a_destination_that_cannot_be_used_is_reported(writable, read, problem):
     (warning,) = tenbuf.bufferize(parse(text)).warnings
     assert "materialized in a copy" in warning.message and warning.location.line == 4
     with pytest.raises(tenbuf.BufferizeError, match=problem):
-        tenbuf.optimize(
-            parse(text), "one-shot-bufferize{bufferize-function-boundaries}"
-        )
+        tenbuf.optimize(parse(text), "one-shot-bufferize{bufferize-function-boundaries}")
 
 
 def test_under_opt_a_restrict_tensor_is_a_view():

@@ -9,7 +9,7 @@ from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import is_buffer
 from tenbuf.ir.behaviour import Effect
 from tenbuf.ir.definition import OpDef
-from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 
 
@@ -75,9 +75,14 @@ class Captures:
         if live is None:
             self.escaping.setdefault(op, []).append(buffer)
             return
+        ranges, user = self._ranges_around(op), op
+        while user.block is not None and user.block.region is not buffer.block.region:
+            user = user.block.parent
+        if user.block is not None and self._extend(ranges, buffer, user.block, live):
+            return
         pending, seen = [buffer], {buffer}
         for value in pending:
-            if self._extend(value, live, op):
+            if self._extend(ranges, value, value.block, live):
                 continue
             sources = self.aliases.sources(value)
             if value.op is not None and not (value.op.kind.is_view or value.op.kind.flow):
@@ -115,9 +120,8 @@ class Captures:
                 seen.add(ranges.scope)
         return False
 
-    def _extend(self, buffer: Value, live: range, op: Operation) -> bool:
-        """Give the buffer a use at the end of `live`, if it is in scope there."""
-        ranges, block = self._ranges_around(op), buffer.block
+    def _extend(self, ranges: LiveRanges, buffer: Value, block: Block, live: range) -> bool:
+        """Give the buffer a use at the end of `live`, if that is in a block which sees it, or follows on."""
         if not live or block not in ranges.spans:
             return True
         region, span = block.region, ranges.spans[block]

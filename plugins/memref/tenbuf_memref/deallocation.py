@@ -14,6 +14,7 @@ from tenbuf.api import (
     Operation,
     Reason,
     Rewriter,
+    Role,
     Run,
     Value,
     analyze_aliases,
@@ -63,12 +64,7 @@ class Deallocator(Ownership):
         self.calls = self.aliases.calls
         self.captures = Captures(self.aliases, run.ops(may_capture_or_free))
         self.contracts: dict[Operation, Contract] = {}
-        # Of those that outlive their blocks, the ones that are done with when their function returns.
-        self.deferred = {
-            buffer: None
-            for buffer in self.captures.long_lived
-            if not (reach := self.aliases.reach(buffer)).escapes and Fate.FREED not in reach.fate
-        }
+        self.deferred = set(filter(self._ends_with_its_function, self.captures.long_lived))
         self._waiting: list[tuple[Value, Flag]] = []  # those of the current function
         self._named: set[Operation] | None = None
 
@@ -227,6 +223,16 @@ class Deallocator(Ownership):
         if self._named is None:
             self._named = address_taken(self.run.module)
         return is_private(function) and function not in self._named
+
+    def _ends_with_its_function(self, buffer: Value) -> bool:
+        """Whether nothing frees the buffer, and all that is returned of it may be a clone."""
+        fate, returned, stored_in = self.aliases.reach(buffer)
+        assert buffer.op is not None
+        function = enclosing_scope(buffer.op)
+        is_cloned = all(
+            role is Role.POINTER and self.promise(function, at) is Promise.OWNED for at, role in returned
+        )
+        return is_cloned and not stored_in and not fate & (Fate.FREED | Fate.KEPT)
 
     def _defer_frees(self, function: Operation) -> None:
         lists: dict[MemRefType, FreeList] = {}
