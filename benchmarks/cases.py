@@ -6,9 +6,10 @@ from pathlib import Path
 
 import common  # noqa: F401
 import numpy as np
-import tenbuf
 from support.llvm import mlir_opt
 from support.native import NativeRun, reference_native
+
+import tenbuf
 from tenbuf.api import FALSE, ArrayAttr, DictAttr, symbol_name
 from tenbuf.interpreter.functions import WRITABLE, argument_types, find_function, marks, result_types
 

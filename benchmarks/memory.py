@@ -23,11 +23,12 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-import tenbuf
 from cases import Case
 from common import FREE, MODELS, PLAIN, TESTS, TUNED, print_head, print_row, programs_in
 from support.llvm import ToolError
 from support.native import NativeError, NativeRun, run_native
+
+import tenbuf
 
 PIPELINES = (PLAIN, PLAIN + FREE, TUNED, TUNED + FREE)
 PEER_FAILURES = (ToolError, NativeError, subprocess.TimeoutExpired)

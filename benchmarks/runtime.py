@@ -23,12 +23,13 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-import tenbuf
 from cases import Case, agree
 from common import FREE, MODELS, TUNED, print_head, print_row, programs_in
 from support.llvm import LLVM_BIN, call, mlir_opt
 from support.native import TO_LLVM, bind, to_array
 from support.signature import Signature
+
+import tenbuf
 
 LOWERING = [flag.removesuffix("=use-generic-functions") for flag in TO_LLVM]
 COMPILE_SECONDS = 900

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tenbuf
 from support.checking import check_in_interpreter
 from support.mlir import needs_mlir
+
+import tenbuf
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 CASES = Path(__file__).parent / "cases"

@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 import pytest
-import tenbuf
 from hypothesis import Phase, find, given, settings
 from support.checking import assert_close, parse
 from support.mlir import mlir_opt, needs_mlir
 from support.native import COPY_BEFORE_WRITE, reference_native, run_native
 from support.programs import BEYOND_MLIR_OPT, MOVES, Kind, program_from_seed, programs
+
+import tenbuf
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import pytest
-import tenbuf
 from support.checking import assert_close, check_in_interpreter, parse, parts_of
 from support.mlir import needs_mlir
 from support.native import run_native
+
+import tenbuf
 
 FILES = sorted(Path(__file__).with_name("programs").glob("*.mlir"))
 PROGRAMS = {name: text for path in FILES for name, text in parts_of(path).items()}

@@ -7,13 +7,14 @@ programs that are not pure have moves of only these kinds; see `support.programs
 import os
 
 import pytest
-import tenbuf
 from hypothesis import HealthCheck, given, settings
 from support.checking import assert_close, check_in_interpreter, parse
 from support.mlir import mlir_opt, needs_mlir
 from support.native import NativeError, run_native
 from support.programs import NOT_NATIVE, Kind, program_from_seed, programs
 from support.programs.moves.nesting import ROUNDS
+
+import tenbuf
 
 BATCH = 50
 SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
@@ -76,9 +77,9 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     monkeypatch.setattr("tenbuf.bufferization.joins.MAX_UNDER", 1)
     monkeypatch.setattr("tenbuf.ir.graphs.LONG", 1)
     monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
-    monkeypatch.setattr("tenbuf_memref.carrying.MAX_ROTATING", 0)
-    monkeypatch.setattr("tenbuf_memref.lifetimes.MAX_CANDIDATES", 0)
-    monkeypatch.setattr("tenbuf_tensor.placement.MANY_USERS", 1)
+    monkeypatch.setattr("tenbuf_memory.deallocation.loops.MAX_ROTATING", 0)
+    monkeypatch.setattr("tenbuf_memory.deallocation.regions.MAX_CANDIDATES", 0)
+    monkeypatch.setattr("tenbuf_tensor.transforms.placement.MANY_USERS", 1)
     for seed in seeds:
         check_seed(seed)
 

@@ -9,6 +9,7 @@ from enum import Enum
 from pathlib import Path
 
 import pytest
+
 import tenbuf
 from tenbuf import api
 

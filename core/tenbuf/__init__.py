@@ -5,7 +5,6 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
     from tenbuf.errors import (
         BufferizeError,
         MemoryFault,
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
         run,
     )
     from tenbuf.module import Module
+    from tenbuf.plugins.context import Context
 else:
 
     def __getattr__(name: str) -> object:

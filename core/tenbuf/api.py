@@ -29,9 +29,7 @@ from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
-from tenbuf.context import Context
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
-from tenbuf.hooks import hookimpl
 from tenbuf.interpreter.machine import Jump, Machine
 from tenbuf.ir.affine import (
     AffineExpr,
@@ -176,6 +174,8 @@ from tenbuf.lazy import dense, dma, memory, np
 from tenbuf.module import Module
 from tenbuf.passes.manager import NO_EFFECT, Pass, option
 from tenbuf.passes.simplify import remove_dead_code, share_constants, simplify
+from tenbuf.plugins.context import Context
+from tenbuf.plugins.hooks import hookimpl
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.parser import Parser

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
-from tenbuf.context import Context
 from tenbuf.errors import OptionError, Source
 from tenbuf.interpreter.functions import find_function
 from tenbuf.module import Module, parse_module
+from tenbuf.plugins.context import Context
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.queries import Decisions

@@ -17,7 +17,7 @@ from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
 LOCATIONS = ("none", "written", "all")
 BYTECODE_MAGIC = re.compile("ML.R", re.S)

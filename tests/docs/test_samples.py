@@ -23,8 +23,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tenbuf
 from support.mlir import LLVM_BIN, needs_mlir
+
+import tenbuf
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,1 +1,6 @@
 """Tools that the tests share."""
+
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+ROOT = TESTS.parent

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+
 import tenbuf
 
 CONTEXT = tenbuf.Context()

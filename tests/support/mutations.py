@@ -5,13 +5,11 @@ import re
 import signal
 import sys
 from functools import cache
-from pathlib import Path
 
 import tenbuf
-
+from support import TESTS
 from support.checking import parse, parts_of
 
-TESTS = Path(__file__).parents[1]
 HANG_SECONDS = 20  # of CPU time, for an input that should take milliseconds
 TOKEN = re.compile(r'"[^"\n]*"|[%@^#!][\w.$]+|\d+|[a-wyzA-Z_][\w.]*|->|\s+|.')
 ODDITIES = [
@@ -50,7 +48,9 @@ SPELLINGS = [
 def originals() -> list[str]:
     """In custom and in generic form."""
     paths = sorted(
-        path for folder in ("syntax", "programs", "cases") for path in TESTS.glob(f"{folder}/*.mlir")
+        path
+        for folder in ("core/text/syntax", "programs", "cases")
+        for path in TESTS.glob(f"{folder}/*.mlir")
     )
     texts = [re.sub(r"(?m)^\s*//.*\n", "", text) for path in paths for text in parts_of(path).values()]
     return texts + [parse(text).text(generic=True) for text in texts]

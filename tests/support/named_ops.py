@@ -1,8 +1,8 @@
 """A program that uses every row of the table of linalg's named ops."""
 
-from tenbuf_linalg import formulas
-from tenbuf_linalg.named import Fill, Lettered, Pointwise, Windowed
-from tenbuf_linalg.table import named_ops
+from tenbuf_linalg.ops import formulas
+from tenbuf_linalg.ops.named import Fill, Lettered, Pointwise, Windowed
+from tenbuf_linalg.ops.table import named_ops
 
 ROWS = [kind for kind in named_ops() if isinstance(kind, Lettered | Pointwise)]
 STRIDES, DILATIONS = [2, 1, 3], [1, 3, 2]

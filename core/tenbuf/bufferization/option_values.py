@@ -13,7 +13,7 @@ from tenbuf.text.parser import Parser
 from tenbuf.text.scanning import LiteralError
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
 
 def _is_count(value: Any) -> bool:
@@ -62,7 +62,7 @@ def checked_value(name: str, value: Any, default: Any, context: Context | None) 
 
 
 def _attribute(text: str, context: Context | None) -> Attribute:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
     parser = Parser(Source("memory_space", text), context or Context())
     try:

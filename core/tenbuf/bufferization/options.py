@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from tenbuf.errors import OptionError
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
     from tenbuf.ir.attributes import Attribute
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Operation, Value
     from tenbuf.ir.types import MemRefType
+    from tenbuf.plugins.context import Context
 
 
 class Layout(Enum):

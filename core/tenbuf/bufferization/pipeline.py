@@ -19,7 +19,7 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
-from tenbuf.plugins import blame
+from tenbuf.plugins.loading import blame
 
 
 @bulk_work

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from tenbuf.context import Context
 from tenbuf.library import parse
 from tenbuf.module import Module
+from tenbuf.plugins.context import Context
 
 STANDARD = "-"
 DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")

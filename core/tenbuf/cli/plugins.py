@@ -8,9 +8,9 @@ import typer
 from tenbuf.cli import contexts
 from tenbuf.cli.files import STANDARD, write_text
 from tenbuf.cli.job import make_context
-from tenbuf.context import Context
 from tenbuf.errors import OptionError
-from tenbuf.plugins import Plugin
+from tenbuf.plugins.context import Context
+from tenbuf.plugins.loading import Plugin
 
 WIDTH = 100
 ROLES = {"defined_by": "op", "bufferized_by": "interface", "given_a_meaning_by": "meaning"}

@@ -14,7 +14,7 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import INDEX
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
 OperandGroup = Value | Sequence[Value] | None
 

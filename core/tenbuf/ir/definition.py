@@ -12,7 +12,6 @@ from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import Signature
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
     from tenbuf.interpreter.machine import Jump, Machine
     from tenbuf.ir.attributes import Attribute
     from tenbuf.ir.builder import Builder
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from tenbuf.ir.nodes import Operation, Region, Value
     from tenbuf.ir.properties import Property
     from tenbuf.ir.symbols import Symbols
+    from tenbuf.plugins.context import Context
     from tenbuf.text.draft import Draft
     from tenbuf.text.formats import Directive, Format
     from tenbuf.text.parser import Parser

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from tenbuf.errors import PluginError, VerifyError
 from tenbuf.ir.symbols import Symbols
 from tenbuf.limits import bulk_work
-from tenbuf.plugins import blame
+from tenbuf.plugins.loading import blame
 
 if TYPE_CHECKING:
     from tenbuf.ir.nodes import Operation

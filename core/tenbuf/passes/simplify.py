@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from tenbuf.analysis.motion import has_opaque_regions
-from tenbuf.context import Context
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.nodes import Block, Operation
+from tenbuf.plugins.context import Context
 
 
 def simplify(context: Context, root: Operation) -> None:

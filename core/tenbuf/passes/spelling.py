@@ -10,10 +10,10 @@ from enum import Enum
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from tenbuf.context import Context
 from tenbuf.errors import OptionError
 from tenbuf.limits import MAX_NESTING
 from tenbuf.passes.manager import ANY_OP, Nest, Pass, Pipeline, Stage
+from tenbuf.plugins.context import Context
 
 MODULE = "builtin.module"
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}

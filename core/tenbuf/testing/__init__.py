@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from tenbuf import library
-from tenbuf.context import Context
 from tenbuf.interpreter.functions import find_function
 from tenbuf.interpreter.reports import Agreement, Mismatch
 from tenbuf.module import Module
+from tenbuf.plugins.context import Context
 from tenbuf.testing.effects import WrongEffects, check_sample
 from tenbuf.testing.samples import take_samples
 

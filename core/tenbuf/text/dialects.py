@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tenbuf.errors import Location
 from tenbuf.ir.dialects import Parametric
-from tenbuf.plugins import failure
+from tenbuf.plugins.loading import failure
 from tenbuf.text.scanning import LiteralError
 
 if TYPE_CHECKING:

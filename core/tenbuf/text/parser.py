@@ -21,7 +21,7 @@ from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.patterns import MAX_LINES, Patterns
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
 SEGMENTS = "operandSegmentSizes"
 

@@ -15,7 +15,7 @@ from tenbuf.ir.types import I32, FunctionType
 from tenbuf.text.parser import SEGMENTS
 
 if TYPE_CHECKING:
-    from tenbuf.context import Context
+    from tenbuf.plugins.context import Context
 
 
 HOLE: Final = chr(0xDBFF)  # No decoded text holds this character.

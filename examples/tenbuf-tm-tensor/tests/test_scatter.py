@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 import tenbuf
 from tenbuf.testing import assert_effects_hold, assert_keeps_values
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 
 from tenbuf.api import OpDef, hookimpl
-
-from tenbuf_affine.control import For, If, Yield
-from tenbuf_affine.index_ops import INDEX_OPS
-from tenbuf_affine.memory_ops import MEMORY_OPS
-from tenbuf_affine.parallel import Parallel
+from tenbuf_affine.ops.control import For, If, Yield
+from tenbuf_affine.ops.indices import INDEX_OPS
+from tenbuf_affine.ops.memory import MEMORY_OPS
+from tenbuf_affine.ops.parallel import Parallel
 
 
 @hookimpl

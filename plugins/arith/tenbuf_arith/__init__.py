@@ -4,15 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.api import OpDef, Pass, hookimpl
-
-from tenbuf_arith.casts import CASTS
-from tenbuf_arith.constants import Constant, build_constant
-from tenbuf_arith.float_ops import FLOAT_OPS
-from tenbuf_arith.index_ops import INDEX_OPS
-from tenbuf_arith.integer_ops import INTEGER_OPS
-from tenbuf_arith.math_ops import MATH_OPS
-from tenbuf_arith.select import Select
-from tenbuf_arith.ub_ops import UB_OPS
+from tenbuf_arith.ops.casts import CASTS
+from tenbuf_arith.ops.constants import Constant, build_constant
+from tenbuf_arith.ops.float_ops import FLOAT_OPS
+from tenbuf_arith.ops.index_ops import INDEX_OPS
+from tenbuf_arith.ops.integer_ops import INTEGER_OPS
+from tenbuf_arith.ops.math_ops import MATH_OPS
+from tenbuf_arith.ops.select import Select
+from tenbuf_arith.ops.ub_ops import UB_OPS
 
 
 @hookimpl
@@ -27,6 +26,6 @@ def tenbuf_services() -> Mapping[str, Any]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
-    from tenbuf_arith.passes import PASSES
+    from tenbuf_arith.transforms.elementwise_to_linalg import PASSES
 
     return PASSES

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 
 from tenbuf.api import hookimpl
-
-from tenbuf_async.effects import EFFECTS
-from tenbuf_async.execution import MEANINGS
+from tenbuf_async.ops.effects import EFFECTS
+from tenbuf_async.ops.execution import MEANINGS
 
 
 @hookimpl

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.api import OpDef, Phase, Step, hookimpl
-
-from tenbuf_cf.assertion import Assert
-from tenbuf_cf.branches import Branch, ConditionalBranch, Switch, jump
-from tenbuf_cf.forwarding import forward_block_arguments
+from tenbuf_cf.ops.assertion import Assert
+from tenbuf_cf.ops.branches import Branch, ConditionalBranch, Switch, jump
+from tenbuf_cf.transforms.forwarding import forward_block_arguments
 
 
 @hookimpl

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, Pass, Phase, Step, hookimpl
-
-from tenbuf_func import boundaries, conventions, signatures
-from tenbuf_func.callers import survey_callers
-from tenbuf_func.calls import Call, CallIndirect, Constant
-from tenbuf_func.functions import Func, Return
+from tenbuf_func.ops.calls import Call, CallIndirect, Constant
+from tenbuf_func.ops.functions import Func, Return
+from tenbuf_func.transforms import boundaries, conventions, signatures
+from tenbuf_func.transforms.callers import survey_callers
 
 
 @hookimpl
@@ -32,6 +31,6 @@ def tenbuf_steps() -> Iterable[Step]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
-    from tenbuf_func.finalizing import PASSES
+    from tenbuf_func.transforms.func_bufferize import PASSES
 
     return PASSES

@@ -5,18 +5,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
-
-from tenbuf_linalg import hoisting
-from tenbuf_linalg.generic import Generic, LoopIndex, Map, Reduce, Yield
-from tenbuf_linalg.packing import Pack, Unpack
-from tenbuf_linalg.refills import refill_shared_fills
-from tenbuf_linalg.sinking import sink_producers
-from tenbuf_linalg.softmax import Softmax
-from tenbuf_linalg.table import named_ops
-from tenbuf_linalg.winograd import FilterTransform, InputTransform, OutputTransform
+from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
+from tenbuf_linalg.ops.packing import Pack, Unpack
+from tenbuf_linalg.ops.softmax import Softmax
+from tenbuf_linalg.ops.table import named_ops
+from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
+from tenbuf_linalg.transforms import pad_hoisting
+from tenbuf_linalg.transforms.refills import refill_shared_fills
+from tenbuf_linalg.transforms.sinking import sink_producers
 
 if TYPE_CHECKING:
-    from tenbuf_linalg.hoisting.driver import CannotHoist, Hoisted, hoist_padding
+    from tenbuf_linalg.transforms.pad_hoisting.driver import CannotHoist, Hoisted, hoist_padding
 
 __all__ = ["CannotHoist", "Hoisted", "hoist_padding"]
 
@@ -24,7 +23,7 @@ __all__ = ["CannotHoist", "Hoisted", "hoist_padding"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return getattr(import_module("tenbuf_linalg.hoisting.driver"), name)
+    return getattr(import_module("tenbuf_linalg.transforms.pad_hoisting.driver"), name)
 
 
 @hookimpl
@@ -51,7 +50,7 @@ def tenbuf_retired_ops() -> Mapping[str, str]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("hoist-padding", Phase.NORMALIZE, hoisting.run_step),
+        Step("hoist-padding", Phase.NORMALIZE, pad_hoisting.run_step),
         Step("refill-shared-fills", Phase.PREPARE, refill_shared_fills, 30, optional=True),
         Step("sink-producers", Phase.PREPARE, sink_producers, 50, optional=True),
     )
@@ -59,6 +58,6 @@ def tenbuf_steps() -> Iterable[Step]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
-    from tenbuf_linalg.hoisting.passes import PASSES
+    from tenbuf_linalg.transforms.pad_hoisting.passes import PASSES
 
     return PASSES

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 
 from tenbuf.api import hookimpl
-
-from tenbuf_llvm.effects import EFFECTS
-from tenbuf_llvm.execution import MEANINGS
+from tenbuf_llvm.ops.effects import EFFECTS
+from tenbuf_llvm.ops.execution import MEANINGS
 
 
 @hookimpl

@@ -22,10 +22,9 @@ from tenbuf.api import (
     natural_alignment,
 )
 from tenbuf_affine.build import apply
-from tenbuf_scf.build import branch, loop
-
 from tenbuf_memref import build
-from tenbuf_memref.common import full_shape
+from tenbuf_memref.ops.common import full_shape
+from tenbuf_scf.build import branch, loop
 
 
 @cache

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, hookimpl
-
-from tenbuf_scf.branches import ExecuteRegion, If, IndexSwitch
-from tenbuf_scf.buffers import INTERFACES
-from tenbuf_scf.loops import Condition, For, While
-from tenbuf_scf.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
-from tenbuf_scf.regions import Yield
+from tenbuf_scf.ops.branches import ExecuteRegion, If, IndexSwitch
+from tenbuf_scf.ops.loops import Condition, For, While
+from tenbuf_scf.ops.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
+from tenbuf_scf.ops.regions import Yield
+from tenbuf_scf.transforms.bufferization import INTERFACES
 
 
 @hookimpl

@@ -1,20 +1,8 @@
 """The tensor dialect."""
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
-
-from tenbuf_tensor import (
-    assembly,
-    bitcast,
-    elements,
-    empties,
-    generators,
-    indexed,
-    markers,
-    placement,
-    reads,
-    reshapes,
-    slices,
-)
+from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
+from tenbuf_tensor.transforms import empties, placement, reads
 
 
 @hookimpl
@@ -43,6 +31,6 @@ def tenbuf_retired_ops() -> dict[str, str]:
 
 @hookimpl
 def tenbuf_passes() -> tuple[Pass, ...]:
-    from tenbuf_tensor.passes import PASSES
+    from tenbuf_tensor.transforms.passes import PASSES
 
     return PASSES

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import OpDef, hookimpl
-
-from tenbuf_vector import loads, masks, parts, reductions, shapes, transfers
+from tenbuf_vector.ops import loads, masks, parts, reductions, shapes, transfers
 
 
 @hookimpl

@@ -11,11 +11,11 @@ from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_te
 from tenbuf.cli.job import last_work, make_context, print_version
 from tenbuf.cli.opt.expectations import discrepancies
 from tenbuf.cli.opt.flags import SPLIT_MARKER, CommandLine, help_text
-from tenbuf.context import Context
 from tenbuf.errors import Diagnostic, Source, TenbufError
 from tenbuf.ir.nodes import Operation
 from tenbuf.module import Module, parse_module
 from tenbuf.passes.manager import Pass, run_pipeline
+from tenbuf.plugins.context import Context
 
 
 def drive(arguments: Sequence[str]) -> int:

@@ -7,10 +7,10 @@ from dataclasses import MISSING, fields
 from typing import NamedTuple
 
 from tenbuf.cli.files import STANDARD
-from tenbuf.context import Context
 from tenbuf.errors import OptionError
 from tenbuf.passes.manager import Pass, Pipeline
 from tenbuf.passes.spelling import describe, option_types, parse_pipeline, parse_stage, parse_value, unknown
+from tenbuf.plugins.context import Context
 
 SPLIT_MARKER = "// -----"
 

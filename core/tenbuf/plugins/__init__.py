@@ -1,0 +1,1 @@
+"""The hooks, loading, and checks of what a plugin answers."""

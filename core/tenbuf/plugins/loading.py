@@ -1,0 +1,147 @@
+"""Finds plugins and asks each for its registrations, so that any failure can name its plugin."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import import_module, metadata
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from tenbuf.errors import Location, OptionError, PluginError, TenbufError
+from tenbuf.ir.definition import OpDef
+from tenbuf.plugins import hooks
+
+if TYPE_CHECKING:
+    from tenbuf.passes.manager import Pass
+
+HOOK_PREFIX = f"{hooks.PROJECT}_"
+FROM_FILE = "tenbuf-file-"
+
+
+def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
+    """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
+    if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):
+        return error
+    cause = error.message if isinstance(error, TenbufError) else f"{type(error).__name__}: {error}"
+    blamed = PluginError(f"{culprit} failed {doing}: {cause}", location)
+    blamed.__cause__ = error
+    return blamed
+
+
+@contextmanager
+def blame(culprit: str, doing: str, location: Location | None = None) -> Iterator[None]:
+    """Report whatever goes wrong in a plugin's code as that plugin's failure."""
+    try:
+        yield
+    except Exception as error:
+        raise failure(culprit, doing, error, location)  # noqa: B904 (`failure` sets the cause)
+
+
+class Plugin:
+    """`distribution` is None for a plugin that is not installed."""
+
+    def __init__(
+        self,
+        name: str,
+        implementation: object,
+        distribution: metadata.Distribution | None = None,
+        *,
+        is_built_in: bool = False,
+    ) -> None:
+        self.name = name
+        self.implementation = implementation
+        self.distribution = distribution
+        self.is_built_in = is_built_in
+        with blame(str(self), "to register"):
+            manager = pluggy.PluginManager(hooks.PROJECT)
+            manager.register(implementation, name)
+            if not is_built_in:  # Reading the specifications for each built-in plugin would slow every start.
+                manager.add_hookspecs(hooks)
+                self._check_hooks(manager)
+
+            def ask(hook: str) -> Any:
+                return next(iter(getattr(manager.hook, f"tenbuf_{hook}", list)()), ())
+
+            self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ask("ops")]
+            self.interfaces: dict[str, Any] = dict(ask("interfaces"))
+            self.meanings: dict[str, Any] = dict(ask("meanings"))
+            self.literals = [*ask("types"), *ask("attributes")]
+            self.steps = list(ask("steps"))
+            self.services: dict[str, Any] = dict(ask("services"))
+            self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
+            self._ask = ask
+            if not is_built_in:
+                from tenbuf.plugins.guards import guard
+
+                guard(self)
+
+    @cached_property
+    def passes(self) -> list[Pass]:
+        """Asked for on first use, so that the hook may import what only `tenbuf opt` needs."""
+        from tenbuf.passes.manager import Pass
+
+        with blame(str(self), "to register its passes"):
+            return [Pass(*each) for each in self._ask("passes")]
+
+    def _check_hooks(self, manager: pluggy.PluginManager) -> None:
+        from difflib import get_close_matches
+
+        known = [name for name in vars(hooks) if name.startswith(HOOK_PREFIX)]
+        marked = {caller.name for caller in manager.get_hookcallers(self.implementation) or ()}
+        named = {name for name in dir(self.implementation) if name.startswith(HOOK_PREFIX)}
+        for name in sorted(marked | {name for name in named if callable(getattr(self.implementation, name))}):
+            if name not in known:
+                (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+                raise PluginError(f"`{name}` is no hook; did you mean `{nearest}`?")
+            if name not in marked:
+                raise PluginError(f"`{name}` lacks `@hookimpl`")
+        if not marked:
+            raise PluginError(f"it has none of the hooks {', '.join(known)}")
+
+    def __str__(self) -> str:
+        return f"plugin '{self.name}'"
+
+
+def import_plugin(file_or_module: str) -> ModuleType:
+    """A name that ends in `.py` or holds a path separator is a file."""
+    with blame(f"plugin '{file_or_module}'", "to load"):
+        if not file_or_module.endswith(".py") and os.sep not in file_or_module:
+            return import_module(file_or_module)
+        # Dataclasses look their module up by name, and a file called `json.py` must not replace that module.
+        name = f"{FROM_FILE}{Path(file_or_module).stem}"
+        loader = SourceFileLoader(name, file_or_module)
+        module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader))
+        module.__file__ = file_or_module
+        loader.exec_module(module)
+        return module
+
+
+def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin]:
+    entries = sorted(metadata.entry_points(group=hooks.PROJECT), key=lambda entry: entry.name)
+    plugins, skipped, installed = [], set(blocked), [entry.name for entry in entries]
+    if unknown := sorted(skipped.difference(installed)):
+        raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
+    own = {entry.value for dist in metadata.distributions(name=hooks.PROJECT) for entry in dist.entry_points}
+    for entry in entries:
+        if entry.name not in skipped:
+            with blame(f"plugin '{entry.name}'", "to load"):
+                implementation: object = entry.load()
+            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=entry.value in own))
+    for each in extra:
+        implementation = import_plugin(each) if isinstance(each, str) else each
+        if all(implementation is not plugin.implementation for plugin in plugins):
+            plugins.append(Plugin(_name_of(implementation), implementation))
+    return plugins
+
+
+def _name_of(implementation: object) -> str:
+    return str(getattr(implementation, "__name__", type(implementation).__name__)).removeprefix(FROM_FILE)

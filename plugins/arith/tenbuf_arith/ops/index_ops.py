@@ -1,0 +1,135 @@
+"""The index dialect: arith's integer ops on `index` alone, which is 64 bits wide here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import (
+    INDEX,
+    Attribute,
+    Draft,
+    Effect,
+    Hazard,
+    IntegerAttr,
+    IntegerProperty,
+    Machine,
+    OpaqueAttr,
+    OpDef,
+    Operation,
+    Parser,
+    Printer,
+    Property,
+    np,
+)
+from tenbuf_arith.ops import integers
+from tenbuf_arith.ops.casts import INDEX_AND_INTEGER, IntegerCast
+from tenbuf_arith.ops.constants import Literal
+from tenbuf_arith.ops.integer_ops import CompareIntegers, IntegerOp
+
+_RULES = {
+    "add": integers.ADD,
+    "sub": integers.SUB,
+    "mul": integers.MUL,
+    "divs": integers.DIV_SIGNED,
+    "divu": integers.DIV_UNSIGNED,
+    "ceildivs": integers.CEILDIV_SIGNED,
+    "ceildivu": integers.CEILDIV_UNSIGNED,
+    "floordivs": integers.FLOORDIV,
+    "rems": integers.REM_SIGNED,
+    "remu": integers.REM_UNSIGNED,
+    "maxs": integers.MAX_SIGNED,
+    "maxu": integers.MAX_UNSIGNED,
+    "mins": integers.MIN_SIGNED,
+    "minu": integers.MIN_UNSIGNED,
+    "shl": integers.SHIFT_LEFT,
+    "shrs": integers.SHIFT_RIGHT_SIGNED,
+    "shru": integers.SHIFT_RIGHT_UNSIGNED,
+    "and": integers.AND,
+    "or": integers.OR,
+    "xor": integers.XOR,
+}
+
+
+class IndexOp(IntegerOp):
+    operands = "lhs:index rhs:index"
+    results = "result:index"
+    same_type = ""
+    format = "$lhs `,` $rhs attr-dict"
+
+    def __init__(self, name: str, rule: integers.Rule) -> None:
+        self.name, self.rule = name, rule
+
+
+class PredicateProperty(Property):
+    """`#index<cmp_predicate eq>`, spelled `eq`."""
+
+    @staticmethod
+    def keyword(attribute: Attribute) -> str:
+        return attribute.text.removeprefix("#index<cmp_predicate").removesuffix(">").strip()
+
+    def accepts(self, attribute: Any) -> bool:
+        return isinstance(attribute, OpaqueAttr) and self.keyword(attribute) in integers.COMPARISONS
+
+    def parse(self, parser: Parser) -> Attribute:
+        return OpaqueAttr(f"#index<cmp_predicate {parser.choice(list(integers.COMPARISONS))}>")
+
+    def spell(self, printer: Printer, attribute: Any) -> str:
+        return self.keyword(attribute)
+
+
+class CompareIndices(CompareIntegers):
+    name = "index.cmp"
+    operands = "lhs:index rhs:index"
+    results = "result:i1"
+    same_type = ""
+    properties = {"pred": PredicateProperty()}
+    format = "$pred `(` $lhs `,` $rhs `)` attr-dict"
+
+    def complete(self, parser: Parser, draft: Draft) -> None:
+        """Every type is fixed."""
+
+    def predicate(self, op: Operation) -> str:
+        return PredicateProperty.keyword(op.attrs["pred"])
+
+
+class IndexCast(IntegerCast):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "any", "any", INDEX_AND_INTEGER)
+
+    def verify(self, op: Operation) -> None:
+        op.require(INDEX in (op.operands[0].type, op.result.type), "must take or give one index")
+        super().verify(op)
+
+
+class IndexConstant(Literal):
+    name = "index.constant"
+    results = "result:index"
+    properties = {"value": IntegerProperty(INDEX)}
+
+
+class BoolConstant(Literal):
+    name = "index.bool.constant"
+    results = "result:i1"
+    properties = {"value": Property(IntegerAttr)}
+
+
+class SizeOf(OpDef):
+    name = "index.sizeof"
+    results = "result:index"
+    format = "attr-dict"
+    effect = Effect.NONE
+    hazard = Hazard.NONE
+    is_lanewise = True
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return [np.int64(INDEX.width)]
+
+
+INDEX_OPS = (
+    *(IndexOp(f"index.{name}", rule) for name, rule in _RULES.items()),
+    CompareIndices(),
+    IndexCast("index.casts"),
+    IndexCast("index.castu"),
+    IndexConstant(),
+    BoolConstant(),
+    SizeOf(),
+)

@@ -1,0 +1,160 @@
+"""`func.func` and `func.return`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tenbuf.api import (
+    Argument,
+    ArrayAttr,
+    ArrayProperty,
+    DictAttr,
+    Draft,
+    Effect,
+    FlagProperty,
+    FunctionType,
+    Location,
+    OpDef,
+    Operation,
+    Parser,
+    Printer,
+    Property,
+    Region,
+    StringAttr,
+    SymbolNameProperty,
+    require_types,
+    spell_name,
+)
+from tenbuf_func.ops.slots import NO_ATTRIBUTES, slot_attrs
+
+VISIBILITIES = ("public", "private", "nested")
+SLOT_ATTRIBUTES = {
+    "arg_attrs": ArrayProperty(Property(DictAttr), optional=True),
+    "res_attrs": ArrayProperty(Property(DictAttr), optional=True),
+}
+_IN_SIGNATURE = ("sym_name", "function_type", "sym_visibility", *SLOT_ATTRIBUTES)
+
+
+class _Slot(NamedTuple):
+    """An argument or a result, as the signature spells it."""
+
+    type: Any
+    attrs: DictAttr = NO_ATTRIBUTES
+    named: Argument | None = None
+
+
+class Func(OpDef):
+    name = "func.func"
+    regions = "body"
+    properties = {
+        "sym_name": SymbolNameProperty(),
+        "function_type": Property(FunctionType),
+        "sym_visibility": Property(StringAttr, optional=True),
+        **SLOT_ATTRIBUTES,
+        "no_inline": FlagProperty(),
+    }
+    default_dialect = "func"
+    is_function = is_isolated = True
+
+    def parse(self, parser: Parser, draft: Draft) -> None:
+        attrs = draft.attrs
+        if parser.peek_word() in VISIBILITIES:
+            attrs["sym_visibility"] = StringAttr(parser.word())
+        attrs["sym_name"] = StringAttr(parser.symbol())
+        start = parser.pos
+        inputs = parser.delimited("()", lambda: _parse_argument(parser))
+        named = [slot.named for slot in inputs if slot.named]
+        if 0 < len(named) < len(inputs):
+            raise parser.error("either all of a function's arguments have names, or none", start)
+        results = _parse_results(parser)
+        attrs["function_type"] = FunctionType([s.type for s in inputs], [s.type for s in results])
+        for key, slots in (("arg_attrs", inputs), ("res_attrs", results)):
+            if any(slot.attrs.entries for slot in slots):
+                attrs[key] = ArrayAttr(slot.attrs for slot in slots)
+        start, extra = parser.pos, parser.dictionary(keyword=True)
+        for key in extra.keys() & attrs.keys():
+            raise parser.error(f"'{key}' is already given by the function's signature", start)
+        attrs.update(extra)
+        start, has_body = parser.pos, parser.peek() == "{" and not parser.text.startswith("{-#", parser.pos)
+        draft.regions.append(parser.region(named) if has_body else Region())
+        if has_body and not draft.regions[0].blocks:
+            raise parser.error("a function's body cannot be empty", start)
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        attrs, type_, region = op.attrs, op.attrs["function_type"], op.regions[0]
+        input_attrs = slot_attrs(op, "arg_attrs", type_.inputs)
+        result_attrs = slot_attrs(op, "res_attrs", type_.results)
+        if region.blocks:
+            inputs = ", ".join(map(printer.argument, op.body.args, input_attrs))
+        else:
+            inputs = _spell_slots(printer, type_.inputs, input_attrs)
+        visibility = f" {attrs['sym_visibility'].value}" if "sym_visibility" in attrs else ""
+        text = f"{visibility} @{spell_name(attrs['sym_name'].value)}({inputs})"
+        if "res_attrs" in attrs and any(each.entries for each in result_attrs):
+            text += f" -> ({_spell_slots(printer, type_.results, result_attrs)})"
+        elif type_.results:
+            text += f" -> {printer.result_types(type_.results)}"
+        text += printer.attr_dict(op, _IN_SIGNATURE, keyword=True)
+        return f"{text} {printer.region(region, entry_arguments=False)}" if region.blocks else text
+
+    def verify(self, op: Operation) -> None:
+        type_, parent = op.attrs["function_type"], op.parent
+        visibility = op.attrs["sym_visibility"].value if "sym_visibility" in op.attrs else "public"
+        op.require(visibility in VISIBILITIES, "must be public, private or nested")
+        in_table = parent is None or parent.kind.is_symbol_table or not parent.kind.is_registered
+        op.require(in_table, "must be directly inside a module")
+        for key, types in (("arg_attrs", type_.inputs), ("res_attrs", type_.results)):
+            if key not in op.attrs:
+                continue
+            dictionaries = op.attrs[key].items
+            op.require(len(dictionaries) == len(types), f"needs {len(types)} entries in '{key}'")
+            for name in (name for each in dictionaries for name, _ in each.entries if "." not in name):
+                raise op.error(f"allows only dialect attributes on arguments and results, not '{name}'")
+        if op.regions[0].blocks:
+            require_types(op, "its entry block", type_.inputs, [value.type for value in op.body.args])
+        else:
+            op.require(visibility != "public", "has no body, so it cannot be public")
+
+
+class Return(OpDef):
+    name = "func.return"
+    operands = "operands*"
+    format = "attr-dict ($operands^ `:` type($operands))?"
+    parents = "func.func"
+    effect = Effect.NONE
+    is_terminator = True
+
+    def verify(self, op: Operation) -> None:
+        assert op.parent is not None
+        wanted = op.parent.attrs["function_type"].results
+        require_types(op, "the function's result list", op.operand_types(), wanted)
+
+
+def _parse_argument(parser: Parser) -> _Slot:
+    ref = parser.operand() if parser.peek() == "%" else None
+    if ref is not None:
+        parser.expect(":")
+    slot, annotation = _parse_slot(parser), parser.annotation()
+    if ref is None:
+        return slot
+    return slot._replace(named=Argument(ref, slot.type, Location(parser.source, ref.offset, annotation)))
+
+
+def _parse_slot(parser: Parser) -> _Slot:
+    return _Slot(parser.type(), DictAttr.of(parser.dictionary()))
+
+
+def _parse_results(parser: Parser) -> list[_Slot]:
+    if not parser.accept("->"):
+        return []
+    if parser.peek() != "(":
+        return [_Slot(parser.type())]
+    return parser.delimited("()", lambda: _parse_slot(parser))
+
+
+def _spell_slots(printer: Printer, types: Sequence[Any], dictionaries: Sequence[DictAttr]) -> str:
+    return ", ".join(
+        printer.attribute(type_) + (f" {printer.dictionary(attrs.entries)}" if attrs.entries else "")
+        for type_, attrs in zip(types, dictionaries, strict=True)
+    )

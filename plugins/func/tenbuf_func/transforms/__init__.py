@@ -1,0 +1,1 @@
+"""The steps of a bufferization, and the passes of `tenbuf opt`."""

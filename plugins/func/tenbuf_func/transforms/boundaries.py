@@ -1,0 +1,78 @@
+"""How functions take and give buffers. Signatures, returns and calls all follow one summary per function."""
+
+from __future__ import annotations
+
+from tenbuf.api import (
+    I64,
+    INDEX,
+    Boundary,
+    Bufferizable,
+    MemRefType,
+    Operation,
+    Rewriter,
+    Run,
+    conforms,
+    identity_type,
+    is_opaque,
+)
+from tenbuf_func.transforms.conventions import boundary_of, tensors_among
+from tenbuf_func.transforms.signatures import retype_signature
+
+
+class FuncInterface(Bufferizable):
+    def boundary(self, op: Operation, run: Run) -> Boundary:
+        return boundary_of(op, run)
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        retype_signature(op, rewriter.run.analysis.summaries[op])
+
+
+class ReturnInterface(Bufferizable):
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        assert op.parent is not None
+        for at, outcome in rewriter.run.analysis.summaries[op.parent].outcomes.items():
+            buffer = op.parent.body.args[outcome.argument or 0] if outcome.is_argument else op.operands[at]
+            op.set_operand(at, rewriter.cast(buffer, outcome.type))
+
+
+class CallInterface(Bufferizable):
+    """The core takes a call's effects from the callee's summary."""
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        analysis, passed = rewriter.run.analysis, op.operands.copy()
+        summary = analysis.summaries[analysis.callees[op]]
+        for at, parameter in summary.boundary.parameters.items():
+            op.set_operand(at, rewriter.cast(passed[at], parameter.type))
+        for at, outcome in summary.outcomes.items():
+            op.results[at].type = outcome.type
+            if outcome.is_argument:
+                op.results[at].replace_uses(
+                    rewriter.cast(passed[outcome.argument or 0], rewriter.buffer_type(op.results[at]))
+                )
+
+
+class IndirectCallInterface(Bufferizable):
+    def escapes(self, op: Operation, index: int) -> bool:
+        """The callee may return the operand's memory as a memref or a pointer, or a task that reads it."""
+        return any(
+            each.type.is_memref or each.type in (INDEX, I64) or is_opaque(each.type) for each in op.results
+        )
+
+    def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
+        return conforms(buffer, identity_type(buffer))
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        for at, type_ in tensors_among(op.operands[0].type.inputs).items():
+            op.set_operand(at + 1, rewriter.cast(op.operands[at + 1], rewriter.run.fresh_type(type_)))
+        for result in op.results:
+            if result.type.is_tensor:
+                rewriter.own(result)
+        rewriter.become(op)
+
+
+INTERFACES = {
+    "func.func": FuncInterface(),
+    "func.return": ReturnInterface(),
+    "func.call": CallInterface(),
+    "func.call_indirect": IndirectCallInterface(),
+}

@@ -1,0 +1,92 @@
+"""Gives signatures and function values their buffer types, and drops results that callers already hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from tenbuf.api import (
+    TRUE,
+    UNCHANGED,
+    ArrayAttr,
+    FunctionType,
+    IntegerAttr,
+    Operation,
+    Run,
+    Summary,
+)
+from tenbuf_func.ops.slots import update_slot_attributes
+from tenbuf_func.transforms.callers import Callers
+from tenbuf_func.transforms.conventions import WRITABLE
+
+IN_ARGUMENT = "tenbuf.in_argument"
+
+
+def retype_signature(op: Operation, summary: Summary) -> None:
+    signature = op.attrs["function_type"]
+    parameters, outcomes = summary.boundary.parameters, summary.outcomes
+    op.attrs["function_type"] = FunctionType(
+        [parameters[at].type if at in parameters else type_ for at, type_ in enumerate(signature.inputs)],
+        [outcomes[at].type if at in outcomes else type_ for at, type_ in enumerate(signature.results)],
+    )
+    if summary.boundary.owns_results:
+        donated = {at: TRUE for at, parameter in parameters.items() if parameter.is_writable}
+        update_slot_attributes(op, "arg_attrs", WRITABLE, donated)
+        homes = {
+            at: None if each.argument is None else IntegerAttr(each.argument) for at, each in outcomes.items()
+        }
+        update_slot_attributes(op, "res_attrs", IN_ARGUMENT, homes)
+
+
+def retype_function_values(run: Run) -> object:
+    """A value of function type follows the convention of `_plain_boundary`."""
+
+    def converted(type_: Any, is_part: bool = False) -> Any:
+        if isinstance(type_, FunctionType):
+            return FunctionType(
+                *[[converted(each, True) for each in side] for side in (type_.inputs, type_.results)]
+            )
+        return run.fresh_type(type_) if is_part and type_.is_tensor else type_
+
+    if not run.options.function_boundaries or not run.state(Callers).has_function_values:
+        return UNCHANGED
+    for op in run.module.op.walk():
+        arguments = [value for region in op.regions for block in region.blocks for value in block.args]
+        for value in op.results + arguments:
+            value.type = converted(value.type)
+        if op.kind.is_function:
+            signature = op.attrs["function_type"]
+            op.attrs["function_type"] = FunctionType(
+                map(converted, signature.inputs), map(converted, signature.results)
+            )
+    return None
+
+
+def drop_returned_arguments(run: Run) -> None:
+    """A private function need not return what its callers already hold."""
+    analysis, dropped = run.analysis, {}
+    for function, summary in analysis.summaries.items() if not run.options.upstream_convention else ():
+        if not summary.boundary.owns_results:
+            dropped[function] = {at for at, outcome in summary.outcomes.items() if outcome.is_argument}
+    drop_results({function: results for function, results in dropped.items() if results}, analysis.callees)
+
+
+def drop_results(dropped: Mapping[Operation, set[int]], callees: Mapping[Operation, Operation]) -> None:
+    """Take results, which no call uses, out of functions, their returns and their calls."""
+
+    def kept(items: Any, function: Operation) -> list[Any]:
+        return [item for at, item in enumerate(items) if at not in dropped[function]]
+
+    for function in dropped:
+        attrs = function.attrs
+        attrs["function_type"] = FunctionType(
+            attrs["function_type"].inputs, kept(attrs["function_type"].results, function)
+        )
+        for block in function.regions[0].blocks:
+            if block.terminator.name == "func.return":
+                block.terminator.set_operands(kept(block.terminator.operands, function))
+    for op, function in [*callees.items(), *[(function, function) for function in dropped]]:
+        if function in dropped:
+            op.keep_results(kept(op.results, function))
+            if "res_attrs" in op.attrs:
+                op.attrs["res_attrs"] = ArrayAttr(kept(op.attrs["res_attrs"].items, function))

@@ -1,0 +1,144 @@
+"""What all structured ops share: a loop nest over the operands, and a body that runs at each point."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from tenbuf.api import (
+    Access,
+    Alias,
+    DestinationStyle,
+    Effect,
+    Hazard,
+    Machine,
+    OpDef,
+    Operation,
+    Rewriter,
+    Steps,
+    Value,
+    require_types,
+)
+from tenbuf_linalg.build import scalar_type
+from tenbuf_linalg.ops.execution import Body, execute
+from tenbuf_linalg.ops.nests import (
+    CACHE_SIZE,
+    Footprint,
+    Invalid,
+    Nest,
+    check_nest,
+    footprints,
+    require,
+    shape_of,
+)
+
+SHAPED = "ranked-tensor|ranked-memref"
+_alias = lru_cache(maxsize=CACHE_SIZE)(Alias)
+
+
+class Structured(OpDef, DestinationStyle):
+    """The inputs come first, then the outputs; the body takes one scalar of each and yields the outputs'."""
+
+    operands = f"inputs* outputs:{SHAPED}*"
+    results = "results:ranked-tensor*"
+    regions = "region"
+    terminator = "linalg.yield"
+    has_exact_shapes = False  # a dynamic size does not match a static one
+    hazard = Hazard.NONE
+
+    def nest(self, op: Operation) -> Nest:
+        """Raises `Invalid` if the op's attributes give none."""
+        raise NotImplementedError
+
+    def input_count(self, op: Operation) -> int:
+        segments = op.segments
+        return segments[0] if segments else len(op.operands) - 1
+
+    def outputs(self, op: Operation) -> list[Value]:
+        return op.operands[self.input_count(op) :]
+
+    def uses(self, op: Operation, index: int) -> bool:
+        """Whether the body uses an operand's scalar."""
+        return bool(op.body.args[index].users)
+
+    def footprints(self, op: Operation) -> tuple[Footprint, ...]:
+        return footprints(self.nest(op), op.operand_types())
+
+    def check(self, op: Operation) -> None:
+        """The op's own rules. It may raise `Invalid`."""
+
+    def verify(self, op: Operation) -> None:
+        input_count = self.input_count(op)
+        try:
+            self.check(op)
+            scalars, tensors = _checked(self.nest(op), op.operand_types(), input_count, self.has_exact_shapes)
+        except Invalid as problem:
+            raise op.error(str(problem)) from None
+        if [result.type for result in op.results] != tensors:
+            raise op.error("needs one result for each tensor output, of the same type")
+        if op.regions:
+            op.require(len(op.regions) == 1 and op.regions[0].blocks, "needs one region with one block")
+            body = op.body
+            require_types(op, "its body", scalars, [argument.type for argument in body.args])
+            require_types(
+                body.terminator, "the enclosing op", body.terminator.operand_types(), scalars[input_count:]
+            )
+
+    def effect_of(self, op: Operation) -> Effect:
+        operands = op.operands
+        for index in reversed(range(len(operands))):
+            if operands[index].type.is_memref:
+                return Effect.READ if index < self.input_count(op) else Effect.ANY
+        return Effect.NONE
+
+    def access(self, op: Operation, index: int) -> Access:
+        read = Access.READ if self.reads(op, index) else Access.NONE
+        return read | Access.WRITE if self.writes(op, index) else read
+
+    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
+        return op.operands[self.input_count(op) + result], axis
+
+    def reads(self, op: Operation, index: int) -> bool:
+        if self.uses(op, index):
+            return True
+        return index >= self.input_count(op) and not self.footprints(op)[index].is_whole
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return index >= self.input_count(op)
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        result = index - self.input_count(op)
+        return _alias(result) if result >= 0 else None
+
+    def elementwise(self, op: Operation, index: int, destination: int) -> bool:
+        if index != destination and self.writes(op, index):
+            return False  # Two results cannot live in one buffer.
+        found = self.footprints(op)
+        return found[index].order is not None and found[index].order == found[destination].order
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.drop_results(op, self.outputs(op))
+
+    def body_to_run(self, op: Operation, machine: Machine) -> Body:
+        return Body(op.regions[0], machine)
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
+        if op not in machine.notes:
+            machine.notes[op] = self.nest(op), self.input_count(op), self.body_to_run(op, machine)
+        nest, input_count, body = machine.notes[op]
+        return execute(nest, input_count, body, args, machine)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _checked(
+    nest: Nest, types: tuple[Any, ...], input_count: int, exact: bool
+) -> tuple[list[Any], list[Any]]:
+    """The types of the body's arguments and of the results, if the operands fit the nest."""
+    shaped = [type_ for type_ in types if type_.is_tensor or type_.is_memref]
+    require(all(type_.ranked for type_ in shaped), "needs ranked operands")
+    kinds = {type_.is_tensor for type_ in shaped}
+    require(len(kinds) == 1 or not types, "needs either tensors or memrefs as operands, and not both")
+    check_nest(nest, [shape_of(type_) for type_ in types], exact)
+    return [scalar_type(type_) for type_ in types], [
+        type_ for type_ in types[input_count:] if type_.is_tensor
+    ]

@@ -1,0 +1,1 @@
+"""Lays out buffers at offsets in one allocation."""

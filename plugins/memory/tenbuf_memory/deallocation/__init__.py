@@ -1,0 +1,1 @@
+"""Frees each buffer after its last use."""

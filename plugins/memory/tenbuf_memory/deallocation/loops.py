@@ -1,0 +1,102 @@
+"""What the values that go round a loop may point into, worked out before the loop's body is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterable, Sequence
+
+from tenbuf.api import I1, AliasAnalysis, Value, is_buffer, merged, summarize_reach
+from tenbuf_memory.deallocation.ownership import Ledger, Ownership, Roots
+
+MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
+
+
+class Carried:
+    """`arguments` are those of a loop's body, or of a block that an edge leads back to."""
+
+    def __init__(
+        self, ledger: Ledger, aliases: AliasAnalysis, ownership: Ownership, arguments: Sequence[Value]
+    ) -> None:
+        self.ledger, self.aliases, self.ownership, self.arguments = ledger, aliases, ownership, arguments
+        self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
+        self._feeders: dict[Value, Sequence[Value]] = {}
+
+    def owners(self, spare: Sequence[Value]) -> list[int]:
+        """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
+        roots, given = self.ledger.roots, set(spare)
+        new = self._gather(
+            lambda value: (value,) if value not in roots and self.ownership.may_own(value) else (), 1
+        )
+        old: dict[Value, Roots] = {}
+        if len(given) > MAX_ROTATING:
+            old = self._gather(
+                lambda value: [root for root in roots.get(value, ()) if root in given], MAX_ROTATING + 1
+            )
+        return [
+            at
+            for at in self.memrefs
+            if new[self.arguments[at]] or len(old.get(self.arguments[at], ())) > MAX_ROTATING
+        ]
+
+    def open(
+        self,
+        slots: Sequence[int],
+        moved: Container[Value],
+        entries: Sequence[Sequence[Value]],
+        returns: Sequence[Sequence[Value]],
+    ) -> dict[int, Value]:
+        """Set the arguments' roots, and give stand-ins for the flags of the owning `slots`."""
+        roots = self.ledger.roots
+        outer = self._gather(lambda value: [root for root in roots.get(value, ()) if root not in moved])
+        owners = tuple([self.arguments[at] for at in slots])
+        may_share = len(slots) > 1 and self._may_share(slots, entries, returns)
+        own = {owner: owners if may_share else (owner,) for owner in owners}
+        for argument in filter(is_buffer, self.arguments):
+            roots[argument] = own.get(argument, ()) + outer[argument]
+        return {at: Value(I1, None, 0) for at in slots}
+
+    def _may_share(
+        self, slots: Sequence[int], entries: Sequence[Sequence[Value]], returns: Sequence[Sequence[Value]]
+    ) -> bool:
+        """Whether one edge may bring two of the slots the same memory."""
+        arguments = set(self.arguments)
+
+        def known_roots(value: Value) -> Iterable[Value]:
+            return self.ledger.roots.get(value, ())
+
+        def this_round(value: Value) -> Iterable[Value]:
+            return self.aliases.trace(
+                [value], lambda each: each not in arguments and not self._is_source(each)
+            )
+
+        return any(_overlap([values[at] for at in slots], known_roots) for values in entries) or any(
+            _overlap([values[at] for at in slots], this_round) for values in returns
+        )
+
+    def _is_source(self, value: Value) -> bool:
+        """A call's result that is new memory only on some paths is not: it may also be an argument."""
+        return value in self.ledger.roots or self.ownership.always_owns(value)
+
+    def _feeders_of(self, value: Value) -> Sequence[Value]:
+        if value not in self._feeders:
+            self._feeders[value] = () if self._is_source(value) else self.aliases.sources(value)
+        return self._feeders[value]
+
+    def _gather(
+        self, found: Callable[[Value], Iterable[Value]], limit: int | None = None
+    ) -> dict[Value, Roots]:
+        """For each value, what is `found` at the sources that may flow into it."""
+
+        def merge(group: list[Value], below: list[Roots]) -> Roots:
+            return merged([tuple(found(value)) for value in group] + below)[:limit]
+
+        return summarize_reach(list(filter(is_buffer, self.arguments)), self._feeders_of, merge)
+
+
+def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:
+    seen: set[Value] = set()
+    for value in values:
+        own = set(origins(value))
+        if not seen.isdisjoint(own):
+            return True
+        seen |= own
+    return False

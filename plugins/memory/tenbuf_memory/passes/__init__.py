@@ -1,0 +1,34 @@
+"""The passes of `tenbuf opt` that place allocations and frees."""
+
+from tenbuf.api import Pass
+from tenbuf_memory.passes import allocations, deallocation
+
+PASSES = (
+    Pass(
+        "buffer-hoisting",
+        "Move allocations ahead of the branches that yield them.",
+        allocations.hoist_from_branches,
+    ),
+    Pass("buffer-loop-hoisting", "Move temporaries out of sequential loops.", allocations.hoist_from_loops),
+    Pass(
+        "promote-buffers-to-stack",
+        "Put small temporaries on the stack.",
+        allocations.promote_to_stack,
+        allocations.Promotion,
+    ),
+    Pass(
+        "optimize-allocation-liveness", "Move each free up to its buffer's last use.", allocations.free_early
+    ),
+    Pass(
+        "buffer-deallocation-pipeline",
+        "Free every buffer: expand-realloc, then the next three.",
+        deallocation.deallocation_pipeline,
+        deallocation.Ownership,
+    ),
+    Pass(
+        "ownership-based-buffer-deallocation",
+        "Free each buffer after its last use.",
+        deallocation.deallocate,
+        deallocation.Ownership,
+    ),
+)

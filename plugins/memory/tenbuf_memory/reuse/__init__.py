@@ -1,0 +1,1 @@
+"""Allocates less often, once the frees are in place."""

@@ -1,0 +1,123 @@
+"""Moves an allocation out of a loop or a branch, where that makes nothing run that should not."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from tenbuf.api import (
+    I1,
+    INDEX,
+    Builder,
+    Geometry,
+    Induction,
+    IntegerAttr,
+    MemRefType,
+    Motion,
+    Operation,
+    Run,
+    Value,
+    byte_size,
+    is_pure,
+    is_speculatable,
+)
+from tenbuf_affine.build import apply
+from tenbuf_memref import build
+from tenbuf_memref.ops.common import full_shape
+
+SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
+MAX_SIZE_DEPTH = 4
+SIGNED_LESS = IntegerAttr(2)
+
+
+def is_small(allocation: Operation) -> bool:
+    size = byte_size(allocation.result.type)
+    return size is not None and size <= SMALL
+
+
+def reshaped(b: Builder, buffer: Value, like: Operation) -> Value:
+    """The start of a buffer, with the type and the sizes that an allocation asks for."""
+    type_ = like.result.type
+    sizes = full_shape(type_, like.operands)
+    strides = [apply(b, _product, *sizes[axis + 1 :]) for axis in range(type_.rank)]
+    return build.reinterpret(b, buffer, type_, 0, sizes, strides)
+
+
+def _product(*factors: Any) -> Any:
+    return math.prod(factors)
+
+
+class Lifter:
+    def __init__(self, run: Run, geometry: Geometry) -> None:
+        self.run, self.geometry = run, geometry
+        self.motion = Motion(self._has_trip)
+        self._assumes_trip = False
+
+    def lift(self, allocation: Operation, parent: Operation) -> Operation | None:
+        """Move an allocation ahead of the op around it. Gives the allocation that then stands there, if any.
+
+        A large one leaves a loop that may not run only with its size set to 0 for that case.
+        """
+        sizes = self._size_ops(allocation, parent)
+        if sizes is None:
+            return None
+        if is_small(allocation) or all(self.motion.may_move(op, parent) for op in (*sizes, allocation)):
+            for op in (*sizes, allocation):
+                self.motion.move_before(op, parent)
+            return allocation
+        if not (all(map(is_speculatable, sizes)) and self._only_needs_a_trip(allocation, parent)):
+            return None
+        for op in sizes:
+            self.motion.move_before(op, parent)
+        return self._guarded(allocation, parent)
+
+    def _has_trip(self, induction: Induction) -> bool:
+        lower, upper = self.geometry.form(induction.lower), self.geometry.form(induction.upper)
+        return self._assumes_trip or self.geometry.at_most(lower + 1, upper)
+
+    def _only_needs_a_trip(self, allocation: Operation, loop: Operation) -> bool:
+        self._assumes_trip = True
+        may_move = self.motion.may_move(allocation, loop)
+        self._assumes_trip = False
+        return may_move and allocation.result.type.layout is None and allocation.result.type.rank > 0
+
+    def _size_ops(self, allocation: Operation, parent: Operation) -> list[Operation] | None:
+        """The ops within `parent` that give the sizes, in order; None unless those are alike in every run."""
+        inner: dict[Operation, None] = {}
+
+        def is_invariant(value: Value, depth: int) -> bool:
+            source = value.op
+            if not value.block.parent.is_within(parent):
+                return True
+            if source is None or source.regions or not depth or not is_pure(source):
+                return False
+            if not all(is_invariant(operand, depth - 1) for operand in source.operands):
+                return False
+            inner[source] = None
+            return True
+
+        return (
+            list(inner) if all(is_invariant(size, MAX_SIZE_DEPTH) for size in allocation.operands) else None
+        )
+
+    def _guarded(self, allocation: Operation, loop: Operation) -> Operation:
+        b, old = self.run.builder().before(loop), allocation.result
+        b.location = allocation.location
+        sizes = [b.index(size) for size in full_shape(old.type, allocation.operands)]
+        # Static inner sizes stay, so that the type still shows the strides.
+        axis = old.type.shape.index(None) if None in old.type.shape else 0
+        for _, lower, upper, _ in loop.kind.inductions(loop):
+            runs = b.value("arith.cmpi", b.index(lower), b.index(upper), type=I1, predicate=SIGNED_LESS)
+            sizes[axis] = b.value("arith.select", runs, sizes[axis], b.index(0), type=INDEX)
+        type_: MemRefType = old.type.with_shape((*old.type.shape[:axis], None, *old.type.shape[axis + 1 :]))
+        dynamic = [size for size, static in zip(sizes, type_.shape, strict=True) if static is None]
+        new = b.create(allocation.name, dynamic, types=[type_], attrs=allocation.attrs)
+        for user in [user for user in old.users if user.name == "memref.dealloc"]:
+            user.set_operand(0, new.result)
+        if old in self.run.owned:
+            self.run.own(new.result)
+            self.run.reasons.update(
+                {new: self.run.reasons[allocation]} if allocation in self.run.reasons else {}
+            )
+        allocation.replace([build.cast(b.before(allocation), new.result, old.type)])
+        return new

@@ -1,0 +1,216 @@
+"""Ops that take a window out of a tensor, or put one in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from tenbuf.api import (
+    WINDOW_FORMAT,
+    WINDOW_OPERANDS,
+    WINDOW_PROPERTIES,
+    Alias,
+    Bufferizable,
+    Builder,
+    Cause,
+    Effect,
+    Hazard,
+    Machine,
+    Obstacle,
+    OpDef,
+    Operation,
+    Reason,
+    Relation,
+    Rewriter,
+    Run,
+    Shape,
+    Value,
+    View,
+    Window,
+    check_window,
+    integer_of,
+    kept_axes,
+    memory,
+    static_part,
+    trace_size,
+)
+from tenbuf_tensor.build import SettledInserts
+from tenbuf_tensor.ops.shapes import hazard_of_window
+
+
+@lru_cache(1024)
+def _squeeze(sizes: Shape, shape: Shape) -> tuple[Any, ...]:
+    """The NumPy subscript that drops the unit axes which `sizes` has and `shape` lacks."""
+    kept = kept_axes(sizes, shape) or ()
+    return (*[slice(None) if axis in kept else 0 for axis in range(len(sizes))], ...)
+
+
+def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any:
+    """The op's window of the array `whole`, with the rank of `part`."""
+    window = Window.of(op, args)
+    view = whole[memory.checked_window(whole.shape, window)]
+    for axis, stride in enumerate(window.strides) if op.name == ExtractSlice.name else ():
+        view = view if stride else view.repeat(window.sizes[axis], axis)
+    if view.ndim == part.type.rank:
+        return view
+    return view[_squeeze(static_part(Window.of(op).sizes), part.type.shape)]
+
+
+def _buffer_window(op: Operation, part: Value) -> Window:
+    """MLIR 22 crashes on a subview that drops an axis with a stride, which means nothing on one element."""
+    window = Window.of(op)
+    if len(window.sizes) == part.type.rank:
+        return window
+    pairs = zip(window.sizes, window.strides, strict=True)
+    return window._replace(strides=tuple([1 if size == 1 else stride for size, stride in pairs]))
+
+
+def _is_size_of(size: int | Value, tensor: Value, axis: int) -> bool:
+    known = trace_size(tensor, axis)
+    if known == size or known == integer_of(size):
+        return True
+    query = size.op.kind.measured(size.op) if isinstance(size, Value) and size.op else None
+    return query is not None and trace_size(*query) == known
+
+
+class ExtractSlice(OpDef, View):
+    name = "tensor.extract_slice"
+    operands = f"source:ranked-tensor {WINDOW_OPERANDS}"
+    results = "result:ranked-tensor"
+    properties = WINDOW_PROPERTIES
+    format = f"$source `` {WINDOW_FORMAT} attr-dict `:` type($source) `to` type($result)"
+    effect = Effect.NONE
+    result_hint = "extracted_slice"
+    relation = Relation.SLICE
+    is_self_contained = True
+
+    def verify(self, op: Operation) -> None:
+        check_window(op, op.operands[0].type, op.result.type)
+
+    def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
+        shape = op.result.type.shape
+        return op.group("sizes")[shape[:axis].count(None)] if shape[axis] is None else shape[axis]  # type: ignore[no-any-return]
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(Window.of(op), op.operands[0])
+
+    def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        source = op.operands[0]
+        is_everything = source.type is op.result.type and all(
+            integer_of(offset) == 0 and integer_of(stride) == 1 and _is_size_of(size, source, axis)
+            for axis, (offset, size, stride) in enumerate(zip(*Window.of(op), strict=True))
+        )
+        return [source] if is_everything else None
+
+    def window(self, op: Operation, index: int) -> Window:
+        return _buffer_window(op, op.result)
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if op.result.type.rank == op.operands[0].type.rank:
+            rewriter.become(op, "memref.subview")
+        else:
+            rewriter.replace(op, [rewriter.subview(op.operands[0], self.window(op, 0), op.result.type.shape)])
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
+        return [_window_view(op, args, args[0], op.result)]
+
+
+class _Insertion(OpDef, Bufferizable):
+    operands = f"source:ranked-tensor dest:ranked-tensor {WINDOW_OPERANDS}"
+    properties = WINDOW_PROPERTIES
+    format = f"$source `into` $dest `` {WINDOW_FORMAT} attr-dict `:` type($source) `into` type($dest)"
+    effect = Effect.NONE
+    is_self_contained = True
+
+    def verify(self, op: Operation) -> None:
+        check_window(op, op.operands[1].type, op.operands[0].type)
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return index == 0
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return index == 1
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        return Window.of(op) if index == 1 else None
+
+    def inserted(self, op: Operation) -> int:
+        return 0
+
+    def copy_unless_settled(self, op: Operation, rewriter: Rewriter) -> None:
+        if op not in rewriter.state(SettledInserts):
+            source, dest = op.operands[:2]
+            window = rewriter.subview(dest, _buffer_window(op, source), source.type.shape)
+            rewriter.copy(source, window, rewriter.state(SettledInserts).reasons.get(op, Cause.INSERTED))
+
+    def publish(self, op: Operation, args: list[Any], target: Any) -> None:
+        """Write the source into its window of the array `target`; `args` are the operands' values."""
+        source, view = args[0], _window_view(op, args, target, op.operands[0])
+        if source.shape != view.shape:
+            raise memory.Fault(f"puts shape {list(source.shape)} into a window of shape {list(view.shape)}")
+        view[...] = source
+
+    def hazard_of(self, op: Operation) -> Hazard:
+        return hazard_of_window(Window.of(op), op.operands[1])
+
+
+class InsertSlice(_Insertion):
+    name = "tensor.insert_slice"
+    results = "result:ranked-tensor"
+    same_type = "dest result"
+    result_hint = "inserted_slice"
+
+    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
+        return op.operands[1], axis
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        return Alias(0) if index == 1 else None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        self.copy_unless_settled(op, rewriter)
+        rewriter.replace(op, [op.operands[1]])
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
+        result = memory.updatable(args[1])
+        self.publish(op, args, result)
+        return [result]
+
+
+class ParallelInsertSlice(_Insertion):
+    """It is never evaluated: the loop around it calls `publish`."""
+
+    name = "tensor.parallel_insert_slice"
+    parents = "scf.forall.in_parallel"
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        terminator = op.parent
+        assert terminator is not None
+        rewriter.before(terminator).location = op.location
+        self.copy_unless_settled(op, rewriter)
+        rewriter.erase(op)
+
+
+def settle_inserts(run: Run) -> None:
+    analysis, settled = run.analysis, run.state(SettledInserts)
+    for op, (place, _) in analysis.inserts.items():
+        if analysis.source_lives_in_window(op):
+            settled.add(op)
+        elif (interface := run.interface(op)) and (slot := interface.inserted(op)) is not None:
+            obstacle = settled.obstacles.get(op) or _window_in_use(
+                getattr(place.buffer.maker, "reason", None)
+            )
+            source = op.operands[slot]
+            settled.reasons[op] = Reason(
+                Cause.INSERTED, source, source.location, op.location, obstacle=obstacle
+            )
+
+
+def _window_in_use(moved: Reason | None) -> Obstacle:
+    """The source was sent to its window, so it was the analysis that `moved` it out again."""
+    if moved and moved.read:
+        return Obstacle("its window still holds a value that is read later", moved.read)
+    return Obstacle("its window is not free to write, or has the wrong layout, when it is computed")
+
+
+OPS = (ExtractSlice, InsertSlice, ParallelInsertSlice)

@@ -1,0 +1,134 @@
+"""Reads an old value at a time, or through a name, that does not stand in the way of a write."""
+
+from __future__ import annotations
+
+from tenbuf.api import (
+    Access,
+    Block,
+    Cause,
+    Diagnostic,
+    Geometry,
+    Motion,
+    Operation,
+    Relation,
+    Run,
+    Value,
+    Window,
+    inits,
+    is_overwritten,
+    is_pure,
+    whole,
+)
+from tenbuf_tensor.transforms.updates import updated_window
+
+MANY_USERS = 64  # past which a tensor's users are not searched for a writer
+
+
+def hoist_reads(run: Run) -> None:
+    """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
+    motion = Motion()
+    first_writes: dict[Value, dict[Block | None, Operation]] = {}
+    writing = run.overriding("writes")
+    readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
+    for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
+        for at, tensor in enumerate(read.operands):
+            if not tensor.type.is_tensor or not _follows_a_writer(tensor, read, writing):
+                continue
+            if not _is_cheap_read(run, read, at):
+                continue
+            if tensor not in first_writes:
+                writes = [op for op, slot in tensor.uses() if _may_write(run, op, slot)]
+                first_writes[tensor] = {
+                    op.block: op for op in sorted(writes, key=motion.number, reverse=True)
+                }
+            if write := first_writes[tensor].get(read.block):
+                is_late = motion.precedes(write, read) and motion.may_move(read, write, Access.READ)
+                if is_late and motion.make_visible(read.operands, write, _is_scalar_arithmetic):
+                    motion.move_before(read, write)
+
+
+def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool:
+    """A quick first look: users are listed as they were made, which is mostly in program order."""
+    if len(tensor.users) > MANY_USERS:
+        return True
+    for user in tensor.users:
+        if user is read:
+            break
+        if user.kind.name in writing or user.kind.flow or user.kind.is_call:
+            return True
+    return False
+
+
+def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
+    """A view counts too: one that is there before the write can be copied instead of all that is written."""
+    interface = run.interface(op)
+    if interface is None or not op.results or not is_pure(op):
+        return False
+    if alias := interface.aliasing(op, slot):
+        return alias.relation in (Relation.SLICE, Relation.MAYBE)
+    return interface.reads(op, slot) and not any(result.type.is_tensor for result in op.results)
+
+
+def _may_write(run: Run, op: Operation, slot: int) -> bool:
+    interface = run.interface(op)
+    writes = interface is not None and interface.writes(op, slot) and not is_overwritten(run, op, slot)
+    return bool(writes or op.kind.flow or op.kind.is_call)
+
+
+def _is_scalar_arithmetic(op: Operation) -> bool:
+    values = op.operands + op.results
+    return not (
+        op.regions or op.kind.is_call or any(each.type.is_tensor or each.type.is_memref for each in values)
+    )
+
+
+def read_tiles_from_carried(run: Run) -> None:
+    """Take a tile from the carried tensor instead of the loop's init, if no earlier round has changed it."""
+    geometry = Geometry(run)
+    for loop in run.ops(lambda kind: kind.flow.is_for_like):
+        for number, init in enumerate(loop.operands[inits(loop).start :]):
+            if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(run, loop, number)):
+                continue
+            nest, carried, window = tiling
+            everything = whole(geometry.shape(init))
+            for op in nest[-1].walk()[1:]:
+                interface = run.interface(op) if op.operands and op.operands[0] is init else None
+                read = interface.window(op, 0) if interface and not interface.writes(op, 0) else None
+                if read:
+                    taken, changed = geometry.window(everything, read), geometry.window(everything, window)
+                    if geometry.is_private(taken, changed, nest):
+                        op.set_operand(0, carried)
+
+
+def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Value, Window] | None:
+    """The nest that carries a tensor inwards, its innermost name, and the window that each round changes."""
+    nest = [loop]
+    while True:
+        slot = number - len(nest[-1].results)
+        carried, yielded = nest[-1].body.args[slot], nest[-1].body.terminator.operands[slot]
+        op = yielded.op
+        if op is None:
+            return None
+        if update := updated_window(run, yielded):
+            return (nest, carried, update[1]) if op.operands[update[0]] is carried else None
+        if not op.kind.flow.is_for_like or op.operands[inits(op)[yielded.index]] is not carried:
+            return None
+        nest, number = [*nest, op], yielded.index
+
+
+def warn_of_copies_in_loops(run: Run) -> None:
+    for op in run.analysis.inserts:
+        reason = run.analysis.copy_reason(op, 1)
+        if reason is None or reason.cause not in (Cause.STILL_READ, Cause.OVERLAP, Cause.REPEATED):
+            continue
+        if run.analysis.repeats(op):
+            where = reason.read or reason.defined
+            why = (
+                "its old value is still read here"
+                if reason.read
+                else "every iteration starts from this value"
+            )
+            message = f"the whole {op.operands[1].type} is copied on every iteration"
+            run.warn(
+                f"{message}: this '{op.name}' cannot be in place", op.location, Diagnostic("note", why, where)
+            )

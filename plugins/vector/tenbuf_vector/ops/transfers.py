@@ -1,0 +1,261 @@
+"""`vector.transfer_read` and `vector.transfer_write`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tenbuf.api import (
+    FALSE,
+    I1,
+    I64,
+    AffineMap,
+    ArrayAttr,
+    ArrayProperty,
+    Bufferizable,
+    Constant,
+    DenseArrayAttr,
+    Dim,
+    Draft,
+    IntegerAttr,
+    Machine,
+    MemRefType,
+    Operation,
+    Parser,
+    Printer,
+    Property,
+    Rewriter,
+    RunError,
+    VectorType,
+    Window,
+    element_of,
+    memory,
+    np,
+)
+from tenbuf_memref.build import load, store
+from tenbuf_vector.ops.common import Maskable, axes_of, is_in_mask, parsed_vector, require_type, vector_of
+from tenbuf_vector.ops.lanes import Lanes
+from tenbuf_vector.ops.memory_ops import Reader, Writer, check_indices, has_unit_stride
+
+
+def _transfer_rank(base: Any, vector: VectorType) -> int:
+    """The vector's axes that step through the base; any others lie within its elements."""
+    return vector.rank - len(axes_of(base.element))
+
+
+@lru_cache(1024)
+def _minor_identity(base: Any, vector: VectorType) -> AffineMap | None:
+    rank = _transfer_rank(base, vector)
+    return (
+        AffineMap.of_dims(base.rank, range(base.rank - rank, base.rank)) if 0 <= rank <= base.rank else None
+    )
+
+
+class Route(NamedTuple):
+    """How a vector lies in its base. `order` lists its axes that are no broadcasts, as the base has them."""
+
+    lanes: Lanes
+    base_rank: int
+    order: tuple[int, ...]
+    mask_type: VectorType
+    is_straight: bool  # the block of lanes is the vector itself
+    window_sizes: tuple[int, ...] | None  # if the vector is exactly one window of the base
+
+
+@lru_cache(4096)
+def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
+    """A string says why there is none."""
+    rank, inner = _transfer_rank(base, vector), axes_of(base.element)
+    if rank < 0 or axes_of(vector)[rank:][:-1] != inner[:-1]:
+        return f"needs a vector that ends in the axes of '{base.element}'"
+    if map.symbol_count or map.dim_count != base.rank or len(map.results) != rank:
+        return f"needs a permutation_map from {base.rank} dimensions to {rank} results"
+    if len(in_bounds.items) != rank:
+        return f"needs {rank} entries in in_bounds"
+    moving = sorted((result.position, at) for at, result in enumerate(map.results) if isinstance(result, Dim))
+    if len(dict(moving)) + map.results.count(Constant(0)) != rank:
+        return "needs a permutation_map whose results are distinct dimensions or 0"
+    order = tuple(at for _, at in moving)
+    clipped = tuple(not in_bounds.items[at].value for at in order)
+    lanes = Lanes(tuple(dict(moving)), tuple(vector.shape[at] for at in order), clipped)
+    mask_type = vector_of([axes_of(vector)[at] for at in order] or [(1, False)], I1)
+    is_window = map is _minor_identity(base, vector) and not any(clipped) and not vector.scalable
+    sizes = (1,) * (base.rank - rank) + lanes.sizes if is_window and base.element is vector.element else None
+    return Route(lanes, base.rank, order, mask_type, order == tuple(range(rank)), sizes)
+
+
+class Transfer(Maskable, Bufferizable):
+    properties = {"permutation_map": Property(AffineMap), "in_bounds": ArrayProperty(Property(IntegerAttr))}
+    is_self_contained = True
+
+    def vector_type(self, op: Operation) -> Any:
+        raise NotImplementedError
+
+    def route(self, op: Operation) -> Route:
+        attrs = op.attrs
+        found = _route(
+            op.operand("base").type, self.vector_type(op), attrs["permutation_map"], attrs["in_bounds"]
+        )
+        if isinstance(found, str):
+            raise op.error(found)
+        return found
+
+    def fill_defaults(self, parser: Parser, draft: Draft, vector: Any) -> None:
+        base, attrs = draft.types["base"][0], draft.attrs
+        if not (base.is_tensor or base.is_memref) or not base.ranked:
+            raise parser.error(f"expected a ranked tensor or memref, but found '{base}'", draft.offset)
+        parsed_vector(parser, vector, draft.offset)
+        if "permutation_map" not in attrs:
+            implied = _minor_identity(base, vector)
+            if implied is None:
+                raise parser.error(f"'{self.name}' op needs a permutation_map for these ranks", draft.offset)
+            attrs["permutation_map"] = implied
+        if "in_bounds" not in attrs:
+            attrs["in_bounds"] = ArrayAttr([FALSE] * _transfer_rank(base, vector))
+
+    def spell_tail(self, printer: Printer, op: Operation, types: Sequence[Any]) -> str:
+        implied = []
+        if op.attrs["permutation_map"] is _minor_identity(op.operand("base").type, self.vector_type(op)):
+            implied.append("permutation_map")
+        if not any(flag.value for flag in op.attrs["in_bounds"].items):
+            implied.append("in_bounds")
+        mask = op.optional("mask")
+        text = f", {printer.value(mask)}" if mask else ""
+        return f"{text}{printer.attr_dict(op, implied)} : {printer.types(types)}"
+
+    def verify(self, op: Operation) -> None:
+        check_indices(op)
+        route = self.route(op)
+        if mask := op.optional("mask"):
+            require_type(op, "a mask", mask.type, route.mask_type)
+
+    def mask_type(self, op: Operation) -> VectorType:
+        return self.route(op).mask_type
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        sizes = self.route(op).window_sizes
+        return (
+            None
+            if sizes is None or op.span("mask") or is_in_mask(op)
+            else Window.at(op.group("indices"), sizes)
+        )
+
+    def needs_scalar_access(self, op: Operation) -> bool:
+        """MLIR lowers a transfer of rank 0 only if the innermost stride is 1."""
+        return not self.vector_type(op).rank and not has_unit_stride(op.operand("base").type)
+
+    def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
+        vector = self.vector_type(op)
+        has_scalar_form = not op.span("mask") and not is_in_mask(op)
+        return has_unit_stride(buffer) or (
+            buffer.element is vector.element and (vector.rank > 0 or has_scalar_form)
+        )
+
+    def prepare(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> tuple[Route, Any]:
+        """The route, and the mask that the op's own and `mask` make together."""
+        if (note := machine.notes.get(op)) is None:
+            base, vector = op.operand("base").type, self.vector_type(op)
+            inner = axes_of(vector)[_transfer_rank(base, vector) :]
+            if (inner, vector.element) != (axes_of(base.element), element_of(base.element)):
+                raise RunError(f"'{self.name}' cannot be run between different element types", op.location)
+            note = machine.notes[op] = self.route(op), bool(op.span("mask"))
+        route, has_mask = note
+        if has_mask:
+            return route, args[-1] if mask is None else args[-1] & mask
+        return route, mask
+
+
+class TransferRead(Reader, Transfer):
+    name = "vector.transfer_read"
+    operands = "base:tensor|memref indices:index* padding mask:vector?"
+    results = "vector:vector"
+    format = "$base `[` $indices `]` `,` $padding (`,` $mask^)? attr-dict `:` type($base) `,` type($vector)"
+
+    def vector_type(self, op: Operation) -> Any:
+        return op.results[0].type
+
+    def complete(self, parser: Parser, draft: Draft) -> None:
+        self.fill_defaults(parser, draft, draft.types["vector"][0])
+        draft.types["padding"] = [draft.types["base"][0].element]
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        base, padding = op.operands[0], printer.value(op.operand("padding"))
+        head = f" {printer.value(base)}[{printer.values(op.group('indices'))}], {padding}"
+        return head + self.spell_tail(printer, op, (base.type, op.result.type))
+
+    def verify(self, op: Operation) -> None:
+        super().verify(op)
+        require_type(op, "padding", op.operand("padding").type, op.operands[0].type.element)
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if not self.needs_scalar_access(op):
+            return super().bufferize(op, rewriter)
+        element = load(rewriter, op.operands[0], op.group("indices"))
+        rewriter.replace(op, [rewriter.value("vector.broadcast", element, type=op.result.type)])
+
+    def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
+        route, mask = self.prepare(op, args, mask, machine)
+        end = route.base_rank + 1
+        block = route.lanes.read(memory.elements(args[0]), args[1:end], mask, args[end])
+        if route.is_straight:
+            return [block]
+        outer = len(op.attrs["in_bounds"].items)
+        block = np.moveaxis(block, range(len(route.order)), np.argsort(np.argsort(route.order)))
+        broadcasts = [axis for axis in range(outer) if axis not in route.order]
+        return [np.broadcast_to(np.expand_dims(block, broadcasts), op.result.type.shape)]
+
+
+class TransferWrite(Writer, Transfer):
+    name = "vector.transfer_write"
+    operands = "valueToStore:vector base:tensor|memref indices:index* mask:vector?"
+    results = "result:ranked-tensor?"
+    format = (
+        "$valueToStore `,` $base `[` $indices `]` (`,` $mask^)? attr-dict "
+        "`:` type($valueToStore) `,` type($base)"
+    )
+
+    def vector_type(self, op: Operation) -> Any:
+        return op.operands[0].type
+
+    def complete(self, parser: Parser, draft: Draft) -> None:
+        self.fill_defaults(parser, draft, draft.types["valueToStore"][0])
+        draft.types["result"] = [type_ for type_ in draft.types["base"] if type_.is_tensor]
+
+    def print(self, printer: Printer, op: Operation) -> str:
+        vector, base = op.operands[:2]
+        head = f" {printer.values((vector, base))}[{printer.values(op.group('indices'))}]"
+        return head + self.spell_tail(printer, op, (vector.type, base.type))
+
+    def verify(self, op: Operation) -> None:
+        Transfer.verify(self, op)
+        Writer.verify(self, op)
+        op.require(op.attrs["permutation_map"].dims is not None, "cannot write a broadcast axis")
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return super().window(op, index) is None
+
+    def window(self, op: Operation, index: int) -> Window | None:
+        """One as large as the base is no window: nothing of the old value is left."""
+        window = super().window(op, index)
+        return None if window and window.sizes == op.operands[1].type.shape else window
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if not self.needs_scalar_access(op):
+            return super().bufferize(op, rewriter)
+        vector, base, *indices = op.operands
+        position = DenseArrayAttr(I64, ())
+        element = rewriter.value("vector.extract", vector, type=vector.type.element, static_position=position)
+        store(rewriter, element, base, indices)
+        rewriter.replace(op, [base])
+
+    def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
+        route, mask = self.prepare(op, args, mask, machine)
+        block, array = args[0], memory.updatable(args[1])
+        if not route.is_straight:
+            block = np.moveaxis(block, route.order, range(len(route.order)))
+        route.lanes.write(array, args[2 : 2 + route.base_rank], mask, block)
+        return self.outcome(op, array)
+
+
+OPS = (TransferRead, TransferWrite)
