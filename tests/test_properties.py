@@ -73,8 +73,8 @@ def test_programs_with_memory_of_their_own(seeds):
 @pytest.mark.parametrize("seeds", [*BATCHES[::3], UNUSED_RESULTS], ids=str)
 def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
-    monkeypatch.setattr("tenbuf.bufferization.places.CROWD", 1)
-    monkeypatch.setattr("tenbuf.bufferization.joins.MAX_UNDER", 1)
+    monkeypatch.setattr("tenbuf.bufferization.places.MAX_UNINDEXED", 1)
+    monkeypatch.setattr("tenbuf.bufferization.joins.MAX_ALIASES", 1)
     monkeypatch.setattr("tenbuf.ir.graphs.LONG", 1)
     monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
     monkeypatch.setattr("tenbuf_memory.deallocation.loops.MAX_ROTATING", 0)

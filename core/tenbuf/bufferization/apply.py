@@ -31,22 +31,22 @@ class _Applier:
         self.plan = plan
 
     def unit(self, op: Operation) -> None:
-        self._regions(op, is_foreign=op not in self.rewriter.run.analysis.summaries)
+        self._regions(op, stays_on_tensors=op not in self.rewriter.run.analysis.summaries)
 
-    def _regions(self, op: Operation, *, is_foreign: bool) -> None:
+    def _regions(self, op: Operation, *, stays_on_tensors: bool) -> None:
         for region in op.regions:
             if region.blocks:
-                self._arguments(region, is_foreign)
+                self._arguments(region, stays_on_tensors)
                 for block in self.plan.facts.orders.get(region, region.blocks):
                     for site in self.plan.facts.sites.get(block, ()):
                         self._site(site)
 
-    def _arguments(self, region: Region, is_foreign: bool) -> None:
+    def _arguments(self, region: Region, stays_on_tensors: bool) -> None:
         for number, block in enumerate(region.blocks):
             for argument in block.args:
                 if not has_buffer_type(argument.type, self.rewriter.run.options):
                     continue
-                if is_foreign and number == 0:
+                if stays_on_tensors and number == 0:
                     self._to_buffer(argument, self.rewriter.at_start(block))
                 else:
                     argument.type = self.types[argument]
@@ -64,31 +64,31 @@ class _Applier:
         if op in self.plan.moves:
             for move in self.plan.moves[op]:
                 self._move(move)
-        if site.is_foreign:
+        if site.stays_on_tensors:
             self._foreign(site)
         elif op in self.plan.loops:
             self._loop(site, self.plan.loops[op])
         elif op.kind.flow:
             self._cast_passed(op)
             rewriter.become(op)
-            self._regions(op, is_foreign=False)
+            self._regions(op, stays_on_tensors=False)
         elif site.interface is None:
             self._cast_passed(op)
         else:
             if site.has_sites:
-                self._regions(op, is_foreign=True)
+                self._regions(op, stays_on_tensors=True)
             site.interface.bufferize(op, rewriter.before(op))
 
     def _move(self, move: Move) -> None:
         rewriter, (op, slot) = self.rewriter, move.operands[0]
         buffer = op.operands[slot]
-        if move.action is Action.BORROW:
+        if move.action is Action.REUSE_INPUT:
             buffer = op.operands[move.target]
-        elif move.action is Action.RESTORE:
+        elif move.action is Action.COPY_TO_CARRIED:
             assert op.parent is not None
             source, buffer = buffer, op.parent.operands[move.target]
             rewriter.copy(source, buffer, move.reason)
-        elif move.action is Action.SETTLE:
+        elif move.action is Action.COPY_TO_ARGUMENT:
             source, buffer = buffer, self.plan.facts.root.body.args[move.target]
             rewriter.at_start(self.buffers.when_apart(rewriter, source, buffer)).copy(
                 source, buffer, move.reason
@@ -112,14 +112,14 @@ class _Applier:
         op, rewriter = site.op, self.rewriter
         holder, sites = op.parent, self.plan.facts.site_of
         assert holder is not None
-        holder_stays = holder.kind.is_terminator or (holder in sites and sites[holder].is_foreign)
+        holder_stays = holder.kind.is_terminator or (holder in sites and sites[holder].stays_on_tensors)
         for use, type_ in zip(site.uses, site.operand_types, strict=True):
             if not is_tensor(operand := op.operands[use.slot]):
                 # Some regions, such as a mask's, may hold no further op.
                 is_captured = holder_stays and operand.block.parent is not holder
                 rewriter.before(holder if is_captured else op)
                 op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
-        self._regions(op, is_foreign=True)
+        self._regions(op, stays_on_tensors=True)
         for result in op.results:
             if has_buffer_type(result.type, rewriter.run.options):
                 self._to_buffer(result, rewriter.after(op))
@@ -133,7 +133,7 @@ class _Applier:
         for slot in () if is_while else plan.pinned:
             op.results[slot].replace_uses(op.operands[slot])
         rewriter.become(op)
-        self._regions(op, is_foreign=False)
+        self._regions(op, stays_on_tensors=False)
         rewriter.before(op)
         if op.kind.flow.is_parallel:
             assert site.interface is not None
@@ -144,8 +144,8 @@ class _Applier:
             buffer = spares[origin] if is_spare else op.operands[origin]
             op.results[slot].replace_uses(rewriter.cast(buffer, op.results[slot].type))
         drop_carried(op, plan.pinned)
-        for slot, (maker, holder) in plan.spares.items():
-            allocation = rewriter.allocations[maker]
+        for slot, (allocated_by, holder) in plan.spares.items():
+            allocation = rewriter.allocations[allocated_by]
             spare = add_carried(op, spares[slot], holder)
             allocation.replace_uses(forward_carried(op, spare) if is_while else spare)
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tenbuf.bufferization.facts import Site
-from tenbuf.bufferization.joins import Incoming, Join, arrive
+from tenbuf.bufferization.joins import Incoming, Join, add_incoming
 from tenbuf.bufferization.places import FROM_HEAP, Place
-from tenbuf.bufferization.plan import Territory
+from tenbuf.bufferization.plan import PlaceSet
 from tenbuf.bufferization.reasons import Cause
-from tenbuf.bufferization.writes import Tracker
+from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Block
 
@@ -15,8 +15,8 @@ from tenbuf.ir.nodes import Block
 class Edges:
     """The edges of one region. A block that an edge leads back to carries its arguments as a loop does."""
 
-    def __init__(self, tracker: Tracker) -> None:
-        self.tracker = tracker
+    def __init__(self, state: AnalysisState) -> None:
+        self.state = state
         self.incoming: dict[Block, Incoming] = {}
         self.back: dict[Block, list[tuple[Site, dict[int, Place]]]] = {}
         self.entries: dict[
@@ -24,22 +24,22 @@ class Edges:
         ] = {}  # where a header's arguments start, if in one place
 
     def leave(self, site: Site) -> None:
-        tracker, target = self.tracker, site.op.successors[0]
+        state, target = self.state, site.op.successors[0]
         if target in self.back:
-            self.back[target].append((site, tracker.operands))
+            self.back[target].append((site, state.operands))
             return
         first = site.op.kind.successor_operands(site.op, 0).start
         for use in site.uses:
             if use.writes:
-                tracker.make_writable(use)
-            arrive(tracker, self.incoming.setdefault(target, {}), target.args[use.slot - first], use.slot)
+                state.make_writable(use)
+            add_incoming(state, self.incoming.setdefault(target, {}), target.args[use.slot - first], use.slot)
 
     def enter(self, block: Block) -> None:
         if block not in self.incoming:
             return
-        tracker, incoming = self.tracker, self.incoming[block]
-        join = Join(tracker, incoming, tracker.facts.spans[block][0])
-        if block not in tracker.facts.headers:
+        state, incoming = self.state, self.incoming[block]
+        join = Join(state, incoming, state.facts.spans[block][0])
+        if block not in state.facts.headers:
             join.define_all()
             return
         self.back[block], self.entries[block] = [], [join.exact(argument) for argument in incoming]
@@ -51,38 +51,39 @@ class Edges:
         sources = FROM_HEAP.union(*[place.buffer.sources for place in places])
         for argument, place in zip(incoming, places, strict=True):
             place.buffer.sources = sources
-            tracker.define(argument, place)
+            state.define(argument, place)
 
     def close(self) -> None:
         """Check the edges that lead back, inner loops first."""
-        tracker = self.tracker
+        state = self.state
         for header, edges in reversed(self.back.items()):
-            carried = [tracker.plan.places[argument] for argument in self.incoming[header]]
+            carried = [state.plan.places[argument] for argument in self.incoming[header]]
             for site, operands in edges:
-                tracker.site, tracker.operands = site, operands
+                state.site, state.operands = site, operands
                 self._hand_back(site, carried)
             for number, (place, entry) in enumerate(zip(carried, self.entries[header], strict=True)):
-                passed = [tracker.resolved(operands[site.uses[number].slot]) for site, operands in edges]
+                passed = [state.resolved(operands[site.uses[number].slot]) for site, operands in edges]
                 if entry is not None and all(map(place.is_at, passed)):
-                    tracker.pinned[place.buffer] = entry
+                    state.pinned[place.buffer] = entry
 
     def _hand_back(self, site: Site, carried: list[Place]) -> None:
-        tracker = self.tracker
-        taken = Territory(tracker.geometry)
+        state = self.state
+        taken = PlaceSet(state.geometry)
         for use, own in zip(site.uses, carried, strict=True):
-            place = tracker.operands[use.slot]
+            place = state.operands[use.slot]
             is_unshared = all(
-                home[0].born >= own.buffer.born or home in own.buffer.under for home in place.homes
+                home[0].defined_at >= own.buffer.defined_at or home in own.buffer.aliases
+                for home in place.alias_set
             )
             if (
                 is_unshared
                 and (place.buffer.sources is own.buffer.sources or place.buffer.sources <= own.buffer.sources)
-                and not tracker.refusal(place)
+                and not state.why_read_only(place)
                 and conforms(place.type, own.type)
-                and not taken.meets(place)
+                and not taken.overlaps(place)
             ):
                 taken.add(place)
             else:
-                tracker.relocate(
-                    use.slot, tracker.reason(Cause.CARRIED, use.slot), type=identity_type(own.type)
+                state.give_new_buffer(
+                    use.slot, state.reason(Cause.CARRIED, use.slot), type=identity_type(own.type)
                 )

@@ -8,7 +8,7 @@ from typing import Protocol
 from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.arithmetic import Arithmetic
 from tenbuf.bufferization.interface import Alias, Bufferizable
-from tenbuf.bufferization.passive import Passive, passive_slots
+from tenbuf.bufferization.read_only_slots import ReadOnlySlots, read_only_slots
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
@@ -43,11 +43,11 @@ class Site:
         "end",
         "has_sites",
         "interface",
-        "is_foreign",
         "materializes",
         "op",
         "operand_types",
         "start",
+        "stays_on_tensors",
         "uses",
         "write_count",
     )
@@ -57,7 +57,7 @@ class Site:
         self.start = self.end = start
         self.interface: Bufferizable | None = None
         self.has_sites = False  # in its regions
-        self.is_foreign = False  # it stays on tensors
+        self.stays_on_tensors = False  # it stays on tensors
         self.materializes = False  # itself, in its regions or in its callee
         self.uses: list[Use] = []
         self.write_count = 0
@@ -95,7 +95,7 @@ class Facts:
         self.run = run
         self.geometry = geometry
         self.root = root
-        self.passive: dict[Operation, Passive] = {}
+        self.read_only: dict[Operation, ReadOnlySlots] = {}
         self.calls = calls
         self.sites: dict[Block, list[Site]] = {}
         self.site_of: dict[Operation, Site] = {}
@@ -109,7 +109,7 @@ class Facts:
         self._materializing = run.overriding("materializes")
         self._regions(root)
 
-    def horizon(self, value: Value) -> int:
+    def live_end(self, value: Value) -> int:
         """No use of the value can follow this position."""
         uses = self.uses.get(value)
         last = uses[-1].position if uses else 0
@@ -166,13 +166,15 @@ class Facts:
         site.interface = interface = self.run.interface(op)
         flow = op.kind.flow
         if interface is None and not self._is_control_flow(op):
-            site.is_foreign = True
+            site.stays_on_tensors = True
             site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
             self._allow_foreign(op)
-        carried: Sequence[int] = inits(op) if flow and not flow.is_branch and not site.is_foreign else ()
-        if carried and flow.is_loop and (passive := passive_slots(self.geometry, op)).slots:
-            self.passive[op] = passive
-            carried = [slot for slot in carried if slot - len(op.operands) not in passive.slots]
+        carried: Sequence[int] = (
+            inits(op) if flow and not flow.is_branch and not site.stays_on_tensors else ()
+        )
+        if carried and flow.is_loop and (read_only := read_only_slots(self.geometry, op)).slots:
+            self.read_only[op] = read_only
+            carried = [slot for slot in carried if slot - len(op.operands) not in read_only.slots]
         if op.successors and op.successors[0] in self.headers:
             carried = range(len(op.operands))
         only_passes, effects = flow or op.kind.is_terminator, self.calls.get(op)

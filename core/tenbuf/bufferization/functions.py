@@ -7,11 +7,11 @@ from itertools import islice
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts, Site
 from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
-from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, Plan, Summary, Territory
+from tenbuf.bufferization.plan import Action, Analysis, Boundary, Move, Outcome, PlaceSet, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.state import AnalysisState
 from tenbuf.bufferization.sweep import Sweep
-from tenbuf.bufferization.writes import Tracker
 from tenbuf.ir.graphs import components
 from tenbuf.ir.layouts import common_type, conforms, identity_type, may_overlap_itself
 from tenbuf.ir.nodes import Operation
@@ -120,54 +120,52 @@ class _Analyzer:
         callees = {call: self.summaries[callee] for call, callee in self.calls[unit].items()}
         naive = run.options.copy_before_write
         always_copy = naive if isinstance(naive, bool) else symbol_name(unit) in naive
-        tracker = Tracker(
+        state = AnalysisState(
             run, Facts(run, self.analysis.geometry, unit, callees), self.analysis.geometry, always_copy
         )
-        sweep = Sweep(tracker, callees)
+        sweep = Sweep(state, callees)
         if boundary is None:
             sweep.define_foreign(unit.body.args, [], 0)
             sweep.region(unit.regions[0])
-            return tracker.plan, None
-        tracker.owns_results = boundary.owns_results
+            return state.plan, None
+        state.owns_results = boundary.owns_results
         for at, parameter in boundary.parameters.items():
-            place = tracker.new_place(unit.body.args[at], 0, parameter.type)
+            place = state.new_place(unit.body.args[at], 0, parameter.type)
             place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
-            place.buffer.likeliest = at
-            place.buffer.refusal = None if parameter.is_writable else Cause.ARGUMENT
+            place.buffer.preferred_argument = at
+            place.buffer.why_read_only = None if parameter.is_writable else Cause.ARGUMENT
             if may_overlap_itself(parameter.type):
                 place.buffer.note_self_overlap()
-            tracker.define(unit.body.args[at], place)
+            state.define(unit.body.args[at], place)
         unchanged = [each for each in unit.body.args if each.index not in boundary.parameters]
         sweep.define_foreign(unchanged, [], 0)
-        returns = _Returns(tracker, unit, boundary, assumed)
+        returns = _Returns(state, unit, boundary, assumed)
         sweep.region(unit.regions[0], returns.add)
         outcomes = returns.outcomes()
-        reads = frozenset(at for at in boundary.parameters if tracker.is_ever_read(unit.body.args[at]))
+        reads = frozenset(at for at in boundary.parameters if state.is_ever_read(unit.body.args[at]))
         arguments = frozenset(boundary.parameters)
-        writes, escapes = arguments & tracker.written, arguments & tracker.escaped
-        return tracker.plan, Summary(
-            boundary, reads, writes, escapes, outcomes, arguments & tracker.materialized
-        )
+        writes, escapes = arguments & state.written, arguments & state.escaped
+        return state.plan, Summary(boundary, reads, writes, escapes, outcomes, arguments & state.materialized)
 
 
 class _Returns:
     """Decides where each result lives, once every return is known."""
 
     def __init__(
-        self, tracker: Tracker, function: Operation, boundary: Boundary, assumed: Summary | None
+        self, state: AnalysisState, function: Operation, boundary: Boundary, assumed: Summary | None
     ) -> None:
-        self.tracker, self.function, self.boundary, self.assumed = tracker, function, boundary, assumed
+        self.state, self.function, self.boundary, self.assumed = state, function, boundary, assumed
         self.exits: list[tuple[Site, dict[int, Place]]] = []
         self.claimed: set[int] = set()
         self.results_from: dict[int, set[int]] = {}  # enough of each source's to tell one from several
         self.given: set[tuple[Site, Buffer]] = set()  # the buffers that earlier results have
 
     def add(self, site: Site) -> None:
-        self.exits.append((site, self.tracker.operands))
+        self.exits.append((site, self.state.operands))
 
     def outcomes(self) -> dict[int, Outcome]:
         for _, places in self.exits:
-            places.update({number: self.tracker.resolved(place) for number, place in places.items()})
+            places.update({number: self.state.resolved(place) for number, place in places.items()})
         alike: dict[frozenset[int], set[int]] = {}
         for _, places in self.exits:
             for number, place in places.items():
@@ -179,13 +177,13 @@ class _Returns:
         for number, tensor in enumerate(self.function.attrs["function_type"].results):
             if not tensor.is_tensor:
                 continue
-            fresh = self.boundary.results.get(number) or self.tracker.run.fresh_type(tensor)
+            fresh = self.boundary.results.get(number) or self.state.run.fresh_type(tensor)
             may_be_new = any(HEAP in places[number].buffer.sources for _, places in self.exits)
             if outcome := self._in_argument(number) or self._into_argument(number):
                 found[number] = outcome
             elif self.boundary.owns_results or self.assumed or not self.exits:
                 found[number] = self._owned(number, Outcome(fresh, FROM_HEAP, group=number))
-            elif may_be_new and self.tracker.run.options.deallocate:
+            elif may_be_new and self.state.run.options.deallocate:
                 types = [places[number].type for _, places in self.exits]
                 type_ = self.boundary.results.get(number) or common_type([*types, identity_type(types[0])])
                 found[number] = self._owned(number, Outcome(type_, FROM_HEAP, group=number))
@@ -193,7 +191,7 @@ class _Returns:
                 found[number] = self._as_it_is(number)
             if not found[number].is_argument and self._may_overlap(number):
                 found[number] = found[number]._replace(overlaps_itself=True)
-        return found if self.tracker.run.options.deallocate or self.assumed else self._grouped(found)
+        return found if self.state.run.options.deallocate or self.assumed else self._grouped(found)
 
     def _may_overlap(self, number: int) -> bool:
         """Whether elements of a result may share memory."""
@@ -211,7 +209,7 @@ class _Returns:
         if len(places[0].buffer.sources) > 1:
             return None
         (at,) = places[0].buffer.sources
-        home = self.tracker.plan.places[self.function.body.args[at]] if at >= 0 else None
+        home = self.state.plan.places[self.function.body.args[at]] if at >= 0 else None
         if home is None or home.buffer is not places[0].buffer:
             return None
         is_all = all(place.is_at(home) for place in places) and home.type.ranked == places[0].type.ranked
@@ -237,41 +235,53 @@ class _Returns:
 
     def _into_argument(self, number: int) -> Outcome | None:
         """A result that is a donated argument on some paths is copied into it on the others."""
-        tracker, places = self.tracker, [each[number] for _, each in self.exits]
-        at = next((place.buffer.likeliest for place in places if place.buffer.likeliest is not None), None)
+        state, places = self.state, [each[number] for _, each in self.exits]
+        at = next(
+            (
+                place.buffer.preferred_argument
+                for place in places
+                if place.buffer.preferred_argument is not None
+            ),
+            None,
+        )
         if at is None or at in self.claimed or self.assumed or not self.boundary.owns_results:
             return None
-        home, type_ = tracker.plan.places[self.function.body.args[at]], self.boundary.results[number]
-        if home.buffer.refusal or home.type is not type_ or not type_.is_static or type_.layout:
+        home, type_ = state.plan.places[self.function.body.args[at]], self.boundary.results[number]
+        if home.buffer.why_read_only or home.type is not type_ or not type_.is_static or type_.layout:
             return None
         if self.results_from[at] != {number} or not all(conforms(p.type, type_) for p in places):
             return None
         for site, operands in self.exits:
-            tracker.site, tracker.operands = site, operands
+            state.site, state.operands = site, operands
             if not operands[number].is_at(home):
-                reason = tracker.reason(Cause.RETURNED, number)
-                tracker.add_move(site.op, Move(Action.SETTLE, [(site.op, number)], type_, reason, at))
-        tracker.written.add(at)
+                reason = state.reason(Cause.RETURNED, number)
+                state.add_move(site.op, Move(Action.COPY_TO_ARGUMENT, [(site.op, number)], type_, reason, at))
+        state.written.add(at)
         self.claimed.add(at)
         return Outcome(type_, frozenset([at]), at, True, number)
 
     def _owned(self, number: int, outcome: Outcome) -> Outcome:
         """Copy a result that is certainly not new and unshared; deallocation checks the rest at run time."""
-        tracker = self.tracker
+        state = self.state
         for site, places in self.exits:
             place = places[number]
-            if tracker.run.options.deallocate:
+            if state.run.options.deallocate:
                 is_shared = HEAP not in place.buffer.sources or (site, place.buffer) in self.given
             else:
                 is_shared = place.buffer.sources != FROM_HEAP or any(
-                    (site, buffer) in self.given for buffer, _ in place.homes
+                    (site, buffer) in self.given for buffer, _ in place.alias_set
                 )
             # A caller in another module would take it for a buffer that it can write.
             is_unwritable = self.boundary.owns_results and place.buffer.overlaps_itself
-            if is_shared or is_unwritable or place.buffer.is_frozen or not conforms(place.type, outcome.type):
+            if (
+                is_shared
+                or is_unwritable
+                or place.buffer.has_escaped
+                or not conforms(place.type, outcome.type)
+            ):
                 self._copy(site, places, number, outcome, Cause.RETURNED)
-            homes = places[number].homes[: 1 if tracker.run.options.deallocate else None]
-            self.given.update((site, buffer) for buffer, _ in homes)
+            alias_set = places[number].alias_set[: 1 if state.run.options.deallocate else None]
+            self.given.update((site, buffer) for buffer, _ in alias_set)
         return outcome
 
     def _as_it_is(self, number: int) -> Outcome:
@@ -283,25 +293,27 @@ class _Returns:
             if not conforms(places[number].type, type_):
                 self._copy(site, places, number, Outcome(type_, NOTHING), Cause.LAYOUT)
             sources |= places[number].buffer.sources
-            sources |= {ELSEWHERE} if any(buffer.is_frozen for buffer, _ in places[number].homes) else set()
+            sources |= (
+                {ELSEWHERE} if any(buffer.has_escaped for buffer, _ in places[number].alias_set) else set()
+            )
         return Outcome(type_, frozenset(sources), group=number)
 
     def _copy(
         self, site: Site, places: dict[int, Place], number: int, outcome: Outcome, cause: Cause
     ) -> None:
-        tracker, contiguous = self.tracker, identity_type(outcome.type)
-        tracker.site, tracker.operands = site, places
+        state, contiguous = self.state, identity_type(outcome.type)
+        state.site, state.operands = site, places
         type_ = contiguous if conforms(contiguous, outcome.type) else outcome.type
-        tracker.relocate(number, tracker.reason(cause, number), type=type_)
+        state.give_new_buffer(number, state.reason(cause, number), type=type_)
 
     def _grouped(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """Put all results that may share new memory with another into one group."""
         new = [number for number, outcome in outcomes.items() if HEAP in outcome.sources]
         for _, places in self.exits if len(new) > 1 else ():
             for numbers in (new, new[::-1]):
-                passed = Territory(self.tracker.geometry)
+                passed = PlaceSet(self.state.geometry)
                 for number in numbers:
-                    if passed.meets(places[number]):
+                    if passed.overlaps(places[number]):
                         outcomes[number] = outcomes[number]._replace(group=-1)
                     passed.add(places[number])
         return outcomes

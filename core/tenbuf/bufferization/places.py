@@ -15,7 +15,7 @@ from tenbuf.ir.types import MemRefType
 # Where a buffer's memory may come from: these two, or the number of a function argument.
 HEAP, ELSEWHERE = -1, -2
 FROM_HEAP = frozenset([HEAP])
-CROWD = 16  # residents, past which they are shelved by offset
+MAX_UNINDEXED = 16  # residents, past which they are shelved by offset
 NO_AXIS = -1
 _start = itemgetter(0)
 
@@ -26,90 +26,85 @@ class Buffer:
     A buffer that control flow chooses lies `under` others: it may be that part of any of them.
     """
 
-    __slots__ = (
-        "born", "extent", "horizon", "is_frozen", "is_scratch", "likeliest", "maker", "materialized",
-        "oldest", "overlaps_itself", "published", "refusal", "residents", "shelves", "sources", "under",
-    )  # fmt: skip
-
-    def __init__(self, extent: Extent, born: int, sources: frozenset[int] = FROM_HEAP) -> None:
+    def __init__(self, extent: Extent, defined_at: int, sources: frozenset[int] = FROM_HEAP) -> None:
         self.extent = extent
-        self.born = born  # the position at which it comes to be
-        self.oldest = born  # the same for the oldest memory that it may be
-        self.horizon = born  # no value that lives in it is used later
+        self.defined_at = defined_at  # the position at which it comes to be
+        self.oldest_definition = defined_at  # the same for the oldest memory that it may be
+        self.live_end = defined_at  # no value that lives in it is used later
         self.sources = sources
-        self.likeliest: int | None = None  # of the arguments in `sources`, that of the first edge
-        self.refusal: Cause | None = None  # why it must not be written
-        self.is_frozen = False  # a memref of it has escaped
+        self.preferred_argument: int | None = None  # of the arguments in `sources`, that of the first edge
+        self.why_read_only: Cause | None = None  # why it must not be written
+        self.has_escaped = False  # a memref of it has escaped
         self.overlaps_itself = False  # its elements may share memory
         self.is_scratch = True  # may be written where the program does not say so
         self.published: list[Extent] | None = None  # of a shared output: all that this thread may write
         self.materialized: list[Extent] = []  # parts that the program has filled, and may look at
-        self.maker: object = None  # the result or the move that allocates it
-        self.under: tuple[Home, ...] = ()
-        self.residents: list[Resident] = []
-        self.shelves: dict[tuple[int, Index], Shelf] | None = None
+        self.allocated_by: object = None  # the result or the move that allocates it
+        self.aliases: tuple[BufferPart, ...] = ()
+        self.live_values: list[LiveValue] = []
+        self.by_offset: dict[tuple[int, Index], OffsetIndex] | None = None
 
     @property
-    def is_vacant(self) -> bool:
-        return not self.residents and not self.shelves
+    def holds_nothing(self) -> bool:
+        return not self.live_values and not self.by_offset
 
     def note_self_overlap(self) -> None:
         """A write to one element might change others, so none is made in place."""
-        self.overlaps_itself, self.refusal = True, self.refusal or Cause.SELF_OVERLAP
+        self.overlaps_itself, self.why_read_only = True, self.why_read_only or Cause.SELF_OVERLAP
 
-    def house(self, resident: Resident) -> None:
-        if len(self.residents) < CROWD:
-            self.residents.append(resident)
+    def add_live_value(self, live: LiveValue) -> None:
+        if len(self.live_values) < MAX_UNINDEXED:
+            self.live_values.append(live)
             return
-        if self.shelves is None:
-            self.shelves = {}
-        axis = _narrowest_axis(resident.extent, self.extent)
-        base, span = _span(resident.extent, axis) or (0, range(1))
-        self.shelves.setdefault((axis, base), Shelf()).add(resident, span)
+        if self.by_offset is None:
+            self.by_offset = {}
+        axis = _narrowest_axis(live.extent, self.extent)
+        base, span = _span(live.extent, axis) or (0, range(1))
+        self.by_offset.setdefault((axis, base), OffsetIndex()).add(live, span)
 
-    def neighbours(self, extent: Extent, now: int) -> Iterable[Resident]:
+    def live_near(self, extent: Extent, now: int) -> Iterable[LiveValue]:
         """The residents that may meet `extent`. Those not used from `now` on are forgotten."""
-        self.residents = [resident for resident in self.residents if resident.horizon >= now]
-        return self._with_shelved(self.shelves, extent, now) if self.shelves else self.residents
+        self.live_values = [live for live in self.live_values if live.live_end >= now]
+        return self._live_in_indices(self.by_offset, extent, now) if self.by_offset else self.live_values
 
-    def _with_shelved(
-        self, shelves: dict[tuple[int, Index], Shelf], extent: Extent, now: int
-    ) -> Iterator[Resident]:
+    def _live_in_indices(
+        self, by_offset: dict[tuple[int, Index], OffsetIndex], extent: Extent, now: int
+    ) -> Iterator[LiveValue]:
         """One at a time, since a few that are in the way settle the question."""
-        yield from self.residents
-        for (axis, base), shelf in list(shelves.items()):
+        yield from self.live_values
+        for (axis, base), index in list(by_offset.items()):
             found = _span(extent, axis)
-            yield from shelf.near(found[1] if found and found[0] == base else None, now)
-            if not shelf.entries:
-                del shelves[axis, base]
+            yield from index.near(found[1] if found and found[0] == base else None, now)
+            if not index.entries:
+                del by_offset[axis, base]
 
 
-Home = tuple[Buffer, Extent]
+BufferPart = tuple[Buffer, Extent]
 
 
 class Place:
     """`around` is what it was sliced from, and so lies within even if that cannot be proven."""
 
-    __slots__ = ("around", "buffer", "extent", "type")
+    __slots__ = ("buffer", "enclosing", "extent", "type")
 
     def __init__(
-        self, buffer: Buffer, extent: Extent, type: MemRefType, around: tuple[Extent, ...] = ()
+        self, buffer: Buffer, extent: Extent, type: MemRefType, enclosing: tuple[Extent, ...] = ()
     ) -> None:
         self.buffer = buffer
         self.extent = extent
         self.type = type
-        self.around = around
+        self.enclosing = enclosing
 
     def with_extent(self, extent: Extent) -> Place:
-        return Place(self.buffer, extent, self.type, self.around)
+        return Place(self.buffer, extent, self.type, self.enclosing)
 
     def with_type(self, type: MemRefType) -> Place:
-        return Place(self.buffer, self.extent, type, self.around)
+        return Place(self.buffer, self.extent, type, self.enclosing)
 
     @property
-    def homes(self) -> list[Home]:
+    def alias_set(self) -> list[BufferPart]:
         own = [(self.buffer, self.extent)]
-        return own + list(self.buffer.under) if self.buffer.under else own
+        return own + list(self.buffer.aliases) if self.buffer.aliases else own
 
     @property
     def is_whole(self) -> bool:
@@ -128,44 +123,46 @@ class Place:
     def is_allocation(self) -> bool:
         """Whether it is all of a heap allocation, which nothing reaches by way of another buffer."""
         buffer = self.buffer
-        return buffer.sources == FROM_HEAP and self.fills_buffer and not buffer.under and not self.type.layout
+        return (
+            buffer.sources == FROM_HEAP and self.fills_buffer and not buffer.aliases and not self.type.layout
+        )
 
     def is_at(self, other: Place) -> bool:
         return self.buffer is other.buffer and self.extent == other.extent
 
 
-class Resident:
+class LiveValue:
     """A value that lives, or may live, in `extent` of a buffer."""
 
-    __slots__ = ("extent", "horizon", "place", "value")
+    __slots__ = ("extent", "live_end", "place", "value")
 
-    def __init__(self, value: Value, place: Place, extent: Extent, horizon: int) -> None:
+    def __init__(self, value: Value, place: Place, extent: Extent, live_end: int) -> None:
         self.value = value
         self.place = place
         self.extent = extent
-        self.horizon = horizon
+        self.live_end = live_end
 
 
-class Shelf:
+class OffsetIndex:
     """Residents whose offsets along one axis differ by constants, sorted, so that many slices stay cheap."""
 
     def __init__(self) -> None:
         self.widest = 0
-        self.entries: list[tuple[int, Resident]] = []
+        self.entries: list[tuple[int, LiveValue]] = []
 
-    def add(self, resident: Resident, span: range) -> None:
+    def add(self, live: LiveValue, span: range) -> None:
         self.widest = max(self.widest, span.stop - span.start)
-        insort(self.entries, (span.start, resident), key=_start)
+        insort(self.entries, (span.start, live), key=_start)
 
-    def near(self, span: range | None, now: int) -> Iterator[Resident]:
+    def near(self, span: range | None, now: int) -> Iterator[LiveValue]:
         at = 0 if span is None else bisect_left(self.entries, span.start - self.widest + 1, key=_start)
         while at < len(self.entries) and (span is None or self.entries[at][0] < span.stop):
-            resident = self.entries[at][1]
-            if resident.horizon < now:
+            live = self.entries[at][1]
+            if live.live_end < now:
                 self.entries.pop(at)
             else:
                 at += 1
-                yield resident
+                yield live
 
 
 def _span(extent: Extent, axis: int) -> tuple[Index, range] | None:

@@ -22,9 +22,9 @@ Operand = tuple[Operation, int]
 class Action(Enum):
     ALLOCATE = auto()  # a new buffer, whose contents do not matter
     COPY = auto()  # a new buffer with the value's contents
-    BORROW = auto()  # the buffer of operand `target` of the same op
-    SETTLE = auto()  # the value is copied into the function's argument `target`, unless it is there
-    RESTORE = auto()  # the value is copied into the loop's carried argument `target`
+    REUSE_INPUT = auto()  # the buffer of operand `target` of the same op
+    COPY_TO_ARGUMENT = auto()  # the value is copied into the function's argument `target`, unless it is there
+    COPY_TO_CARRIED = auto()  # the value is copied into the loop's carried argument `target`
 
 
 class Move:
@@ -145,7 +145,11 @@ class Analysis:
     def copy_reason(self, op: Operation, index: int) -> Reason | None:
         """Why the operand's contents are copied, if they are."""
         move = self.moves.get((op, index))
-        copies = move is not None and move.action in (Action.COPY, Action.RESTORE, Action.SETTLE)
+        copies = move is not None and move.action in (
+            Action.COPY,
+            Action.COPY_TO_CARRIED,
+            Action.COPY_TO_ARGUMENT,
+        )
         return move.reason if move and copies and move.reason.cause is not Cause.NEW_VALUE else None
 
     def repeats(self, op: Operation) -> bool:
@@ -173,12 +177,12 @@ def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
         return not geometry.disjoint(first.extent, second.extent)
     return any(
         buffer is other and not geometry.disjoint(extent, other_extent)
-        for buffer, extent in first.homes
-        for other, other_extent in second.homes
+        for buffer, extent in first.alias_set
+        for other, other_extent in second.alias_set
     )
 
 
-class Territory:
+class PlaceSet:
     """Places, filed by the buffers that they may lie in, so that a question looks at few of them."""
 
     def __init__(self, geometry: Geometry, places: Iterable[Place] = ()) -> None:
@@ -188,11 +192,11 @@ class Territory:
             self.add(place)
 
     def add(self, place: Place) -> None:
-        for buffer, _ in place.homes:
+        for buffer, _ in place.alias_set:
             self.places.setdefault(buffer, []).append(place)
 
-    def meets(self, place: Place) -> bool:
-        for buffer, _ in place.homes if self.places else []:
+    def overlaps(self, place: Place) -> bool:
+        for buffer, _ in place.alias_set if self.places else []:
             for other in self.places.get(buffer, []):
                 if overlap(self.geometry, place, other):
                     return True

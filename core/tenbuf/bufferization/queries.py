@@ -53,7 +53,7 @@ class Decisions:
     def is_copied(self, op: Operation, index: int) -> bool:
         """Whether the op gets a copy of the operand. One that it only overwrites needs none."""
         move = self._move(op, index)
-        return move is not None and move.action not in (Action.ALLOCATE, Action.BORROW)
+        return move is not None and move.action not in (Action.ALLOCATE, Action.REUSE_INPUT)
 
     def why_not_in_place(self, op: Operation, index: int) -> Reason | None:
         if move := self._move(op, index):

@@ -10,14 +10,14 @@ from tenbuf.bufferization import threads
 from tenbuf.bufferization.blocks import Edges
 from tenbuf.bufferization.facts import Site, Use, is_tensor
 from tenbuf.bufferization.interface import Origin, Relation
-from tenbuf.bufferization.joins import Incoming, Join, arrive
+from tenbuf.bufferization.joins import Incoming, Join, add_incoming
+from tenbuf.bufferization.later_reads import SkippedRange
 from tenbuf.bufferization.loops import Loop
-from tenbuf.bufferization.needs import Bypass
 from tenbuf.bufferization.options import Layout
 from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
 from tenbuf.bufferization.plan import Summary, same_memory
 from tenbuf.bufferization.reasons import Cause
-from tenbuf.bufferization.writes import Tracker
+from tenbuf.bufferization.state import AnalysisState
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.graphs import blocks_in_cycles
@@ -26,7 +26,7 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import Window, static_part
 
-MAX_AROUND = 2
+MAX_ENCLOSING = 2
 MAX_USERS = 16
 MAX_BETWEEN = 64  # ops between a view and an insertion that vouches for its stride
 OnExit = Callable[[Site], object]
@@ -35,14 +35,14 @@ OnExit = Callable[[Site], object]
 class Sweep:
     """`callees` has the summary for each call."""
 
-    def __init__(self, tracker: Tracker, callees: Mapping[Operation, Summary]) -> None:
-        self.tracker = tracker
-        self.facts = tracker.facts
+    def __init__(self, state: AnalysisState, callees: Mapping[Operation, Summary]) -> None:
+        self.state = state
+        self.facts = state.facts
         self.callees = callees
-        self.choosy = tracker.run.overriding("accepts")
-        self.leaky = tracker.run.overriding("escapes")
-        self.consuming = tracker.run.overriding("consumes")
-        self.stating = tracker.run.overriding("buffer_type")
+        self.choosy = state.run.overriding("accepts")
+        self.leaky = state.run.overriding("escapes")
+        self.consuming = state.run.overriding("consumes")
+        self.stating = state.run.overriding("buffer_type")
 
     def region(self, region: Region, on_exit: OnExit | None = None) -> None:
         """`on_exit` is given each terminator that leaves the region with tensors."""
@@ -51,28 +51,30 @@ class Sweep:
             for block in region.blocks:
                 self._block(block, on_exit, None)
             return
-        edges, bypasses, spans = Edges(self.tracker), self.tracker.needs.bypasses, self.facts.spans
-        outer, cyclic = self.tracker.cycles_from, set(blocks_in_cycles(order))
+        edges, skipped, spans = Edges(self.state), self.state.later_reads.skipped, self.facts.spans
+        outer, cyclic = self.state.cycle_start, set(blocks_in_cycles(order))
         for block in order:
-            self.tracker.cycles_from = spans[block][0] if block in cyclic else outer
+            self.state.cycle_start = spans[block][0] if block in cyclic else outer
             edges.enter(block)
-            bypasses.append(Bypass(spans[block][1], spans[order[-1]][1], block, self.facts.liveness[region]))
+            skipped.append(
+                SkippedRange(spans[block][1], spans[order[-1]][1], block, self.facts.liveness[region])
+            )
             self._block(block, on_exit, edges)
-            bypasses.pop()
-        self.tracker.cycles_from = outer
+            skipped.pop()
+        self.state.cycle_start = outer
         edges.close()
 
     def _block(self, block: Block, on_exit: OnExit | None, edges: Edges | None) -> None:
-        tracker = self.tracker
+        state = self.state
         for site in self.facts.sites.get(block, ()):
-            tracker.enter(site)
+            state.enter(site)
             op = site.op
             flow = op.kind.flow
             if op.successors and edges:
                 edges.leave(site)
             elif op.kind.is_terminator and on_exit:
                 on_exit(site)
-            elif site.is_foreign:
+            elif site.stays_on_tensors:
                 self._foreign(site)
             elif flow.is_branch:
                 self._branch(site)
@@ -84,27 +86,27 @@ class Sweep:
                 self._ordinary(site)
 
     def _ordinary(self, site: Site) -> None:
-        tracker, op, interface = self.tracker, site.op, site.interface
+        state, op, interface = self.state, site.op, site.interface
         assert interface is not None
-        operands, source, name = tracker.operands, interface.inserted(op), op.kind.name
+        operands, source, name = state.operands, interface.inserted(op), op.kind.name
         for use in site.uses:
             if name in self.choosy and not interface.accepts(op, use.slot, operands[use.slot].type):
-                tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot))
+                state.give_new_buffer(use.slot, state.reason(Cause.LAYOUT, use.slot))
             is_consumed = name in self.consuming and interface.consumes(op, use.slot)
             if is_consumed and not operands[use.slot].is_allocation:
-                tracker.relocate(use.slot, tracker.reason(Cause.CONSUMED, use.slot))
+                state.give_new_buffer(use.slot, state.reason(Cause.CONSUMED, use.slot))
         aliased: dict[int, list[Use]] = {}
         for use in site.uses:
             if use.writes and source is not None:
                 self._insert(use, source)
             elif use.writes:
-                tracker.make_writable(use)
+                state.make_writable(use)
             if use.writes and site.materializes and interface.materializes(op):
-                tracker.note_materialized(operands[use.slot])
+                state.note_materialized(operands[use.slot])
             if use.alias:
                 aliased.setdefault(use.alias.result, []).append(use)
             if name in self.leaky and interface.escapes(op, use.slot):
-                tracker.freeze(use.slot)
+                state.note_escape(use.slot)
         incoming: Incoming = {}
         for result in op.results:
             if not result.type.is_tensor:
@@ -112,30 +114,30 @@ class Sweep:
             uses = aliased.get(result.index)
             if uses is None:
                 origin = interface.origin(op, result.index)
-                place = tracker.origin_place(result, origin, self._stated_type(result))
-                tracker.define(result, place, undefined=origin is Origin.UNDEFINED)
+                place = state.origin_place(result, origin, self._stated_type(result))
+                state.define(result, place, undefined=origin is Origin.UNDEFINED)
             elif uses[0].alias and uses[0].alias.relation is not Relation.MAYBE:
                 self._define_alias(result, uses[0])
             else:
                 for use in uses:
-                    arrive(tracker, incoming, result, use.slot)
+                    add_incoming(state, incoming, result, use.slot)
         if incoming:
-            Join(tracker, incoming, site.start).define_all()
+            Join(state, incoming, site.start).define_all()
         if site.has_sites:
             self._repeating_regions(site)
 
     def _insert(self, use: Use, source: int) -> None:
         """An insertion whose source is already in its window writes nothing."""
-        tracker = self.tracker
-        place = tracker.operands[use.slot]
-        target = Place(place.buffer, tracker.hit(use, place), place.type)
-        if not same_memory(tracker.operands[source], target):
-            chosen = tracker.make_writable(use)
-            target = target if chosen is place else chosen.with_extent(tracker.hit(use, chosen))
-        tracker.plan.inserts[use.op] = tracker.operands[source], target
+        state = self.state
+        place = state.operands[use.slot]
+        target = Place(place.buffer, state.hit(use, place), place.type)
+        if not same_memory(state.operands[source], target):
+            chosen = state.make_writable(use)
+            target = target if chosen is place else chosen.with_extent(state.hit(use, chosen))
+        state.plan.inserts[use.op] = state.operands[source], target
 
     def _stated_type(self, result: Value) -> MemRefType | None:
-        site, places = self.tracker.site, self.tracker.operands
+        site, places = self.state.site, self.state.operands
         assert site.interface is not None
         if site.op.kind.name not in self.stating:
             return None
@@ -143,11 +145,11 @@ class Sweep:
         return site.interface.buffer_type(site.op, result.index, types)
 
     def _define_alias(self, result: Value, use: Use) -> None:
-        tracker, interface = self.tracker, self.tracker.site.interface
+        state, interface = self.state, self.state.site.interface
         assert use.alias is not None and interface is not None
-        place, operand = tracker.operands[use.slot], use.op.operands[use.slot]
+        place, operand = state.operands[use.slot], use.op.operands[use.slot]
         if use.alias.relation is not Relation.SAME:
-            type_, window = self._stated_type(result), tracker.needs.window(use)
+            type_, window = self._stated_type(result), state.later_reads.window(use)
             may_overlap = type_ is not None and overlaps_itself(type_)
             if type_ is None:
                 if window is None:
@@ -156,20 +158,20 @@ class Sweep:
                     )
                 offsets, sizes, strides = map(static_part, window)
                 type_ = subview_type(place.type, offsets, sizes, strides, result.type.shape)
-            around = place.around
+            enclosing = place.enclosing
             if use.alias.relation is Relation.SLICE and not place.is_whole:
-                around = (place.extent, *around[:MAX_AROUND])
-            place = Place(place.buffer, tracker.needs.viewed(use, place.extent, window), type_, around)
+                enclosing = (place.extent, *enclosing[:MAX_ENCLOSING])
+            place = Place(place.buffer, state.later_reads.viewed(use, place.extent, window), type_, enclosing)
             if may_overlap or (window is not None and self._may_repeat(use.op, window)):
-                place = Join(tracker, {result: [place]}, use.position).chosen(result)
+                place = Join(state, {result: [place]}, use.position).chosen(result)
                 place.buffer.note_self_overlap()
-        undefined = not use.writes and (operand in tracker.undefined or interface.discards(use.op))
-        tracker.define(result, place, undefined=undefined)
+        undefined = not use.writes and (operand in state.undefined or interface.discards(use.op))
+        state.define(result, place, undefined=undefined)
 
     def _may_repeat(self, view: Operation, window: Window) -> bool:
         """Whether a view may take one element several times, by a stride of 0."""
         return window.strides.count(1) < len(window.strides) and any(
-            self.tracker.geometry.may_repeat(size, stride) and not self._is_inserted_alike(view, size, stride)
+            self.state.geometry.may_repeat(size, stride) and not self._is_inserted_alike(view, size, stride)
             for size, stride in zip(window.sizes, window.strides, strict=True)
         )
 
@@ -181,7 +183,7 @@ class Sweep:
             %tile = tensor.extract_slice %t[0] [%size] [%stride]
             %r = tensor.insert_slice %new into %t[0] [%size] [%stride]
         """
-        form = self.tracker.geometry.form
+        form = self.state.geometry.form
         for op in [] if isinstance(stride, int) else list(islice(stride.users, MAX_USERS)):
             site = self.facts.site_of.get(op)
             if site is None or site.interface is None or site.interface.inserted(op) is None:
@@ -189,39 +191,39 @@ class Sweep:
             # A parallel insertion runs as part of its loop's terminator.
             if not _surely_follows(op if op.results else op.parent, view):
                 continue
-            for window in [self.tracker.needs.window(use) for use in site.uses if use.writes]:
+            for window in [self.state.later_reads.window(use) for use in site.uses if use.writes]:
                 axes = list(zip(window.sizes, window.strides, strict=True)) if window else []
                 if any(step is stride and form(count) == form(size) for count, step in axes):
                     return True
         return False
 
     def _branch(self, site: Site) -> None:
-        tracker, op = self.tracker, site.op
+        state, op = self.state, site.op
         incoming: Incoming = {}
 
         def on_exit(exit_: Site) -> None:
             for use in exit_.uses:
-                arrive(tracker, incoming, op.results[use.slot - len(exit_.op.operands)], use.slot)
+                add_incoming(state, incoming, op.results[use.slot - len(exit_.op.operands)], use.slot)
 
         for slot, receiver in passed_on(op):
             if receiver.argument_of is not None and is_tensor(receiver):
-                tracker.define(receiver, tracker.operands[slot])
+                state.define(receiver, state.operands[slot])
 
         for region in op.regions:
             if region.blocks:
                 last = self.facts.orders.get(region, region.blocks)[-1]
-                tracker.needs.bypasses.append(Bypass(self.facts.spans[last][1], site.end))
+                state.later_reads.skipped.append(SkippedRange(self.facts.spans[last][1], site.end))
                 self.region(region, on_exit)
-                tracker.needs.bypasses.pop()
+                state.later_reads.skipped.pop()
         for result in filter(is_tensor, op.results):
             if result not in incoming:  # The region never ends.
-                incoming[result] = [tracker.new_place(result, site.end)]
-        Join(tracker, incoming, site.end).define_all()
+                incoming[result] = [state.new_place(result, site.end)]
+        Join(state, incoming, site.end).define_all()
 
     def _loop(self, site: Site) -> None:
-        tracker, regions, flow = self.tracker, site.op.regions, site.op.kind.flow
-        loop = Loop(tracker, site)
-        outer, tracker.repeats_from = tracker.repeats_from, site.start + 1
+        state, regions, flow = self.state, site.op.regions, site.op.kind.flow
+        loop = Loop(state, site)
+        outer, state.loop_start = state.loop_start, site.start + 1
         if flow.is_parallel:
             threads.confine(loop)
             self.region(regions[0], lambda terminator: threads.publish(loop))
@@ -229,63 +231,65 @@ class Sweep:
             if flow.is_while_like:
                 self.region(regions[0], loop.forward)
             self.region(regions[-1], loop.hand_back)
-        tracker.repeats_from = outer
+        state.loop_start = outer
         loop.finish()
 
     def _repeating_regions(self, site: Site) -> None:
-        tracker, operands = self.tracker, list(self.tracker.operands.values())
-        outer, tracker.repeats_from = tracker.repeats_from, site.start + 1
+        state, operands = self.state, list(self.state.operands.values())
+        outer, state.loop_start = state.loop_start, site.start + 1
         for region in site.op.regions:
             for block in region.blocks[:1]:
                 self.define_foreign(block.args, operands, site.start)
             self.region(region)
-        tracker.repeats_from = outer
+        state.loop_start = outer
 
     def _foreign(self, site: Site) -> None:
         """The op keeps value semantics: it writes nothing, but its results may be anything that it sees."""
-        tracker, seen = self.tracker, list(self.tracker.operands.values())
+        state, seen = self.state, list(self.state.operands.values())
         if site.op.regions:
             self._repeating_regions(site)
             inner = [value for op in site.op.walk()[1:] for value in op.operands]
-            seen += [tracker.places[value] for value in inner if value in tracker.places]
+            seen += [state.places[value] for value in inner if value in state.places]
         self.define_foreign(site.op.results, seen, site.end)
 
     def define_foreign(self, values: list[Value], seen: list[Place], now: int) -> None:
-        tracker, incoming = self.tracker, {}
+        state, incoming = self.state, {}
         for value in filter(is_tensor, values):
-            incoming[value] = [*seen, tracker.origin_place(value, Origin.READ_ONLY, None, now)]
-        join = Join(tracker, incoming, now)
+            incoming[value] = [*seen, state.origin_place(value, Origin.READ_ONLY, None, now)]
+        join = Join(state, incoming, now)
         for value in incoming:
-            type_ = tracker.run.fresh_type(value.type)
-            is_dynamic = tracker.run.options.unknown_layout is not Layout.IDENTITY
-            tracker.define(value, join.chosen(value, any_layout_type(type_) if is_dynamic else type_))
+            type_ = state.run.fresh_type(value.type)
+            is_dynamic = state.run.options.unknown_layout is not Layout.IDENTITY
+            state.define(value, join.chosen(value, any_layout_type(type_) if is_dynamic else type_))
 
     def _call(self, site: Site, summary: Summary) -> None:
-        tracker, op, operands = self.tracker, site.op, self.tracker.operands
+        state, op, operands = self.state, site.op, self.state.operands
         for use in site.uses:
             wanted = summary.boundary.parameters[use.slot].type
             contiguous = identity_type(wanted)
             type_ = contiguous if conforms(contiguous, wanted) else wanted
             if not conforms(operands[use.slot].type, wanted):
-                tracker.relocate(use.slot, tracker.reason(Cause.LAYOUT, use.slot), copy=use.reads, type=type_)
+                state.give_new_buffer(
+                    use.slot, state.reason(Cause.LAYOUT, use.slot), copy=use.reads, type=type_
+                )
         for use in site.uses:
             if use.writes:
                 wanted = summary.boundary.parameters[use.slot].type
-                tracker.make_writable(use, None if conforms(identity_type(wanted), wanted) else wanted)
+                state.make_writable(use, None if conforms(identity_type(wanted), wanted) else wanted)
             if use.slot in summary.materializes:
-                tracker.note_materialized(operands[use.slot])
+                state.note_materialized(operands[use.slot])
             if use.slot in summary.escapes:
-                tracker.freeze(use.slot)
+                state.note_escape(use.slot)
         incoming: Incoming = {}
         groups: dict[int, Place] = {}
         for number, outcome in summary.outcomes.items():
             result = op.results[number]
             places = incoming[result] = [operands[source] for source in outcome.sources if source >= 0]
             if HEAP in outcome.sources:
-                places.append(groups.setdefault(outcome.group, tracker.new_place(result, site.start)))
+                places.append(groups.setdefault(outcome.group, state.new_place(result, site.start)))
             if ELSEWHERE in outcome.sources:
-                places.append(tracker.origin_place(result, Origin.READ_ONLY, None))
-        join = Join(tracker, incoming, site.start)
+                places.append(state.origin_place(result, Origin.READ_ONLY, None))
+        join = Join(state, incoming, site.start)
         sharers: dict[int, int] = {}
         for outcome in summary.outcomes.values():
             sharers[outcome.group] = sharers.get(outcome.group, 0) + 1
@@ -301,7 +305,7 @@ class Sweep:
                 place = join.chosen(result, outcome.type)
             if outcome.overlaps_itself:
                 place.buffer.note_self_overlap()
-            tracker.define(result, place)
+            state.define(result, place)
 
 
 def _surely_follows(later: Operation | None, op: Operation) -> bool:

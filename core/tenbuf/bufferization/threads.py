@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.loops import Loop
-from tenbuf.bufferization.plan import Action, Move, Operand, Territory, same_memory
+from tenbuf.bufferization.plan import Action, Move, Operand, PlaceSet, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.run import Run, is_overwritten
 from tenbuf.errors import BufferizeError
@@ -104,28 +104,28 @@ def isolate_threads(run: Run, geometry: Geometry, loop: Operation) -> None:
 
 def confine(loop: Loop) -> None:
     """Let a thread write in place only what it will publish anyway."""
-    tracker = loop.tracker
+    state = loop.state
     for slot, place in loop.carried.items():
-        place.buffer.published = tracker.run.state(Published)[loop.op.body.args[slot]]
+        place.buffer.published = state.run.state(Published)[loop.op.body.args[slot]]
 
 
 def publish(loop: Loop) -> None:
     """The terminator is a parallel move: a source that some insertion would overwrite is copied first."""
-    tracker, sites = loop.tracker, loop.tracker.facts.site_of
+    state, sites = loop.state, loop.state.facts.site_of
     pending = []
-    for op, source, shared in publishers(tracker.run, loop.op):
-        tracker.enter(sites[op])
-        interface, place = sites[op].interface, tracker.operands[shared]
+    for op, source, shared in publishers(state.run, loop.op):
+        state.enter(sites[op])
+        interface, place = sites[op].interface, state.operands[shared]
         window = interface.window(op, shared) if interface else None
-        target = place.with_extent(tracker.geometry.window(place.extent, window)) if window else place
-        tracker.plan.inserts[op] = tracker.operands[source], target
-        if not same_memory(tracker.operands[source], target):
+        target = place.with_extent(state.geometry.window(place.extent, window)) if window else place
+        state.plan.inserts[op] = state.operands[source], target
+        if not same_memory(state.operands[source], target):
             pending.append((op, source, target))
-    targets = Territory(tracker.geometry, [target for _, _, target in pending])
+    targets = PlaceSet(state.geometry, [target for _, _, target in pending])
     for op, source, target in pending:
-        tracker.enter(sites[op])
-        if targets.meets(tracker.operands[source]):
-            staged = tracker.new_place(op.operands[source], sites[op].start)
-            move = Move(Action.COPY, [(op, source)], staged.type, tracker.reason(Cause.OVERLAP, source))
-            tracker.add_move(loop.op.body.terminator, move)
-            tracker.plan.inserts[op] = staged, target
+        state.enter(sites[op])
+        if targets.overlaps(state.operands[source]):
+            staged = state.new_place(op.operands[source], sites[op].start)
+            move = Move(Action.COPY, [(op, source)], staged.type, state.reason(Cause.OVERLAP, source))
+            state.add_move(loop.op.body.terminator, move)
+            state.plan.inserts[op] = staged, target

@@ -113,13 +113,16 @@ def report_copied_destinations(run: Run) -> None:
         # mlir-opt refuses what it cannot mend by copying some earlier value.
         # A `to_tensor` of anything but an argument may be what a partial bufferization has left.
         is_fixed = dest.op is None or all(each.type.is_memref and not each.op for each in dest.op.operands)
-        refusal = run.analysis.places[dest].buffer.refusal
-        if reason.read and not refusal:
+        why_read_only = run.analysis.places[dest].buffer.why_read_only
+        if reason.read and not why_read_only:
             problem, is_fixed = (
                 "cannot avoid RaW conflict",
                 any(op.location == reason.read for op in dest.users),
             )
-        elif refusal in (Cause.ARGUMENT, Cause.READ_ONLY) and not run.analysis.places[dest].buffer.is_frozen:
+        elif (
+            why_read_only in (Cause.ARGUMENT, Cause.READ_ONLY)
+            and not run.analysis.places[dest].buffer.has_escaped
+        ):
             problem = "would write to read-only buffer"
         else:
             problem, is_fixed = "its destination cannot be written here", False

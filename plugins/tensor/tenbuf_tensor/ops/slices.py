@@ -198,7 +198,7 @@ def settle_inserts(run: Run) -> None:
             settled.add(op)
         elif (interface := run.interface(op)) and (slot := interface.inserted(op)) is not None:
             obstacle = settled.obstacles.get(op) or _window_in_use(
-                getattr(place.buffer.maker, "reason", None)
+                getattr(place.buffer.allocated_by, "reason", None)
             )
             source = op.operands[slot]
             settled.reasons[op] = Reason(

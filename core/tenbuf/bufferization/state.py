@@ -7,9 +7,9 @@ import math
 from tenbuf.bufferization.extents import Extent, Geometry, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin, Relation
-from tenbuf.bufferization.needs import Needs
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place, Resident
-from tenbuf.bufferization.plan import Action, Move, Plan, Territory, same_memory
+from tenbuf.bufferization.later_reads import LaterReads
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, LiveValue, Place
+from tenbuf.bufferization.plan import Action, Move, PlaceSet, Plan, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.tensor_types import has_buffer_type
@@ -24,7 +24,7 @@ MAX_MATERIALIZED = 16  # parts of one buffer, past which all of it counts
 Blockers = list[tuple[Value, Use]]
 
 
-class Tracker:
+class AnalysisState:
     """The state of the forward sweep at `site`. `operands` holds the places of that op's operands."""
 
     site: Site
@@ -35,19 +35,19 @@ class Tracker:
         self.geometry = geometry
         self.always_copy = always_copy
         self.plan = Plan(facts)
-        self.needs = Needs(facts, geometry)
+        self.later_reads = LaterReads(facts, geometry)
         self.owns_results = False
         self.places: dict[Value, Place] = {}  # where each value is now
         self.undefined: set[Value] = set()
         self.operands: dict[int, Place] = {}
-        self.repeats_from = 0  # the start of the innermost region op that may repeat
-        self.cycles_from = -1  # the start of the innermost block that branches may lead back to
-        self.carriers: set[Buffer] = set()  # the buffers that the enclosing loops carry
+        self.loop_start = 0  # the start of the innermost region op that may repeat
+        self.cycle_start = -1  # the start of the innermost block that branches may lead back to
+        self.carried_buffers: set[Buffer] = set()  # the buffers that the enclosing loops carry
         self.written: set[int] = set()  # the sources of every buffer written
         self.escaped: set[int] = set()
         self.materialized: set[int] = set()  # and of those that a value was materialized in
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out never to move
-        self._claimed = Territory(geometry)  # by the operands of this op that are written
+        self._claimed = PlaceSet(geometry)  # by the operands of this op that are written
         self._noted: set[frozenset[int]] = set()  # the sets of sources that `written` holds
 
     def enter(self, site: Site) -> None:
@@ -60,28 +60,28 @@ class Tracker:
         except KeyError:
             raise BufferizeError("a tensor is used ahead of its definition", site.op.location) from None
 
-    def new_place(self, like: Value, born: int, type: MemRefType | None = None) -> Place:
+    def new_place(self, like: Value, defined_at: int, type: MemRefType | None = None) -> Place:
         extent = self.geometry.extent_of(like)
-        return Place(Buffer(extent, born), extent, type or self.run.fresh_type(like.type))
+        return Place(Buffer(extent, defined_at), extent, type or self.run.fresh_type(like.type))
 
     def define(self, value: Value, place: Place, *, undefined: bool = False) -> None:
         self.plan.places[value] = place
         if undefined:
             self.undefined.add(value)
-        self._settle(value, place)
+        self.assign(value, place)
 
-    def _settle(self, value: Value, place: Place) -> None:
+    def assign(self, value: Value, place: Place) -> None:
         self.places[value] = place
-        horizon = self.facts.horizon(value)
-        is_housed = horizon and value not in self.undefined
-        for buffer, extent in place.homes:
-            if horizon > buffer.horizon:
-                buffer.horizon = horizon
+        live_end = self.facts.live_end(value)
+        is_housed = live_end and value not in self.undefined
+        for buffer, extent in place.alias_set:
+            if live_end > buffer.live_end:
+                buffer.live_end = live_end
             # Nothing is written over it in a read-only buffer, or in one from outside its loop.
-            if is_housed and not buffer.refusal and buffer.oldest >= self.repeats_from:
-                buffer.house(Resident(value, place, extent, horizon))
+            if is_housed and not buffer.why_read_only and buffer.oldest_definition >= self.loop_start:
+                buffer.add_live_value(LiveValue(value, place, extent, live_end))
 
-    def relocate(
+    def give_new_buffer(
         self, slot: int, reason: Reason, *, copy: bool = True, type: MemRefType | None = None
     ) -> Place:
         """Give one operand of the current op a new buffer."""
@@ -96,7 +96,7 @@ class Tracker:
                 require_room(type, op.location)
             place.buffer.note_self_overlap()
         action = Action.COPY if copy and value not in self.undefined else Action.ALLOCATE
-        place.buffer.maker = self.add_move(op, Move(action, [(op, slot)], place.type, reason))
+        place.buffer.allocated_by = self.add_move(op, Move(action, [(op, slot)], place.type, reason))
         self.operands[slot] = place
         return place
 
@@ -136,7 +136,7 @@ class Tracker:
             if type is not None:
                 require_room(type, op.location)
             borrowed = self._borrow(use) if is_free and window is None and not use.reads else None
-            place = borrowed or self.relocate(
+            place = borrowed or self.give_new_buffer(
                 slot, self._explain(obstacle, use, keeps), copy=keeps, type=type
             )
         if place.buffer.sources not in self._noted:
@@ -159,7 +159,7 @@ class Tracker:
 
     def _is_blank(self, value: Value, place: Place) -> bool:
         """An empty tensor that holds nothing yet ties its users to nothing, so each may allocate late."""
-        return place.buffer.maker is value and value in self.undefined and place.buffer.is_vacant
+        return place.buffer.allocated_by is value and value in self.undefined and place.buffer.holds_nothing
 
     def _suits(self, use: Use, place: Place) -> bool:
         """Whether the result, which may go anywhere, would not have to be copied out of this place."""
@@ -202,21 +202,21 @@ class Tracker:
                 and not self._obstacle(use, place)
             ):
                 reason = Reason(Cause.NEW_VALUE, op.operands[other.slot])
-                self.add_move(op, Move(Action.BORROW, [(op, use.slot)], place.type, reason, other.slot))
+                self.add_move(op, Move(Action.REUSE_INPUT, [(op, use.slot)], place.type, reason, other.slot))
                 self.operands[use.slot] = place
                 return place
         return None
 
-    def refusal(self, place: Place) -> Cause | None:
+    def why_read_only(self, place: Place) -> Cause | None:
         """Why this place cannot be written from here, whoever lives in it."""
-        if place.buffer.refusal:
-            return place.buffer.refusal
-        for buffer, extent in place.buffer.under:
-            if buffer.refusal:
-                return buffer.refusal
+        if place.buffer.why_read_only:
+            return place.buffer.why_read_only
+        for buffer, extent in place.buffer.aliases:
+            if buffer.why_read_only:
+                return buffer.why_read_only
             if not self._may_publish(buffer, (extent,)):
                 return Cause.UNPUBLISHED
-        return Cause.REPEATED if place.buffer.oldest < self.repeats_from else None
+        return Cause.REPEATED if place.buffer.oldest_definition < self.loop_start else None
 
     def _may_publish(self, buffer: Buffer, hits: Hits) -> bool:
         windows = buffer.published
@@ -224,33 +224,33 @@ class Tracker:
 
     def _obstacle(self, use: Use, place: Place) -> Cause | Blockers:
         """What stands against `use` writing to `place`; an empty list if nothing does."""
-        if cause := Cause.REQUESTED if self.always_copy else self.refusal(place):
+        if cause := Cause.REQUESTED if self.always_copy else self.why_read_only(place):
             return cause
         geometry, site, hits = self.geometry, self.site, None
-        if self._claimed.meets(place):
+        if self._claimed.overlaps(place):
             return Cause.OVERLAP
         if place.buffer.published is not None and not self._may_publish(place.buffer, self._hits(use, place)):
             return Cause.UNPUBLISHED
         if self.materialized and not site.materializes and self._hits_materialized(use, place):
             return Cause.MATERIALIZED
         blockers: Blockers = []
-        for buffer, extent in place.homes:
+        for buffer, extent in place.alias_set:
             is_own = buffer is place.buffer
-            if is_own and (buffer.shelves or len(buffer.residents) > 4):
+            if is_own and (buffer.by_offset or len(buffer.live_values) > 4):
                 hits = hits or self._hits(use, place)
-            for resident in buffer.neighbours(hits[0] if is_own and hits else extent, site.start):
-                value, home = resident.value, resident.place
+            for live in buffer.live_near(hits[0] if is_own and hits else extent, site.start):
+                value, home = live.value, live.place
                 if self.places[value] is not home or (not is_own and home.buffer is place.buffer):
                     continue
-                if resident.horizon == site.start and self._only_exempt_uses(resident, use, place):
+                if live.live_end == site.start and self._only_exempt_uses(live, use, place):
                     continue
                 hits = hits or self._hits(use, place)
                 target = hits if is_own else (extent,)
-                if resident.extent is not buffer.extent and geometry.misses(resident.extent, target):
+                if live.extent is not buffer.extent and geometry.misses(live.extent, target):
                     continue
-                reader = self.needs.reader(
+                reader = self.later_reads.reader(
                     value,
-                    resident.extent if home.buffer is buffer else None,
+                    live.extent if home.buffer is buffer else None,
                     target,
                     site.start,
                     lambda other, home=home: self._is_exempt(other, home, use, place),  # type: ignore[misc]
@@ -270,12 +270,12 @@ class Tracker:
         """
         if place.buffer.sources != FROM_HEAP:
             self.materialized |= place.buffer.sources
-            for buffer, extent in place.homes:
+            for buffer, extent in place.alias_set:
                 is_few = len(buffer.materialized) < MAX_MATERIALIZED
                 buffer.materialized = [*buffer.materialized, extent] if is_few else [buffer.extent]
 
     def _hits_materialized(self, use: Use, place: Place) -> bool:
-        for buffer, extent in place.homes:
+        for buffer, extent in place.alias_set:
             for kept in buffer.materialized:
                 if not self.geometry.misses(
                     kept, self._hits(use, place) if buffer is place.buffer else (extent,)
@@ -284,25 +284,25 @@ class Tracker:
         return False
 
     def hit(self, use: Use, place: Place) -> Extent:
-        window = self.needs.window(use)
+        window = self.later_reads.window(use)
         return place.extent if window is None else self.geometry.window(place.extent, window)
 
     def _hits(self, use: Use, place: Place) -> Hits:
         hit = self.hit(use, place)
         return (
-            (hit, *place.around)
+            (hit, *place.enclosing)
             if hit is place.extent or place.is_whole
-            else (hit, place.extent, *place.around)
+            else (hit, place.extent, *place.enclosing)
         )
 
-    def _only_exempt_uses(self, resident: Resident, use: Use, place: Place) -> bool:
+    def _only_exempt_uses(self, live: LiveValue, use: Use, place: Place) -> bool:
         """A shortcut for the commonest case, a value that dies at this op."""
-        if self.needs.bypasses:
+        if self.later_reads.skipped:
             return False
-        for other in reversed(self.facts.uses[resident.value]):
+        for other in reversed(self.facts.uses[live.value]):
             if other.op is not use.op:
                 break
-            if not self._is_exempt(other, resident.place, use, place):
+            if not self._is_exempt(other, live.place, use, place):
                 return False
         return True
 
@@ -329,7 +329,7 @@ class Tracker:
             return False
         if any(value.op is None and self.places[value].buffer.published is not None for value in values):
             return False
-        for _, _, block, liveness in self.needs.bypasses:
+        for _, _, block, liveness in self.later_reads.skipped:
             if block and liveness:
                 for value in values:
                     if value.block is not block or liveness.is_live_out(value, block):
@@ -348,7 +348,7 @@ class Tracker:
             reason = Reason(cause, value, value.location, use.op.location, reader.op.location)
             self.add_move(anchor, Move(Action.COPY, later, place.type, reason))
             self.operands.update((slot, place) for op, slot in later if op is use.op)
-            self._settle(value, place)
+            self.assign(value, place)
         return True
 
     def _weight(self, tensor: Value) -> float:
@@ -356,7 +356,7 @@ class Tracker:
         if not tensor.type.ranked:
             return math.inf
         place = self.places[tensor]
-        typical = TYPICAL_SIZE if place.fills_buffer and not place.buffer.under else TYPICAL_SIZE // 2
+        typical = TYPICAL_SIZE if place.fills_buffer and not place.buffer.aliases else TYPICAL_SIZE // 2
         return math.prod([typical if size is None else size for size in tensor.type.shape])
 
     def _is_copied_anyway(self, value: Value, reader: Use) -> bool:
@@ -364,7 +364,9 @@ class Tracker:
         is_returned = (
             self.owns_results and reader.op.kind.is_terminator and reader.op.parent is self.facts.root
         )
-        is_unowned = HEAP not in place.buffer.sources and (bool(place.buffer.under) or not place.fills_buffer)
+        is_unowned = HEAP not in place.buffer.sources and (
+            bool(place.buffer.aliases) or not place.fills_buffer
+        )
         return is_returned and is_unowned
 
     def origin_place(self, result: Value, origin: Origin, type: MemRefType | None, now: int = -1) -> Place:
@@ -373,24 +375,24 @@ class Tracker:
         if type is not None and origin in (Origin.FRESH, Origin.UNDEFINED):
             require_room(type, result.location)
         if origin is Origin.UNDEFINED:
-            buffer.maker = result
+            buffer.allocated_by = result
         elif origin is not Origin.FRESH:
             buffer.sources, buffer.is_scratch = frozenset([ELSEWHERE]), False
-            buffer.refusal = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
+            buffer.why_read_only = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
             if type is not None and overlaps_itself(type):
                 buffer.note_self_overlap()
         return place
 
-    def freeze(self, slot: int) -> None:
+    def note_escape(self, slot: int) -> None:
         """The operand may be used through a memref from now on, so it must never be written again."""
         place = self.operands[slot]
         # Writes that the sweep has passed may yet run again, in a later round.
-        is_in_cycle = place.buffer.oldest <= self.cycles_from and not place.buffer.refusal
-        if is_in_cycle or any(buffer in self.carriers for buffer, _ in place.homes):
-            place = self.relocate(slot, self.reason(Cause.REPEATED, slot))
+        is_in_cycle = place.buffer.oldest_definition <= self.cycle_start and not place.buffer.why_read_only
+        if is_in_cycle or any(buffer in self.carried_buffers for buffer, _ in place.alias_set):
+            place = self.give_new_buffer(slot, self.reason(Cause.REPEATED, slot))
         self.escaped |= place.buffer.sources
-        for buffer, _ in place.homes:
-            buffer.refusal, buffer.is_frozen = buffer.refusal or Cause.READ_ONLY, True
+        for buffer, _ in place.alias_set:
+            buffer.why_read_only, buffer.has_escaped = buffer.why_read_only or Cause.READ_ONLY, True
 
     def resolved(self, place: Place) -> Place:
         while place.buffer in self.pinned and place.extent == place.buffer.extent:
@@ -399,4 +401,4 @@ class Tracker:
 
     def is_ever_read(self, value: Value) -> bool:
         everything = (self.geometry.extent_of(value),)
-        return self.needs.reader(value, None, everything, 0, lambda use: False) is not None
+        return self.later_reads.reader(value, None, everything, 0, lambda use: False) is not None

@@ -13,14 +13,14 @@ from tenbuf.ir.nodes import Operation, Value
 MAX_TRACE = 64
 
 
-class Passive(NamedTuple):
+class ReadOnlySlots(NamedTuple):
     slots: dict[int, bool]  # counted from the end; True if it is only ever handed one of `outer`
     outer: list[Value]  # the values from outside the loop that these slots may hold
 
 
-def passive_slots(arithmetic: Arithmetic, loop: Operation) -> Passive:
+def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
     """A slot that gets a new tensor of the same shape is left out, since it does better to rotate buffers."""
-    found, arguments = Passive({}, []), loop.body.args
+    found, arguments = ReadOnlySlots({}, []), loop.body.args
     for slot in range(-len(inits(loop)), 0):
         argument = arguments[slot]
         if not argument.type.is_tensor or _may_be_written(arithmetic, loop, argument):
@@ -37,7 +37,7 @@ def passive_slots(arithmetic: Arithmetic, loop: Operation) -> Passive:
         if value.argument_of is loop.body
     )
     outer = [value for value in dict.fromkeys(found.outer) if value.argument_of is not loop.body]
-    return Passive(found.slots, outer) if is_closed else Passive({}, [])
+    return ReadOnlySlots(found.slots, outer) if is_closed else ReadOnlySlots({}, [])
 
 
 def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[Value] | None:

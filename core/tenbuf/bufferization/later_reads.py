@@ -14,12 +14,12 @@ from tenbuf.bufferization.interface import Relation
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.windows import Window
 
-PATIENCE = 200  # uses looked at for one answer; past that, the value counts as needed
+MAX_USES_VISITED = 200  # uses looked at for one answer; past that, the value counts as needed
 FEW = 8
 _position = attrgetter("position")
 
 
-class Bypass(NamedTuple):
+class SkippedRange(NamedTuple):
     """Positions that control does not simply fall through to: other branches, or a region's other blocks."""
 
     start: int
@@ -28,12 +28,12 @@ class Bypass(NamedTuple):
     liveness: BlockLiveness | None = None
 
 
-class Needs:
+class LaterReads:
     def __init__(self, facts: Facts, geometry: Geometry) -> None:
         self.facts = facts
         self.geometry = geometry
-        self.bypasses: list[Bypass] = []  # around the op being swept, outermost first
-        self._weighty: dict[Value, list[Use]] = {}
+        self.skipped: list[SkippedRange] = []  # around the op being swept, outermost first
+        self._reading_uses: dict[Value, list[Use]] = {}
         self._chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
 
     def window(self, use: Use) -> Window | None:
@@ -57,15 +57,15 @@ class Needs:
         """The uses that control can fall through to from `position`, that one included."""
         uses = self.facts.uses.get(value, ())
         if len(uses) > FEW:
-            if value not in self._weighty:
-                self._weighty[value] = list(filter(self._may_need, uses))
-            uses = self._weighty[value]
+            if value not in self._reading_uses:
+                self._reading_uses[value] = list(filter(self._may_need, uses))
+            uses = self._reading_uses[value]
         at = bisect_left(uses, position, key=_position)
-        for bypass in reversed(self.bypasses):
-            while at < len(uses) and uses[at].position < bypass.start:
+        for skipped in reversed(self.skipped):
+            while at < len(uses) and uses[at].position < skipped.start:
                 yield uses[at]
                 at += 1
-            at = bisect_left(uses, bypass.end + 1, at, key=_position)
+            at = bisect_left(uses, skipped.end + 1, at, key=_position)
         while at < len(uses):
             yield uses[at]
             at += 1
@@ -79,7 +79,7 @@ class Needs:
         return any(each.reads or self._passes_on(each) for each in later)
 
     def reader_in_other_block(self, value: Value) -> Use | None:
-        for _, _, block, liveness in self.bypasses:
+        for _, _, block, liveness in self.skipped:
             if block and liveness and liveness.is_live_out(value, block):
                 return next(filter(self._may_need, reversed(self.facts.uses[value])), None)
         return None
@@ -92,17 +92,17 @@ class Needs:
         `extent` is what the value covers in the same buffer, or None if that is not known exactly.
         `exempt` excuses uses by the op at `position`.
         """
-        geometry, patience = self.geometry, PATIENCE
+        geometry, budget = self.geometry, MAX_USES_VISITED
         pending = [(value, extent)]
         while pending:
             current, extent = pending.pop()
-            if self.bypasses and (elsewhere := self.reader_in_other_block(current)):
+            if self.skipped and (elsewhere := self.reader_in_other_block(current)):
                 return elsewhere
             for use in self.uses_from(current, position):
                 if use.position == position and exempt(use):
                     continue
-                patience -= 1
-                if patience < 0:
+                budget -= 1
+                if budget < 0:
                     return use
                 passes_on = self._passes_on(use)
                 if not use.reads and not passes_on:
