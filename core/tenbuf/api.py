@@ -26,7 +26,8 @@ from tenbuf.bufferization.pipeline import bufferize_in_place, decide
 from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
-from tenbuf.bufferization.run import UNCHANGED, Phase, Run, Step, is_overwritten
+from tenbuf.bufferization.run import Run, is_overwritten
+from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError

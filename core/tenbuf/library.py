@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.options import Options
-from tenbuf.bufferization.pipeline import bufferize_in_place
+from tenbuf.bufferization.pipeline import AfterStep, bufferize_in_place
 from tenbuf.errors import OptionError, Source
 from tenbuf.interpreter.functions import find_function
 from tenbuf.module import Module, parse_module
@@ -27,11 +27,21 @@ def parse(text: str, *, filename: str = "<input>", context: Context | None = Non
 
 
 def bufferize(
-    program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
+    program: Module | str,
+    *,
+    filename: str = "<input>",
+    context: Context | None = None,
+    after_step: AfterStep | None = None,
+    **options: Any,
 ) -> Module:
-    """The program on memrefs, as a new module. `options` are the fields of `Options`."""
+    """The program on memrefs, as a new module. `options` are the fields of `Options`.
+
+    `after_step(name, module)` is called after each step of the pipeline. It must not change the module.
+    """
+    if after_step is not None and not callable(after_step):
+        raise OptionError(f"`after_step` takes a function, not {after_step!r:.80}")
     module = _working_copy(program, filename, context)
-    bufferize_in_place(module, Options.of(options, module.context))
+    bufferize_in_place(module, Options.of(options, module.context), after_step)
     if options.keys() & {"allocate", "copy", "free"}:
         module.verify()  # The caller's own code has built a part of it.
     return module

@@ -58,7 +58,12 @@ class _ForXdsl:
     @api.hookimpl
     def tenbuf_steps(self) -> list[api.Step]:
         return [
-            api.Step("pass-contiguous-operands", api.Phase.PREPARE, _pass_contiguous_operands, 80),
+            api.Step(
+                "pass-contiguous-operands",
+                api.Phase.PRE_ANALYSIS,
+                _pass_contiguous_operands,
+                before="mark-consumed-buffers",
+            ),
             api.Step("inline-resources", api.Phase.FINISH, _inline_resources),
         ]
 

@@ -1,6 +1,8 @@
-"""The stages of a bufferization, in order."""
+"""Runs the steps of a bufferization, and defines those of the core."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from tenbuf.bufferization.apply import apply_plans
 from tenbuf.bufferization.extents import Geometry
@@ -8,9 +10,11 @@ from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.bufferization.run import UNCHANGED, Phase, Run
+from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, order_steps
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
+from tenbuf.errors import PluginError
 from tenbuf.ir.behaviour import MANUAL_DEALLOCATION, is_allocation
 from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
@@ -19,59 +23,86 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
+from tenbuf.plugins.context import Context
 from tenbuf.plugins.loading import blame
+
+AfterStep = Callable[[str, Module], object]
 
 
 @bulk_work
-def bufferize_in_place(module: Module, options: Options) -> Run:
-    """After a failure, the module is in no useful state."""
+def bufferize_in_place(module: Module, options: Options, after_step: AfterStep | None = None) -> Run:
+    """Run the whole pipeline. After a failure, the module is in no useful state."""
     run = Run(module, options)
-    programs = set(_allocations(run))
-    splits = decide(run)
-    apply_plans(run)
-    run.forget_ops()
-    for op in _allocations(run):
-        if op not in programs and op.result not in run.owned and MANUAL_DEALLOCATION not in op.attrs:
-            run.own(op.result)  # A hook has built it, and its effect states that it must be freed.
-            run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
-    _fold(run)
-    share_constants(module.op, run.ops(lambda kind: not kind.signature.operands))
-    run_steps(run, Phase.FINISH)
-    rejoin_edges(splits)
+    for step in pipeline(run.context):
+        _run_step(run, step)
+        if after_step:
+            after_step(step.name, module)
     return run
 
 
 @bulk_work
-def decide(run: Run) -> Splits:
-    """All that comes before the rewrite. Gives the edges that were split."""
-    run_steps(run, Phase.NORMALIZE)
-    _drop_unreachable_blocks(run)
-    check_tensor_types(run)
-    _expand(run)
-    if run.options.optimize:
-        _fold(run)
-    if run.has_built:
+def decide(run: Run) -> None:
+    """Run all stages that come before the rewrite."""
+    for step in pipeline(run.context):
+        if step.phase < Phase.REWRITE:
+            _run_step(run, step)
+
+
+def pipeline(context: Context) -> list[Step]:
+    """The steps of the core and of the loaded plugins, in the order in which they run."""
+    for name in sorted(CORE_STEPS.keys() & context.steps.keys()):
+        provider = context.providers["step", name]
+        raise PluginError(f"{provider} registers the step '{name}', as the core already does")
+    plugins = sorted(context.plugins, key=lambda plugin: plugin.name)
+    return order_steps(
+        [list(CORE_STEPS.values()), *(plugin.steps for plugin in plugins if plugin.is_built_in)],
+        [plugin.steps for plugin in plugins if not plugin.is_built_in],
+    )
+
+
+def _run_step(run: Run, step: Step) -> None:
+    if step.optional and not run.options.optimize:
+        return
+    if step.name in CORE_STEPS:
+        step.run(run)  # It calls `forget_ops` itself.
+        return
+    with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
+        outcome = step.run(run)
+    if outcome is not UNCHANGED and not Phase.SIMPLIFY <= step.phase <= Phase.POST_ANALYSIS:
         run.forget_ops()
-    run_steps(run, Phase.PREPARE)
-    if run.options.optimize and run.has_built:
-        remove_dead_code(run.module.op)
+
+
+class _InputAllocations(set[Operation]):
+    """The allocations that the input program makes itself, and so must free itself."""
+
+
+class _SplitEdges(Splits):
+    """The edges that got a block of their own."""
+
+
+def _note_allocations(run: Run) -> None:
+    run.state(_InputAllocations).update(_allocations(run))
+
+
+def _analyze(run: Run) -> None:
+    run.analysis = analyze(run, Geometry(run))
+
+
+def _isolate_threads(run: Run) -> None:
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow.is_parallel):
         if run.interface(loop):
             isolate_threads(run, geometry, loop)
-    splits = _split_tensor_edges(run)
-    run.analysis = analyze(run, geometry)
-    run_steps(run, Phase.POST_ANALYSIS)
-    return splits
 
 
-def run_steps(run: Run, phase: Phase) -> None:
-    for step in sorted(run.context.steps.values(), key=lambda step: step.order):
-        if step.phase is phase and (run.options.optimize or not step.optional):
-            with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
-                outcome = step.run(run)
-            if phase in (Phase.NORMALIZE, Phase.FINISH) and outcome is not UNCHANGED:
-                run.forget_ops()
+def _rewrite(run: Run) -> None:
+    apply_plans(run)
+    run.forget_ops()
+    given = run.state(_InputAllocations)
+    for op in _allocations(run):
+        if op not in given and op.result not in run.owned and MANUAL_DEALLOCATION not in op.attrs:
+            run.own(op.result)  # A hook has built it, and its effect states that it must be freed.
+            run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
 
 
 def _allocations(run: Run) -> list[Operation]:
@@ -82,6 +113,22 @@ def _allocations(run: Run) -> list[Operation]:
 def _fold(run: Run) -> None:
     fold(run.builder(), run.ops(lambda kind: kind.has_fold))
     remove_dead_code(run.module.op)
+
+
+def _fold_tensors(run: Run) -> None:
+    _fold(run)
+    if run.has_built:
+        run.forget_ops()
+
+
+def _fold_buffers(run: Run) -> None:
+    _fold(run)
+    share_constants(run.module.op, run.ops(lambda kind: not kind.signature.operands))
+
+
+def _remove_dead_code(run: Run) -> None:
+    if run.has_built:
+        remove_dead_code(run.module.op)
 
 
 def _drop_unreachable_blocks(run: Run) -> None:
@@ -113,7 +160,7 @@ def _expand(run: Run) -> None:
             run.forget_ops()
 
 
-def _split_tensor_edges(run: Run) -> Splits:
+def _split_edges(run: Run) -> None:
     """A copy for one edge must not run on the others."""
     splits = {
         branch: [number for number, successor in enumerate(branch.successors) if has_tensors(successor.args)]
@@ -121,4 +168,25 @@ def _split_tensor_edges(run: Run) -> Splits:
         if len(branch.successors) > 1
     }
     split_edges(run.builder(), splits)
-    return splits
+    run.state(_SplitEdges).update(splits)
+
+
+def _rejoin_edges(run: Run) -> None:
+    rejoin_edges(run.state(_SplitEdges))
+
+
+_STEPS = (
+    Step("note-allocations", Phase.NORMALIZE, _note_allocations, "Note what the input allocates itself."),
+    Step("drop-unreachable-blocks", Phase.EXPAND, _drop_unreachable_blocks, "Erase blocks that never run."),
+    Step("check-tensor-types", Phase.EXPAND, check_tensor_types, "Refuse tensors that no memref can hold."),
+    Step("expand", Phase.EXPAND, _expand, "Call the `expand` hooks."),
+    Step("fold-tensors", Phase.EXPAND, _fold_tensors, "Fold ops, and erase dead ones.", optional=True),
+    Step("remove-dead-code", Phase.ANALYSIS, _remove_dead_code, "Erase ops left unused.", optional=True),
+    Step("isolate-threads", Phase.ANALYSIS, _isolate_threads, "Keep each thread to its own window."),
+    Step("split-edges", Phase.ANALYSIS, _split_edges, "Give each edge that passes tensors a block."),
+    Step("analyze", Phase.ANALYSIS, _analyze, "Decide for each write: in place, or on a copy."),
+    Step("rewrite", Phase.REWRITE, _rewrite, "Make the copies, and call the `bufferize` hooks."),
+    Step("fold-buffers", Phase.REWRITE, _fold_buffers, "Fold ops, erase dead ones, and share constants."),
+    Step("rejoin-edges", Phase.CLEAN_UP, _rejoin_edges, "Remove the blocks of edges that stayed empty."),
+)
+CORE_STEPS = {step.name: step for step in _STEPS}

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mypy_extensions import mypyc_attr
 
@@ -25,29 +24,6 @@ if TYPE_CHECKING:
     from tenbuf.module import Module
 
 State = TypeVar("State")
-
-
-class Phase(Enum):
-    NORMALIZE = auto()  # on tensors, before ops are expanded
-    PREPARE = auto()  # on tensors, before the analysis
-    POST_ANALYSIS = auto()  # reads `run.analysis` and writes dialect state; changes no op
-    FINISH = auto()  # on buffers, after the rewrite
-
-
-UNCHANGED: Final = object()
-
-
-class Step(NamedTuple):
-    """Within a phase, steps go by rising `order`. An `optional` one only saves memory or time.
-
-    `run` may return `UNCHANGED` if it touched no op, which spares the next step a walk of the module.
-    """
-
-    name: str
-    phase: Phase
-    run: Callable[[Run], object]
-    order: int = 50
-    optional: bool = False
 
 
 class _Census:
@@ -106,8 +82,8 @@ class Run:
     def ops(self, wanted: Callable[[OpDef], object]) -> list[Operation]:
         """The module's ops of the wanted kinds, in program order.
 
-        The `Phase.PREPARE` steps share one walk of the module. There, ops that were moved keep their old
-        turn, and new ones are found, last, only if they came from `builder()`.
+        The stages from `SIMPLIFY` to `POST_ANALYSIS` share one walk of the module. There, ops that were moved
+        keep their old turn, and new ones are found, last, only if they came from `builder()`.
         """
         if self._census is None:
             self._census = _Census(self.module.op)

@@ -1,8 +1,22 @@
 """`tenbuf bufferize`."""
 
+from difflib import get_close_matches
+from typing import Annotated
+
+import typer
+
+from tenbuf.bufferization.pipeline import AfterStep, pipeline
 from tenbuf.cli import contexts, options
-from tenbuf.cli.files import STANDARD
+from tenbuf.cli.files import STANDARD, report
 from tenbuf.cli.job import bufferize_file, make_context
+from tenbuf.errors import OptionError
+from tenbuf.module import Module
+from tenbuf.plugins.context import Context
+
+PrintIrAfter = Annotated[
+    list[str] | None,
+    typer.Option(metavar="STEP|all", help="Print the IR to standard error after this step. Repeatable."),
+]
 
 
 def bufferize(
@@ -12,10 +26,30 @@ def bufferize(
     allow_unknown_ops: options.AllowUnknownOps = False,
     arena: options.Arena = False,
     hoist_padding: options.HoistPadding = False,
+    print_ir_after: PrintIrAfter = None,
     plugins: contexts.Plugins = None,
     blocked: contexts.Blocked = None,
     version: options.Version = False,
 ) -> None:
     """Turn a tensor program into a memref program."""
     chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
-    bufferize_file(file, output, context=make_context(plugins, blocked), **chosen)
+    context = make_context(plugins, blocked)
+    printer = _ir_printer(print_ir_after, context) if print_ir_after else None
+    bufferize_file(file, output, context=context, after_step=printer, **chosen)
+
+
+def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
+    """A callback that prints the module after the wanted steps."""
+    known = ["all", *(step.name for step in pipeline(context))]
+    for name in wanted:
+        if name not in known:
+            (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+            raise OptionError(
+                f"unknown step '{name}'; did you mean '{nearest}'? `tenbuf plugins --steps` lists them"
+            )
+
+    def print_ir(step: str, module: Module) -> None:
+        if step in wanted or "all" in wanted:
+            report([f"// ----- IR after {step} -----\n{module}"])
+
+    return print_ir

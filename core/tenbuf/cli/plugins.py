@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tenbuf.bufferization.pipeline import pipeline
 from tenbuf.cli import contexts
 from tenbuf.cli.files import STANDARD, write_text
 from tenbuf.cli.job import make_context
@@ -20,6 +21,7 @@ def plugins(
     op: Annotated[
         str | None, typer.Argument(metavar="[OP]", help="Say who handles this op.", show_default=False)
     ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="List the steps of `bufferize`, in order.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     plugins: contexts.Plugins = None,
     blocked: contexts.Blocked = None,
@@ -28,7 +30,12 @@ def plugins(
     import json
 
     context = make_context(plugins, blocked)
-    if op is None:
+    if steps and op is not None:
+        raise typer.BadParameter("it takes no OP", param_hint="--steps")
+    if steps:
+        rows = _steps(context)
+        text = json.dumps(rows, indent=2) if as_json else _spell_table(rows)
+    elif op is None:
         listed = [_describe(plugin) for plugin in context.plugins]
         text = json.dumps(listed, indent=2) if as_json else "\n".join(map(_spell_plugin, listed))
     else:
@@ -54,6 +61,24 @@ def _describe(plugin: Plugin) -> dict[str, Any]:
         "steps": [step.name for step in plugin.steps],
         "passes": sorted(each.name for each in plugin.passes),
     }
+
+
+def _steps(context: Context) -> list[dict[str, str]]:
+    owners = {step.name: plugin.name for plugin in context.plugins for step in plugin.steps}
+    return [
+        {
+            "stage": step.phase.name,
+            "step": step.name,
+            "plugin": owners.get(step.name, "core"),
+            "summary": step.summary,
+        }
+        for step in pipeline(context)
+    ]
+
+
+def _spell_table(rows: list[dict[str, str]]) -> str:
+    widths = {key: max(len(row[key]) for row in rows) for key in rows[0]}
+    return "\n".join("  ".join(row[key].ljust(widths[key]) for key in row).rstrip() for row in rows)
 
 
 def _handlers(context: Context, op: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tenbuf.ir.definition import OpDef, UnregisteredOp
 from tenbuf.plugins.loading import Plugin, load_plugins
 
 if TYPE_CHECKING:
-    from tenbuf.bufferization.run import Step
+    from tenbuf.bufferization.steps import Step
     from tenbuf.ir.dialects import Parametric
     from tenbuf.passes.manager import Pass
 

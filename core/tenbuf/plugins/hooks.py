@@ -9,7 +9,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.interface import BufferizableOpInterface
-    from tenbuf.bufferization.run import Step
+    from tenbuf.bufferization.steps import Step
     from tenbuf.ir.definition import OpDef
     from tenbuf.ir.dialects import DialectAttr, DialectType
     from tenbuf.passes.manager import Pass

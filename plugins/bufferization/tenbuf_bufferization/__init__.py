@@ -15,12 +15,42 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("take-over-frees", Phase.NORMALIZE, handover.take_over_frees),
-        Step("drop-unsafe-writable", Phase.NORMALIZE, self_overlap.drop_unsafe_writable),
-        Step("freeze-tensors-of-tasks", Phase.PREPARE, handover.freeze_tensors_of_tasks, 80),
-        Step("mark-consumed-buffers", Phase.PREPARE, handover.mark_consumed_buffers, 82),
-        Step("snapshot-changing-memrefs", Phase.PREPARE, snapshots.snapshot_changing_memrefs, 85),
-        Step("report-copied-destinations", Phase.POST_ANALYSIS, materialization.report_copied_destinations),
+        Step(
+            "take-over-frees",
+            Phase.NORMALIZE,
+            handover.take_over_frees,
+            "Drop the program's frees of a tensor's buffer.",
+        ),
+        Step(
+            "drop-unsafe-writable",
+            Phase.NORMALIZE,
+            self_overlap.drop_unsafe_writable,
+            "Make a memref whose elements overlap read-only.",
+        ),
+        Step(
+            "freeze-tensors-of-tasks",
+            Phase.PRE_ANALYSIS,
+            handover.freeze_tensors_of_tasks,
+            "Keep writes off the tensors that a task reads.",
+        ),
+        Step(
+            "mark-consumed-buffers",
+            Phase.PRE_ANALYSIS,
+            handover.mark_consumed_buffers,
+            "Mark each to_buffer that needs memory of its own.",
+        ),
+        Step(
+            "snapshot-changing-memrefs",
+            Phase.PRE_ANALYSIS,
+            snapshots.snapshot_changing_memrefs,
+            "Copy a to_tensor whose memref may change.",
+        ),
+        Step(
+            "report-copied-destinations",
+            Phase.POST_ANALYSIS,
+            materialization.report_copied_destinations,
+            "Report each materialization that is not in place.",
+        ),
     )
 
 

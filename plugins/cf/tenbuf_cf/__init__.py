@@ -21,4 +21,12 @@ def tenbuf_services() -> Mapping[str, Any]:
 
 @hookimpl
 def tenbuf_steps() -> list[Step]:
-    return [Step("forward-block-arguments", Phase.PREPARE, forward_block_arguments, 5, optional=True)]
+    return [
+        Step(
+            "forward-block-arguments",
+            Phase.SIMPLIFY,
+            forward_block_arguments,
+            "Replace block arguments that always get one tensor.",
+            optional=True,
+        )
+    ]

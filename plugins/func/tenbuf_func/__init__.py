@@ -22,10 +22,27 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("check-donations", Phase.NORMALIZE, conventions.check_donations, 0),
-        Step("survey-callers", Phase.PREPARE, survey_callers, 90),
-        Step("retype-function-values", Phase.FINISH, signatures.retype_function_values, 0),
-        Step("drop-returned-arguments", Phase.FINISH, signatures.drop_returned_arguments, 80),
+        Step(
+            "check-donations",
+            Phase.NORMALIZE,
+            conventions.check_donations,
+            "Check that each donated argument exists.",
+            before="take-over-frees",
+        ),
+        Step("survey-callers", Phase.PRE_ANALYSIS, survey_callers, "Note how each function is called."),
+        Step(
+            "retype-function-values",
+            Phase.REWRITE,
+            signatures.retype_function_values,
+            "Put memrefs in the types of function values.",
+        ),
+        Step(
+            "drop-returned-arguments",
+            Phase.CLEAN_UP,
+            signatures.drop_returned_arguments,
+            "Drop private results that are arguments.",
+            before="rejoin-edges",
+        ),
     )
 
 

@@ -50,9 +50,29 @@ def tenbuf_retired_ops() -> Mapping[str, str]:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("hoist-padding", Phase.NORMALIZE, pad_hoisting.run_step),
-        Step("refill-shared-fills", Phase.PREPARE, refill_shared_fills, 30, optional=True),
-        Step("sink-producers", Phase.PREPARE, sink_producers, 50, optional=True),
+        Step(
+            "hoist-padding",
+            Phase.NORMALIZE,
+            pad_hoisting.run_step,
+            "With --hoist-padding, pad tiles outside their loops.",
+        ),
+        Step(
+            "refill-shared-fills",
+            Phase.SIMPLIFY,
+            refill_shared_fills,
+            "Repeat a shared fill for each op that would copy it.",
+            after="hoist-reads",
+            before="untie-empties",
+            optional=True,
+        ),
+        Step(
+            "sink-producers",
+            Phase.SIMPLIFY,
+            sink_producers,
+            "Move fills, and ops on weights alone, down to their use.",
+            after="untie-empties",
+            optional=True,
+        ),
     )
 
 

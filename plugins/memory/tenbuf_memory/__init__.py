@@ -13,12 +13,34 @@ from tenbuf_memory.stack import outline_unranked_loop_bodies
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step("note-programs-frees", Phase.POST_ANALYSIS, note_programs_frees),
-        Step("deallocate", Phase.FINISH, free_own_buffers, 20),
-        Step("plan-arenas", Phase.FINISH, plan_arenas, 30),
-        Step("reuse-buffers", Phase.FINISH, reuse_buffers, 40, optional=True),
-        Step("outline-unranked-loop-bodies", Phase.FINISH, outline_unranked_loop_bodies, 90),
-        Step("apply-callbacks", Phase.FINISH, apply_callbacks, 1000),
+        Step(
+            "note-programs-frees",
+            Phase.POST_ANALYSIS,
+            note_programs_frees,
+            "Note what the input frees itself.",
+        ),
+        Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
+        Step("plan-arenas", Phase.MEMORY, plan_arenas, "With --arena, put temporaries in one buffer."),
+        Step(
+            "reuse-buffers",
+            Phase.MEMORY,
+            reuse_buffers,
+            "Share buffers, and hoist them out of loops.",
+            optional=True,
+        ),
+        Step(
+            "outline-unranked-loop-bodies",
+            Phase.CLEAN_UP,
+            outline_unranked_loop_bodies,
+            "Outline loop bodies that would grow the stack.",
+        ),
+        Step(
+            "apply-callbacks",
+            Phase.CLEAN_UP,
+            apply_callbacks,
+            "Apply the allocate, copy and free callbacks.",
+            before="rejoin-edges",
+        ),
     )
 
 

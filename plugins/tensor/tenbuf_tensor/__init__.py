@@ -14,13 +14,53 @@ def tenbuf_ops() -> list[type[OpDef]]:
 @hookimpl
 def tenbuf_steps() -> list[Step]:
     return [
-        Step("resolve-sizes", Phase.PREPARE, empties.resolve_sizes, 10, optional=True),
-        Step("read-tiles-from-carried", Phase.PREPARE, reads.read_tiles_from_carried, 15, optional=True),
-        Step("hoist-reads", Phase.PREPARE, reads.hoist_reads, 20, optional=True),
-        Step("untie-empties", Phase.PREPARE, empties.untie_empties, 40, optional=True),
-        Step("place-values", Phase.PREPARE, placement.place_values, 60, optional=True),
-        Step("warn-of-copies-in-loops", Phase.POST_ANALYSIS, reads.warn_of_copies_in_loops),
-        Step("settle-inserts", Phase.POST_ANALYSIS, slices.settle_inserts),
+        Step(
+            "resolve-sizes",
+            Phase.SIMPLIFY,
+            empties.resolve_sizes,
+            "Take each size from where it is first known.",
+            optional=True,
+        ),
+        Step(
+            "read-tiles-from-carried",
+            Phase.SIMPLIFY,
+            reads.read_tiles_from_carried,
+            "Read a tile from the iter_arg, not from the init.",
+            optional=True,
+        ),
+        Step(
+            "hoist-reads",
+            Phase.SIMPLIFY,
+            reads.hoist_reads,
+            "Move a small read ahead of a conflicting write.",
+            optional=True,
+        ),
+        Step(
+            "untie-empties",
+            Phase.SIMPLIFY,
+            empties.untie_empties,
+            "Give each use of an empty tensor its own.",
+            optional=True,
+        ),
+        Step(
+            "place-values",
+            Phase.PLACE,
+            placement.place_values,
+            "Compute values where they are inserted or yielded.",
+            optional=True,
+        ),
+        Step(
+            "warn-of-copies-in-loops",
+            Phase.POST_ANALYSIS,
+            reads.warn_of_copies_in_loops,
+            "Warn of inserts that copy on every iteration.",
+        ),
+        Step(
+            "settle-inserts",
+            Phase.POST_ANALYSIS,
+            slices.settle_inserts,
+            "Find the inserts that need no copy.",
+        ),
     ]
 
 

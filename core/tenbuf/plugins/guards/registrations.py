@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.interface import Bufferizable, DestinationStyle
-from tenbuf.bufferization.run import Phase, Step
+from tenbuf.bufferization.steps import Step
 from tenbuf.errors import PluginError
 from tenbuf.ir.behaviour import Effect, Hazard
 from tenbuf.ir.definition import OpDef
@@ -79,9 +79,6 @@ def check(plugin: Plugin) -> None:
         for entry in entries:
             if not isinstance(entry, kind):
                 raise PluginError(f"`tenbuf_{hook}` gives {entry!r:.80}, which is no {kind.__name__}")
-    for step in plugin.steps:
-        if not isinstance(step.phase, Phase):
-            raise PluginError(f"the step '{step.name}' needs a Phase, not {step.phase!r}")
     for literal in plugin.literals:
         if not (isinstance(literal, type) and issubclass(literal, DialectType | DialectAttr)):
             raise PluginError(f"{literal!r:.80} is no subclass of DialectType or DialectAttr")
