@@ -8,7 +8,6 @@ from tenbuf.analysis.control_flow import ValueFlow, carried_values, exits, passe
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer, last_uses
 from tenbuf.analysis.motion import HUGE, Motion, certainly_runs, has_opaque_regions, is_speculatable
-from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
@@ -31,7 +30,9 @@ from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
-from tenbuf.interpreter.machine import Jump, Machine
+from tenbuf.interpreter import dma
+from tenbuf.interpreter.lazy import dense, memory, np
+from tenbuf.interpreter.machine import Jump, Machine, Steps
 from tenbuf.ir.affine import (
     AffineExpr,
     AffineMap,
@@ -67,12 +68,6 @@ from tenbuf.ir.attributes import (
 )
 from tenbuf.ir.behaviour import (
     MANUAL_DEALLOCATION,
-    Access,
-    Capture,
-    Effect,
-    Hazard,
-    Induction,
-    Synchronization,
     constant_of,
     inits,
     integer_of,
@@ -83,9 +78,9 @@ from tenbuf.ir.behaviour import (
 )
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
-from tenbuf.ir.definition import OpDef, Steps
-from tenbuf.ir.dialects import DialectAttr, DialectType
+from tenbuf.ir.definition import Induction, OpKind
 from tenbuf.ir.edges import passed_values, rejoin_edges, split_edges
+from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import (
     blocks_in_cycles,
     components,
@@ -114,20 +109,9 @@ from tenbuf.ir.layouts import (
 )
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.order import Order
-from tenbuf.ir.properties import (
-    ArrayProperty,
-    DialectProperty,
-    EnumProperty,
-    FlagProperty,
-    IntegerProperty,
-    IntegersProperty,
-    Property,
-    SymbolNameProperty,
-    SymbolProperty,
-)
-from tenbuf.ir.reassociation import REASSOCIATION, Groups, check_reassociation, collapsed_shape, groups_of
+from tenbuf.ir.reassociation import Groups, check_reassociation, collapsed_shape, groups_of
 from tenbuf.ir.region_branch import EACH, PARENT, Edge, RegionFlow
-from tenbuf.ir.scalars import scalar_function
+from tenbuf.ir.registry import Registry
 from tenbuf.ir.sets import ValueSet
 from tenbuf.ir.sizes import trace_size
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, nearest_table, symbol_name
@@ -159,9 +143,6 @@ from tenbuf.ir.types import (
 )
 from tenbuf.ir.verifier import require_types
 from tenbuf.ir.windows import (
-    WINDOW_FORMAT,
-    WINDOW_OPERANDS,
-    WINDOW_PROPERTIES,
     Mixed,
     Window,
     check_mixed,
@@ -171,14 +152,31 @@ from tenbuf.ir.windows import (
     split_mixed,
     static_part,
 )
-from tenbuf.lazy import dense, dma, memory, np
 from tenbuf.module import Module
 from tenbuf.passes.manager import NO_EFFECT, Pass, option
 from tenbuf.passes.simplify import remove_dead_code, share_constants, simplify
 from tenbuf.plugins.context import Context
+from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.destination import DestinationStyleOp
 from tenbuf.plugins.hooks import hookimpl
+from tenbuf.text.dialects import DialectAttr, DialectType
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
+from tenbuf.text.properties import (
+    REASSOCIATION,
+    WINDOW_FORMAT,
+    WINDOW_OPERANDS,
+    WINDOW_PROPERTIES,
+    ArrayProperty,
+    DialectProperty,
+    EnumProperty,
+    FlagProperty,
+    IntegerProperty,
+    IntegersProperty,
+    Property,
+    SymbolNameProperty,
+    SymbolProperty,
+)
 from tenbuf.text.scanning import references_in

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -122,3 +124,22 @@ class Trap(RunError):
 
 class BoundsTrap(Trap, MemoryFault):
     """An index or a window is out of bounds, which is as wrong on a tensor as on a memref."""
+
+
+def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
+    """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
+    if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):
+        return error
+    cause = error.message if isinstance(error, TenbufError) else f"{type(error).__name__}: {error}"
+    blamed = PluginError(f"{culprit} failed {doing}: {cause}", location)
+    blamed.__cause__ = error
+    return blamed
+
+
+@contextmanager
+def blame(culprit: str, doing: str, location: Location | None = None) -> Iterator[None]:
+    """Report whatever goes wrong in a plugin's code as that plugin's failure."""
+    try:
+        yield
+    except Exception as error:
+        raise failure(culprit, doing, error, location)  # noqa: B904 (`failure` sets the cause)

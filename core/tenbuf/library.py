@@ -10,6 +10,7 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import AfterStep, bufferize_in_place
 from tenbuf.errors import OptionError, Source
 from tenbuf.interpreter.functions import find_function
+from tenbuf.ir.registry import Registry
 from tenbuf.module import Module, parse_module
 from tenbuf.plugins.context import Context
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from tenbuf.interpreter.reports import Agreement, Execution, Progress
 
 
-def parse(text: str, *, filename: str = "<input>", context: Context | None = None) -> Module:
+def parse(text: str, *, filename: str = "<input>", context: Registry | None = None) -> Module:
     """Read and verify MLIR text. `filename` is what diagnostics call it."""
     if not isinstance(text, str):
         raise OptionError(f"a program is given as text, not as {type(text).__name__}")
@@ -30,7 +31,7 @@ def bufferize(
     program: Module | str,
     *,
     filename: str = "<input>",
-    context: Context | None = None,
+    context: Registry | None = None,
     after_step: AfterStep | None = None,
     **options: Any,
 ) -> Module:
@@ -47,7 +48,7 @@ def bufferize(
     return module
 
 
-def analyze(program: Module | str, *, context: Context | None = None, **options: Any) -> Decisions:
+def analyze(program: Module | str, *, context: Registry | None = None, **options: Any) -> Decisions:
     """What `bufferize` would decide with these options. The module stays as it is."""
     from tenbuf.bufferization.queries import Decisions
 
@@ -56,7 +57,7 @@ def analyze(program: Module | str, *, context: Context | None = None, **options:
     return Decisions(module, Options.of(options, module.context))
 
 
-def optimize(program: Module | str, pipeline: str, context: Context | None = None) -> Module:
+def optimize(program: Module | str, pipeline: str, context: Registry | None = None) -> Module:
     """The program after a pipeline in mlir-opt's spelling, as a new module; `program` never changes."""
     from tenbuf.passes.manager import run_pipeline
     from tenbuf.passes.spelling import parse_pipeline
@@ -67,7 +68,7 @@ def optimize(program: Module | str, pipeline: str, context: Context | None = Non
 
 
 def explain(
-    program: Module | str, *, filename: str = "<input>", context: Context | None = None, **options: Any
+    program: Module | str, *, filename: str = "<input>", context: Registry | None = None, **options: Any
 ) -> Explanation:
     """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost."""
     from tenbuf.explanation.assembly import explain_module
@@ -77,7 +78,7 @@ def explain(
 
 
 def run(
-    program: Module | str, function_name: str | None = None, *arrays: Any, context: Context | None = None
+    program: Module | str, function_name: str | None = None, *arrays: Any, context: Registry | None = None
 ) -> tuple[Any, ...]:
     """The results of a function, which may go unnamed if it is the only public one. `arrays` never change."""
     return execute(program, function_name, *arrays, context=context).results
@@ -87,7 +88,7 @@ def execute(
     program: Module | str,
     function_name: str | None = None,
     *arrays: Any,
-    context: Context | None = None,
+    context: Registry | None = None,
     shuffle: int | None = None,
     allow_leaks: bool = False,
     allow_undefined: bool = False,
@@ -108,7 +109,7 @@ def random_inputs(
     program: Module | str,
     function_name: str | None = None,
     *,
-    context: Context | None = None,
+    context: Registry | None = None,
     seed: int = 0,
     dynamic_size: int | Sequence[int] | None = None,
     ints_from: int = 0,
@@ -132,7 +133,7 @@ def check(
     *arrays: Any,
     against: Module | str | None = None,
     strict: bool | None = None,
-    context: Context | None = None,
+    context: Registry | None = None,
     seed: int = 0,
     progress: Progress | None = None,
     **options: Any,
@@ -157,11 +158,11 @@ def check(
     return checking.compare(call, other, convention, seed)
 
 
-def as_module(program: Module | str, context: Context | None) -> Module:
+def as_module(program: Module | str, context: Registry | None) -> Module:
     return program if isinstance(program, Module) else parse(program, context=context)
 
 
-def _working_copy(program: Module | str, filename: str, context: Context | None) -> Module:
+def _working_copy(program: Module | str, filename: str, context: Registry | None) -> Module:
     if not isinstance(program, Module):
         return parse(program, filename=filename, context=context)
     if context not in (None, program.context):

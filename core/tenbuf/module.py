@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from tenbuf.errors import Diagnostic, Location, OptionError, Source
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.registry import Registry
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
@@ -15,9 +15,6 @@ from tenbuf.text.cursor import END, SUFFIX
 from tenbuf.text.literals import LiteralError
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
-
-if TYPE_CHECKING:
-    from tenbuf.plugins.context import Context
 
 LOCATIONS = ("none", "written", "all")
 BYTECODE_MAGIC = re.compile("ML.R", re.S)
@@ -32,8 +29,8 @@ Resources = dict[str, "Resources | str"]
 class Module:
     """`op` is the `builtin.module`. `warnings` holds what the passes that made it had to say."""
 
-    def __init__(self, context: Context, op: Operation | None = None) -> None:
-        self.context: Context = context
+    def __init__(self, context: Registry, op: Operation | None = None) -> None:
+        self.context: Registry = context
         kind = context.definition("builtin.module")
         self.op = op or Operation(kind, [], (), {}, regions=[Region(Block())])
         self.aliases: dict[str, Attribute] = {}
@@ -122,7 +119,7 @@ def _spell_resources(entries: Resources, indent: str) -> str:
 
 
 @bulk_work
-def parse_module(source: Source, context: Context) -> Module:
+def parse_module(source: Source, context: Registry) -> Module:
     """Read and verify a file."""
     parser = Parser(source, context)
     if BYTECODE_MAGIC.match(source.text):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
 from tenbuf.analysis.control_flow import ValueFlow
 from tenbuf.analysis.liveness import BufferUses, is_buffer
-from tenbuf.ir.behaviour import Access, Capture, Effect, Hazard, Synchronization
+from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import components, merged
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import INDEX, IntegerType, OpaqueType, TupleType

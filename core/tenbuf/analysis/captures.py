@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from tenbuf.analysis.aliases import AliasAnalysis, Fate, Reach, Role, Step, is_opaque, starts_task
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import is_buffer
-from tenbuf.ir.behaviour import Effect
-from tenbuf.ir.definition import OpDef
+from tenbuf.ir.definition import OpKind
+from tenbuf.ir.effects import Effect
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 
 
-def may_capture_or_free(kind: OpDef) -> bool:
+def may_capture_or_free(kind: OpKind) -> bool:
     """Whether `Captures` must be shown the ops of a kind."""
     if kind.is_view or kind.flow or kind.is_terminator or kind.is_destination_style or kind.is_isolated:
         return False

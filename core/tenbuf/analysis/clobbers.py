@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tenbuf.analysis.aliases import AliasAnalysis, Fate, Role
 from tenbuf.analysis.live_ranges import LiveRanges
-from tenbuf.ir.behaviour import Access, Effect
+from tenbuf.ir.effects import Access, Effect
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 

@@ -21,7 +21,9 @@ from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.behaviour import Access, Effect, Hazard, Induction, has_cycle, integer_of, is_pure
+from tenbuf.ir.behaviour import has_cycle, integer_of, is_pure
+from tenbuf.ir.definition import Induction
+from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.order import Order

@@ -9,8 +9,8 @@ from mypy_extensions import mypyc_attr
 from tenbuf.analysis.index_ranges import Bounds, IndexRanges
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.behaviour import Induction, inits, integer_of
-from tenbuf.ir.definition import OpDef
+from tenbuf.ir.behaviour import inits, integer_of
+from tenbuf.ir.definition import Induction, OpKind
 from tenbuf.ir.indices import Call, Index, is_tractable, residue, terms_of, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import INDEX
@@ -114,7 +114,7 @@ class Arithmetic:
             return None
         if shaped.op is None:
             return None
-        if type(op.kind).dimension is not OpDef.dimension:
+        if type(op.kind).dimension is not OpKind.dimension:
             return op.kind.dimension(op, shaped.index, axis)
         if interface := self.run.interface(op):
             for index, operand in enumerate(op.operands):

@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.arithmetic import Arithmetic, coefficient
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.behaviour import Induction
+from tenbuf.ir.definition import Induction
 from tenbuf.ir.indices import MAX_INDEX, Call, Index, Polynomial, atoms, is_tractable, residue, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.windows import Window, kept_axes, static_part

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from tenbuf.errors import OptionError, ParseError, Source
 from tenbuf.ir.attributes import Attribute, DictAttr, IntegerAttr, OpaqueAttr, StringAttr
-from tenbuf.text.cursor import END
+from tenbuf.text.cursor import END, Cursor
 from tenbuf.text.parser import Parser
 from tenbuf.text.scanning import LiteralError
 
 if TYPE_CHECKING:
-    from tenbuf.plugins.context import Context
+    from tenbuf.ir.registry import Registry
 
 
 def _is_count(value: Any) -> bool:
@@ -46,7 +46,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def checked_value(name: str, value: Any, default: Any, context: Context | None) -> Any:
+def checked_value(name: str, value: Any, default: Any, context: Registry | None) -> Any:
     """An option with no rule of its own takes values of the type of its default."""
     if name == "memory_space" and (_is_count(value) or isinstance(value, str)):
         value = _attribute(value, context) if isinstance(value, str) else IntegerAttr(int(value))
@@ -61,10 +61,9 @@ def checked_value(name: str, value: Any, default: Any, context: Context | None) 
     return int(value) if name == "alignment" else value
 
 
-def _attribute(text: str, context: Context | None) -> Attribute:
-    from tenbuf.plugins.context import Context
-
-    parser = Parser(Source("memory_space", text), context or Context())
+def _attribute(text: str, context: Registry | None) -> Attribute:
+    source = Source("memory_space", text)
+    parser = Parser(source, context) if context else Cursor(source)
     try:
         attribute: Attribute = parser.attribute()
         if parser.peek() != END:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from tenbuf.ir.attributes import Attribute
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Operation, Value
+    from tenbuf.ir.registry import Registry
     from tenbuf.ir.types import MemRefType
-    from tenbuf.plugins.context import Context
 
 
 class Layout(Enum):
@@ -49,7 +49,7 @@ class Options:
     space_from_encoding: bool = False
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], context: Context | None = None) -> Options:
+    def of(cls, given: Mapping[str, Any], context: Registry | None = None) -> Options:
         from tenbuf.bufferization.option_values import checked_value
 
         known = [field.name for field in fields(cls)]

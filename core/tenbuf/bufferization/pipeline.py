@@ -14,17 +14,16 @@ from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, order_steps
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
-from tenbuf.errors import PluginError
+from tenbuf.errors import PluginError, blame
 from tenbuf.ir.behaviour import MANUAL_DEALLOCATION, is_allocation
 from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
+from tenbuf.ir.registry import Registry
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
-from tenbuf.plugins.context import Context
-from tenbuf.plugins.loading import blame
 
 AfterStep = Callable[[str, Module], object]
 
@@ -48,16 +47,12 @@ def decide(run: Run) -> None:
             _run_step(run, step)
 
 
-def pipeline(context: Context) -> list[Step]:
+def pipeline(context: Registry) -> list[Step]:
     """The steps of the core and of the loaded plugins, in the order in which they run."""
     for name in sorted(CORE_STEPS.keys() & context.steps.keys()):
         provider = context.providers["step", name]
         raise PluginError(f"{provider} registers the step '{name}', as the core already does")
-    plugins = sorted(context.plugins, key=lambda plugin: plugin.name)
-    return order_steps(
-        [list(CORE_STEPS.values()), *(plugin.steps for plugin in plugins if plugin.is_built_in)],
-        [plugin.steps for plugin in plugins if not plugin.is_built_in],
-    )
+    return order_steps([list(CORE_STEPS.values()), *context.built_in_steps], context.third_party_steps)
 
 
 def _run_step(run: Run, step: Step) -> None:

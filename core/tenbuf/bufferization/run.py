@@ -14,7 +14,7 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.errors import Diagnostic, Location
 from tenbuf.ir.builder import Builder, with_nested
-from tenbuf.ir.definition import OpDef
+from tenbuf.ir.definition import OpKind
 from tenbuf.ir.layouts import identity_type
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
@@ -29,11 +29,11 @@ State = TypeVar("State")
 class _Census:
     def __init__(self, root: Operation) -> None:
         self.ops = root.walk()
-        self.numbers: defaultdict[OpDef, list[int]] = defaultdict(list)
+        self.numbers: defaultdict[OpKind, list[int]] = defaultdict(list)
         for number, op in enumerate(self.ops):
             self.numbers[op.kind].append(number)
 
-    def of(self, kinds: set[OpDef]) -> list[Operation]:
+    def of(self, kinds: set[OpKind]) -> list[Operation]:
         numbers = [number for kind in kinds & self.numbers.keys() for number in self.numbers[kind]]
         return [self.ops[number] for number in sorted(numbers)]
 
@@ -79,7 +79,7 @@ class Run:
             self._overriding[hook] = {name for name, each in self.interfaces.items() if each.overrides(hook)}
         return self._overriding[hook]
 
-    def ops(self, wanted: Callable[[OpDef], object]) -> list[Operation]:
+    def ops(self, wanted: Callable[[OpKind], object]) -> list[Operation]:
         """The module's ops of the wanted kinds, in program order.
 
         The stages from `SIMPLIFY` to `POST_ANALYSIS` share one walk of the module. There, ops that were moved

@@ -9,9 +9,9 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError, Location
 from tenbuf.ir.attributes import DictAttr, IntegerAttr, OpaqueAttr, StringAttr
-from tenbuf.ir.dialects import DialectType
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import FunctionType, OpaqueType, Type
+from tenbuf.text.dialects import DialectType
 
 # The types of MLIR 22's own dialects that have `MemRefElementTypeInterface`, as their text starts.
 MEMREF_ELEMENTS: Final = ("!ptr.ptr<", "!ptr<ptr<", "!test.memref_element")

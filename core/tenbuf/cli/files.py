@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from tenbuf.ir.registry import Registry
 from tenbuf.library import parse
 from tenbuf.module import Module
-from tenbuf.plugins.context import Context
 
 STANDARD = "-"
 DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -29,7 +29,7 @@ def read_text(path: str) -> str:
     return data.decode("utf-8-sig", "surrogateescape")
 
 
-def read_module(path: str, context: Context | None = None) -> Module:
+def read_module(path: str, context: Registry | None = None) -> Module:
     return parse(read_text(path), filename=display_name(path), context=context)
 
 

@@ -25,7 +25,8 @@ from tenbuf.explanation.model import Kind
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.explanation.schedule import Frequency, Schedule
 from tenbuf.explanation.tiles import sizes_by_round
-from tenbuf.ir.behaviour import Access, is_allocation
+from tenbuf.ir.behaviour import is_allocation
+from tenbuf.ir.effects import Access
 from tenbuf.ir.graphs import components, summarize_reach
 from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value

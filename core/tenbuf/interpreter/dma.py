@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from tenbuf.interpreter.machine import Machine
-from tenbuf.interpreter.memory import Array, OutOfBounds, checked_index
-from tenbuf.ir.definition import Steps
+from tenbuf.interpreter.lazy import memory, np
+from tenbuf.interpreter.machine import Machine, Steps
 from tenbuf.ir.nodes import Operation
 
 Place = Sequence[Any]  # a memref, then its indices
@@ -37,15 +34,15 @@ def wait(machine: Machine, tag: Place) -> None:
                 next(steps, None)
 
 
-def _span(place: Place, count: int) -> Array:
+def _span(place: Place, count: int) -> memory.Array:
     buffer, *indices = place
-    first = np.ravel_multi_index(checked_index(buffer.shape, indices), buffer.shape) if indices else 0
+    first = np.ravel_multi_index(memory.checked_index(buffer.shape, indices), buffer.shape) if indices else 0
     if not 0 <= count <= buffer.read().size - first:
-        raise OutOfBounds(f"is out of bounds with {count} elements")
+        raise memory.OutOfBounds(f"is out of bounds with {count} elements")
     return np.arange(first, first + count)
 
 
 def _identity(tag: Place) -> tuple[str, int]:
     """The same for all views of one element."""
     buffer, *indices = tag
-    return "dma", buffer.read()[(*checked_index(buffer.shape, indices), ...)].ctypes.data
+    return "dma", buffer.read()[(*memory.checked_index(buffer.shape, indices), ...)].ctypes.data

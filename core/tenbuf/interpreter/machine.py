@@ -9,29 +9,41 @@ An op that sets `machine.values` before it yields runs the region in a frame of 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import GeneratorType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from tenbuf.errors import BoundsTrap, MemoryFault, RunError, TenbufError, Trap
-from tenbuf.ir.definition import Steps
+from tenbuf.interpreter.lazy import dense, memory, np
+from tenbuf.ir.definition import Structure
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols
-from tenbuf.lazy import dense, memory, np
+from tenbuf.ir.types import Type
+from tenbuf.module import Module
 
 if TYPE_CHECKING:
     import random
 
     from tenbuf.interpreter.memory import Heap
-    from tenbuf.module import Module
 
 MAX_DEPTH = 200_000
+
+# The `evaluate` of an op with regions: it yields regions to run, is sent their results, and returns its own.
+Steps = Generator[tuple[Region, Sequence[Any]], list[Any], Sequence[Any]]
 
 
 class Jump(NamedTuple):
     block: Block
     arguments: Sequence[Any]
+
+
+class Semantics(Structure):
+    """What the op computes, on NumPy values."""
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any] | Jump | Steps:
+        """The results' values, given the operands'; see `interpreter/machine.py`."""
+        raise RunError(f"'{self.name}' has no NumPy meaning: its plugin defines no `evaluate`", op.location)
 
 
 class Machine:
@@ -74,6 +86,22 @@ class Machine:
             self.notes[block] = all(op.kind.is_lanewise or op.kind.is_terminator for op in block)
         return bool(self.notes[block])
 
+    def evaluate(self, op: Operation, args: list[Any]) -> Any:
+        """The results of an op with no regions, for an op that runs its body in its own way."""
+        return cast(Semantics, op.kind).evaluate(op, args, self)
+
+    def scalar_function(self, name: str, type: Type, source: Type | None = None) -> Callable[..., Any]:
+        """The lanewise op `name` as a function of arrays. Operands have type `source`, or else `type`."""
+        key = (name, type, source)
+        if key not in self.notes:
+            kind = self.module.context.definition(name)
+            op = Operation(
+                kind, [Value(source or type, None, 0) for _ in kind.signature.operands], [type], {}
+            )
+            self.notes[key] = lambda *args: self.evaluate(op, list(args))[0]
+        function: Callable[..., Any] = self.notes[key]
+        return function
+
     def run(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         """Run a function's body to its end, and give what it returns."""
         self.exit, results = self._run(region, arguments)
@@ -95,6 +123,7 @@ class Machine:
             try:
                 while True:
                     outcome: Any
+                    kind: Any
                     kind, values = op.kind, self.values
                     args = [*map(values.__getitem__, op.operands)]
                     if self.observer:

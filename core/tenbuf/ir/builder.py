@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import Attribute, IntegerAttr
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import INDEX
-
-if TYPE_CHECKING:
-    from tenbuf.plugins.context import Context
 
 OperandGroup = Value | Sequence[Value] | None
 
@@ -39,7 +37,7 @@ def with_nested(created: list[Operation]) -> list[Operation]:
 class Builder:
     """New ops go ahead of `anchor`, or at the end of `block` if it is None, and carry `location`."""
 
-    def __init__(self, context: Context, block: Block | None = None) -> None:
+    def __init__(self, context: Registry, block: Block | None = None) -> None:
         self.context = context
         self.block = block
         self.anchor: Operation | None = None

@@ -7,9 +7,6 @@ from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 from weakref import WeakValueDictionary
 
-if TYPE_CHECKING:
-    from tenbuf.ir.types import Type
-
 _instances: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 _creation_lock = RLock()
 
@@ -74,3 +71,10 @@ class Attribute(Interned):
     def short_text(self) -> str:
         """The spelling within an array or as a memory space, where `: i64` and `: f64` are implied."""
         return self.text
+
+
+class Type(Attribute):
+    """A type is also the attribute that holds it."""
+
+    is_tensor: ClassVar[bool] = False
+    is_memref: ClassVar[bool] = False

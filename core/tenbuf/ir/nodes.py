@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, final
 from tenbuf.errors import Location, VerifyError
 
 if TYPE_CHECKING:
-    from tenbuf.ir.definition import OpDef
+    from tenbuf.ir.definition import OpKind
 
 WIDE = 64  # operands, past which an op is not searched for each of them
 
@@ -91,7 +91,7 @@ class Operation:
 
     def __init__(
         self,
-        kind: OpDef,
+        kind: OpKind,
         operands: list[Value],
         result_types: Iterable[Any],
         attrs: dict[str, Any],

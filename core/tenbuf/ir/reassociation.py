@@ -7,13 +7,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from tenbuf.ir.attributes import ArrayAttr, IntegerAttr
+from tenbuf.ir.attributes import ArrayAttr
 from tenbuf.ir.nodes import Operation
-from tenbuf.ir.properties import ArrayProperty, Property
 from tenbuf.ir.types import Shape, ShapedType
 
 Groups = tuple[tuple[int, ...], ...]
-REASSOCIATION = ArrayProperty(ArrayProperty(Property(IntegerAttr)))
 
 
 @lru_cache(1024)

@@ -9,15 +9,9 @@ from typing import ClassVar, Self
 
 from tenbuf.ir.affine import AffineMap, StridedLayout, spell_size
 from tenbuf.ir.interning import Attribute
+from tenbuf.ir.interning import Type as Type
 
 Shape = tuple[int | None, ...]
-
-
-class Type(Attribute):
-    """A type is also the attribute that holds it."""
-
-    is_tensor: ClassVar[bool] = False
-    is_memref: ClassVar[bool] = False
 
 
 class IntegerType(Type):

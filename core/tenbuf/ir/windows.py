@@ -10,14 +10,10 @@ from typing import Any, NamedTuple
 from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
 from tenbuf.ir.behaviour import integer_of
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.ir.properties import IntegersProperty
 from tenbuf.ir.types import I64
 
 Mixed = Sequence[int | Value]
 WINDOW_PARTS = ("offsets", "sizes", "strides")
-WINDOW_OPERANDS = "offsets:index* sizes:index* strides:index*"
-WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in WINDOW_PARTS)
-WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PARTS}
 
 
 def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
@@ -112,8 +108,8 @@ class Window(NamedTuple):
         """The three operand groups and the attributes of an op with this window."""
         groups: list[list[Value]] = []
         attrs: dict[str, Attribute] = {}
-        for at, name in enumerate(WINDOW_PROPERTIES):
-            attrs[name], dynamic = split_mixed(self[at])
+        for at, name in enumerate(WINDOW_PARTS):
+            attrs[f"static_{name}"], dynamic = split_mixed(self[at])
             groups.append(dynamic)
         return groups, attrs
 

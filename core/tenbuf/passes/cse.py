@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 
 from tenbuf.analysis.motion import has_opaque_regions
-from tenbuf.ir.behaviour import Effect, is_pure
+from tenbuf.ir.behaviour import is_pure
+from tenbuf.ir.effects import Effect
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.passes.simplify import remove_dead_code

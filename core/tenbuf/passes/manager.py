@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from tenbuf.errors import PluginError, VerifyError
+from tenbuf.errors import PluginError, VerifyError, blame
+from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols
 from tenbuf.limits import bulk_work
-from tenbuf.plugins.loading import blame
-
-if TYPE_CHECKING:
-    from tenbuf.ir.nodes import Operation
-    from tenbuf.module import Module
+from tenbuf.module import Module
 
 ANY_OP = "any"
 NO_EFFECT = "Accepted for mlir-opt's sake; has no effect."

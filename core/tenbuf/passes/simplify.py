@@ -7,10 +7,10 @@ from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.nodes import Block, Operation
-from tenbuf.plugins.context import Context
+from tenbuf.ir.registry import Registry
 
 
-def simplify(context: Context, root: Operation) -> None:
+def simplify(context: Registry, root: Operation) -> None:
     fold(Builder(context), [op for op in root.walk()[1:] if op.kind.has_fold])
     remove_dead_code(root)
     share_constants(root)

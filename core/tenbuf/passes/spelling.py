@@ -11,9 +11,9 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from tenbuf.errors import OptionError
+from tenbuf.ir.registry import Registry
 from tenbuf.limits import MAX_NESTING
 from tenbuf.passes.manager import ANY_OP, Nest, Pass, Pipeline, Stage
-from tenbuf.plugins.context import Context
 
 MODULE = "builtin.module"
 BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
@@ -27,7 +27,7 @@ def unknown(what: str, name: str, known: Iterable[str], prefix: str = "") -> Opt
     return OptionError(f"unknown {what} '{prefix}{name}'{hint}")
 
 
-def parse_pipeline(text: str, context: Context) -> Pipeline:
+def parse_pipeline(text: str, context: Registry) -> Pipeline:
     """`builtin.module(a{x=1},func.func(b))`. The outer `builtin.module(...)` may be left out."""
     items = _parse_list(text, context, MODULE)
     if len(items) == 1 and isinstance(items[0], Nest) and items[0].anchor in (MODULE, ANY_OP):
@@ -35,7 +35,7 @@ def parse_pipeline(text: str, context: Context) -> Pipeline:
     return items
 
 
-def _parse_list(text: str, context: Context, anchor: str) -> Pipeline:
+def _parse_list(text: str, context: Registry, anchor: str) -> Pipeline:
     items: list[Stage | Nest] = []
     for part in _split(text, ","):
         if (match := _element(part)) is None:
@@ -55,7 +55,7 @@ def _parse_list(text: str, context: Context, anchor: str) -> Pipeline:
     return items
 
 
-def parse_stage(name: str, text: str, context: Context) -> Stage:
+def parse_stage(name: str, text: str, context: Registry) -> Stage:
     """`text` holds the options: `a b=c`, with or without braces."""
     if name not in context.passes:
         raise unknown("pass", name, context.passes)

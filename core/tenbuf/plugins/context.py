@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tenbuf.errors import PluginError
-from tenbuf.ir.builtin import BUILTIN_OPS
-from tenbuf.ir.definition import OpDef, UnregisteredOp
+from tenbuf.errors import PluginError, blame
+from tenbuf.ir.definition import OpKind
+from tenbuf.ir.registry import Registry
+from tenbuf.passes.manager import Pass
+from tenbuf.plugins.builtin import BUILTIN_OPS
+from tenbuf.plugins.definition import OpDef, UnregisteredOp
 from tenbuf.plugins.loading import Plugin, load_plugins
-
-if TYPE_CHECKING:
-    from tenbuf.bufferization.steps import Step
-    from tenbuf.ir.dialects import Parametric
-    from tenbuf.passes.manager import Pass
 
 CORE = "the core"
 
 
-class Context:
+class Context(Registry):
     """Loads the installed plugins, less `blocked`, and `plugins`, which are objects with hooks.
 
     A string among `plugins` is the name of a module, or the path of a Python file.
@@ -31,19 +29,19 @@ class Context:
     def __init__(
         self, plugins: Iterable[object] = (), *, blocked: Iterable[str] = (), allow_unregistered: bool = True
     ) -> None:
-        self.allow_unregistered = bool(allow_unregistered)
+        super().__init__(bool(allow_unregistered))
         self.plugins: list[Plugin] = load_plugins(plugins, blocked)
-        self.definitions: dict[str, OpDef] = {kind.name: kind() for kind in BUILTIN_OPS}
-        self.interfaces: dict[str, Any] = {}
-        self.meanings: dict[str, Any] = {}
-        self.literals: dict[str, type[Parametric]] = {}  # by "!name" or "#name"
-        self.steps: dict[str, Step] = {}
-        self._services: dict[str, Any] = {}
-        self._retired: dict[str, str] = {}
-        self._foreign: dict[str, OpDef] = {}
-        self.providers = {("op", name): CORE for name in self.definitions}
+        self._enter(CORE, "op", self.definitions, [(kind.name, kind()) for kind in BUILTIN_OPS])
+        for plugin in self.plugins:
+            if not plugin.is_built_in:
+                from tenbuf.plugins.guards import guard  # Only a third party's plugin pays for this import.
+
+                with blame(str(plugin), "to register"):
+                    guard(plugin)
         for plugin in self.plugins:
             self._register(plugin)
+        for plugin in sorted(self.plugins, key=lambda plugin: plugin.name):
+            (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
         for name, meaning in self.meanings.items():
             self._add_meaning(name, vars(meaning))
         self.dialects = {name.partition(".")[0] for name in self.definitions}
@@ -94,7 +92,7 @@ class Context:
         vars(kind).update(members)
         (self.definitions if kind.is_registered else self._foreign)[name] = kind
 
-    def _refuse_overrides(self, name: str, kind: OpDef, members: Iterable[str]) -> None:
+    def _refuse_overrides(self, name: str, kind: OpKind, members: Iterable[str]) -> None:
         from tenbuf.plugins.guards.registrations import is_overridden
 
         for member in members:
@@ -102,37 +100,5 @@ class Context:
                 giver, owner = self.providers["meaning", name], self.providers["op", name]
                 raise PluginError(f"{giver} gives '{name}' its `{member}`, as {owner} already does")
 
-    def definition(self, name: str, foreign: bool = False) -> OpDef:
-        """With `foreign`, a name that no plugin defines gives an unregistered op."""
-        kind = self.definitions.get(name)
-        if kind is not None:
-            return kind
-        is_unknown = name not in self.interfaces and name not in self.meanings
-        if is_unknown and not foreign:
-            raise PluginError(f"the op '{name}' is needed, but no loaded plugin defines it")
-        return self._foreign.get(name) or self._foreign.setdefault(name, UnregisteredOp(name, is_unknown))
-
-    def service(self, name: str) -> Any:
-        if name not in self._services:
-            raise PluginError(f"no loaded plugin provides '{name}'; is a built-in plugin blocked?")
-        return self._services[name]
-
-    def may_be_foreign(self, name: str) -> bool:
-        """Whether an op that no plugin defines is still read, in generic form."""
-        known = name in self.interfaces or name in self.meanings
-        return known or (self.allow_unregistered and name not in self._retired and bool(name))
-
-    def explain_unknown(self, name: str) -> str:
-        from difflib import get_close_matches
-
-        if name in self._retired:
-            return f"'{name}' is not an op of MLIR 22; {self._retired[name]}"
-        dialect = name.partition(".")[0]
-        if dialect in self.dialects or "." not in name:
-            nearest = get_close_matches(name[:100], self.definitions, n=1)
-            return f"unknown op '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
-        flag = "" if self.allow_unregistered else " and pass --allow-unregistered-dialect"
-        return (
-            f"no plugin defines the dialect of '{name}'; install one, or give the op in generic form "
-            f"(mlir-opt --mlir-print-op-generic){flag}"
-        )
+    def _unregistered(self, name: str, is_unknown: bool) -> OpDef:
+        return UnregisteredOp(name, is_unknown)

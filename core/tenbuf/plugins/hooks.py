@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from tenbuf.bufferization.interface import BufferizableOpInterface
-    from tenbuf.bufferization.steps import Step
-    from tenbuf.ir.definition import OpDef
-    from tenbuf.ir.dialects import DialectAttr, DialectType
-    from tenbuf.passes.manager import Pass
+from tenbuf.bufferization.interface import BufferizableOpInterface
+from tenbuf.bufferization.steps import Step
+from tenbuf.passes.manager import Pass
+from tenbuf.plugins.definition import OpDef
+from tenbuf.text.dialects import DialectAttr, DialectType
 
 PROJECT = "tenbuf"
 hookspec = pluggy.HookspecMarker(PROJECT)

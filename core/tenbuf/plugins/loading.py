@@ -4,46 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
 from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
-from tenbuf.errors import Location, OptionError, PluginError, TenbufError
-from tenbuf.ir.definition import OpDef
+from tenbuf.errors import OptionError, PluginError, blame
+from tenbuf.passes.manager import Pass
 from tenbuf.plugins import hooks
-
-if TYPE_CHECKING:
-    from tenbuf.passes.manager import Pass
+from tenbuf.plugins.definition import OpDef
 
 HOOK_PREFIX = f"{hooks.PROJECT}_"
 FROM_FILE = "tenbuf-file-"
-
-
-def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
-    """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
-    if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):
-        return error
-    cause = error.message if isinstance(error, TenbufError) else f"{type(error).__name__}: {error}"
-    blamed = PluginError(f"{culprit} failed {doing}: {cause}", location)
-    blamed.__cause__ = error
-    return blamed
-
-
-@contextmanager
-def blame(culprit: str, doing: str, location: Location | None = None) -> Iterator[None]:
-    """Report whatever goes wrong in a plugin's code as that plugin's failure."""
-    try:
-        yield
-    except Exception as error:
-        raise failure(culprit, doing, error, location)  # noqa: B904 (`failure` sets the cause)
 
 
 class Plugin:
@@ -79,16 +57,10 @@ class Plugin:
             self.services: dict[str, Any] = dict(ask("services"))
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
             self._ask = ask
-            if not is_built_in:
-                from tenbuf.plugins.guards import guard
-
-                guard(self)
 
     @cached_property
     def passes(self) -> list[Pass]:
         """Asked for on first use, so that the hook may import what only `tenbuf opt` needs."""
-        from tenbuf.passes.manager import Pass
-
         with blame(str(self), "to register its passes"):
             return [Pass(*each) for each in self._ask("passes")]
 

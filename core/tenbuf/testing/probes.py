@@ -18,10 +18,10 @@ from tenbuf.interpreter.memory import Array
 from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
 from tenbuf.ir.behaviour import constant_of
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.definition import OpDef
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import FunctionType
 from tenbuf.module import Module
+from tenbuf.plugins.definition import OpDef
 from tenbuf.testing.samples import Sample
 
 

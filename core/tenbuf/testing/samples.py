@@ -60,7 +60,7 @@ def _listen(op: Operation, samples: dict[Operation, Sample]) -> None:
         given = [*args, *(machine.values[value] for value in captured)]
         samples[op] = Sample(op, captured, [np.array(elements(each)) for each in given])
         op.kind = kind
-        return kind.evaluate(op, args, machine)
+        return machine.evaluate(op, args)
 
     op.kind = copy(kind)
     vars(op.kind).update(evaluate=evaluate, is_lanewise=False)

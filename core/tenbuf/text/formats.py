@@ -12,18 +12,16 @@ custom(name)                  the op's `directives[name]`
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+from tenbuf.ir.definition import Structure
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.windows import merge_mixed
 from tenbuf.text.draft import Draft
 from tenbuf.text.format_grammar import Element, parse_format
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
-
-if TYPE_CHECKING:
-    from tenbuf.ir.definition import OpDef
 
 
 class Directive(NamedTuple):
@@ -37,8 +35,12 @@ class Directive(NamedTuple):
 
 
 class Format:
-    def __init__(self, kind: OpDef, text: str) -> None:
+    def __init__(
+        self, kind: Structure, text: str, directives: Mapping[str, Directive], mends: Mapping[str, str]
+    ) -> None:
         self.kind = kind
+        self.directives = directives
+        self.mends = mends
         self._printed: set[str] = set()
         self._glued = False  # whether the text so far ends in something that takes no space after it
         self._after_punctuation = False
@@ -56,7 +58,7 @@ class Format:
                 pieces.append(("", self._optional(node.parts)))
                 continue
             space = self._space_before(literal)
-            piece = _literal(literal, self.kind.mends.get(literal)) if literal else self._element(node)
+            piece = _literal(literal, self.mends.get(literal)) if literal else self._element(node)
             self._printed.update(piece.attrs)
             pieces.append((space, piece))
             anchor = piece if node.rule == "anchor" else anchor
@@ -109,7 +111,7 @@ class Format:
         if name in ("mixed", "mixed-parens"):
             return _mixed(arguments[0], arguments[1], "[]" if name == "mixed" else "()")
         if name == "custom":
-            return self.kind.directives[arguments[0]]
+            return self.directives[arguments[0]]
         directives: dict[str, Callable[..., Directive]] = {
             "type": self._types,
             "functional-type": self._function,

@@ -5,25 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location, Source
 from tenbuf.ir.attributes import DYNAMIC, DenseArrayAttr
-from tenbuf.ir.definition import OpDef, UnregisteredOp
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.registry import Registry
 from tenbuf.ir.signature import FIXED_TYPES
 from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
 from tenbuf.text.cursor import BLANK, END, SUFFIX, Cursor
+from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.patterns import MAX_LINES, Patterns
 
-if TYPE_CHECKING:
-    from tenbuf.plugins.context import Context
-
 SEGMENTS = "operandSegmentSizes"
+RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
 
 _use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?").match
 _definition = re.compile(rf"(%{SUFFIX})(?:{BLANK}:{BLANK}([0-9]{{1,9}}))?").match
@@ -43,18 +42,17 @@ class _Scope:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Parser(Cursor):
-    def __init__(self, source: Source, context: Context) -> None:
+    def __init__(self, source: Source, context: Registry) -> None:
         super().__init__(source)
         self.context = context
-        if context.literals:
-            from tenbuf.text.dialects import read_parametric
-
-            self.literals.defined = {name: partial(read_parametric, self, name) for name in context.literals}
+        self.literals.defined = {
+            name: partial(read_parametric, self, context, name) for name in context.literals
+        }
         self._values: dict[str, list[Value]] = {}
         self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
         self.patterns = Patterns(source)
-        self._kind: OpDef = context.definition("builtin.module")  # of the op being read
+        self._kind: Any = context.definition("builtin.module")  # the `Syntax` of the op being read
         self._dialect = "builtin"
 
     def operand(self) -> Ref:
@@ -226,7 +224,7 @@ class Parser(Cursor):
     def _custom_op(self, start: int) -> Operation:
         name = self.word("an operation")
         definitions = self.context.definitions
-        kind = (
+        kind: Any = (
             definitions.get(name)
             or definitions.get(f"{self._dialect}.{name}")
             or definitions.get(f"builtin.{name}")
@@ -275,7 +273,8 @@ class Parser(Cursor):
         name = self.string()
         if name not in self.context.definitions and not self.context.may_be_foreign(name):
             raise self.error(self.context.explain_unknown(name), start)
-        self._kind = kind = self.context.definition(name, foreign=True)
+        kind: Any = self.context.definition(name, foreign=True)
+        self._kind = kind
         refs = self.delimited("()", self.operand)
         successors = self.delimited("[]", self.successor) if self.peek() == "[" else ()
         attrs: dict[str, Any] = {}
@@ -283,7 +282,7 @@ class Parser(Cursor):
             if kind.is_registered:
                 attrs = self.dictionary()
             else:
-                attrs[UnregisteredOp.PROPERTIES] = self.attribute()
+                attrs[RAW_PROPERTIES] = self.attribute()
             self.expect(">")
         regions: Sequence[Region] = ()
         if self.peek() == "(":

@@ -3,34 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import UNIT, ArrayAttr, Attribute, DenseArrayAttr, DictAttr, quote, spell_name
-from tenbuf.ir.definition import OpDef, UnregisteredOp
 from tenbuf.ir.nodes import Block, Operation, Region, Value
+from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
-from tenbuf.text.parser import SEGMENTS
-
-if TYPE_CHECKING:
-    from tenbuf.plugins.context import Context
-
+from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
 HOLE: Final = chr(0xDBFF)  # No decoded text holds this character.
-
-
-class _Manner:
-    """What the printer needs of a definition for every op, asked once."""
-
-    def __init__(self, kind: OpDef) -> None:
-        self.is_isolated = kind.is_isolated
-        self.prints_alike = kind.prints_alike
-        self.always_fits = kind.has_custom_form and type(kind).fits_custom_form is OpDef.fits_custom_form
-        self.hint = kind.result_hint if type(kind).name_hint is OpDef.name_hint else None
-        self.prefix = f"{kind.default_dialect}."
-        self.terminator = kind.terminator
 
 
 class _Template:
@@ -60,7 +44,7 @@ class Printer:
         aliases: Mapping[str, Attribute] = {},
         generic: bool = False,
         locations: str = "written",
-        context: Context | None = None,
+        context: Registry | None = None,
     ) -> None:
         self.context = context  # without one, the generic form lacks implied regions
         self.generic = generic
@@ -68,18 +52,11 @@ class Printer:
         self.indent = ""
         self.names: dict[Value, str] = {}
         self._counts: dict[str, int] = {}  # of the names with each hint
-        self._manners: dict[OpDef, _Manner] = {}
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
         self._templates: dict[object, _Template] = {}
         self._met: set[int] = set()  # the hashes of outlines; one that recurs gets a template
-
-    def _manner(self, kind: OpDef) -> _Manner:
-        manner = self._manners.get(kind)
-        if manner is None:
-            manner = self._manners[kind] = _Manner(kind)
-        return manner
 
     def value(self, value: Value) -> str:
         """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
@@ -87,7 +64,7 @@ class Printer:
         if name is not None:
             return name
         op = value.op
-        hint = "arg" if op is None else self._hint(op)
+        hint = "arg" if op is None else _syntax(op).name_hint(op)
         count = self._counts.get(hint, 0)
         self._counts[hint] = count + 1
         # No hint holds a dot, so these never collide.
@@ -98,10 +75,6 @@ class Printer:
         for result in op.results:
             self.names[result] = f"{name}#{result.index}"
         return self.names[value]
-
-    def _hint(self, op: Operation) -> str:
-        hint = self._manner(op.kind).hint
-        return op.kind.name_hint(op) if hint is None else hint
 
     def values(self, values: Iterable[Value]) -> str:
         return ", ".join([self.value(value) for value in values])
@@ -180,8 +153,8 @@ class Printer:
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
         assert region.op is not None
-        manner, outer, prefix = self._manner(region.op.kind), self.indent, self._prefix
-        self.indent, self._prefix = outer + "  ", manner.prefix
+        syntax, outer, prefix = _syntax(region.op), self.indent, self._prefix
+        self.indent, self._prefix = outer + "  ", f"{syntax.default_dialect}."
         if len(region.blocks) > 1:
             self._labels.update((block, f"^bb{number}") for number, block in enumerate(region.blocks))
         lines = ["{"]
@@ -193,7 +166,7 @@ class Printer:
                 lines.append(f"{outer}^bb{number}{arguments}:")
             op = block.first
             while op is not None:
-                if op.next is not None or terminator or not self._is_implied(op, manner.terminator):
+                if op.next is not None or terminator or not self._is_implied(op, syntax.terminator):
                     lines.append(self.operation(op))
                 op = op.next
         self.indent, self._prefix = outer, prefix
@@ -205,15 +178,15 @@ class Printer:
         return bare and len(op.walk()) == 1
 
     def operation(self, op: Operation) -> str:
-        manner, head, names, counts = self._manner(op.kind), self.indent, self.names, self._counts
+        syntax, head, names, counts = _syntax(op), self.indent, self.names, self._counts
         if op.results:
             name = self.value(op.results[0])
             head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
-        if manner.is_isolated and not op.operands and not names:
+        if syntax.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
-        if self.generic or not (manner.always_fits or op.kind.fits_custom_form(op)):
+        if self.generic or not syntax.fits_custom_form(op):
             text = self._generic(op)
-        elif manner.prints_alike and not op.successors:
+        elif syntax.prints_alike and not op.successors:
             text = self._from_template(op)
         else:
             text = self._custom(op)
@@ -222,7 +195,8 @@ class Printer:
 
     def _custom(self, op: Operation) -> str:
         name = op.kind.name.removeprefix(self._prefix)
-        return (op.kind.name if "." in name else name) + op.kind.print(self, op)
+        rest: str = _syntax(op).print(self, op)
+        return (op.kind.name if "." in name else name) + rest
 
     def _from_template(self, op: Operation) -> str:
         key: object = (self._prefix, op.outline())
@@ -251,8 +225,8 @@ class Printer:
             properties.append((SEGMENTS, DenseArrayAttr(I32, op.segments)))
         if properties:
             parts.append(f" <{self.dictionary(properties)}>")
-        elif UnregisteredOp.PROPERTIES in others:
-            parts.append(f" <{self.attribute(others.pop(UnregisteredOp.PROPERTIES))}>")
+        elif RAW_PROPERTIES in others:
+            parts.append(f" <{self.attribute(others.pop(RAW_PROPERTIES))}>")
         regions = op.regions
         if not regions and self.context is not None:
             regions = tuple(kind.implied_regions(op, self.context))
@@ -291,6 +265,11 @@ class _Recorder(Printer):
         values = model.operands + [value for region in op.regions for value in region.blocks[0].args]
         self.names.update((value, f"{HOLE}{at}{HOLE}") for at, value in enumerate(values))
         return _Template(self._custom(model), self.regions)
+
+
+def _syntax(op: Operation) -> Any:
+    """The op's definition as a `Syntax`, a class that is built on the printer."""
+    return op.kind
 
 
 def _worth_alias(attribute: Attribute) -> bool:

@@ -6,22 +6,20 @@ from collections.abc import Callable
 from copy import copy
 from functools import partial
 from types import GeneratorType, SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenbuf.bufferization.interface import Bufferizable, Completed
-from tenbuf.errors import Location, PluginError, TenbufError, VerifyError
-from tenbuf.ir.definition import OpDef, Steps
+from tenbuf.bufferization.rewriter import Rewriter
+from tenbuf.errors import Location, PluginError, TenbufError, VerifyError, failure
+from tenbuf.interpreter.lazy import memory
+from tenbuf.interpreter.machine import Steps
 from tenbuf.ir.nodes import Operation
-from tenbuf.lazy import memory
+from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.guards import answers, registrations
 from tenbuf.plugins.guards.registrations import INTERFACE_HOOKS, MEANING_MEMBERS, OP_HOOKS, is_overridden
-from tenbuf.plugins.loading import failure
+from tenbuf.plugins.loading import Plugin
 from tenbuf.text.draft import Draft
 from tenbuf.text.scanning import LiteralError
-
-if TYPE_CHECKING:
-    from tenbuf.bufferization.rewriter import Rewriter
-    from tenbuf.plugins.loading import Plugin
 
 
 def guard(plugin: Plugin) -> None:

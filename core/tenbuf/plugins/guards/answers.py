@@ -9,13 +9,14 @@ from typing import Any
 from tenbuf.bufferization.facts import is_tensor
 from tenbuf.bufferization.interface import Alias, Origin, Relation
 from tenbuf.bufferization.plan import Boundary
+from tenbuf.interpreter.lazy import np
 from tenbuf.interpreter.machine import Jump
-from tenbuf.ir.behaviour import Access, Capture, Effect, Hazard, Synchronization, is_removable
+from tenbuf.ir.behaviour import is_removable
+from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType
 from tenbuf.ir.windows import Window
-from tenbuf.lazy import np
 
 
 class Nonsense(Exception):

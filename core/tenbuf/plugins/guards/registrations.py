@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection
 from difflib import get_close_matches
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tenbuf.bufferization.destination import DestinationStyleOp
 from tenbuf.bufferization.interface import Bufferizable, DestinationStyle
 from tenbuf.bufferization.steps import Step
 from tenbuf.errors import PluginError
-from tenbuf.ir.behaviour import Effect, Hazard
-from tenbuf.ir.definition import OpDef
-from tenbuf.ir.dialects import DialectAttr, DialectType
+from tenbuf.ir.effects import Effect, Hazard
 from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import CONSTRAINTS
-
-if TYPE_CHECKING:
-    from tenbuf.plugins.loading import Plugin
+from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.destination import DestinationStyleOp
+from tenbuf.plugins.loading import Plugin
+from tenbuf.text.dialects import DialectAttr, DialectType
 
 
 def _public(owner: object) -> set[str]:

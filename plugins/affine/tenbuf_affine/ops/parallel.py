@@ -27,7 +27,6 @@ from tenbuf.api import (
     Property,
     Steps,
     TensorType,
-    Value,
     np,
 )
 from tenbuf_affine.ops.control import Structured
@@ -113,10 +112,9 @@ def _reduce(kind: str, type: Any, values: Sequence[Any], machine: Machine) -> An
     if isinstance(neutral, str):
         neutral = 2 ** (type.width - 1) - (neutral == "greatest")
     total = machine.constant((FloatAttr.of if isinstance(type, FloatType) else IntegerAttr)(neutral, type))
-    definition = machine.module.context.definition(f"arith.{name}")
-    combiner = Operation(definition, [Value(type, None, 0)] * 2, [type], {})
+    combine = machine.scalar_function(f"arith.{name}", type)
     for value in values:
-        (total,) = definition.evaluate(combiner, [total, value], machine)  # type: ignore[misc]
+        total = combine(total, value)
     return total
 
 

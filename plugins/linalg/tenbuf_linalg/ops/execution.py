@@ -159,7 +159,7 @@ def _step_through(
 def _run(ops: Sequence[Operation], machine: Machine) -> None:
     values: dict[Value, Any] = machine.values
     for op in ops:
-        results: Any = op.kind.evaluate(op, [values[operand] for operand in op.operands], machine)
+        results: Any = machine.evaluate(op, [values[operand] for operand in op.operands])
         values.update(zip(op.results, results, strict=True))
 
 

@@ -13,7 +13,6 @@ from tenbuf.api import (
     INDEX,
     Block,
     ComplexType,
-    Context,
     FloatAttr,
     FloatType,
     IntegerAttr,
@@ -21,6 +20,7 @@ from tenbuf.api import (
     Location,
     Operation,
     Region,
+    Registry,
 )
 from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, require
 
@@ -113,7 +113,7 @@ class Formula:
             terms = (self.constant(FloatAttr.of(1, type_)), *terms)
         return self.emit(name, type_, *(terms * 2 if function == "square" else terms))
 
-    def region(self, context: Context, location: Location | None) -> Region:
+    def region(self, context: Registry, location: Location | None) -> Region:
         block = Block(self.types)
         values = block.args.copy()
         for name, operands, types, attrs in self.instructions:

@@ -17,7 +17,6 @@ from tenbuf.api import (
     ArrayAttr,
     Attribute,
     Builder,
-    Context,
     DenseAttr,
     Dim,
     Draft,
@@ -30,6 +29,7 @@ from tenbuf.api import (
     Printer,
     Property,
     Region,
+    Registry,
     Value,
 )
 from tenbuf_linalg.build import PARALLEL, scalar_type
@@ -96,7 +96,7 @@ class Named(Structured):
     def fits_custom_form(self, op: Operation) -> bool:
         return not op.regions
 
-    def implied_regions(self, op: Operation, context: Context) -> Sequence[Region]:
+    def implied_regions(self, op: Operation, context: Registry) -> Sequence[Region]:
         return [self.formula(op).region(context, op.location)]
 
     def drop_implied(self, op: Operation) -> None:

@@ -33,7 +33,6 @@ from tenbuf.api import (
     is_pure,
     memory,
     require_types,
-    scalar_function,
     tag_of,
 )
 from tenbuf_memref.build import shapes_agree
@@ -130,7 +129,7 @@ class AtomicRMW(ElementOp):
         array, at = buffer.write(), memory.checked_index(buffer.shape, indices)
         old = array[at]
         if combiner := self._combiner(op):
-            value = scalar_function(machine, f"arith.{combiner}", op.result.type)(old, value)
+            value = machine.scalar_function(f"arith.{combiner}", op.result.type)(old, value)
         array[at] = value
         return [old]
 

@@ -36,7 +36,6 @@ from tenbuf.api import (
     dense,
     element_of,
     np,
-    scalar_function,
 )
 from tenbuf_vector.ops.common import (
     Axis,
@@ -90,7 +89,7 @@ def _check_kind(op: Operation) -> None:
 
 def _combiner(op: Operation, machine: Machine, kind: str | None = None) -> Callable[..., Any]:
     element = element_of(op.results[0].type)
-    return scalar_function(machine, f"arith.{_kinds(element)[kind or _kind(op)]}", element)
+    return machine.scalar_function(f"arith.{_kinds(element)[kind or _kind(op)]}", element)
 
 
 def _reduce(op: Operation, machine: Machine, start: Any, terms: Any, mask: Any) -> Any:
@@ -256,7 +255,7 @@ def _widened(machine: Machine, array: Any, source: Any, target: Any) -> Any:
         return array
     is_float = isinstance(source, FloatType)
     name = "extf" if is_float else "sitofp" if isinstance(target, FloatType) else "extsi"
-    return scalar_function(machine, f"arith.{name}", target, source)(array)
+    return machine.scalar_function(f"arith.{name}", target, source)(array)
 
 
 class Reduction(Maskable):

@@ -6,7 +6,7 @@ depend on the border. The proof holds if nothing outside a frame is ever looked 
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, Context, Dim, Index, Operation, Value, Window, inits, is_speculatable
+from tenbuf.api import AffineMap, Dim, Index, Operation, Registry, Value, Window, inits, is_speculatable
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.pad_hoisting.loops import Loops
 from tenbuf_linalg.transforms.pad_hoisting.pads import margins
@@ -75,7 +75,7 @@ def _through_maps(
     return reached
 
 
-def _has_speculatable_body(op: Operation, context: Context) -> bool:
+def _has_speculatable_body(op: Operation, context: Registry) -> bool:
     """The body will meet other numbers on the border than it did, zero among them."""
     (region,) = op.regions or op.kind.implied_regions(op, context)
     return all(map(is_speculatable, region.blocks[0]))

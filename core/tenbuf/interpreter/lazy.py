@@ -17,12 +17,11 @@ class _LazyModule:
 if TYPE_CHECKING:
     import numpy as np
 
-    from tenbuf.interpreter import dma, memory
+    from tenbuf.interpreter import memory
     from tenbuf.ir import dense
 else:
     np = _LazyModule("numpy")
     dense = _LazyModule("tenbuf.ir.dense")
-    dma = _LazyModule("tenbuf.interpreter.dma")
     memory = _LazyModule("tenbuf.interpreter.memory")
 
-__all__ = ["dense", "dma", "memory", "np"]
+__all__ = ["dense", "memory", "np"]

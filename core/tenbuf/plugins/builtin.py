@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenbuf.errors import RunError
+from tenbuf.interpreter.lazy import dense
+from tenbuf.interpreter.machine import Machine
 from tenbuf.ir.attributes import StringAttr
-from tenbuf.ir.behaviour import Capture, Effect, Hazard
-from tenbuf.ir.definition import OpDef
+from tenbuf.ir.builder import Builder
+from tenbuf.ir.effects import Capture, Effect, Hazard
 from tenbuf.ir.nodes import Block, Operation, Value
-from tenbuf.ir.properties import Property, SymbolNameProperty
 from tenbuf.ir.types import IntegerType
-from tenbuf.lazy import dense
-
-if TYPE_CHECKING:
-    from tenbuf.interpreter.machine import Machine
-    from tenbuf.ir.builder import Builder
-    from tenbuf.text.draft import Draft
-    from tenbuf.text.parser import Parser
+from tenbuf.plugins.definition import OpDef
+from tenbuf.text.draft import Draft
+from tenbuf.text.parser import Parser
+from tenbuf.text.properties import Property, SymbolNameProperty
 
 
 class ModuleOp(OpDef):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenbuf.ir.attributes import (
     UNIT,
@@ -17,10 +17,9 @@ from tenbuf.ir.attributes import (
     spell_name,
 )
 from tenbuf.ir.types import I64, Type
-
-if TYPE_CHECKING:
-    from tenbuf.text.parser import Parser
-    from tenbuf.text.printer import Printer
+from tenbuf.ir.windows import WINDOW_PARTS
+from tenbuf.text.parser import Parser
+from tenbuf.text.printer import Printer
 
 
 class Property:
@@ -186,3 +185,11 @@ class SymbolProperty(Property):
 
     def parse(self, parser: Parser) -> Attribute:
         return SymbolRefAttr(parser.symbol())
+
+
+# What an op declares to end in a `Window`, as with MLIR's OffsetSizeAndStrideOpInterface.
+WINDOW_OPERANDS = "offsets:index* sizes:index* strides:index*"
+WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in WINDOW_PARTS)
+WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PARTS}
+
+REASSOCIATION = ArrayProperty(ArrayProperty(Property(IntegerAttr)))

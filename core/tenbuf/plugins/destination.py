@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenbuf.bufferization.interface import DestinationStyle
 from tenbuf.errors import RunError
-from tenbuf.ir.behaviour import Access, Effect, Hazard
-from tenbuf.ir.definition import OpDef
+from tenbuf.interpreter.lazy import memory
+from tenbuf.interpreter.machine import Machine, Steps
+from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.lazy import memory
-
-if TYPE_CHECKING:
-    from tenbuf.interpreter.machine import Machine
-    from tenbuf.ir.definition import Steps
+from tenbuf.plugins.definition import OpDef
 
 
 class DestinationStyleOp(OpDef, DestinationStyle):
