@@ -1,0 +1,34 @@
+// RUN: tenbuf bufferize %s | FileCheck %s
+
+// The third temporary takes the buffer of the first, which is dead by then.
+// CHECK-LABEL: @chain
+// CHECK: linalg.abs {{.*}} outs(%[[FIRST:.*]] : memref<4x4xf32>)
+// CHECK: linalg.transpose ins(%[[FIRST]] :
+// CHECK-NEXT: linalg.transpose {{.*}} outs(%[[FIRST]] :
+func.func @chain(%t: tensor<4x4xf32>, %i: index) -> f32 {
+  %a = linalg.abs ins(%t : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %b = linalg.transpose ins(%a : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) permutation = [1, 0]
+  %c = linalg.transpose ins(%b : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) permutation = [1, 0]
+  %x = tensor.extract %c[%i, %i] : tensor<4x4xf32>
+  return %x : f32
+}
+
+// All iterations share one temporary.
+// CHECK-LABEL: @loop
+// CHECK: memref.alloc
+// CHECK-NEXT: scf.for
+// CHECK: }
+// CHECK-NEXT: memref.dealloc
+func.func @loop(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  %r = scf.for %i = %c0 to %c4 step %c1 iter_args(%sum = %x) -> f32 {
+    %empty = tensor.empty() : tensor<4xf32>
+    %tmp = linalg.fill ins(%sum : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+    %y = tensor.extract %tmp[%i] : tensor<4xf32>
+    %next = arith.addf %sum, %y : f32
+    scf.yield %next : f32
+  }
+  return %r : f32
+}
