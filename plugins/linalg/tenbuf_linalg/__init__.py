@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
+from tenbuf_linalg import service
 from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
 from tenbuf_linalg.ops.packing import Pack, Unpack
 from tenbuf_linalg.ops.softmax import Softmax
@@ -30,6 +31,11 @@ def __getattr__(name: str) -> Any:
 def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
     expanded = (Pack, Unpack, Softmax, FilterTransform, InputTransform, OutputTransform)
     return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops(), *expanded]
+
+
+@hookimpl
+def tenbuf_services() -> Mapping[str, Any]:
+    return {"fill": service.fill, "map": service.map_elements, "tabulate": service.tabulate}
 
 
 @hookimpl

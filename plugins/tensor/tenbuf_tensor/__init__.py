@@ -2,7 +2,7 @@
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
-from tenbuf_tensor.transforms import empties, placement, reads
+from tenbuf_tensor.transforms import empties, inserts, placement, reads
 
 
 @hookimpl
@@ -52,13 +52,13 @@ def tenbuf_steps() -> list[Step]:
         Step(
             "warn-of-copies-in-loops",
             Phase.POST_ANALYSIS,
-            reads.warn_of_copies_in_loops,
+            inserts.warn_of_copies_in_loops,
             "Warn of inserts that copy on every iteration.",
         ),
         Step(
-            "settle-inserts",
+            "find-in-place-inserts",
             Phase.POST_ANALYSIS,
-            slices.settle_inserts,
+            inserts.find_in_place_inserts,
             "Find the inserts that need no copy.",
         ),
     ]

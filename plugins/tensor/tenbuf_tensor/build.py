@@ -11,9 +11,6 @@ from tenbuf.api import (
     Builder,
     IntegerAttr,
     Mixed,
-    Obstacle,
-    Operation,
-    Reason,
     TensorType,
     Type,
     Value,
@@ -23,14 +20,6 @@ from tenbuf.api import (
     static_part,
     trace_size,
 )
-
-
-class SettledInserts(set[Operation]):
-    """The inserts whose source is computed in its window already, so that they copy nothing."""
-
-    def __init__(self) -> None:
-        self.obstacles: dict[Operation, Obstacle] = {}  # what the placement step met
-        self.reasons: dict[Operation, Reason] = {}  # why each of the other inserts copies
 
 
 def size(b: Builder, tensor: Value, axis: int) -> int | Value:

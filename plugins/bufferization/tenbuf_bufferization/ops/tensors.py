@@ -48,7 +48,7 @@ from tenbuf_memref.ops.common import (
     new_memory,
 )
 from tenbuf_memref.ops.views import Size
-from tenbuf_tensor.build import SettledInserts
+from tenbuf_tensor.state import InPlaceInserts
 
 MAX_OPS_SEARCHED = 64
 CONSUMED = "tenbuf.consumed"  # marks a `to_buffer` whose result the program frees or keeps
@@ -189,8 +189,8 @@ class MaterializeInDestination(OpDef, Bufferizable):
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         source, dest = op.operands
-        if source is not dest and op not in rewriter.state(SettledInserts):
-            rewriter.copy(source, dest, rewriter.state(SettledInserts).reasons.get(op, Cause.REQUESTED))
+        if source is not dest and op not in rewriter.state(InPlaceInserts):
+            rewriter.copy(source, dest, rewriter.state(InPlaceInserts).reasons.get(op, Cause.REQUESTED))
         rewriter.replace(op, [dest] * len(op.results))
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

@@ -1,4 +1,7 @@
-"""Ops that make a tensor from scalars. Each expands into an empty tensor and what writes it."""
+"""Ops that make a tensor from scalars. Each expands into an empty tensor and what writes it.
+
+The ops that write it come from services, since the linalg plugin that provides them builds on this one.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +11,12 @@ from typing import Any
 
 from tenbuf.api import (
     INDEX,
-    AffineMap,
     Block,
     Builder,
-    ComplexType,
     Draft,
     Effect,
-    FloatType,
     FreshResult,
     Hazard,
-    IndexType,
-    IntegerType,
     Machine,
     Mixed,
     OpDef,
@@ -33,35 +31,27 @@ from tenbuf.api import (
     require_types,
 )
 from tenbuf_affine.build import apply
-from tenbuf_linalg import build as linalg
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.shapes import SizedByOperands
 
 
 def tabulate(b: Builder, dest: Value, element_at: Callable[[Builder, list[Value]], Value]) -> Value:
     """Overwrite `dest` with `element_at(inner_builder, indices)`."""
-    rank = dest.type.rank
-
-    def body(inner: Builder, _: Sequence[Value]) -> list[Value]:
-        return [element_at(inner, [linalg.index(inner, axis) for axis in range(rank)])]
-
-    return linalg.generic(b, [], [dest], [AffineMap.identity(rank)], body).result
+    result: Value = b.context.service("tabulate")(b, dest, element_at)
+    return result
 
 
 def map_elements(
     b: Builder, source: Value, element: Type, convert: Callable[[Builder, Value], Value]
 ) -> Value:
     """A new tensor of `convert(inner_builder, scalar)` for each scalar of `source`."""
-    maps = [AffineMap.identity(source.type.rank)] * 2
-    dest = build.empty_like(b, source, element)
-    return linalg.generic(b, [source], [dest], maps, lambda inner, args: [convert(inner, args[0])]).result
+    result: Value = b.context.service("map")(b, source, build.empty_like(b, source, element), convert)
+    return result
 
 
 def fill(b: Builder, scalar: Value, dest: Value) -> Value:
-    """`linalg.fill` takes only numbers."""
-    if isinstance(scalar.type, IntegerType | IndexType | FloatType | ComplexType):
-        return linalg.fill(b, scalar, dest)
-    return tabulate(b, dest, lambda inner, indices: scalar)
+    result: Value = b.context.service("fill")(b, scalar, dest)
+    return result
 
 
 def inline_body(b: Builder, body: Block, indices: Sequence[Value] = ()) -> Value:

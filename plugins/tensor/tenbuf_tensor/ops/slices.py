@@ -17,13 +17,10 @@ from tenbuf.api import (
     Effect,
     Hazard,
     Machine,
-    Obstacle,
     OpDef,
     Operation,
-    Reason,
     Relation,
     Rewriter,
-    Run,
     Shape,
     Value,
     View,
@@ -35,8 +32,8 @@ from tenbuf.api import (
     static_part,
     trace_size,
 )
-from tenbuf_tensor.build import SettledInserts
 from tenbuf_tensor.ops.shapes import hazard_of_window
+from tenbuf_tensor.state import InPlaceInserts
 
 
 @lru_cache(1024)
@@ -138,11 +135,11 @@ class _Insertion(OpDef, Bufferizable):
     def inserted(self, op: Operation) -> int:
         return 0
 
-    def copy_unless_settled(self, op: Operation, rewriter: Rewriter) -> None:
-        if op not in rewriter.state(SettledInserts):
+    def copy_unless_in_place(self, op: Operation, rewriter: Rewriter) -> None:
+        if op not in rewriter.state(InPlaceInserts):
             source, dest = op.operands[:2]
             window = rewriter.subview(dest, _buffer_window(op, source), source.type.shape)
-            rewriter.copy(source, window, rewriter.state(SettledInserts).reasons.get(op, Cause.INSERTED))
+            rewriter.copy(source, window, rewriter.state(InPlaceInserts).reasons.get(op, Cause.INSERTED))
 
     def publish(self, op: Operation, args: list[Any], target: Any) -> None:
         """Write the source into its window of the array `target`; `args` are the operands' values."""
@@ -168,7 +165,7 @@ class InsertSlice(_Insertion):
         return Alias(0) if index == 1 else None
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        self.copy_unless_settled(op, rewriter)
+        self.copy_unless_in_place(op, rewriter)
         rewriter.replace(op, [op.operands[1]])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
@@ -187,30 +184,8 @@ class ParallelInsertSlice(_Insertion):
         terminator = op.parent
         assert terminator is not None
         rewriter.before(terminator).location = op.location
-        self.copy_unless_settled(op, rewriter)
+        self.copy_unless_in_place(op, rewriter)
         rewriter.erase(op)
-
-
-def settle_inserts(run: Run) -> None:
-    analysis, settled = run.analysis, run.state(SettledInserts)
-    for op, (place, _) in analysis.inserts.items():
-        if analysis.source_lives_in_window(op):
-            settled.add(op)
-        elif (interface := run.interface(op)) and (slot := interface.inserted(op)) is not None:
-            obstacle = settled.obstacles.get(op) or _window_in_use(
-                getattr(place.buffer.allocated_by, "reason", None)
-            )
-            source = op.operands[slot]
-            settled.reasons[op] = Reason(
-                Cause.INSERTED, source, source.location, op.location, obstacle=obstacle
-            )
-
-
-def _window_in_use(moved: Reason | None) -> Obstacle:
-    """The source was sent to its window, so it was the analysis that `moved` it out again."""
-    if moved and moved.read:
-        return Obstacle("its window still holds a value that is read later", moved.read)
-    return Obstacle("its window is not free to write, or has the wrong layout, when it is computed")
 
 
 OPS = (ExtractSlice, InsertSlice, ParallelInsertSlice)

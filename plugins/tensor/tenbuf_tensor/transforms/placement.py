@@ -32,8 +32,8 @@ from tenbuf.api import (
     is_overwritten,
 )
 from tenbuf_tensor import build
-from tenbuf_tensor.build import SettledInserts
 from tenbuf_tensor.ops.markers import Claim, Scratch
+from tenbuf_tensor.state import InPlaceInserts
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 from tenbuf_tensor.transforms.updates import updated_window
 
@@ -90,7 +90,7 @@ class _Placer:
         self.takers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
         self.updated_slots: dict[Value, int | None] = {}
         self.chain_starts: dict[Value, Value] = {}
-        self.obstacles = run.state(SettledInserts).obstacles
+        self.obstacles = run.state(InPlaceInserts).obstacles
 
     def aim_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
         value, user = op.operands[source], op if op.results else op.parent

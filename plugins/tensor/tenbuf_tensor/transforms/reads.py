@@ -5,8 +5,6 @@ from __future__ import annotations
 from tenbuf.api import (
     Access,
     Block,
-    Cause,
-    Diagnostic,
     Geometry,
     Motion,
     Operation,
@@ -114,21 +112,3 @@ def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Va
         if not op.kind.flow.is_for_like or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index
-
-
-def warn_of_copies_in_loops(run: Run) -> None:
-    for op in run.analysis.inserts:
-        reason = run.analysis.copy_reason(op, 1)
-        if reason is None or reason.cause not in (Cause.STILL_READ, Cause.OVERLAP, Cause.REPEATED):
-            continue
-        if run.analysis.repeats(op):
-            where = reason.read or reason.defined
-            why = (
-                "its old value is still read here"
-                if reason.read
-                else "every iteration starts from this value"
-            )
-            message = f"the whole {op.operands[1].type} is copied on every iteration"
-            run.warn(
-                f"{message}: this '{op.name}' cannot be in place", op.location, Diagnostic("note", why, where)
-            )
