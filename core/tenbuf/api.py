@@ -72,6 +72,7 @@ from tenbuf.ir.behaviour import (
     inits,
     integer_of,
     is_allocation,
+    is_deallocation,
     is_pure,
     is_removable,
     tag_of,

@@ -17,7 +17,7 @@ from tenbuf.analysis.liveness import BufferUses, is_buffer
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import components, merged
 from tenbuf.ir.nodes import Block, Operation, Value
-from tenbuf.ir.types import INDEX, IntegerType, OpaqueType, TupleType
+from tenbuf.ir.types import INDEX, IntegerType, OpaqueType, TupleType, VectorType
 
 
 class Role(Enum):
@@ -79,7 +79,8 @@ def is_opaque(type: Any) -> bool:
 
 
 def _may_be_address(type: Any) -> bool:
-    return type is INDEX or (isinstance(type, IntegerType) and type.width >= 32)
+    scalar = type.element if isinstance(type, VectorType) else type
+    return scalar is INDEX or (isinstance(scalar, IntegerType) and scalar.width >= 32)
 
 
 def _holds_memrefs(value: Value) -> bool:
@@ -225,12 +226,15 @@ class AliasAnalysis:
     def steps(self, node: Node) -> Step:
         """What all uses of a value do."""
         if node not in self._steps:
-            value, role = node
-            steps = [self.step(op, slot, role) for op, slot in value.uses()]
-            around = {task: None for op in value.users if op.block for task in self._tasks_around(op.block)}
-            steps += [self.start(task, role) for task in around if not value.block.parent.is_within(task)]
-            self._steps[node] = _joined(steps)
+            self._steps[node] = self.steps_of(node[0].uses(), node[1])
         return self._steps[node]
+
+    def steps_of(self, uses: Sequence[tuple[Operation, int]], role: Role) -> Step:
+        """What some uses of one value do, with the tasks that they are in."""
+        steps = [self.step(op, slot, role) for op, slot in uses]
+        around = {task: op.operands[slot] for op, slot in uses for task in self._tasks_around(op.block)}
+        tasks = [task for task, value in around.items() if not value.block.parent.is_within(task)]
+        return _joined(steps + [self.start(task, role) for task in tasks])
 
     def step(self, op: Operation, slot: int, role: Role) -> Step:
         """What one use does."""
@@ -245,7 +249,7 @@ class AliasAnalysis:
         if capture is Capture.STORE:
             if role is Role.CONTAINER and not _holds_memrefs(value):
                 return Step(Reach(Fate.CAPTURED | Fate.KEPT), [], [op])  # No type tells it from a pointer.
-            return self._store(op, op.operands[slot + 1], role)
+            return self.store(op, op.operands[slot + 1], role)
         access = kind.access(op, slot) if value.type.is_memref else Access.READ
         fate = Fate.NONE if capture is Capture.NONE else Fate.CAPTURED
         fate |= Fate.KEPT if capture is Capture.KEEP else Fate.NONE
@@ -257,6 +261,9 @@ class AliasAnalysis:
         onward = [(each, role) for each in results if self._gives(op, slot, each)]
         onward += [(each, role) for each in arguments if _may_point(each) and not kind.flow]
         steps = [Step(Reach(fate), onward, [op])]
+        if _may_be_address(value.type) and not kind.flow:
+            steps += [Step(Reach(), [(each, role) for each in arguments if each.type is value.type], [])]
+            steps += self._store_in_outputs(op, value.type, role)
         if role is Role.TOKEN and self._is_wait(op, value):
             steps.append(Step(Reach(Fate.AWAITED), [], []))
         elif starts_task(op, on_memrefs=not value.type.is_tensor):
@@ -357,9 +364,24 @@ class AliasAnalysis:
             for each in parent.results + arguments
             if each.type is value.type or (_may_point(value) and is_opaque(each.type))
         ]
-        return Step(Reach(Fate.NONE if op.kind.is_terminator else Fate.WRITTEN), onward, [op])
+        own = Step(Reach(Fate.NONE if op.kind.is_terminator else Fate.WRITTEN), onward, [op])
+        return _joined([own, *self._store_in_outputs(parent, value.type, role)])
 
-    def _store(self, op: Operation, container: Value, role: Role) -> Step:
+    def _store_in_outputs(self, op: Operation, element: Any, role: Role) -> list[Step]:
+        """The op may put a pointer of type `element` into what it writes, as a fill or a copy does."""
+
+        def may_hold(shaped: Value) -> bool:
+            return is_buffer(shaped) and shaped.type.element in (element, getattr(element, "element", None))
+
+        if any(result.type.is_tensor and may_hold(result) for result in op.results):
+            return [Step(Reach(Fate.CAPTURED | Fate.KEPT), [], [op])]  # Tensors have no place yet.
+        return [
+            self.store(op, each, role)
+            for at, each in enumerate(op.operands)
+            if each.type.is_memref and may_hold(each) and Access.WRITE in op.kind.access(op, at)
+        ]
+
+    def store(self, op: Operation, container: Value, role: Role) -> Step:
         """Whatever points to the container's memory now holds the buffer."""
         held = Role.TOKEN if role is Role.TOKEN else Role.CONTAINER
         reaches, onward = [Reach(Fate.CAPTURED)], []
@@ -380,12 +402,8 @@ class AliasAnalysis:
         loaded = [each for each in outputs if _may_point(each) or _may_be_address(each.type)]
         onward = [(each, Role.TOKEN if role is Role.TOKEN else Role.POINTER) for each in loaded]
         steps = [Step(Reach(), onward + [(each, role) for each in loaded if _holds_memrefs(each)], [])]
-        for at, other in enumerate(op.operands):
-            is_alike = (
-                other.type.is_memref and container.is_memref and other.type.element is container.element
-            )
-            if at != slot and is_alike and Access.WRITE in op.kind.access(op, at):
-                steps.append(self._store(op, other, role))
+        if container.is_memref:
+            steps += self._store_in_outputs(op, container.element, role)
         return _joined(steps)
 
     def _is_wait(self, op: Operation, token: Value) -> bool:
@@ -409,11 +427,12 @@ class AliasAnalysis:
                     found[each] = waits[tag]
         return self._tagged_waits[block].get(op)
 
-    def _tasks_around(self, block: Block) -> tuple[Operation, ...]:
+    def _tasks_around(self, block: Block | None) -> tuple[Operation, ...]:
+        if block is None or block.parent.kind.is_isolated:
+            return ()
         if block not in self._tasks:
-            op = block.parent
-            outer = () if op.block is None or op.kind.is_isolated else self._tasks_around(op.block)
-            self._tasks[block] = (*outer, op) if not op.kind.is_isolated and starts_task(op) else outer
+            outer = self._tasks_around(block.parent.block)
+            self._tasks[block] = (*outer, block.parent) if starts_task(block.parent) else outer
         return self._tasks[block]
 
     def _call(self, op: Operation, slot: int, role: Role) -> Step:
@@ -432,7 +451,7 @@ class AliasAnalysis:
         if value.type.is_tensor and self._shares is not None:  # The callee may reuse the argument's buffer.
             onward += [(each, role) for each in op.results if each.type.is_tensor]
         steps = [Step(Reach(fate & ~(Fate.IN_FLIGHT | Fate.UNKNOWN_USE)), onward, [op])]
-        steps += [self._store(op, arguments[number], each) for number, each in stored_in]
+        steps += [self.store(op, arguments[number], each) for number, each in stored_in]
         if unfinished := fate & (Fate.IN_FLIGHT | Fate.UNKNOWN_USE):
             steps.append(self.start(op, role, unfinished))
         return _joined(steps)

@@ -58,6 +58,8 @@ class Clobbers:
             return []
         memrefs = [(at, each) for at, each in enumerate(op.operands) if each.type.is_memref]
         if kind.is_call or kind.is_indirect_call:
+            if any(each.type.is_tensor for each in op.operands):
+                return [each for _, each in memrefs]  # One may show what the callee writes to a tensor.
             fates = [self.aliases.step(op, at, Role.POINTER).reach.fate for at, _ in memrefs]
             changed = Fate.WRITTEN | Fate.FREED
             return [each for (_, each), fate in zip(memrefs, fates, strict=True) if fate & changed]

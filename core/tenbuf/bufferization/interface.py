@@ -200,6 +200,9 @@ class BufferOps(Protocol):
     def allocate_like(self, builder: Builder, unranked: Value, alignment: int) -> Value:
         """New memory with the run-time shape of an unranked buffer."""
 
+    def allocates(self, op: Operation) -> bool:
+        """Whether the op is of the kind that `allocate` builds."""
+
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation: ...
 
     def copied(self, op: Operation) -> Value | None:

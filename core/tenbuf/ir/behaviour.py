@@ -23,6 +23,12 @@ def is_allocation(op: Operation) -> bool:
     return bool(op.results) and op.result.type.is_memref and op.kind.effect_of(op) is Effect.ALLOCATE
 
 
+def is_deallocation(op: Operation) -> bool:
+    """Whether all that the op does is free its one operand."""
+    is_plain = len(op.operands) == 1 and not op.results and op.operands[0].type.is_memref
+    return is_plain and op.kind.access(op, 0) is Access.FREE
+
+
 def is_removable(op: Operation) -> bool:
     """Whether nothing is lost by erasing the op once its results are unused."""
     if op.kind.is_terminator or _has_effects(op):

@@ -22,6 +22,12 @@ def tenbuf_steps() -> Iterable[Step]:
             "Drop the program's frees of a tensor's buffer.",
         ),
         Step(
+            "report-constant-destinations",
+            Phase.NORMALIZE,
+            materialization.report_constant_destinations,
+            "Report each materialization in a constant.",
+        ),
+        Step(
             "drop-unsafe-writable",
             Phase.NORMALIZE,
             self_overlap.drop_unsafe_writable,

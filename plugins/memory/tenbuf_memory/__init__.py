@@ -6,6 +6,7 @@ from tenbuf.api import Pass, Phase, Step, hookimpl
 from tenbuf_memory.arena.planner import plan_arenas
 from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memory.deallocation.functions import free_own_buffers
+from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
 from tenbuf_memory.stack import outline_unranked_loop_bodies
 
@@ -20,6 +21,12 @@ def tenbuf_steps() -> Iterable[Step]:
             "Note what the input frees itself.",
         ),
         Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
+        Step(
+            "free-released-tensors",
+            Phase.MEMORY,
+            free_released_tensors,
+            "Under opt, carry out dealloc_tensor.",
+        ),
         Step("plan-arenas", Phase.MEMORY, plan_arenas, "With --arena, put temporaries in one buffer."),
         Step(
             "reuse-buffers",

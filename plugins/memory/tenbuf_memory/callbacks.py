@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tenbuf.api import Operation, OptionError, Run, Value
+from tenbuf.api import Operation, OptionError, Run, Value, is_deallocation
 
 
 class ProgramsFrees(set[Operation]):
@@ -17,22 +17,22 @@ class ProgramsFrees(set[Operation]):
 
 def note_programs_frees(run: Run) -> None:
     if run.options.free:
-        run.state(ProgramsFrees).update(run.ops(lambda kind: kind.name == "memref.dealloc"))
+        run.state(ProgramsFrees).update(filter(is_deallocation, run.module.op.walk()))
 
 
 def apply_callbacks(run: Run) -> None:
     options = run.options
     for op in run.module.op.walk() if options.allocate or options.copy or options.free else ():
-        if op.name == "memref.alloc" and options.allocate and op.result in run.owned:
+        if options.allocate and run.buffers.allocates(op) and op.result in run.owned:
             type_ = op.result.type
             buffer = _call(run, op, "allocate", options.allocate, type_, op.operands.copy())
             if not isinstance(buffer, Value) or buffer.type is not type_:
                 raise OptionError(f"the callback 'allocate' gave {buffer!r} for a '{type_}'", op.location)
             op.replace([buffer])
-        elif op.name == "memref.copy" and options.copy and op in run.reasons:
+        elif options.copy and op in run.reasons and not op.results and run.buffers.copied(op):
             _call(run, op, "copy", options.copy, *op.operands)
             op.erase()
-        elif op.name == "memref.dealloc" and options.free and op not in run.state(ProgramsFrees):
+        elif options.free and is_deallocation(op) and op not in run.state(ProgramsFrees):
             _call(run, op, "free", options.free, *op.operands)
             op.erase()
 

@@ -70,6 +70,9 @@ class Buffers:
         flat = self._allocate_flat(builder, unranked.type, count, alignment)
         return builder.value("memref.reshape", flat, shape, type=unranked.type)
 
+    def allocates(self, op: Operation) -> bool:
+        return op.kind.name == "memref.alloc"
+
     def copy(self, builder: Builder, source: Value, target: Value) -> Operation:
         return builder.create("memref.copy", source, target)
 

@@ -237,3 +237,96 @@ func.func @entry(%x: f32) -> f32 {
   bufferization.dealloc_tensor %t : tensor<4xf32>
   return %y : f32
 }
+
+// -----
+// A callee that updates a tensor in place must not show that in the memref which it also gets.
+// allocated 16, copied 16
+func.func private @both(%t: tensor<4xf32>, %m: memref<4xf32>, %x: f32) -> (f32, f32) {
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %u = tensor.insert %x into %t[%c1] : tensor<4xf32>
+  %old = memref.load %m[%c1] : memref<4xf32>
+  %kept = tensor.extract %u[%c2] : tensor<4xf32>
+  return %old, %kept : f32, f32
+}
+func.func @entry(%m: memref<4xf32>, %x: f32) -> (f32, f32) {
+  %t = bufferization.to_tensor %m restrict writable : memref<4xf32> to tensor<4xf32>
+  %r:2 = call @both(%t, %m, %x) : (tensor<4xf32>, memref<4xf32>, f32) -> (f32, f32)
+  return %r#0, %r#1 : f32, f32
+}
+
+// -----
+// A store ahead of a callee's materialization needs no snapshot, which would swallow the value.
+// allocated 0, copied 16
+func.func private @put(%a: tensor<4xf32>, %t: tensor<4xf32>) {
+  %r = bufferization.materialize_in_destination %a in %t : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+func.func @entry(%m: memref<4xf32>, %a: tensor<4xf32>, %x: f32) {
+  %c1 = arith.constant 1 : index
+  %t = bufferization.to_tensor %m restrict writable : memref<4xf32> to tensor<4xf32>
+  memref.store %x, %m[%c1] : memref<4xf32>
+  call @put(%a, %t) : (tensor<4xf32>, tensor<4xf32>) -> ()
+  return
+}
+
+// -----
+// An address goes through a fill and a vector, and its buffer lives until the load.
+// allocated 16, copied 0
+func.func @entry(%x: f32) -> f32 {
+  %c1 = arith.constant 1 : index
+  %t = tensor.splat %x : tensor<4xf32>
+  %m = bufferization.to_buffer %t : tensor<4xf32> to memref<4xf32>
+  %address = memref.extract_aligned_pointer_as_index %m : memref<4xf32> -> index
+  %table = memref.alloca() : memref<2xindex>
+  linalg.fill ins(%address : index) outs(%table : memref<2xindex>)
+  %loaded = memref.load %table[%c1] : memref<2xindex>
+  %bits = arith.index_cast %loaded : index to i64
+  %lanes = vector.broadcast %bits : i64 to vector<2xi64>
+  %lane = vector.extract %lanes[1] : i64 from vector<2xi64>
+  %pointer = "llvm.inttoptr"(%lane) : (i64) -> !llvm.ptr
+  %y = "llvm.load"(%pointer) : (!llvm.ptr) -> f32
+  return %y : f32
+}
+
+// -----
+// A callee that puts its argument's buffer in the caller's table copies nothing.
+// allocated 0, copied 0
+func.func private @register(%t: tensor<4xf32>, %table: memref<memref<4xf32>>) {
+  %m = bufferization.to_buffer %t read_only : tensor<4xf32> to memref<4xf32>
+  memref.store %m, %table[] : memref<memref<4xf32>>
+  return
+}
+func.func @entry(%a: tensor<4xf32>) -> f32 {
+  %c1 = arith.constant 1 : index
+  %table = memref.alloca() : memref<memref<4xf32>>
+  call @register(%a, %table) : (tensor<4xf32>, memref<memref<4xf32>>) -> ()
+  %m = memref.load %table[] : memref<memref<4xf32>>
+  %y = memref.load %m[%c1] : memref<4xf32>
+  return %y : f32
+}
+
+// -----
+// A callee returns new memory or the program's own allocation, and says which in one more result.
+// allocated 32, copied 0
+func.func private @make(%x: f32, %own: i1) -> memref<4xf32> {
+  %m = scf.if %own -> memref<4xf32> {
+    %mine = memref.alloc() : memref<4xf32>
+    scf.yield %mine : memref<4xf32>
+  } else {
+    %t = tensor.splat %x : tensor<4xf32>
+    %new = bufferization.to_buffer %t : tensor<4xf32> to memref<4xf32>
+    scf.yield %new : memref<4xf32>
+  }
+  return %m : memref<4xf32>
+}
+func.func @entry(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %true = arith.constant true
+  %false = arith.constant false
+  %mine = call @make(%x, %true) : (f32, i1) -> memref<4xf32>
+  memref.dealloc %mine : memref<4xf32>
+  %m = call @make(%x, %false) : (f32, i1) -> memref<4xf32>
+  %y = memref.load %m[%c0] : memref<4xf32>
+  return %y : f32
+}

@@ -199,3 +199,51 @@ def test_arenas_suit_their_elements():
     assert temporaries_of("i4", arena=True) == [("memref<64xi4>", 64)]
     assert temporaries_of("vector<16xf32>", arena=True, alignment=0) == [("memref<4096xi8>", 64)]
     assert temporaries_of("vector<64xf32>") == [("memref<64xvector<64xf32>>", 256)]
+
+
+@pytest.mark.parametrize("name", ["optimize-allocation-liveness", "buffer-loop-hoisting"])
+def test_passes_leave_each_task_its_buffer(name):
+    original = parse("""
+    func.func @f(%out: memref<2xindex>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c2 = arith.constant 2 : index
+      %shared = memref.alloc() : memref<index>
+      memref.store %c1, %shared[] : memref<index>
+      %group = "async.create_group"(%c2) : (index) -> !async.group
+      scf.for %i = %c0 to %c2 step %c1 {
+        %own = memref.alloc() : memref<index>
+        memref.store %i, %own[] : memref<index>
+        %token = "async.execute"() <{operandSegmentSizes = array<i32: 0, 0>}> ({
+          %x = memref.load %own[] : memref<index>
+          %y = memref.load %shared[] : memref<index>
+          %sum = arith.addi %x, %y : index
+          memref.store %sum, %out[%i] : memref<2xindex>
+          "async.yield"() : () -> ()
+        }) : () -> !async.token
+        %rank = "async.add_to_group"(%token, %group) : (!async.token, !async.group) -> index
+      }
+      "async.await_all"(%group) : (!async.group) -> ()
+      memref.dealloc %shared : memref<index>
+      return
+    }""")
+    after = tenbuf.execute(tenbuf.optimize(original, name), "f", np.zeros(2, "i8"), allow_leaks=True)
+    assert after.arguments[0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("boundaries", ["true", "false"])
+def test_under_opt_a_dealloc_tensor_frees_an_argument(boundaries):
+    text = "func.func @f(%t: tensor<4xf32>) { bufferization.dealloc_tensor %t : tensor<4xf32>\nreturn }"
+    module = tenbuf.optimize(parse(text), f"one-shot-bufferize{{bufferize-function-boundaries={boundaries}}}")
+    assert [op.name for op in module.op.walk()][-2:] == ["memref.dealloc", "func.return"]
+
+
+def test_under_opt_a_dealloc_tensor_frees_a_tensor_of_dynamic_size():
+    text = """
+    func.func @f(%n: index) {
+      %t = bufferization.alloc_tensor(%n) : tensor<?xf32>
+      bufferization.dealloc_tensor %t : tensor<?xf32>
+      return
+    }"""
+    execution = tenbuf.execute(tenbuf.optimize(parse(text), "one-shot-bufferize"), "f", 5)
+    assert not execution.leaks and execution.allocated == 20

@@ -201,12 +201,11 @@ class MaterializeInDestination(OpDef, Bufferizable):
             dest.write()[...] = source
             return ()
         # A `restrict writable` tensor stands for its memref, which gets the value too.
-        bridge = op.operands[1].op
-        if bridge and bridge.name == ToTensor.name and {"restrict", "writable"} <= bridge.attrs.keys():
-            buffer = machine.values.get(bridge.operands[0])
-            if buffer is not None and not buffer.allocation.is_freed:
-                buffer.write()[...] = source
-        return [source]
+        result, homes = np.array(source), machine.notes.setdefault(ToTensor, {})
+        if id(dest) in homes and not (buffer := homes[id(dest)][1]).allocation.is_freed:
+            buffer.write()[...] = source
+            homes[id(result)] = result, buffer
+        return [result]
 
 
 class Bridge(OpDef, Bufferizable):
@@ -252,7 +251,10 @@ class ToTensor(Bridge):
         rewriter.replace(op, op.operands.copy())
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return [np.array(args[0].read())]
+        tensor = np.array(args[0].read())
+        if self.origin(op, 0) is Origin.EXTERNAL:
+            machine.notes.setdefault(ToTensor, {})[id(tensor)] = tensor, args[0]
+        return [tensor]
 
 
 class ToBuffer(Bridge):

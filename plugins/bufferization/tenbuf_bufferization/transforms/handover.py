@@ -13,9 +13,11 @@ from tenbuf.api import (
     Run,
     Value,
     analyze_aliases,
+    call_arguments,
     enclosing_scope,
     has_buffer_type,
     is_allocation,
+    is_private,
     starts_task,
 )
 from tenbuf_bufferization.ops.markers import Freeze
@@ -79,12 +81,21 @@ def _is_consumed(aliases: AliasAnalysis, buffer: Value) -> bool:
     pending, seen = [(buffer, Role.POINTER)], set[tuple[Value, Role]]()
     for value, role in pending:
         fate, returned, stored_in = aliases.reach(value, role)
-        if fate & (Fate.FREED | Fate.KEPT) or stored_in:
+        function = enclosing_scope(value.block.terminator)
+        calls = aliases.calls.calls_of(function)
+        stores = [
+            aliases.store(call, call_arguments(call)[at], each) for call in calls for at, each in stored_in
+        ]
+        is_kept = stored_in and (not is_private(function) or any(each.reach.escapes for each in stores))
+        if is_kept or fate & (Fate.FREED | Fate.KEPT):
             return True
-        assert value.op is not None
-        calls = aliases.calls.calls_of(enclosing_scope(value.op)) if returned else ()
-        new = {(call.results[at], each): None for call in calls for at, each in returned}
-        pending += [node for node in new if node not in seen]
+        onward = [(call.results[at], each) for call in calls for at, each in returned]
+        new = {
+            node: None
+            for node in onward + [node for each in stores for node in each.onward]
+            if node not in seen
+        }
+        pending += new
         seen.update(new)
     return False
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from tenbuf.api import (
+    UNCHANGED,
     UNIT,
+    AliasAnalysis,
     BufferizeError,
-    Cause,
     Diagnostic,
     Operation,
     Origin,
@@ -17,9 +19,14 @@ from tenbuf.api import (
     Window,
     carried_values,
     inits,
+    is_deallocation,
+    viewed,
 )
 from tenbuf_bufferization.ops.tensors import MaterializeInDestination, ToTensor
 from tenbuf_memref import build
+
+READ_ONLY, CONFLICT = "would write to read-only buffer", "cannot avoid RaW conflict"
+Use = tuple[Operation, int]
 
 MAX_LINKS = 256  # ops between a destination and the memref that it is traced to
 
@@ -105,33 +112,69 @@ def write_to_memref(run: Run, destination: Destination) -> None:
     )
 
 
+def uses_of_memory(aliases: AliasAnalysis, tensor: Value, ends: Container[Use] = ()) -> list[Use]:
+    """The uses, in any function, of the tensor and of all that may live in its buffer, up to `ends`."""
+    values, seen, uses = [tensor], {tensor}, []
+    for op, slot in (use for value in values for use in value.uses()):
+        onward = [] if (op, slot) in ends else aliases.receivers(op, slot)
+        new = {each: None for each in onward if each not in seen}
+        values += new
+        seen.update(new)
+        uses.append((op, slot))
+    return uses
+
+
+def is_destination(op: Operation, slot: int) -> bool:
+    return op.name == MaterializeInDestination.name and slot == 1 and bool(op.results)
+
+
+def warn_of_lost_values(run: Run, aliases: AliasAnalysis, tensor: Value) -> None:
+    """For a writable tensor that gets a copy: warn where a value is materialized in that."""
+    for op, slot in uses_of_memory(aliases, tensor):
+        if is_destination(op, slot):
+            _report(run, op, "whose memref may be written meanwhile")
+
+
+def report_constant_destinations(run: Run) -> object:
+    """Ahead of the steps that would put a fill in the constant's place."""
+    for op in _materializations(run):
+        if op.operands[1].op is not None and run.is_read_only(op.operands[1]):
+            _report(run, op, "which is read-only", READ_ONLY)
+    return UNCHANGED
+
+
 def report_copied_destinations(run: Run) -> None:
+    """mlir-opt refuses a conflict on the destination itself, and mends any other by an earlier copy."""
     for op in _materializations(run):
         dest, reason = op.operands[1], run.analysis.why_not_in_place(op, 1)
-        if reason is None or run.options.copy_before_write or _has_no_memory(run, dest):
+        if reason is None or _has_no_memory(run, dest) or (dest.op and run.is_read_only(dest)):
             continue
-        # mlir-opt refuses what it cannot mend by copying some earlier value.
-        # A `to_tensor` of anything but an argument may be what a partial bufferization has left.
-        is_fixed = dest.op is None or all(each.type.is_memref and not each.op for each in dest.op.operands)
-        why_read_only = run.analysis.places[dest].buffer.why_read_only
-        if reason.read and not why_read_only:
-            problem, is_fixed = (
-                "cannot avoid RaW conflict",
-                any(op.location == reason.read for op in dest.users),
-            )
-        elif (
-            why_read_only in (Cause.ARGUMENT, Cause.READ_ONLY)
-            and not run.analysis.places[dest].buffer.has_escaped
-        ):
-            problem = "would write to read-only buffer"
+        if reason.read:
+            is_own = any(user.location == reason.read for user in dest.users)
+            note = Diagnostic("note", "it is read here", reason.read)
+            _report(run, op, "which is still read", CONFLICT if is_own else None, note)
+        elif run.is_read_only(dest) or _is_read_only_memref(dest):
+            _report(run, op, "which is read-only", READ_ONLY)
         else:
-            problem, is_fixed = "its destination cannot be written here", False
-        if run.options.upstream_convention and is_fixed:
-            message = f"'{op.name}' op not bufferizable under the given constraints: {problem}"
-            raise BufferizeError(message, op.location)
-        why = "is still read" if reason.read else "cannot be written here"
-        notes = [Diagnostic("note", "it is read here", reason.read)] if reason.read else []
-        run.warn(f"the value is materialized in a copy of its destination, which {why}", op.location, *notes)
+            _report(run, op, "which cannot be written here")
+
+
+def _report(run: Run, op: Operation, why: str, refusal: str | None = None, *notes: Diagnostic) -> None:
+    """`refusal` is what mlir-opt says, where it would fail."""
+    if run.options.copy_before_write:
+        return
+    if refusal and run.options.upstream_convention:
+        message = f"'{op.name}' op not bufferizable under the given constraints: {refusal}"
+        raise BufferizeError(message, op.location)
+    run.warn(f"the value is materialized in a copy of its destination, {why}", op.location, *notes)
+
+
+def _is_read_only_memref(tensor: Value) -> bool:
+    """Whether the program made it from its own memref. A partial bufferization leaves memrefs unfreed."""
+    if tensor.op is None or tensor.op.name != ToTensor.name or "writable" in tensor.op.attrs:
+        return False
+    memref = tensor.op.operands[0]
+    return memref.op is None or any(map(is_deallocation, viewed(memref).users))
 
 
 def _has_no_memory(run: Run, tensor: Value) -> bool:

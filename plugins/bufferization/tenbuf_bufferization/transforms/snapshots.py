@@ -21,12 +21,21 @@ from tenbuf.api import (
     Value,
     Window,
     analyze_aliases,
+    has_body,
     integer_of,
     is_allocation,
+    is_overwritten,
     is_private,
 )
 from tenbuf_bufferization.ops.tensors import MaterializeInDestination, ToTensor
-from tenbuf_bufferization.transforms.materialization import Destination, find_destinations, write_to_memref
+from tenbuf_bufferization.transforms.materialization import (
+    Destination,
+    find_destinations,
+    is_destination,
+    uses_of_memory,
+    warn_of_lost_values,
+    write_to_memref,
+)
 
 
 def snapshot_changing_memrefs(run: Run) -> object:
@@ -44,8 +53,8 @@ def snapshot_changing_memrefs(run: Run) -> object:
         hazards = _Hazards(run)
     for tensor in [tensor for tensor in views if tensor.users and hazards.needs_snapshot(tensor)]:
         assert tensor.op is not None
-        if tensor.op.name == ToTensor.name:
-            tensor.op.attrs.pop("writable", None)
+        if tensor.op.name == ToTensor.name and tensor.op.attrs.pop("writable", None):
+            warn_of_lost_values(run, hazards.aliases, tensor)
         uses = tensor.uses()
         snapshot = run.builder().after(tensor.op).value("tenbuf.claim", tensor, type=tensor.type)
         for user, slot in uses:
@@ -100,13 +109,47 @@ class _Hazards:
     def _is_hit(self, tensor: Value) -> bool:
         assert tensor.op is not None
         ranges = self.clobbers.ranges_around(tensor.op)
-        live = ranges.of(tensor)
         return any(
             not (ranges.spans[writer].stop == live.stop and self._writes_back(writer, tensor))
+            for live in self._live_ranges(tensor, ranges)
             for memref in tensor.op.operands
             if memref.type.is_memref
             for writer in self.clobbers.during(ranges, memref, live)
         )
+
+    def _live_ranges(self, tensor: Value, ranges: LiveRanges) -> list[range]:
+        """Where the memref must not change. For a destination, that is from each write to its last read.
+
+        %t = bufferization.to_tensor %m restrict writable
+        memref.store %x, %m[%i]                             // needs no snapshot, since
+        bufferization.materialize_in_destination %v in %t   // this reads nothing of %t
+        """
+        assert tensor.op is not None
+        uses = uses_of_memory(self.aliases, tensor) if "writable" in tensor.op.attrs else []
+        is_plain = (
+            all(op.operands[at].type.is_tensor for op, at in uses) and not self.aliases.reach(tensor).returned
+        )
+        if not is_plain or not any(is_destination(*use) for use in uses):
+            return [ranges.of(tensor)]
+        overwrites = {use for use in uses if is_destination(*use) or is_overwritten(self.run, *use)}
+        found = [ranges.spans[op] for op, _ in uses if op in ranges.spans and self.aliases.calls.callees(op)]
+        for start in [tensor, *[each for use in overwrites for each in self.aliases.receivers(*use)]]:
+            later = uses_of_memory(self.aliases, start, overwrites)
+            readers = [op for op, at in later if self._reads(op, at)]
+            is_here = start.op in ranges.spans and all(op in ranges.spans for op in readers)
+            if is_here and ranges.of(start).start == ranges.between(start, []).start:
+                found.append(ranges.between(start, readers))
+            elif start.op in ranges.spans or any(op in ranges.spans for op in readers):
+                return [ranges.of(tensor)]  # It is read across a call, or in a later iteration.
+        return found
+
+    def _reads(self, op: Operation, slot: int) -> bool:
+        """Whether the op itself looks at the elements. A callee's or a region's ops answer for themselves."""
+        callees = self.aliases.calls.callees(op)
+        if op.kind.flow or op.kind.is_terminator or (callees and all(map(has_body, callees))):
+            return False
+        interface = self.run.interface(op)
+        return interface is None or not op.operands[slot].type.is_tensor or interface.reads(op, slot)
 
     def _is_copied_out(self, tensor: Value, ranges: LiveRanges) -> bool:
         """Whether what is returned of the tensor gets a buffer of its own anyway."""

@@ -3,15 +3,15 @@
 from bisect import bisect_left, insort
 
 
-class Holes:
+class FreeList:
     def __init__(self) -> None:
         self._top = 0
-        self._ends: dict[int, int] = {}  # of each hole, by its start
+        self._ends: dict[int, int] = {}  # of each gap, by its start
         self._starts: dict[int, int] = {}
         self._by_size: list[tuple[int, int]] = []
 
     def take(self, size: int) -> int:
-        """The start of the smallest hole that will do, or else the top."""
+        """The start of the smallest gap that will do, or else the top."""
         at = bisect_left(self._by_size, (size, 0))
         if at == len(self._by_size):
             self._top += size

@@ -20,12 +20,13 @@ from tenbuf.api import (
     byte_size,
     element_of,
     integer_of,
+    is_deallocation,
     natural_alignment,
 )
-from tenbuf_memory.arena.free_list import Holes
+from tenbuf_memory.arena.free_list import FreeList
 
 MALLOC_ALIGNMENT = 16
-MAX_MEETINGS = 64  # per buffer on average; with more, first fit would not stay linear
+MAX_INTERFERENCES = 64  # per buffer on average; with more, first fit would not stay linear
 
 
 class Item:
@@ -51,7 +52,7 @@ def live_bytes(items: list[Item]) -> int:
     return max(accumulate([changes[time] for time in sorted(changes)]), default=0)
 
 
-def meetings(items: list[Item], limit: int) -> list[list[int]] | None:
+def interferences(items: list[Item], limit: int) -> list[list[int]] | None:
     """For each item, those held at the same time; None if there are more than `limit` such pairs."""
     found: list[list[int]] = [[] for _ in items]
     held: list[int] = []
@@ -67,21 +68,21 @@ def meetings(items: list[Item], limit: int) -> list[list[int]] | None:
     return found
 
 
-def pack(items: list[Item], met: list[list[int]] | None, alignment: int) -> Packing:
-    """First fit in a few orders, until one reaches the bound. Without `met`, best fit as time goes."""
+def pack(items: list[Item], graph: list[list[int]] | None, alignment: int) -> Packing:
+    """First fit in a few orders, until one reaches the bound. Without `graph`, best fit as time goes."""
     padded = [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
-    if met is None:
+    if graph is None:
         return _sized(_fit_in_time(padded), items)
     bound, numbers = live_bytes(padded), range(len(items))
     orders = (
         lambda at: -padded[at].size,
         lambda at: -padded[at].size * (padded[at].end - padded[at].start),
         lambda at: padded[at].start - padded[at].end,
-        lambda at: -padded[at].size - sum(padded[other].size for other in met[at]),
+        lambda at: -padded[at].size - sum(padded[other].size for other in graph[at]),
     )
     best = None
     for order in orders:
-        packing = _sized(_first_fit(padded, met, sorted(numbers, key=order)), items)
+        packing = _sized(_first_fit(padded, graph, sorted(numbers, key=order)), items)
         if best is None or packing.size < best.size:
             best = packing
         if packing.size <= bound:
@@ -96,22 +97,22 @@ def _sized(offsets: list[int], items: list[Item]) -> Packing:
 
 
 def _fit_in_time(items: list[Item]) -> list[int]:
-    holes, offsets = Holes(), [0] * len(items)
+    gaps, offsets = FreeList(), [0] * len(items)
     events = [(item.start, True, at) for at, item in enumerate(items)]
     for _, is_start, at in sorted(events + [(item.end, False, at) for at, item in enumerate(items)]):
         if is_start:
-            offsets[at] = holes.take(items[at].size)
+            offsets[at] = gaps.take(items[at].size)
         else:
-            holes.give(offsets[at], items[at].size)
+            gaps.give(offsets[at], items[at].size)
     return offsets
 
 
-def _first_fit(items: list[Item], met: list[list[int]], order: list[int]) -> list[int]:
+def _first_fit(items: list[Item], graph: list[list[int]], order: list[int]) -> list[int]:
     offsets = [-1] * len(items)
     offset_of = offsets.__getitem__
     for number in order:
         size, offset = items[number].size, 0
-        for other in sorted([other for other in met[number] if offsets[other] >= 0], key=offset_of):
+        for other in sorted([other for other in graph[number] if offsets[other] >= 0], key=offset_of):
             if offsets[other] - offset >= size:
                 break
             offset = max(offset, offsets[other] + items[other].size)
@@ -126,7 +127,7 @@ def own_allocations(run: Run) -> list[Operation]:
 
 def is_plain_allocation(run: Run, op: Operation) -> bool:
     """Whether the op is an allocation of tenbuf's that any other of its element type would do for."""
-    if op.kind.name != "memref.alloc" or op.result not in run.owned or op.result.type.layout is not None:
+    if not run.buffers.allocates(op) or op.result not in run.owned or op.result.type.layout is not None:
         return False
     asked = op.attrs["alignment"].value if "alignment" in op.attrs else 0
     return bool(asked <= max(run.options.alignment, natural_alignment(op.result.type.element)))
@@ -154,7 +155,7 @@ def allocate_bytes(
 
 def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int | Value) -> None:
     """Turn an allocation into a view of `pool`, and drop its frees."""
-    for user in [user for user in allocation.result.users if user.name == "memref.dealloc"]:
+    for user in list(filter(is_deallocation, allocation.result.users)):
         user.erase()
     start = b.before(allocation).index(offset)
     view = b.value("memref.view", pool, start, *allocation.operands, type=allocation.result.type)

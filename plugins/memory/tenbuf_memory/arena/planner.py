@@ -24,26 +24,27 @@ from tenbuf.api import (
     byte_size,
     enclosing_scope,
     exits,
+    is_deallocation,
     share_constants,
     symbol_name,
 )
 from tenbuf_affine.build import apply
 from tenbuf_memory.arena.packing import (
-    MAX_MEETINGS,
+    MAX_INTERFERENCES,
     Item,
     alignment_of,
     allocate_bytes,
     carve,
+    interferences,
     is_addressable,
     is_plain_allocation,
     live_bytes,
-    meetings,
     own_allocations,
     pack,
 )
-from tenbuf_memory.deallocation.functions import Unsettled
+from tenbuf_memory.deallocation.functions import Transferred
 
-AFFORDABLE_MEETINGS = 1_000_000  # in all, however few the buffers
+AFFORDABLE_INTERFERENCES = 1_000_000  # in all, however few the buffers
 
 
 class Frame(NamedTuple):
@@ -60,7 +61,7 @@ def plan_arenas(run: Run) -> None:
         return
     by_function: dict[Operation, list[Operation]] = {}
     for op in own_allocations(run):
-        if op.name == "memref.alloc":
+        if run.buffers.allocates(op):
             by_function.setdefault(enclosing_scope(op), []).append(op)
     aliases = analyze_aliases(run)
     for function in filter(by_function.__contains__, run.module.functions()):
@@ -69,7 +70,7 @@ def plan_arenas(run: Run) -> None:
         for space in dict.fromkeys(op.result.type.space for op in allocations):
             _Planner(run, ranges, space, [op.result.type for op in allocations]).function(function)
         temporaries = [
-            op for op in allocations if op.block and op.result not in run.state(Unsettled).returned
+            op for op in allocations if op.block and op.result not in run.state(Transferred).returned
         ]
         if left := [
             op for op in temporaries if getattr(run.reasons.get(op), "cause", None) is not Cause.RETURNED
@@ -89,7 +90,7 @@ class _Planner:
         self.rewriter, self.geometry = Rewriter(run), Geometry(run)
         self.alignment = alignment_of([each for each in types if each.space is space], run.options.alignment)
         self.motion = Motion()
-        self.unsettled = run.state(Unsettled).all
+        self.transferred = run.state(Transferred).all
 
     def function(self, function: Operation) -> None:
         frame = self._frame(function)
@@ -121,8 +122,8 @@ class _Planner:
         ]
         needed = items + [Item(spans[op].start, spans[op].stop, frame.bound * n) for op, frame, n in loops]
         items += [Item(spans[op].start, spans[op].stop, self._stride(frame) * n) for op, frame, n in loops]
-        met = meetings(items, max(AFFORDABLE_MEETINGS, MAX_MEETINGS * len(items)))
-        offsets, size = pack(items, met, self.alignment)
+        graph = interferences(items, max(AFFORDABLE_INTERFERENCES, MAX_INTERFERENCES * len(items)))
+        offsets, size = pack(items, graph, self.alignment)
         placed = [
             (op, frame, at) for (op, frame, _), at in zip(loops, offsets[len(allocations) :], strict=True)
         ]
@@ -147,9 +148,9 @@ class _Planner:
         )
 
     def _is_temporary(self, op: Operation) -> bool:
-        if not is_plain_allocation(self.run, op) or op.result in self.unsettled:
+        if not is_plain_allocation(self.run, op) or op.result in self.transferred:
             return False
-        type_, is_freed = op.result.type, any(user.name == "memref.dealloc" for user in op.result.users)
+        type_, is_freed = op.result.type, any(map(is_deallocation, op.result.users))
         if not (is_freed and type_.space is self.space and type_.is_static and is_addressable(type_)):
             return False
         # The arena is allocated first of all, so a huge buffer that may never be needed stays out.

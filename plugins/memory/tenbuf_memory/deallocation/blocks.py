@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
 from tenbuf.api import I1, Block, BlockLiveness, BufferUses, Value, ValueSet, is_buffer, latches
-from tenbuf_memory.deallocation.loops import Carried
-from tenbuf_memory.deallocation.ownership import Handover, Ledger, OnExit, Owned
+from tenbuf_memory.deallocation.loops import LoopCarried
+from tenbuf_memory.deallocation.ownership import OnExit, Owned, Owners, Transfer
 
 
-class Graph:
+class BlockDeallocator:
     """`order` is a reverse postorder, in which a branch with several edges leads to blocks of its own.
 
     `walk` goes through one block, given what it owns and what lives on, and gives what it owns at its end.
@@ -22,32 +22,32 @@ class Graph:
 
     def __init__(
         self,
-        ledger: Ledger,
+        owners: Owners,
         uses: BufferUses,
         order: list[Block],
         walk: Callable[[Block, Owned, Iterable[Value]], Owned],
-        carried: Callable[[Sequence[Value]], Carried],
+        carried: Callable[[Sequence[Value]], LoopCarried],
     ) -> None:
-        self.ledger, self.order, self.walk, self.carried = ledger, order, walk, carried
+        self.owners, self.order, self.walk, self.carried = owners, order, walk, carried
         self.liveness = BlockLiveness(order, is_buffer, uses)
         self.flags: Owned = {}
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
         self.ending: dict[Block, Sequence[Value]] = {}  # roots that the edge into a block may have let go
         self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
-        self.edges: dict[Block, list[Handover]] = {block: [] for block in order}
+        self.edges: dict[Block, list[Transfer]] = {block: [] for block in order}
         self.departed: dict[Block, set[Value]] = {block: set() for block in order}
-        self.stand_ins: dict[Block, dict[int, Value]] = {}
+        self.placeholders: dict[Block, dict[int, Value]] = {}
         self.latches = latches(order)
 
     def follow(self, owned: Owned, on_exit: OnExit) -> None:
-        ledger, liveness, entry = self.ledger, self.liveness, self.order[0]
+        owners, liveness, entry = self.owners, self.liveness, self.order[0]
         self.flags.update(owned)
         self.held[entry], self.ending[entry] = ValueSet.empty().of(owned), list(owned)
         self._note_holders(liveness.live_in[entry].values())
         for block in self.order:
             held, exports = self.held[block], liveness.exports[block]
             arguments = self._enter(block)
-            used = ledger.roots_of([*liveness.imports[block], *block.args])
+            used = owners.roots_of([*liveness.imports[block], *block.args])
             owned = {
                 root: self.flags[root] for root in (*self.ending.get(block, ()), *used) if held.has(root)
             }
@@ -60,29 +60,29 @@ class Graph:
                 self._leave(block, passing, owned, living)
             elif not block.terminator.kind.is_dead_end:
                 on_exit(block.terminator, owned)
-        for header, flags in reversed(self.stand_ins.items()):
+        for header, flags in reversed(self.placeholders.items()):
             edges = self.edges[header]
-            for at, flag in ledger.settle_flags(flags, edges, entry.terminator).items():
+            for at, flag in owners.settle_flags(flags, edges, entry.terminator).items():
                 if isinstance(flag, Value):
-                    ledger.resolve(flag, ledger.pass_flag(at, edges, header.add_argument(I1)))
+                    owners.resolve(flag, owners.received_flag(at, edges, header.add_argument(I1)))
 
     def _enter(self, block: Block) -> Owned:
         """Set the roots of the block's arguments, and give those that own memory."""
-        ledger, arguments, edges = self.ledger, block.args.copy(), self.edges[block]
+        owners, arguments, edges = self.owners, block.args.copy(), self.edges[block]
         if block in self.latches and arguments:
             entries = [edge.op.operands for edge in edges]
             returns = [latch.terminator.operands for latch in self.latches[block]]
             carried = self.carried(arguments)
-            self.stand_ins[block] = carried.open(carried.memrefs, self.departed[block], entries, returns)
-            return {arguments[at]: flag for at, flag in self.stand_ins[block].items()}
-        owners = ledger.receive(arguments, edges) if edges else {}
+            self.placeholders[block] = carried.open(carried.memrefs, self.departed[block], entries, returns)
+            return {arguments[at]: flag for at, flag in self.placeholders[block].items()}
+        receivers = owners.receive(arguments, edges) if edges else {}
         return {
-            arguments[at]: flag or ledger.pass_flag(at, edges, block.add_argument(I1))
-            for at, flag in owners.items()
+            arguments[at]: flag or owners.received_flag(at, edges, block.add_argument(I1))
+            for at, flag in receivers.items()
         }
 
     def _leave(self, block: Block, passing: ValueSet, owned: Owned, living: list[Value]) -> None:
-        ledger, liveness, branch = self.ledger, self.liveness, block.terminator
+        owners, liveness, branch = self.owners, self.liveness, block.terminator
         if not branch.kind.is_registered:
             for successor in block.successors:
                 self.held.setdefault(successor, passing.of(()))
@@ -90,19 +90,19 @@ class Graph:
             held = passing.union(passing.of(owned))
             for successor in block.successors:
                 dead = liveness.live_out[block].minus(liveness.live_in[successor]).values()
-                self.held[successor], self.ending[successor] = held, ledger.roots_of(branch.operands + dead)
+                self.held[successor], self.ending[successor] = held, owners.roots_of(branch.operands + dead)
         else:
-            successor, live = block.successors[0], set(ledger.roots_of(living))
+            successor, live = block.successors[0], set(owners.roots_of(living))
             leaving = {root: flag for root, flag in owned.items() if root not in live}
             self.held.setdefault(
                 successor, passing.union(passing.of([root for root in owned if root in live]))
             )
             self.departed[successor].update(leaving)
-            self.edges[successor].append(ledger.hand_over(branch, branch.operands, leaving))
+            self.edges[successor].append(owners.transfer(branch, branch.operands, leaving))
 
     def _note_holders(self, values: Iterable[Value]) -> None:
         for value in values:
-            for root in self.ledger.roots.get(value, ()):
+            for root in self.owners.roots.get(value, ()):
                 self.holders.setdefault(root, deque()).append(value)
 
     def _live_holder(self, root: Value, block: Block) -> list[Value]:

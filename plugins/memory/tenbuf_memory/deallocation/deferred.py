@@ -12,7 +12,7 @@ No value names each %m after the loop, so the function keeps them in a list, whi
 
 from __future__ import annotations
 
-from tenbuf.api import I1, INDEX, Builder, IntegerAttr, MemRefType, Operation, Value, exits, viewed
+from tenbuf.api import I1, INDEX, Builder, IntegerAttr, MemRefType, Operation, Run, Value, exits, viewed
 from tenbuf_memory.deallocation.ownership import Flag
 from tenbuf_memref import build
 from tenbuf_scf.build import branch, loop
@@ -21,7 +21,21 @@ EQUAL = IntegerAttr(0)
 FIRST_CAPACITY = 4
 
 
-def can_defer(buffer: Value) -> bool:
+def free_on_return(run: Run, function: Operation, buffers: list[tuple[Value, Flag]]) -> None:
+    lists: dict[MemRefType, _BufferList] = {}
+    builder = run.builder()
+    for buffer, flag in buffers:
+        if not _can_defer(buffer):
+            run.warn(f"this {buffer.type} is never freed: it is used after its region", buffer.location)
+            continue
+        if (base := build.base_type(buffer.type)) not in lists:
+            lists[base] = _BufferList(builder, function, base)
+        last = flag.op if isinstance(flag, Value) else buffer.op
+        assert last is not None
+        lists[base].append(builder.after(last), buffer, flag)
+
+
+def _can_defer(buffer: Value) -> bool:
     """Whether the op that makes the buffer runs in its function's own thread."""
     op = buffer.block.parent
     while op.kind.flow.is_branch or op.kind.flow.is_loop:
@@ -30,7 +44,7 @@ def can_defer(buffer: Value) -> bool:
     return op.kind.is_function and bool(viewed(buffer).type.ranked)
 
 
-class FreeList:
+class _BufferList:
     """For the buffers of one function whose allocations have the type `base`."""
 
     def __init__(self, builder: Builder, function: Operation, base: MemRefType) -> None:

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 
 from tenbuf.api import I1, AliasAnalysis, Value, is_buffer, merged, summarize_reach
-from tenbuf_memory.deallocation.ownership import Ledger, Ownership, Roots
+from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
 
 
-class Carried:
+class LoopCarried:
     """`arguments` are those of a loop's body, or of a block that an edge leads back to."""
 
     def __init__(
-        self, ledger: Ledger, aliases: AliasAnalysis, ownership: Ownership, arguments: Sequence[Value]
+        self, owners: Owners, aliases: AliasAnalysis, ownership: Ownership, arguments: Sequence[Value]
     ) -> None:
-        self.ledger, self.aliases, self.ownership, self.arguments = ledger, aliases, ownership, arguments
+        self.owners, self.aliases, self.ownership, self.arguments = owners, aliases, ownership, arguments
         self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
-        self._feeders: dict[Value, Sequence[Value]] = {}
+        self._sources: dict[Value, Sequence[Value]] = {}
 
-    def owners(self, spare: Sequence[Value]) -> list[int]:
+    def owning_slots(self, spare: Sequence[Value]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
-        roots, given = self.ledger.roots, set(spare)
+        roots, given = self.owners.roots, set(spare)
         new = self._gather(
             lambda value: (value,) if value not in roots and self.ownership.may_own(value) else (), 1
         )
@@ -44,12 +44,12 @@ class Carried:
         entries: Sequence[Sequence[Value]],
         returns: Sequence[Sequence[Value]],
     ) -> dict[int, Value]:
-        """Set the arguments' roots, and give stand-ins for the flags of the owning `slots`."""
-        roots = self.ledger.roots
+        """Set the arguments' roots, and give placeholders for the flags of the owning `slots`."""
+        roots = self.owners.roots
         outer = self._gather(lambda value: [root for root in roots.get(value, ()) if root not in moved])
-        owners = tuple([self.arguments[at] for at in slots])
+        owning = tuple([self.arguments[at] for at in slots])
         may_share = len(slots) > 1 and self._may_share(slots, entries, returns)
-        own = {owner: owners if may_share else (owner,) for owner in owners}
+        own = {owner: owning if may_share else (owner,) for owner in owning}
         for argument in filter(is_buffer, self.arguments):
             roots[argument] = own.get(argument, ()) + outer[argument]
         return {at: Value(I1, None, 0) for at in slots}
@@ -61,25 +61,25 @@ class Carried:
         arguments = set(self.arguments)
 
         def known_roots(value: Value) -> Iterable[Value]:
-            return self.ledger.roots.get(value, ())
+            return self.owners.roots.get(value, ())
 
-        def this_round(value: Value) -> Iterable[Value]:
+        def this_iteration(value: Value) -> Iterable[Value]:
             return self.aliases.trace(
                 [value], lambda each: each not in arguments and not self._is_source(each)
             )
 
         return any(_overlap([values[at] for at in slots], known_roots) for values in entries) or any(
-            _overlap([values[at] for at in slots], this_round) for values in returns
+            _overlap([values[at] for at in slots], this_iteration) for values in returns
         )
 
     def _is_source(self, value: Value) -> bool:
         """A call's result that is new memory only on some paths is not: it may also be an argument."""
-        return value in self.ledger.roots or self.ownership.always_owns(value)
+        return value in self.owners.roots or self.ownership.always_owns(value)
 
-    def _feeders_of(self, value: Value) -> Sequence[Value]:
-        if value not in self._feeders:
-            self._feeders[value] = () if self._is_source(value) else self.aliases.sources(value)
-        return self._feeders[value]
+    def _sources_of(self, value: Value) -> Sequence[Value]:
+        if value not in self._sources:
+            self._sources[value] = () if self._is_source(value) else self.aliases.sources(value)
+        return self._sources[value]
 
     def _gather(
         self, found: Callable[[Value], Iterable[Value]], limit: int | None = None
@@ -89,7 +89,7 @@ class Carried:
         def merge(group: list[Value], below: list[Roots]) -> Roots:
             return merged([tuple(found(value)) for value in group] + below)[:limit]
 
-        return summarize_reach(list(filter(is_buffer, self.arguments)), self._feeders_of, merge)
+        return summarize_reach(list(filter(is_buffer, self.arguments)), self._sources_of, merge)
 
 
 def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:

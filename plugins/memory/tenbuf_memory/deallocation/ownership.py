@@ -22,14 +22,14 @@ Roots = tuple[Value, ...]
 OnExit = Callable[[Operation, Owned], object]
 
 
-class Handover(NamedTuple):
+class Transfer(NamedTuple):
     """What crosses one edge. For each value: whether it brings ownership, which roots that stay behind it
     points into, and which other values of this edge may own its memory."""
 
     op: Operation
     flags: list[Flag]
     borrowed: list[list[Value]]
-    lenders: list[set[int]]
+    co_owners: list[set[int]]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -54,15 +54,15 @@ class Ownership:
         return ()
 
 
-class Ledger:
+class Owners:
     def __init__(self, rewriter: Rewriter) -> None:
         self.rewriter = rewriter
         self.roots: dict[Value, Roots] = {}  # all that a value may point into
         self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
         self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
-        self.passed_on: set[Value] = set()  # roots whose ownership some edge takes over
+        self.transferred: set[Value] = set()  # roots whose ownership some edge takes over
         self.needs_folding = False
-        self._resolved: dict[Value, Flag] = {}  # what stand-ins for carried flags turned out to be
+        self._resolved: dict[Value, Flag] = {}  # what placeholders for carried flags turned out to be
 
     def roots_of(self, values: Iterable[Value]) -> Roots:
         return tuple({root: None for value in values for root in self.roots.get(value, ())})
@@ -80,10 +80,10 @@ class Ledger:
     def current(self, flag: Flag) -> Flag:
         return self._resolved.get(flag, flag) if isinstance(flag, Value) else flag
 
-    def resolve(self, stand_in: Value, flag: Flag) -> None:
-        self._resolved[stand_in] = flag
-        if stand_in.users:
-            stand_in.replace_uses(self.materialize(flag))
+    def resolve(self, placeholder: Value, flag: Flag) -> None:
+        self._resolved[placeholder] = flag
+        if placeholder.users:
+            placeholder.replace_uses(self.materialize(flag))
 
     def materialize(self, flag: Flag) -> Value:
         flag = self.current(flag)
@@ -92,10 +92,10 @@ class Ledger:
         self.needs_folding = True
         return self.rewriter.constant(TRUE if flag else FALSE)
 
-    def hand_over(self, op: Operation, values: Sequence[Value], leaving: Owned) -> Handover:
+    def transfer(self, op: Operation, values: Sequence[Value], leaving: Owned) -> Transfer:
         """Just before `op`, pass each leaving root to a value that points into it, or else free it."""
         b = self.rewriter.before(op)
-        edge = Handover(op, [False] * len(values), [[] for _ in values], [set() for _ in values])
+        edge = Transfer(op, [False] * len(values), [[] for _ in values], [set() for _ in values])
         holders: dict[Value, list[int]] = {root: [] for root in leaving}
         for at, value in enumerate(values):
             for root in self.roots.get(value, ()):
@@ -104,7 +104,7 @@ class Ledger:
         for root in leaving:
             flag = self.current(leaving[root])
             if holders[root]:
-                self.passed_on.add(root)
+                self.transferred.add(root)
             if root in self.abandoned or any(values[at].type.is_tensor for at in holders[root]):
                 continue
             certain = [at for at in holders[root] if self.bases.get(values[at], values[at]) is root]
@@ -118,7 +118,7 @@ class Ledger:
                 edge.flags[at] = self._either(edge.flags[at], taken)
                 flag = False if certain else self._unless(flag, taken)
             for at in holders[root]:
-                edge.lenders[at].update(taker for taker in takers if taker != at)
+                edge.co_owners[at].update(taker for taker in takers if taker != at)
             unclaimed[root] = flag
         for root, flag in unclaimed.items():
             self.free(root, flag, b)
@@ -126,7 +126,7 @@ class Ledger:
 
     def unless_same(self, op: Operation, root: Value, flag: Flag, buffer: Value) -> Flag:
         """The root's flag once `op` has taken over the memory of `buffer`, which may be the root's."""
-        self.passed_on.add(root)
+        self.transferred.add(root)
         differs = compare_allocations(self.rewriter.before(op), buffer, root, equal=False)
         return self._both(self.current(flag), differs)
 
@@ -146,30 +146,34 @@ class Ledger:
             return False if taken else flag
         return self.rewriter.value("arith.xori", self.materialize(flag), taken, type=I1)
 
-    def receive(self, targets: Sequence[Value], edges: Sequence[Handover]) -> dict[int, Flag | None]:
+    def receive(self, targets: Sequence[Value], edges: Sequence[Transfer]) -> dict[int, Flag | None]:
         """Set the roots of the values that `edges` lead to. Gives the owners: a fixed flag, or None."""
-        owners: dict[int, Flag | None] = {}
+        receivers: dict[int, Flag | None] = {}
         for at in range(len(targets)):
             flags = {edge.flags[at] for edge in edges}
             if flags - {False}:
-                owners[at] = True if flags == {True} else None
+                receivers[at] = True if flags == {True} else None
         for at, target in enumerate(targets):
-            roots = [targets[other] for edge in edges for other in edge.lenders[at] if other in owners]
+            roots = [targets[other] for edge in edges for other in edge.co_owners[at] if other in receivers]
             roots += [root for edge in edges for root in edge.borrowed[at]]
-            self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in owners else roots))
-        return owners
+            self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in receivers else roots))
+        return receivers
 
-    def pass_flag(self, at: int, edges: Sequence[Handover], receiver: Value) -> Value:
+    def pass_flag(self, at: int, edges: Sequence[Transfer]) -> None:
         """Have each edge also pass the flag of one of its values."""
         for edge in edges:
             self.rewriter.before(edge.op)
             edge.op.append_operand(self.materialize(edge.flags[at]))
+
+    def received_flag(self, at: int, edges: Sequence[Transfer], receiver: Value) -> Value:
+        """The receiver, a new argument or result, once each edge passes it that flag."""
+        self.pass_flag(at, edges)
         return receiver
 
     def settle_flags(
-        self, flags: dict[int, Value], edges: Sequence[Handover], loop: Operation
+        self, flags: dict[int, Value], edges: Sequence[Transfer], loop: Operation
     ) -> dict[int, Flag]:
-        """Replace each stand-in for a carried flag that never changes by that constant; give them all."""
+        """Replace each placeholder for a carried flag that never changes by that constant; give them all."""
         settled: dict[int, Flag] = dict(flags)
         for constant in (True, False):
             hopes, takers = dict(flags), dict[Flag, list[int]]()

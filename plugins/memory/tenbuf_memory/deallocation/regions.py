@@ -22,14 +22,14 @@ from tenbuf.api import (
     reverse_postorder,
     split_edges,
 )
-from tenbuf_memory.deallocation.blocks import Graph
-from tenbuf_memory.deallocation.loops import Carried
-from tenbuf_memory.deallocation.ownership import Flag, Handover, Ledger, OnExit, Owned, Ownership, Roots
+from tenbuf_memory.deallocation.blocks import BlockDeallocator
+from tenbuf_memory.deallocation.loops import LoopCarried
+from tenbuf_memory.deallocation.ownership import Flag, OnExit, Owned, Owners, Ownership, Roots, Transfer
 
 MAX_CANDIDATES = 2  # allocations that are held only because one value may be any of them
 
 
-class Lifetimes:
+class RegionDeallocator:
     """`escaping` has the buffers that each op frees, or hands on to where they cannot be followed."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Lifetimes:
     ) -> None:
         self.rewriter, self.aliases, self.ownership, self.escaping = rewriter, aliases, ownership, escaping
         self.uses: BufferUses = aliases.uses
-        self.ledger = Ledger(rewriter)
+        self.owners = Owners(rewriter)
 
     def region(self, region: Region, owned: Owned, on_exit: OnExit) -> None:
         """`on_exit` gets each terminator that leaves the region, with the roots that its operands need."""
@@ -53,8 +53,8 @@ class Lifetimes:
             self._graph(region, owned, on_exit)
 
     def _block(self, block: Block, owned: Owned, live_out: Iterable[Value]) -> Owned:
-        ledger, ops = self.ledger, block.ops()
-        roots = ledger.roots
+        owners, ops = self.owners, block.ops()
+        roots = owners.roots
         used = [self.uses.of(op) for op in ops]
         last_use = last_uses(used, live_out)
         deadlines = dict.fromkeys(owned, -1)
@@ -65,7 +65,7 @@ class Lifetimes:
         owned, due = owned.copy(), dict[int, list[Value]]()
         for root, at in deadlines.items():
             if at < 0:
-                ledger.free(root, owned.pop(root), self.rewriter.before(ops[0]))
+                owners.free(root, owned.pop(root), self.rewriter.before(ops[0]))
             due.setdefault(at, []).append(root)
         for at, op in enumerate(ops):
             if not used[at] and not op.regions and not any(map(is_buffer, op.results)):
@@ -77,7 +77,7 @@ class Lifetimes:
                 [root for root in due.pop(at) if deadlines[root] == at and root in owned] if at in due else []
             )
             if op in self.escaping:
-                self._give_up(op, owned)
+                self._release_escaping(op, owned)
             owned.update(self._op(op, self._movable(op, dying, owned) if dying and op.regions else {}, owned))
             if len(dying) > MAX_CANDIDATES and len(op.results) == 1 and op.result in last_use:
                 self._narrow(op, dying, owned)
@@ -94,38 +94,38 @@ class Lifetimes:
                 builder.anchor = following
                 for root in dying:
                     if deadlines[root] == at and root in owned:
-                        ledger.free(root, owned.pop(root), builder)
+                        owners.free(root, owned.pop(root), builder)
         return owned
 
     def _narrow(self, op: Operation, dying: list[Value], owned: Owned) -> None:
         """Let a result own whichever of many dying roots it is, or a chain of selects would hold them all."""
-        ledger, chosen = self.ledger, op.result
+        owners, chosen = self.owners, op.result
         if op.regions or op.kind.is_view or op.next is None or not chosen.type.is_memref or chosen in owned:
             return
-        candidates = set(ledger.roots[chosen])
+        candidates = set(owners.roots[chosen])
         leaving = {root: owned.pop(root) for root in dying if root in candidates and root in owned}
-        edge = ledger.hand_over(op.next, [chosen], leaving)
-        if ledger.receive([chosen], [edge]):
+        edge = owners.transfer(op.next, [chosen], leaving)
+        if owners.receive([chosen], [edge]):
             owned[chosen] = edge.flags[0]
 
-    def _give_up(self, op: Operation, owned: Owned) -> None:
+    def _release_escaping(self, op: Operation, owned: Owned) -> None:
         """Stop owning what the op frees or keeps. If that is one of several roots, compare addresses."""
-        ledger = self.ledger
+        owners = self.owners
         for buffer in self.escaping[op]:
-            for root in ledger.roots.get(buffer, ()):
-                if root in owned and buffer.type.is_memref and ledger.bases.get(buffer, buffer) is not root:
-                    owned[root] = ledger.unless_same(op, root, owned[root], buffer)
+            for root in owners.roots.get(buffer, ()):
+                if root in owned and buffer.type.is_memref and owners.bases.get(buffer, buffer) is not root:
+                    owned[root] = owners.unless_same(op, root, owned[root], buffer)
                 else:
-                    ledger.abandoned.add(root)
+                    owners.abandoned.add(root)
 
     def _movable(self, op: Operation, dying: list[Value], owned: Owned) -> Owned:
         """The dying roots that the op's regions may take over: not those that it uses without naming them."""
-        held = self.ledger.roots_of(self.uses.implied.get(op, ()))
+        held = self.owners.roots_of(self.uses.implied.get(op, ()))
         return {root: owned[root] for root in dying if root not in held}
 
     def _op(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
         """Note what the results point into, and give those that own memory. Roots moved in leave `owned`."""
-        ledger, kind = self.ledger, op.kind
+        owners, kind = self.owners, op.kind
         if op.regions and not (kind.is_isolated or self.uses.only_computes(op)):
             if kind.flow.is_loop:
                 return self._loop(op, dying, owned)
@@ -137,7 +137,7 @@ class Lifetimes:
                 return self._branch(op, moved)
             for region in op.regions:
                 for argument in filter(is_buffer, region.blocks[0].args if region.blocks else ()):
-                    ledger.roots[argument] = ledger.roots_of(self.aliases.sources(argument))
+                    owners.roots[argument] = owners.roots_of(self.aliases.sources(argument))
                 self.region(region, {}, lambda terminator, escaping: None)
         new: Owned = {}
         for result in op.results.copy():
@@ -145,82 +145,83 @@ class Lifetimes:
                 continue
             if kind.is_view and result.index == 0:
                 source = op.operands[0]
-                ledger.roots[result] = ledger.roots.get(source, ())
-                ledger.bases[result] = ledger.bases.get(source, source)
+                owners.roots[result] = owners.roots.get(source, ())
+                owners.bases[result] = owners.bases.get(source, source)
                 continue
             flag = self.ownership.ownership(result)
             roots: Roots = () if flag is False else (result,)
             if flag is not True and result.users:
-                roots += (*ledger.roots_of(self.aliases.sources(result)), *self.ownership.co_owners(result))
-            ledger.roots[result] = roots
+                roots += (*owners.roots_of(self.aliases.sources(result)), *self.ownership.co_owners(result))
+            owners.roots[result] = roots
             if flag is not False:
                 new[result] = flag
         return new
 
     def _branch(self, op: Operation, moved: Owned) -> Owned:
-        ledger, results, edges = self.ledger, op.results.copy(), list[Handover]()
+        owners, results, edges = self.owners, op.results.copy(), list[Transfer]()
         for slot, receiver in passed_on(op):
-            ledger.roots[receiver] = ledger.roots.get(op.operands[slot], ())
+            owners.roots[receiver] = owners.roots.get(op.operands[slot], ())
 
         def on_exit(terminator: Operation, owned: Owned) -> None:
-            edges.append(ledger.hand_over(terminator, _last(terminator.operands, results), owned))
+            edges.append(owners.transfer(terminator, _last(terminator.operands, results), owned))
 
         for region in op.regions:
             self.region(region, moved, on_exit)
-        owners = ledger.receive(results, edges)
+        receivers = owners.receive(results, edges)
         return {
-            results[at]: flag or ledger.pass_flag(at, edges, op.add_result(I1)) for at, flag in owners.items()
+            results[at]: flag or owners.received_flag(at, edges, op.add_result(I1))
+            for at, flag in receivers.items()
         }
 
     def _loop(self, op: Operation, dying: Owned, owned: Owned) -> Owned:
-        ledger, arguments, back = self.ledger, carried_values(op), op.regions[-1].blocks[0].terminator
+        owners, arguments, back = self.owners, carried_values(op), op.regions[-1].blocks[0].terminator
         starts, following = _last(op.operands, arguments), _last(back.operands, arguments)
-        carried, kept = self._carried(arguments), set(ledger.roots_of(self.uses.captured(op)))
-        slots = carried.owners([root for root in dying if root not in kept])
+        carried, kept = self._carried(arguments), set(owners.roots_of(self.uses.captured(op)))
+        slots = carried.owning_slots([root for root in dying if root not in kept])
         owning = set(slots)
-        kept.update(ledger.roots_of([start for at, start in enumerate(starts) if at not in owning]))
-        offered = ledger.roots_of([starts[at] for at in slots])
+        kept.update(owners.roots_of([start for at, start in enumerate(starts) if at not in owning]))
+        offered = owners.roots_of([starts[at] for at in slots])
         moved = {root: owned.pop(root) for root in offered if root in dying and root not in kept}
-        edges = [ledger.hand_over(op, starts, moved)]
+        edges = [owners.transfer(op, starts, moved)]
         flags = carried.open(slots, moved, [starts], [following])
         inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
-        results, owners = op.results.copy(), dict[int, Flag]()
+        results, receivers = op.results.copy(), dict[int, Flag]()
         if op.kind.flow.is_while_like:
-            inner, owners = self._condition(op, inner)
+            inner, receivers = self._condition(op, inner)
         self.region(
-            op.regions[-1], inner, lambda _, left: edges.append(ledger.hand_over(back, following, left))
+            op.regions[-1], inner, lambda _, left: edges.append(owners.transfer(back, following, left))
         )
-        for at, flag in ledger.settle_flags(flags, edges, op).items():
+        for at, flag in owners.settle_flags(flags, edges, op).items():
             if isinstance(flag, Value):
                 self.rewriter.before(op)
-                start = ledger.materialize(edges[0].flags[at])
+                start = owners.materialize(edges[0].flags[at])
                 self.rewriter.before(back)
-                ledger.resolve(flag, add_carried(op, start, ledger.materialize(edges[1].flags[at])))
+                owners.resolve(flag, add_carried(op, start, owners.materialize(edges[1].flags[at])))
             if op.kind.flow.is_for_like:
-                owners[at] = flag if isinstance(flag, bool) else op.results[-1]
+                receivers[at] = flag if isinstance(flag, bool) else op.results[-1]
         mirror = dict(
             zip(op.regions[1].blocks[0].args if len(op.regions) > 1 else arguments, results, strict=False)
         )
         for source, result in mirror.items():
             if is_buffer(result):
-                ledger.roots[result] = tuple([mirror.get(root, root) for root in ledger.roots[source]])
-        return {results[at]: flag for at, flag in owners.items()}
+                owners.roots[result] = tuple([mirror.get(root, root) for root in owners.roots[source]])
+        return {results[at]: flag for at, flag in receivers.items()}
 
     def _condition(self, op: Operation, inner: Owned) -> tuple[Owned, dict[int, Flag]]:
         """Go through a `while`'s first region. Gives what its second one owns, and what its results do."""
-        ledger, condition, after, edges = self.ledger, op.body.terminator, op.regions[1].blocks[0], []
+        owners, condition, after, edges = self.owners, op.body.terminator, op.regions[1].blocks[0], []
         values, arguments = _last(condition.operands, after.args), after.args.copy()
         self.region(
-            op.regions[0], inner, lambda _, left: edges.append(ledger.hand_over(condition, values, left))
+            op.regions[0], inner, lambda _, left: edges.append(owners.transfer(condition, values, left))
         )
         owned, results = dict[Value, Flag](), dict[int, Flag]()
-        for at, flag in ledger.receive(arguments, edges).items():
-            owned[arguments[at]] = flag or ledger.pass_flag(at, edges, after.add_argument(I1))
+        for at, flag in owners.receive(arguments, edges).items():
+            owned[arguments[at]] = flag or owners.received_flag(at, edges, after.add_argument(I1))
             results[at] = flag or op.add_result(I1)
         return owned, results
 
-    def _carried(self, arguments: Sequence[Value]) -> Carried:
-        return Carried(self.ledger, self.aliases, self.ownership, arguments)
+    def _carried(self, arguments: Sequence[Value]) -> LoopCarried:
+        return LoopCarried(self.owners, self.aliases, self.ownership, arguments)
 
     def _graph(self, region: Region, owned: Owned, on_exit: OnExit) -> None:
         splits = {
@@ -229,9 +230,9 @@ class Lifetimes:
             if len(block.successors) > 1 and block.terminator.kind.is_registered
         }
         split_edges(self.rewriter, splits)
-        Graph(self.ledger, self.uses, reverse_postorder(region), self._block, self._carried).follow(
-            owned, on_exit
-        )
+        BlockDeallocator(
+            self.owners, self.uses, reverse_postorder(region), self._block, self._carried
+        ).follow(owned, on_exit)
         rejoin_edges(splits)
 
 

@@ -1,17 +1,38 @@
-"""Who owns the memrefs that a function returns, and how its callers find out."""
+"""Who owns the memrefs that a function returns, and how its callers find out.
+
+A tensor result follows the calling convention. A memref result is returned as it is, so it may be new memory
+on one path and an argument or a global on another. Its caller then compares addresses. If it may also be
+other memory of the program's, a private function gets one more result, an `i1` that says who owns it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import reduce
+from functools import cached_property, reduce
 
-from tenbuf.api import I1, ArrayAttr, Builder, DictAttr, FunctionType, Operation, Value
+from tenbuf.api import (
+    I1,
+    AliasAnalysis,
+    ArrayAttr,
+    DictAttr,
+    Fate,
+    FunctionType,
+    Operation,
+    Run,
+    Value,
+    exits,
+    has_body,
+    is_private,
+    is_pure,
+)
+from tenbuf_func.transforms.symbol_uses import address_taken
+from tenbuf_memory.deallocation.ownership import Flag, Transfer
 from tenbuf_memref.build import compare_allocations
 
 
-class Promise(Enum):
-    """What a function's convention says about one memref result."""
+class Convention(Enum):
+    """What a function's calling convention says about one memref result."""
 
     OWNED = auto()  # the caller's to free; it is cloned on any path where it would not be
     BORROWED = auto()  # never the caller's
@@ -19,47 +40,130 @@ class Promise(Enum):
     AS_WRITTEN = auto()  # never cloned, since the program may rely on what it aliases
 
 
-class Contract:
+class Results:
     """What callers are told about a function's results, by number."""
 
     def __init__(self) -> None:
-        self.owned: set[int] = set()  # always theirs to free
-        self.new_or_argument: set[int] = set()  # theirs unless it is the memory of an argument
-        self.may_be_new: set[int] = set()  # theirs on some path
-        self.flags: dict[int, int] = {}  # the added `i1` result that says whether it is theirs
+        self.may_be_owned: set[int] = set()  # theirs to free on some path
+        self.owned: set[int] = set()  # on every path
+        self.comparable: set[int] = set()  # unless it is the memory of an argument, or of one of `globals`
+        self.globals: list[Operation] = []
+        self.flags: dict[int, int] = {}  # the added result that says whether it is theirs
         self.shared: dict[int, set[int]] = {}  # the other results that may own its memory
 
     def own(self, at: int) -> None:
-        for results in (self.owned, self.new_or_argument, self.may_be_new):
-            results.add(at)
+        for numbers in (self.may_be_owned, self.owned, self.comparable):
+            numbers.add(at)
 
 
-def common_contract(contracts: Sequence[Contract]) -> Contract:
+def _common(candidates: Sequence[Results]) -> Results:
     """What holds whichever of several functions an indirect call reaches."""
-    if len(contracts) == 1:
-        return contracts[0]
-    common = Contract()
-    common.owned = set.intersection(*[each.owned for each in contracts])
-    common.new_or_argument = set.intersection(*[each.new_or_argument for each in contracts])
-    common.may_be_new = common.new_or_argument & set.union(*[each.may_be_new for each in contracts])
-    for each in contracts:
+    common = Results()
+    common.owned = set.intersection(*[each.owned for each in candidates])
+    common.comparable = set.intersection(*[each.comparable for each in candidates])
+    common.may_be_owned = common.comparable & set.union(*[each.may_be_owned for each in candidates])
+    for each in candidates:
+        common.globals += each.globals
         for at, others in each.shared.items():
             common.shared.setdefault(at, set()).update(others)
     return common
 
 
-def add_flag_result(function: Operation, calls: Sequence[Operation]) -> int:
-    """Give a function and its calls one more result, an `i1`, and return its number."""
-    signature = function.attrs["function_type"]
-    function.attrs["function_type"] = FunctionType(signature.inputs, [*signature.results, I1])
-    for call in calls:
-        call.add_result(I1)
-    for op in (function, *calls):
-        if "res_attrs" in op.attrs:
-            op.attrs["res_attrs"] = ArrayAttr([*op.attrs["res_attrs"].items, DictAttr(())])
-    return len(signature.results)
+class ResultOwnership:
+    """`is_managed` picks the allocations that are freed; `convention` is asked about each memref result."""
 
+    def __init__(
+        self,
+        run: Run,
+        aliases: AliasAnalysis,
+        is_managed: Callable[[Value], bool],
+        convention: Callable[[Operation, int], Convention],
+    ) -> None:
+        self.run, self.aliases, self.is_managed, self.convention = run, aliases, is_managed, convention
+        self.functions: dict[Operation, Results] = {}
+        self._unknown = Results()
 
-def differs_from_all(b: Builder, buffer: Value, others: Sequence[Value]) -> Value:
-    tests = [compare_allocations(b, buffer, other, equal=False) for other in others]
-    return reduce(lambda first, second: b.value("arith.andi", first, second, type=I1), tests)
+    def conventions(self, function: Operation) -> dict[int, Convention]:
+        types = function.attrs["function_type"].results
+        return {at: self.convention(function, at) for at, type_ in enumerate(types) if type_.is_memref}
+
+    def of(self, result: Value) -> Results:
+        """What is known about the results of the op that gives this one, if that is a call."""
+        known = [self.functions[each] for each in self.aliases.calls.callees(result.op)] if result.op else []
+        return known[0] if len(known) == 1 else _common(known) if known else self._unknown
+
+    def flag(self, result: Value) -> Flag:
+        """Whether the caller owns a result that it may own. The ops that tell are built after the call."""
+        call, results = result.op, self.of(result)
+        assert call is not None
+        if result.index in results.owned:
+            return True
+        if result.index in results.flags:
+            return call.results[results.flags[result.index]]
+        b = self.run.builder().after(call)
+        others = [each for each in self.aliases.sources(result) if each.type.is_memref]
+        others += [b.insert(op.clone()).result for op in results.globals]
+        tests = [compare_allocations(b, result, other, equal=False) for other in others]
+        return not tests or reduce(lambda x, y: b.value("arith.andi", x, y, type=I1), tests)
+
+    def declare(self, function: Operation, *, is_recursive: bool) -> None:
+        """Settle what must be known before the function's body is deallocated, or without one."""
+        results = self.functions[function] = Results()
+        conventions = self.conventions(function)
+        for at, convention in conventions.items():
+            is_fixed = is_recursive or not has_body(function)
+            if convention is Convention.OWNED or (convention is Convention.EITHER and is_fixed):
+                results.own(at)
+            elif convention is Convention.AS_WRITTEN and has_body(function):
+                origins = [each for op in exits(function) for each in self.aliases.origins(op.operands[at])]
+                if not is_recursive:
+                    self._try_comparing(function, at, origins)
+                elif any(map(self._may_be_new, origins)) and self._add_flag(function, at):
+                    results.shared.update({each: set(conventions) - {each} for each in conventions})
+
+    def settle(self, function: Operation, at: int, returns: list[Transfer]) -> None:
+        """Decide how callers learn whether they own a result that is returned as it is."""
+        results, flags = self.functions[function], {each.flags[at] for each in returns}
+        results.shared[at] = {other for each in returns for other in each.co_owners[at]}
+        if results.shared[at]:
+            results.comparable.discard(at)
+        if flags == {True}:
+            results.own(at)
+        elif flags - {False} and (at in results.comparable or self._add_flag(function, at)):
+            results.may_be_owned.add(at)
+
+    def _may_be_new(self, origin: Value) -> bool:
+        return self.is_managed(origin) or bool(origin.op and self.aliases.calls.callees(origin.op))
+
+    def _try_comparing(self, function: Operation, at: int, origins: list[Value]) -> None:
+        """Note if a result that is no argument and no global is certainly the caller's to free."""
+        named = []
+        for origin in origins:
+            if origin.op is not None and not origin.op.operands and is_pure(origin.op):
+                named.append(origin.op)
+            elif origin.argument_of is not function.body:
+                is_new = self.is_managed(origin) or origin.index in self.of(origin).comparable
+                if not is_new or self.aliases.reach(origin).fate & (Fate.CAPTURED | Fate.FREED):
+                    return
+                named += self.of(origin).globals
+        self.functions[function].comparable.add(at)
+        self.functions[function].globals += dict.fromkeys(named)
+
+    def _add_flag(self, function: Operation, at: int) -> bool:
+        """Give the function and its calls one more result, if its signature is free to change."""
+        if not is_private(function) or function in self._address_taken:
+            return False
+        signature, calls = function.attrs["function_type"], self.aliases.calls.calls_of(function)
+        function.attrs["function_type"] = FunctionType(signature.inputs, [*signature.results, I1])
+        for call in calls:
+            call.add_result(I1)
+        for op in (function, *calls):
+            if "res_attrs" in op.attrs:
+                op.attrs["res_attrs"] = ArrayAttr([*op.attrs["res_attrs"].items, DictAttr(())])
+        self.functions[function].flags[at] = len(signature.results)
+        self.functions[function].may_be_owned.add(at)
+        return True
+
+    @cached_property
+    def _address_taken(self) -> set[Operation]:
+        return address_taken(self.run.module)

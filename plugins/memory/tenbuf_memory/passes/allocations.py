@@ -24,10 +24,11 @@ from tenbuf.api import (
     byte_size,
     enclosing_scope,
     hull,
+    is_deallocation,
     nearest_table,
     option,
 )
-from tenbuf_memory.reuse.hoisting import Lifter, is_small
+from tenbuf_memory.reuse.hoisting import Hoister, is_small
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class _Allocation(NamedTuple):
 def _allocations(module: Module, root: Operation) -> list[_Allocation]:
     """Those that can be followed to their end, as they are before any moves."""
     aliases, ranges, found = AliasAnalysis(CallGraph(nearest_table(root))), dict[Operation, LiveRanges](), []
+    buffers = module.context.service("buffers")
     for op in root.walk():
-        if op.name != "memref.alloc" or MANUAL_DEALLOCATION in op.attrs:
+        if not buffers.allocates(op) or MANUAL_DEALLOCATION in op.attrs:
             continue
         reach, scope = aliases.reach(op.result), enclosing_scope(op)
         if not reach.escapes and not reach.fate & (Fate.IN_FLIGHT | Fate.UNKNOWN_USE):
@@ -70,13 +72,12 @@ def _allocations(module: Module, root: Operation) -> list[_Allocation]:
 
 def _follow(op: Operation, ranges: LiveRanges) -> _Allocation:
     buffer, aliases = op.result, ranges.aliases
-    frees = [user for user in buffer.users if user.name == "memref.dealloc"]
-    steps = [aliases.step(user, at, Role.POINTER) for user, at in buffer.uses() if user not in frees]
-    onward = [ranges.of(*node) for step in steps for node in step.onward]
-    live = hull([ranges.between(buffer, [end for step in steps for end in step.ends]), *onward])
+    frees = list(filter(is_deallocation, buffer.users))
+    step = aliases.steps_of([use for use in buffer.uses() if use[0] not in frees], Role.POINTER)
+    live = hull([ranges.between(buffer, step.ends), *[ranges.of(*node) for node in step.onward]])
     own = ranges.spans[buffer.block]
     leaves_block = live.start < own.start or live.stop >= own.stop
-    is_freed_by_name = not any(Fate.FREED in aliases.reach_beyond(step).fate for step in steps)
+    is_freed_by_name = Fate.FREED not in aliases.reach_beyond(step).fate
     return _Allocation(op, frees, is_freed_by_name, leaves_block, ranges.op_at(live.stop - 1, buffer.block))
 
 
@@ -87,13 +88,13 @@ def _cyclic_blocks(root: Operation) -> set[Block]:
 
 def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
     run = Run(module.scoped_to(root), Options())
-    lifter = Lifter(run, Geometry(run))
+    hoister = Hoister(run, Geometry(run))
     for allocation in _allocations(module, root):
         op: Operation | None = allocation.op if allocation.is_temporary else None
-        while op and (loop := op.parent) and loop.kind.flow.is_loop and (op := lifter.lift(op, loop)):
+        while op and (loop := op.parent) and loop.kind.flow.is_loop and (op := hoister.hoist(op, loop)):
             for free in allocation.frees:
                 assert loop.next is not None
-                lifter.motion.move_before(free, loop.next)
+                hoister.motion.move_before(free, loop.next)
 
 
 def hoist_from_branches(module: Module, root: Operation, _: None) -> None:

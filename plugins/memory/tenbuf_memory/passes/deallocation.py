@@ -24,7 +24,7 @@ from tenbuf_bufferization.transforms.lowering import (
 )
 from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memory.deallocation.functions import Deallocator
-from tenbuf_memory.deallocation.results import Promise
+from tenbuf_memory.deallocation.results import Convention
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,10 @@ def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
         defined = {function for function in run.module.functions() if function.regions[0].blocks}
         flexible = set(filter(is_private, defined)) - address_taken(run.module)
 
-    def promise(function: Operation, at: int) -> Promise:
-        return Promise.EITHER if function in flexible else Promise.OWNED
+    def convention(function: Operation, at: int) -> Convention:
+        return Convention.EITHER if function in flexible else Convention.OWNED
 
-    Deallocator(run, _is_new_memory, promise).functions()
+    Deallocator(run, _is_new_memory, convention).functions()
 
 
 def _is_new_memory(result: Value) -> bool:

@@ -1,4 +1,4 @@
-"""Allocates less often: lets buffers take turns in one memory, and lifts scratch out of loops.
+"""Allocates less often: lets buffers take turns in one memory, and hoists scratch out of loops.
 
 Both work on deallocated code, where an allocation and its plain free in one block bound a whole lifetime.
 """
@@ -24,6 +24,7 @@ from tenbuf.api import (
     byte_size,
     enclosing_scope,
     estimate,
+    is_deallocation,
     share_constants,
     simplify,
 )
@@ -36,17 +37,15 @@ from tenbuf_memory.arena.packing import (
 )
 from tenbuf_memory.deallocation.functions import Scratch
 from tenbuf_memory.deallocation.ownership import Ownership
-from tenbuf_memory.deallocation.regions import Lifetimes
-from tenbuf_memory.reuse.hoisting import Lifter, is_small, reshaped
-from tenbuf_memory.reuse.sharing import Chain, Lifetime, Pool, share
+from tenbuf_memory.deallocation.regions import RegionDeallocator
+from tenbuf_memory.reuse.hoisting import Hoister, is_small, reshaped
+from tenbuf_memory.reuse.sharing import Chain, Interval, Pool, share
 
 
 def plain_free(buffer: Value) -> Operation | None:
     """The op in the buffer's own block that frees it unconditionally."""
     block = buffer.block
-    return next(
-        (op for op in reversed(buffer.users) if op.block is block and op.name == "memref.dealloc"), None
-    )
+    return next((op for op in reversed(buffer.users) if op.block is block and is_deallocation(op)), None)
 
 
 def reuse_buffers(run: Run) -> None:
@@ -65,11 +64,11 @@ class _Timeline:
 
     def __init__(self) -> None:
         self.usages = [0], [0]
-        self.lifetimes: dict[Value, Lifetime] = {}
+        self.lifetimes: dict[Value, Interval] = {}
 
     def open(self, buffer: Value, size: Index, *, is_ours: bool = False, is_donated: bool = False) -> None:
         usage = self.usages[not isinstance(size, int)]
-        self.lifetimes[buffer] = held = Lifetime(buffer, size, len(usage))
+        self.lifetimes[buffer] = held = Interval(buffer, size, len(usage))
         held.is_ours, held.is_donated = is_ours, is_donated
         usage.append(usage[-1] + (0 if is_donated else held.bytes))
 
@@ -85,7 +84,7 @@ class Reuser:
         self.run = run
         self.rewriter = Rewriter(run)
         self.geometry = Geometry(run)
-        self.lifter = Lifter(run, self.geometry)
+        self.hoister = Hoister(run, self.geometry)
         self.calls = CallGraph(run.module.op)
         self.scratch = run.state(Scratch)
         self.has_new_constants = False
@@ -99,25 +98,23 @@ class Reuser:
         for block in blocks:
             self.block(block, repeats=False)
         if cyclic := blocks_in_cycles(blocks):
-            self._lift_to_entry(function, [pair for block in cyclic for pair in self._temporaries(block)])
+            self._hoist_to_entry(function, [pair for block in cyclic for pair in self._temporaries(block)])
         if self.has_new_constants:
             share_constants(function)
             self.has_new_constants = False
 
-    def _lift_to_entry(self, function: Operation, temporaries: list[tuple[Operation, Operation]]) -> None:
+    def _hoist_to_entry(self, function: Operation, temporaries: list[tuple[Operation, Operation]]) -> None:
         """Allocate once what a loop of blocks allocates in every iteration, and free it anew."""
-        aliases, lifted = AliasAnalysis(self.calls), set()
+        aliases, hoisted = AliasAnalysis(self.calls), set()
         for allocation, free in temporaries:
             if is_small(allocation) and Fate.CAPTURED not in aliases.reach(allocation.result).fate:
                 allocation.move_before(function.body.terminator)
                 free.erase()
-                lifted.add(allocation.result)
-        if lifted:
-            lifetimes = Lifetimes(self.rewriter, aliases, Ownership(lifted), {})
-            lifetimes.region(
-                function.regions[0], {}, lambda op, owned: lifetimes.ledger.hand_over(op, [], owned)
-            )
-            if lifetimes.ledger.needs_folding:
+                hoisted.add(allocation.result)
+        if hoisted:
+            regions = RegionDeallocator(self.rewriter, aliases, Ownership(hoisted), {})
+            regions.region(function.regions[0], {}, lambda op, owned: regions.owners.transfer(op, [], owned))
+            if regions.owners.needs_folding:
                 simplify(self.run.context, function)
 
     def block(self, block: Block, repeats: bool) -> list[int]:
@@ -133,7 +130,7 @@ class Reuser:
         for op in block.ops():
             if op in self.allocating and (op.kind.flow or op.kind.inductions(op)):
                 self._nested(op, repeats, timeline)
-            if op.kind.name == "memref.dealloc":
+            if is_deallocation(op):
                 timeline.close(op.operands[0], op)
             for result in () if op.kind.is_view else op.results:
                 if result.type.is_memref and result.type.ranked and (self._is_ours(op) or plain_free(result)):
@@ -168,11 +165,11 @@ class Reuser:
             held = self.block(block, repeats)
             for allocation, free in self._temporaries(block) if repeats else ():
                 size = self._size(allocation.result)
-                if lifted := self.lifter.lift(allocation, op):
+                if hoisted := self.hoister.hoist(allocation, op):
                     assert op.next is not None
-                    self.lifter.motion.move_before(free, op.next)
+                    self.hoister.motion.move_before(free, op.next)
                     frees.append(free)
-                    timeline.open(lifted.result, self._size(lifted.result), is_ours=True)
+                    timeline.open(hoisted.result, self._size(hoisted.result), is_ours=True)
                     held[not isinstance(size, int)] -= estimate(size)
             peaks = list(map(max, peaks, held))
         for usage, peak in zip(timeline.usages, peaks, strict=True):

@@ -18,6 +18,7 @@ from tenbuf.api import (
     Run,
     Value,
     byte_size,
+    is_deallocation,
     is_pure,
     is_speculatable,
 )
@@ -47,13 +48,13 @@ def _product(*factors: Any) -> Any:
     return math.prod(factors)
 
 
-class Lifter:
+class Hoister:
     def __init__(self, run: Run, geometry: Geometry) -> None:
         self.run, self.geometry = run, geometry
         self.motion = Motion(self._has_trip)
         self._assumes_trip = False
 
-    def lift(self, allocation: Operation, parent: Operation) -> Operation | None:
+    def hoist(self, allocation: Operation, parent: Operation) -> Operation | None:
         """Move an allocation ahead of the op around it. Gives the allocation that then stands there, if any.
 
         A large one leaves a loop that may not run only with its size set to 0 for that case.
@@ -112,7 +113,7 @@ class Lifter:
         type_: MemRefType = old.type.with_shape((*old.type.shape[:axis], None, *old.type.shape[axis + 1 :]))
         dynamic = [size for size, static in zip(sizes, type_.shape, strict=True) if static is None]
         new = b.create(allocation.name, dynamic, types=[type_], attrs=allocation.attrs)
-        for user in [user for user in old.users if user.name == "memref.dealloc"]:
+        for user in list(filter(is_deallocation, old.users)):
             user.set_operand(0, new.result)
         if old in self.run.owned:
             self.run.own(new.result)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from tenbuf.api import Index, Operation, Value, estimate
 from tenbuf_memory.arena.packing import (
-    MAX_MEETINGS,
+    MAX_INTERFERENCES,
     Item,
     Packing,
     alignment_of,
+    interferences,
     is_addressable,
-    meetings,
     pack,
 )
 
@@ -25,27 +25,37 @@ POOL_TRADES = ((1.25, 1.0), (1.5, 1.03), (3.0, 1.125))
 PEAK_WEIGHT = 8  # of two such pools, a hundredth less at the peak is worth eight in bytes allocated
 
 
-class Lifetime:
+class Interval:
     """A buffer, held from event `start` of its block until event `end`, where `free` releases it.
 
     One that is not `is_ours` is either a donated argument, or only there to be counted.
     """
 
-    __slots__ = ("buffer", "bytes", "end", "free", "is_donated", "is_ours", "material", "size", "start")
+    __slots__ = (
+        "buffer",
+        "bytes",
+        "element_and_space",
+        "end",
+        "free",
+        "is_donated",
+        "is_ours",
+        "size",
+        "start",
+    )
 
     def __init__(self, buffer: Value, size: Index, start: int) -> None:
         self.buffer, self.size, self.bytes = buffer, size, estimate(size)
-        self.material = buffer.type.element, buffer.type.space
+        self.element_and_space = buffer.type.element, buffer.type.space
         self.start = self.end = start
         self.free: Operation | None = None
         self.is_ours = self.is_donated = False
 
 
-Chain = list[Lifetime]  # They take turns in the memory of the first.
+Chain = list[Interval]  # They take turns in the memory of the first.
 
 
 class Pool(NamedTuple):
-    members: list[Lifetime]
+    members: list[Interval]
     packing: Packing
 
 
@@ -64,7 +74,7 @@ class Sharing(NamedTuple):
         return int(self.allocated * max(self.usage) ** PEAK_WEIGHT)
 
 
-def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharing:
+def share(lifetimes: list[Interval], alone: list[int], alignment: int) -> Sharing:
     """`alone` has the bytes held after each event if nothing is shared."""
     usage = alone.copy()
     chains = chain(lifetimes, usage)
@@ -73,8 +83,8 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
         return Sharing(chains, None, usage)
     space = max(poolable, key=lambda each: each[0].bytes)[0].buffer.type.space
     poolable = [each for each in poolable if each[0].buffer.type.space is space]
-    # A pool that lasts to the end is held on top of the results, so one may do better to end at a lull.
-    lull = min(
+    # A pool that lasts to the end is held on top of the results, so one may do better to end at a low point.
+    low_point = min(
         reversed(range(len(usage) // 2, max(each[-1].start for each in poolable))),
         key=usage.__getitem__,
         default=0,
@@ -82,7 +92,7 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
     members = sorted((member for each in poolable for member in each), key=lambda each: each.start)
     best = Sharing(chains, None, usage)
     unpooled, peak = best.allocated, max(alone)
-    for choice in (members, [each for each in members if each.end <= lull]):
+    for choice in (members, [each for each in members if each.end <= low_point]):
         offer = _pooled(lifetimes, choice, alone, alignment)
         if offer is None or not any(
             offer.allocated * gain <= unpooled and max(offer.usage) <= rise * peak
@@ -94,19 +104,19 @@ def share(lifetimes: list[Lifetime], alone: list[int], alignment: int) -> Sharin
     return best
 
 
-def _has_known_bytes(lifetime: Lifetime) -> bool:
+def _has_known_bytes(lifetime: Interval) -> bool:
     return isinstance(lifetime.size, int) and is_addressable(lifetime.buffer.type)
 
 
 def _pooled(
-    lifetimes: list[Lifetime], members: list[Lifetime], alone: list[int], alignment: int
+    lifetimes: list[Interval], members: list[Interval], alone: list[int], alignment: int
 ) -> Sharing | None:
     items = [Item(each.start, each.end, each.bytes) for each in members]
-    met = meetings(items, MAX_MEETINGS * len(items))
-    if met is None or len(members) < FEWEST_POOLED:
+    graph = interferences(items, MAX_INTERFERENCES * len(items))
+    if graph is None or len(members) < FEWEST_POOLED:
         return None
     alignment = alignment_of([each.buffer.type for each in members], alignment)
-    packing, changes = pack(items, met, alignment), [0] * len(alone)
+    packing, changes = pack(items, graph, alignment), [0] * len(alone)
     whole = Item(items[0].start, max(item.end for item in items), packing.size)
     for item in [whole, *[Item(item.start, item.end, -item.size) for item in items]]:
         changes[item.start] += item.size
@@ -117,7 +127,7 @@ def _pooled(
     )
 
 
-def chain(lifetimes: list[Lifetime], usage: list[int]) -> list[Chain]:
+def chain(lifetimes: list[Interval], usage: list[int]) -> list[Chain]:
     """Give each allocation the tightest idle buffer that can wait for it without raising the peak."""
     peak = max(usage)
     offers = [each for each in lifetimes if (each.is_ours and each.free) or each.is_donated]
@@ -140,8 +150,11 @@ def chain(lifetimes: list[Lifetime], usage: list[int]) -> list[Chain]:
     return [each for first, each in chain_of.items() if each[0] is first]
 
 
-def _fits(host: Lifetime, wanted: Lifetime) -> bool:
-    if host.material[0] is not wanted.material[0] or host.material[1] is not wanted.material[1]:
+def _fits(host: Interval, wanted: Interval) -> bool:
+    if (
+        host.element_and_space[0] is not wanted.element_and_space[0]
+        or host.element_and_space[1] is not wanted.element_and_space[1]
+    ):
         return False
     if host.buffer.type is not wanted.buffer.type and not is_addressable(wanted.buffer.type):
         return False
@@ -151,7 +164,7 @@ def _fits(host: Lifetime, wanted: Lifetime) -> bool:
     return host.bytes >= wanted.bytes > 0 and host.size * wanted.bytes == wanted.size * host.bytes
 
 
-def _can_wait(offered: Chain, wanted: Lifetime, usage: list[int], peak: int) -> bool:
+def _can_wait(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> bool:
     return not offered[0].is_ours or _has_room(usage, offered[-1].end, wanted.start, offered[0].bytes, peak)
 
 
@@ -159,7 +172,7 @@ def _has_room(usage: list[int], start: int, end: int, extra: int, peak: int) -> 
     return extra <= 0 or start >= end or (end - start <= MAX_WAIT and max(usage[start:end]) + extra <= peak)
 
 
-def _hold(offered: Chain, wanted: Lifetime, usage: list[int], peak: int) -> bool:
+def _hold(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> bool:
     """Book the bytes that reuse would hold, unless the waste would raise the peak."""
     held = offered[0].bytes if offered[0].is_ours else 0
     if not _has_room(usage, wanted.start, wanted.end, held - wanted.bytes, peak):
