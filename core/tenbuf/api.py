@@ -1,6 +1,6 @@
 """All that a plugin needs. The built-in plugins import nothing else from the core."""
 
-from tenbuf.analysis.aliases import AliasAnalysis, Fate, Reach, Role, is_opaque, starts_task, viewed
+from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
 from tenbuf.analysis.captures import Captures, may_capture_or_free
 from tenbuf.analysis.clobbers import Clobbers
@@ -8,6 +8,8 @@ from tenbuf.analysis.control_flow import ValueFlow, carried_values, exits, passe
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer, last_uses
 from tenbuf.analysis.motion import HUGE, Motion, certainly_runs, has_opaque_regions, is_speculatable
+from tenbuf.analysis.origins import is_opaque, starts_task, viewed
+from tenbuf.analysis.reach import Fate, Reach, Role
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,

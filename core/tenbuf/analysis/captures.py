@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tenbuf.analysis.aliases import AliasAnalysis, Fate, Reach, Role, Step, is_opaque, starts_task
+from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import is_buffer
+from tenbuf.analysis.origins import is_opaque, starts_task
+from tenbuf.analysis.reach import Fate, Reach, Role, UseEffect
 from tenbuf.ir.definition import OpKind
 from tenbuf.ir.effects import Effect
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -53,25 +55,25 @@ class Captures:
         only_reads = not kind.may_capture and kind.effect_of(op) in (Effect.NONE, Effect.READ)
         if only_reads and not any(is_opaque(result.type) for result in op.results):
             return False
-        steps = [
-            (each, aliases.step(op, at, Role.POINTER))
+        effects = [
+            (each, aliases.effect_of_use(op, at, Role.POINTER))
             for at, each in enumerate(op.operands)
             if is_buffer(each)
         ]
         if op.regions and starts_task(op):
-            steps += [(each, aliases.start(op, Role.POINTER)) for each in aliases.uses.captured(op)]
+            effects += [(each, aliases.start(op, Role.POINTER)) for each in aliases.uses.captured(op)]
         found = False
-        for buffer, (reach, onward, ends) in steps:
+        for buffer, (reach, onward, ends) in effects:
             # Views and other memrefs are followed by whoever reads `aliases.sources`.
             hidden = [node for node in onward if node[1] is not Role.POINTER or not is_buffer(node[0])]
             if hidden or reach.fate & ~Fate.WRITTEN or reach.stored_in:
-                self._hold(op, buffer, Step(reach, hidden, ends))
+                self._hold(op, buffer, UseEffect(reach, hidden, ends))
                 found = True
         return found
 
-    def _hold(self, op: Operation, buffer: Value, step: Step) -> None:
-        reach = self.aliases.reach_beyond(step)
-        live = None if reach.escapes or Fate.FREED in reach.fate else self._live_range(op, step, reach)
+    def _hold(self, op: Operation, buffer: Value, effect: UseEffect) -> None:
+        reach = self.aliases.reach_beyond(effect)
+        live = None if reach.escapes or Fate.FREED in reach.fate else self._live_range(op, effect, reach)
         if live is None:
             self.escaping.setdefault(op, []).append(buffer)
             return
@@ -90,12 +92,12 @@ class Captures:
             pending += [each for each in sources if each not in seen]
             seen.update(sources)
 
-    def _live_range(self, op: Operation, step: Step, reach: Reach) -> range | None:
+    def _live_range(self, op: Operation, effect: UseEffect, reach: Reach) -> range | None:
         """From the op to the last use of what it has captured. None if that may be in a caller."""
         ranges = self._ranges_around(op)
         if op not in ranges.spans:
             return range(0)
-        parts = [ranges.spans[each] for each in step.ends] + [ranges.of(*node) for node in step.onward]
+        parts = [ranges.spans[each] for each in effect.ends] + [ranges.of(*node) for node in effect.onward]
         if reach.fate & (Fate.IN_FLIGHT | Fate.UNKNOWN_USE):
             if wait := ranges.last_wait_after(op):
                 parts.append(wait)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from tenbuf.analysis.aliases import AliasAnalysis, Fate, Role
+from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.live_ranges import LiveRanges
+from tenbuf.analysis.reach import Fate, Role
 from tenbuf.ir.effects import Access, Effect
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
@@ -60,7 +61,7 @@ class Clobbers:
         if kind.is_call or kind.is_indirect_call:
             if any(each.type.is_tensor for each in op.operands):
                 return [each for _, each in memrefs]  # One may show what the callee writes to a tensor.
-            fates = [self.aliases.step(op, at, Role.POINTER).reach.fate for at, _ in memrefs]
+            fates = [self.aliases.effect_of_use(op, at, Role.POINTER).reach.fate for at, _ in memrefs]
             changed = Fate.WRITTEN | Fate.FREED
             return [each for (_, each), fate in zip(memrefs, fates, strict=True) if fate & changed]
         return [each for at, each in memrefs if kind.access(op, at) & (Access.WRITE | Access.FREE)]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from tenbuf.analysis.aliases import AliasAnalysis, Node, Role, Step
+from tenbuf.analysis.aliases import AliasAnalysis
+from tenbuf.analysis.reach import Node, Role, UseEffect
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 
@@ -94,8 +95,8 @@ class LiveRanges:
                 found.append(op)
         return found
 
-    def _own_range(self, node: Node, step: Step) -> range:
-        return self.between(node[0], step.ends)
+    def _own_range(self, node: Node, effect: UseEffect) -> range:
+        return self.between(node[0], effect.ends)
 
     def _number(self, region: Region) -> None:
         for blocks in reversed(list(components(region.blocks[:1], lambda block: block.successors))):

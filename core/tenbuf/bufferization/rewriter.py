@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.analysis.aliases import viewed
+from tenbuf.analysis.origins import viewed
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
 from tenbuf.ir.builder import Builder

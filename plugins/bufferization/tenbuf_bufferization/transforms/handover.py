@@ -52,8 +52,10 @@ def take_over_frees(run: Run) -> object:
     known: dict[tuple[Value, Role], bool] = {}
 
     def is_freed_elsewhere(value: Value, role: Role) -> bool:
-        others = [aliases.step(op, slot, role) for op, slot in value.uses() if op not in frees]
-        return any(step.reach.fate & (Fate.FREED | Fate.KEPT) or step.reach.stored_in for step in others)
+        others = [aliases.effect_of_use(op, slot, role) for op, slot in value.uses() if op not in frees]
+        return any(
+            effect.reach.fate & (Fate.FREED | Fate.KEPT) or effect.reach.stored_in for effect in others
+        )
 
     dropped = [
         op

@@ -73,11 +73,11 @@ def _allocations(module: Module, root: Operation) -> list[_Allocation]:
 def _follow(op: Operation, ranges: LiveRanges) -> _Allocation:
     buffer, aliases = op.result, ranges.aliases
     frees = list(filter(is_deallocation, buffer.users))
-    step = aliases.steps_of([use for use in buffer.uses() if use[0] not in frees], Role.POINTER)
-    live = hull([ranges.between(buffer, step.ends), *[ranges.of(*node) for node in step.onward]])
+    effect = aliases.effect_of_uses([use for use in buffer.uses() if use[0] not in frees], Role.POINTER)
+    live = hull([ranges.between(buffer, effect.ends), *[ranges.of(*node) for node in effect.onward]])
     own = ranges.spans[buffer.block]
     leaves_block = live.start < own.start or live.stop >= own.stop
-    is_freed_by_name = Fate.FREED not in aliases.reach_beyond(step).fate
+    is_freed_by_name = Fate.FREED not in aliases.reach_beyond(effect).fate
     return _Allocation(op, frees, is_freed_by_name, leaves_block, ranges.op_at(live.stop - 1, buffer.block))
 
 

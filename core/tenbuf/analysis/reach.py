@@ -1,0 +1,71 @@
+"""What the alias analysis finds out about a buffer: who has it, and what may become of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, Flag, auto
+from typing import NamedTuple
+
+from tenbuf.ir.graphs import merged
+from tenbuf.ir.nodes import Operation, Value
+
+
+class Role(Enum):
+    """How a value keeps a buffer in use."""
+
+    POINTER = auto()  # it may point into the buffer: a memref, a tensor, a raw pointer or an address
+    CONTAINER = auto()  # it points to memory that may hold such a pointer
+    TOKEN = auto()  # it stands for a task that may be using the buffer
+
+
+class Fate(Flag):
+    """What may become of a buffer."""
+
+    NONE = 0
+    WRITTEN = auto()
+    FREED = auto()
+    CAPTURED = auto()  # a raw pointer, a container or a task has it, so ops that do not name it may use it
+    KEPT = auto()  # it gets to where it cannot be followed
+    IN_FLIGHT = auto()  # a task uses it, and no op is known to wait for that task
+    UNKNOWN_USE = auto()  # likewise for an unknown op, which may not be a task at all
+    AWAITED = auto()  # of a token: an op waits for it
+
+
+Node = tuple[Value, Role]
+
+
+class Reach(NamedTuple):
+    """How far a buffer gets. `returned` has result numbers of its function, `stored_in` argument numbers."""
+
+    fate: Fate = Fate.NONE
+    returned: tuple[tuple[int, Role], ...] = ()
+    stored_in: tuple[tuple[int, Role], ...] = ()
+
+    @property
+    def escapes(self) -> bool:
+        """Whether it may be used after its function has returned."""
+        return bool(Fate.KEPT in self.fate or self.returned or self.stored_in)
+
+
+class UseEffect(NamedTuple):
+    """What some uses do to a buffer, the values that they pass it to, and the ops at which they end."""
+
+    reach: Reach
+    onward: list[Node]
+    ends: list[Operation]
+
+
+def join(reaches: Sequence[Reach]) -> Reach:
+    fate = Fate.NONE
+    for each in reaches:
+        fate |= each.fate
+    return Reach(fate, merged([each.returned for each in reaches]), merged([e.stored_in for e in reaches]))
+
+
+def join_effects(effects: list[UseEffect]) -> UseEffect:
+    if len(effects) == 1:
+        return effects[0]
+    onward = [node for effect in effects for node in effect.onward]
+    return UseEffect(
+        join([effect.reach for effect in effects]), onward, [op for effect in effects for op in effect.ends]
+    )
