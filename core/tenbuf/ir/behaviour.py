@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from tenbuf.ir.effects import Effect, Hazard
+from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Operation, Value
 
