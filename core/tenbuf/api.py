@@ -143,6 +143,7 @@ from tenbuf.ir.types import (
     element_of,
     natural_alignment,
     row_major_strides,
+    shapes_agree,
 )
 from tenbuf.ir.verifier import require_types
 from tenbuf.ir.windows import (
@@ -162,13 +163,13 @@ from tenbuf.plugins.context import Context
 from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.destination import DestinationStyleOp
 from tenbuf.plugins.hooks import hookimpl
+from tenbuf.plugins.traits import CollapseShapeLike, ExpandShapeLike, ReturnLike
 from tenbuf.text.dialects import DialectAttr, DialectType
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 from tenbuf.text.properties import (
-    REASSOCIATION,
     WINDOW_FORMAT,
     WINDOW_OPERANDS,
     WINDOW_PROPERTIES,

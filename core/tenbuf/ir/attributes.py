@@ -264,6 +264,26 @@ class DenseAttr(Attribute):
         bits = int.from_bytes(bytes.fromhex(self.literal[3:-1]), "little") & ((1 << element.width) - 1)
         return scalar_of(f"0x{bits:X}", element)
 
+    @cached_property
+    def integers(self) -> list[int]:
+        """The elements of a short list of integers, decoded without loading NumPy."""
+        count = self.type.element_count
+        if not count:
+            return []
+        if isinstance(splat := self.splat_value(), IntegerAttr):
+            return [splat.value] * count
+        if self.is_hex:
+            data = bytes.fromhex(self.literal[3:-1])
+            width = 8 * len(data) // count if len(data) >= count else 1
+            bits = int.from_bytes(data, "little")
+            numbers = [bits >> (at * width) & ((1 << width) - 1) for at in range(count)]
+        else:
+            words = "".join(self.literal.replace("[", "").replace("]", "").split()).split(",")
+            numbers = [
+                word == "true" if word.isalpha() else int(word, 16 if "x" in word else 10) for word in words
+            ]
+        return [wrap_integer(int(number), self.type.element) for number in numbers]
+
     def _spell(self) -> str:
         return f"dense<{self.literal}> : {self.type.text}"
 

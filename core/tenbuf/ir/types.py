@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
@@ -181,6 +181,13 @@ class OpaqueType(Type):
         return cls._intern(text)
 
 
+def shapes_agree(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
+    """Whether the shapes may be equal at run time: a dynamic size matches any other."""
+    return len(first) == len(second) and all(
+        a == b or None in (a, b) for a, b in zip(first, second, strict=True)
+    )
+
+
 class ShapedType(Type):
     """None in `shape` is a dynamic size. An unranked type has the shape ()."""
 
@@ -200,6 +207,10 @@ class ShapedType(Type):
     def element_count(self) -> int | None:
         """How many elements there are, if the type alone tells."""
         return math.prod(size or 0 for size in self.shape) if self.is_static else None
+
+    def shape_agrees(self, other: ShapedType) -> bool:
+        """Whether one value could have the shapes of both types."""
+        return not (self.ranked and other.ranked) or shapes_agree(self.shape, other.shape)
 
     def with_shape(self, shape: Iterable[int | None]) -> Self:
         """The ranked type with this shape, and all else the same."""

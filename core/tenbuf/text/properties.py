@@ -99,10 +99,10 @@ class EnumProperty(IntegerProperty):
 
 
 class DialectProperty(Property):
-    """`#prefix<body>`, spelled `<body>`."""
+    """`#prefix<body>`, spelled `<body>`. With `cases`, the body must be one of them."""
 
-    def __init__(self, prefix: str, *, optional: bool = False, default: str | None = None) -> None:
-        self.prefix = f"#{prefix}"
+    def __init__(self, prefix: str, *cases: str, optional: bool = False, default: str | None = None) -> None:
+        self.prefix, self.cases = f"#{prefix}", cases
         super().__init__(OpaqueAttr, optional=optional, default=self.of(default) if default else None)
 
     def of(self, body: str) -> Attribute:
@@ -112,7 +112,8 @@ class DialectProperty(Property):
         return attribute.text[len(self.prefix) + 1 : -1].strip()
 
     def accepts(self, attribute: Any) -> bool:
-        return isinstance(attribute, OpaqueAttr) and attribute.text.startswith(f"{self.prefix}<")
+        is_ours = isinstance(attribute, OpaqueAttr) and attribute.text.startswith(f"{self.prefix}<")
+        return is_ours and (not self.cases or self.body(attribute) in self.cases)
 
     def is_next(self, parser: Parser) -> bool:
         return parser.peek() in "<#"
@@ -191,5 +192,3 @@ class SymbolProperty(Property):
 WINDOW_OPERANDS = "offsets:index* sizes:index* strides:index*"
 WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in WINDOW_PARTS)
 WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PARTS}
-
-REASSOCIATION = ArrayProperty(ArrayProperty(Property(IntegerAttr)))

@@ -12,11 +12,11 @@ from tenbuf.api import (
     MemRefType,
     Mixed,
     Shape,
-    ShapedType,
     Value,
     Window,
     dropped_by_strides,
     kept_axes,
+    shapes_agree,
     static_part,
     subview_type,
 )
@@ -95,24 +95,14 @@ def can_cast(source: MemRefType, target: MemRefType) -> bool:
         return False
     if not (source.ranked and target.ranked):
         return source.ranked or target.ranked
-    if not shapes_agree(source, target):
+    if not source.shape_agrees(target):
         return False
     if source.layout is target.layout:
         return True
     have, want = source.strides_and_offset(), target.strides_and_offset()
     if have is None or want is None:
         return False
-    return may_equal(have[1], want[1]) and all(map(may_equal, have[0], want[0]))
-
-
-def may_equal(first: int | None, second: int | None) -> bool:
-    return first is None or second is None or first == second
-
-
-def shapes_agree(first: ShapedType, second: ShapedType) -> bool:
-    if not (first.ranked and second.ranked):
-        return True
-    return first.rank == second.rank and all(map(may_equal, first.shape, second.shape))
+    return shapes_agree((have[1], *have[0]), (want[1], *want[0]))
 
 
 def compare_allocations(b: Builder, first: Value, second: Value, *, equal: bool) -> Value:

@@ -27,6 +27,7 @@ from tenbuf.api import (
     Ref,
     Region,
     RegionFlow,
+    ReturnLike,
     Steps,
     Symbol,
     Value,
@@ -41,21 +42,17 @@ _SOLE_SYMBOL = AffineMap(0, 1, [Symbol(0)])
 _BOUNDS = {"lowerBound": "max", "upperBound": "min"}
 
 
-def types_of(values: Sequence[Value]) -> list[Any]:
+def _types_of(values: Sequence[Value]) -> list[Any]:
     return [value.type for value in values]
 
 
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "affine.yield"
-    operands = "values*"
-    format = "attr-dict ($values^ `:` type($values))?"
     parents = "affine.for affine.if affine.parallel"
-    effect = Effect.NONE
-    is_terminator = True
 
     def verify(self, op: Operation) -> None:
         assert op.parent is not None
-        require_types(op, f"'{op.parent.name}'", types_of(op.operands), types_of(op.parent.results))
+        require_types(op, f"'{op.parent.name}'", _types_of(op.operands), _types_of(op.parent.results))
 
 
 class Structured(OpDef):
@@ -67,7 +64,7 @@ class Structured(OpDef):
         op.require(op.regions[0].blocks, "needs a body")
         for region in op.regions:
             for block in region.blocks:
-                require_types(op, "its region", arguments, types_of(block.args))
+                require_types(op, "its region", arguments, _types_of(block.args))
 
     def spell_results(self, printer: Printer, op: Operation) -> str:
         return f" -> ({printer.types_of(op.results)})" if op.results else ""
@@ -149,8 +146,8 @@ class For(Structured):
             require_inputs(op, op.attrs[f"{side}Map"], len(op.span(f"{side}Operands")))
             op.require(op.attrs[f"{side}Map"].results, "needs a result in the map of each bound")
         op.require(op.attrs["step"].value > 0, "needs a positive step")
-        require_types(op, "its results", types_of(op.group("inits")), types_of(op.results))
-        self.verify_body(op, [INDEX, *types_of(op.results)])
+        require_types(op, "its results", _types_of(op.group("inits")), _types_of(op.results))
+        self.verify_body(op, [INDEX, *_types_of(op.results)])
 
     def inductions(self, op: Operation) -> Sequence[Induction]:
         lower, upper = (_plain_bound(op, side) for side in _BOUNDS)

@@ -135,18 +135,16 @@ class EitherProperty(Property):
         return self.words[attribute is TRUE]
 
 
-class Prefetch(Subscripted):
-    name = "affine.prefetch"
+class PrefetchLike(OpDef):
+    """What `affine.prefetch` shares with `memref.prefetch`. HINTS is the format after the subscripts."""
+
+    HINTS = "`,` $isWrite `,` `locality` `<` $localityHint `>` `,` $isDataCache attr-dict `:` type($memref)"
     properties = {
-        **Subscripted.properties,
         "isWrite": EitherProperty("read", "write"),
         "localityHint": IntegerProperty(I32),
         "isDataCache": EitherProperty("instr", "data"),
     }
-    format = (
-        f"{_PLACE_FORMAT} `,` $isWrite `,` `locality` `<` $localityHint `>` `,` $isDataCache"
-        " attr-dict `:` type($memref)"
-    )
+    hazard = Hazard.TRAP
 
     def verify(self, op: Operation) -> None:
         super().verify(op)
@@ -157,6 +155,12 @@ class Prefetch(Subscripted):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return ()
+
+
+class Prefetch(PrefetchLike, Subscripted):
+    name = "affine.prefetch"
+    properties = {**Subscripted.properties, **PrefetchLike.properties}
+    format = f"{_PLACE_FORMAT} {PrefetchLike.HINTS}"
 
 
 class Place(NamedTuple):

@@ -1,8 +1,8 @@
 """affine.parallel."""
 
-import math
 import re
 from collections.abc import Sequence
+from functools import reduce
 from itertools import accumulate, pairwise, product
 from typing import Any
 
@@ -14,8 +14,6 @@ from tenbuf.api import (
     ArrayProperty,
     DenseAttr,
     Draft,
-    EnumProperty,
-    FloatAttr,
     FloatType,
     IntegerAttr,
     IntegerProperty,
@@ -31,30 +29,10 @@ from tenbuf.api import (
 )
 from tenbuf_affine.ops.control import Structured
 from tenbuf_affine.ops.indices import apply_map
+from tenbuf_affine.ops.reductions import KIND, combiner_of, neutral_element
 from tenbuf_affine.ops.syntax import Inline, can_inline, require_inputs, spell_inline, split_list
 
 _BOUNDS = {"lowerBounds": "max", "upperBounds": "min"}
-
-# The arith op and its neutral element, in the order of MLIR's enum. A word names a signed extreme.
-_REDUCTIONS: dict[str, tuple[str, Any]] = {
-    "addf": ("addf", 0.0),
-    "addi": ("addi", 0),
-    "andi": ("andi", -1),
-    "assign": ("", 0),
-    "maximumf": ("maximumf", -math.inf),
-    "maxnumf": ("maxnumf", math.nan),
-    "maxs": ("maxsi", "least"),
-    "maxu": ("maxui", 0),
-    "minimumf": ("minimumf", math.inf),
-    "minnumf": ("minnumf", math.nan),
-    "mins": ("minsi", "greatest"),
-    "minu": ("minui", -1),
-    "mulf": ("mulf", 1.0),
-    "muli": ("muli", 1),
-    "ori": ("ori", 0),
-    "xori": ("xori", 0),
-}
-_KIND = EnumProperty(" ".join(_REDUCTIONS))
 
 
 class GroupsProperty(Property):
@@ -66,13 +44,8 @@ class GroupsProperty(Property):
         return attribute.type.rank == 1
 
 
-def _group_sizes(groups: Any) -> list[int]:
-    sizes = [int(word, 16 if "x" in word else 10) for word in re.findall(r"-?\w+", groups.literal)]
-    return sizes * groups.type.element_count if groups.is_splat else sizes
-
-
 def _grouped(op: Operation, side: str, items: Sequence[Any]) -> list[Sequence[Any]]:
-    ends = accumulate(_group_sizes(op.attrs[f"{side}Groups"]), initial=0)
+    ends = accumulate(op.attrs[f"{side}Groups"].integers, initial=0)
     return [items[start:stop] for start, stop in pairwise(ends)]
 
 
@@ -84,7 +57,7 @@ def _bounds(op: Operation, operands: Sequence[Any]) -> list[tuple[str, AffineMap
 
 
 def _kinds(op: Operation) -> list[str]:
-    return [_KIND.cases[item.value] for item in op.attrs["reductions"].items]
+    return [KIND.cases[item.value] for item in op.attrs["reductions"].items]
 
 
 def _steps(op: Operation) -> list[int]:
@@ -106,16 +79,12 @@ def _parse_bounds(parser: Parser, draft: Draft, side: str) -> None:
 
 
 def _reduce(kind: str, type: Any, values: Sequence[Any], machine: Machine) -> Any:
-    name, neutral = _REDUCTIONS[kind]
-    if not name:
+    name = combiner_of(kind)
+    if name is None:
         return values[-1]
-    if isinstance(neutral, str):
-        neutral = 2 ** (type.width - 1) - (neutral == "greatest")
-    total = machine.constant((FloatAttr.of if isinstance(type, FloatType) else IntegerAttr)(neutral, type))
-    combine = machine.scalar_function(f"arith.{name}", type)
-    for value in values:
-        total = combine(total, value)
-    return total
+    return reduce(
+        machine.scalar_function(f"arith.{name}", type), values, neutral_element(name, type, machine)
+    )
 
 
 class Parallel(Structured):
@@ -125,7 +94,7 @@ class Parallel(Structured):
     properties = {
         **{f"{side}Map": Property(AffineMap) for side in _BOUNDS},
         **{f"{side}Groups": GroupsProperty() for side in _BOUNDS},
-        "reductions": ArrayProperty(_KIND),
+        "reductions": ArrayProperty(KIND),
         "steps": ArrayProperty(IntegerProperty()),
     }
 
@@ -135,7 +104,7 @@ class Parallel(Structured):
             parser.expect(token)
             _parse_bounds(parser, draft, side)
         steps = parser.delimited("()", parser.integer) if parser.accept("step") else [1] * len(variables)
-        kinds = parser.delimited("()", lambda: _KIND.parse(parser)) if parser.accept("reduce") else []
+        kinds = parser.delimited("()", lambda: KIND.parse(parser)) if parser.accept("reduce") else []
         draft.attrs.update(steps=ArrayAttr(map(IntegerAttr, steps)), reductions=ArrayAttr(kinds))
         draft.types["results"] = parser.arrow_types()
         draft.regions.append(parser.region(variables))
@@ -168,7 +137,7 @@ class Parallel(Structured):
             require_inputs(op, bound, len(operands))
             groups = op.attrs[f"{side}Groups"]
             op.require(groups.type.element_count == len(steps), "needs two bounds and a step for each loop")
-            sizes = _group_sizes(groups)
+            sizes = groups.integers
             fits = min(sizes, default=1) > 0 and sum(sizes) == len(bound.results)
             op.require(fits, f"needs {side}Groups that divide up the results of {side}Map")
         self.verify_body(op, [INDEX] * len(steps))

@@ -51,21 +51,18 @@ def bools_like(type: Any) -> Any:
 
 
 @cache
-def shapes_agree(first: Any, second: Any) -> bool:
+def _containers_agree(first: Any, second: Any) -> bool:
     """Whether both are scalars, or the same kind of container with sizes that may be equal."""
     if not isinstance(first, ShapedType) or not isinstance(second, ShapedType):
         return isinstance(first, ShapedType) == isinstance(second, ShapedType)
     if type(first) is not type(second) or getattr(first, "scalable", ()) != getattr(second, "scalable", ()):
         return False
-    if not (first.ranked and second.ranked):
-        return True
-    pairs = zip(first.shape, second.shape, strict=False)
-    return first.rank == second.rank and all(a == b or None in (a, b) for a, b in pairs)
+    return first.shape_agrees(second)
 
 
 def require_same_shape(op: Operation, values: Sequence[Value]) -> None:
     for value in values[1:]:
-        if not shapes_agree(values[0].type, value.type):
+        if not _containers_agree(values[0].type, value.type):
             raise op.error(f"requires one shape, but has '{values[0].type}' and '{value.type}'")
 
 

@@ -29,7 +29,6 @@ from tenbuf.api import (
     Value,
     VectorType,
     passed_values,
-    wrap_integer,
 )
 
 CASE_VALUES = "case_values"
@@ -149,7 +148,7 @@ class Switch(_Jumping):
     def print(self, printer: Printer, op: Operation) -> str:
         lines = [
             f"{printer.indent}  {label}: {_spell_target(printer, op, successor)}"
-            for successor, label in enumerate(["default", *_cases(op.attrs.get(CASE_VALUES))])
+            for successor, label in enumerate(["default", *_cases(op)])
         ]
         head, table = printer.typed_values(op.operands[:1]), ",\n".join(lines)
         return f" {head}, [\n{table}\n{printer.indent}]{printer.attr_dict(op, self.properties)}"
@@ -176,7 +175,7 @@ class Switch(_Jumping):
         op.attrs[CASE_SEGMENTS] = DenseArrayAttr(I32, map(len, cases))
 
     def choose(self, op: Operation, args: list[Any]) -> int:
-        cases, flag = _cases(op.attrs.get(CASE_VALUES)), int(args[0])
+        cases, flag = _cases(op), int(args[0])
         return cases.index(flag) + 1 if flag in cases else 0
 
 
@@ -185,21 +184,5 @@ def _starts(lengths: DenseArrayAttr) -> list[int]:
     return [0, *accumulate(lengths.values)]
 
 
-@lru_cache(256)
-def _cases(values: DenseAttr | None) -> list[int]:
-    """Decoded here, since printing must not load NumPy."""
-    if values is None or not (count := values.type.element_count):
-        return []
-    if isinstance(splat := values.splat_value(), IntegerAttr):
-        return [splat.value] * count
-    if values.is_hex:
-        data = bytes.fromhex(values.literal[3:-1])
-        width = 8 * len(data) // count if len(data) >= count else 1
-        bits = int.from_bytes(data, "little")
-        numbers = [bits >> (at * width) & ((1 << width) - 1) for at in range(count)]
-    else:
-        words = "".join(values.literal.replace("[", "").replace("]", "").split()).split(",")
-        numbers = [
-            word == "true" if word.isalpha() else int(word, 16 if "x" in word else 10) for word in words
-        ]
-    return [wrap_integer(int(number), values.type.element) for number in numbers]
+def _cases(op: Operation) -> list[int]:
+    return op.attrs[CASE_VALUES].integers if CASE_VALUES in op.attrs else []

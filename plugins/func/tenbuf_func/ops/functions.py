@@ -11,7 +11,6 @@ from tenbuf.api import (
     ArrayProperty,
     DictAttr,
     Draft,
-    Effect,
     FlagProperty,
     FunctionType,
     Location,
@@ -21,6 +20,7 @@ from tenbuf.api import (
     Printer,
     Property,
     Region,
+    ReturnLike,
     StringAttr,
     SymbolNameProperty,
     require_types,
@@ -117,13 +117,9 @@ class Func(OpDef):
             op.require(visibility != "public", "has no body, so it cannot be public")
 
 
-class Return(OpDef):
+class Return(ReturnLike):
     name = "func.return"
-    operands = "operands*"
-    format = "attr-dict ($operands^ `:` type($operands))?"
     parents = "func.func"
-    effect = Effect.NONE
-    is_terminator = True
 
     def verify(self, op: Operation) -> None:
         assert op.parent is not None

@@ -23,6 +23,7 @@ from tenbuf.api import (
     TensorType,
     Value,
     memory,
+    shapes_agree,
 )
 from tenbuf_linalg import build
 
@@ -31,8 +32,7 @@ OPERANDS_FORMAT = "`ins` `(` $input `:` type($input) `)` `outs` `(` $output `:` 
 
 def require_shape(op: Operation, what: str, shape: Shape, wanted: Shape) -> None:
     """A dynamic size matches any other."""
-    clashes = (None not in pair and pair[0] != pair[1] for pair in zip(shape, wanted, strict=True))
-    if len(shape) != len(wanted) or any(clashes):
+    if not shapes_agree(shape, wanted):
         spelled = ("x".join("?" if size is None else str(size) for size in each) for each in (wanted, shape))
         raise op.error("needs shape [{}] for its {what}, not [{}]".format(*spelled, what=what))
 

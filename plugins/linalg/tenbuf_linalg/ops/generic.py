@@ -12,6 +12,7 @@ from tenbuf.api import (
     ArrayProperty,
     Attribute,
     Block,
+    DialectProperty,
     DictAttr,
     Draft,
     Effect,
@@ -34,7 +35,7 @@ from tenbuf_linalg.ops.execution import POINT
 from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, Nest, require
 from tenbuf_linalg.ops.structured import SHAPED, Structured
 
-_ITERATOR = syntax.Choice("iterator_type", PARALLEL, REDUCTION)
+_ITERATOR = DialectProperty("linalg.iterator_type", PARALLEL, REDUCTION)
 
 
 class Generic(Structured):

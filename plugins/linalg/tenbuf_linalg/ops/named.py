@@ -5,7 +5,6 @@ Such an op has no region, unless its generic form gave it another body than the 
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -18,6 +17,7 @@ from tenbuf.api import (
     Attribute,
     Builder,
     DenseAttr,
+    DialectProperty,
     Dim,
     Draft,
     FloatType,
@@ -40,7 +40,7 @@ from tenbuf_linalg.ops.generic import without_axes
 from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, Nest, require, shape_of
 from tenbuf_linalg.ops.structured import SHAPED, Structured
 
-CAST = syntax.Choice("type_fn", "cast_signed", "cast_unsigned", optional=True)
+CAST = DialectProperty("linalg.type_fn", "cast_signed", "cast_unsigned", optional=True)
 MAPS = "indexing_maps"
 _MEMO = "linalg.memoized_indexing_maps"  # mlir-opt's cache, which its generic form shows
 
@@ -228,20 +228,6 @@ class _PerWindowAxis(Property):
         return is_dense and attribute.type.element is I64 and attribute.type.shape == (self.count,)
 
 
-def _integers(attribute: DenseAttr | None, count: int) -> list[int]:
-    """Strides or dilations, read without loading NumPy."""
-    if attribute is None:
-        return [1] * count
-    if attribute.is_hex:
-        data = bytes.fromhex(attribute.literal[3:-1])
-        numbers = [int.from_bytes(data[at : at + 8], "little", signed=True) for at in range(0, len(data), 8)]
-    else:
-        words = re.findall(r"-?(?:0x[0-9a-fA-F]+|\d+)", attribute.literal.replace(" ", ""))
-        numbers = [int(word, 16 if "x" in word else 10) for word in words]
-    require(len(numbers) in (1, count), f"needs {count} strides and dilations")
-    return numbers * (count // len(numbers))
-
-
 class Windowed(Lettered):
     """A convolution or a pooling. A capital letter runs over the window at its small letter's position."""
 
@@ -254,7 +240,8 @@ class Windowed(Lettered):
     def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
         image, *others = map(self.lettered_map, self.layouts)
         indices = dict(zip(self.layouts[0], image.results, strict=True))
-        steps = (_integers(attrs.get(name), len(self.sliding)) for name in ("strides", "dilations"))
+        ones = [1] * len(self.sliding)
+        steps = (attrs[name].integers if name in attrs else ones for name in ("strides", "dilations"))
         for letter, stride, dilation in zip(self.sliding, *steps, strict=True):
             indices[letter] = indices[letter] * stride + Dim(self.loops.index(letter.upper())) * dilation
         return Nest([AffineMap(len(self.loops), 0, indices.values()), *others])
@@ -343,7 +330,7 @@ class Contract(_WithMaps):
 
 class Elementwise(_WithMaps):
     prefixed = (MAPS, "kind")
-    KIND = syntax.Choice("elementwise_kind", *formulas.ARITIES)
+    KIND = DialectProperty("linalg.elementwise_kind", *formulas.ARITIES)
 
     def __init__(self) -> None:
         properties = {"kind": self.KIND, MAPS: syntax.maps_property(optional=True)}

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tenbuf.api import (
     AffineMap,
     ArrayProperty,
-    DialectProperty,
     Draft,
     IntegersProperty,
     Operation,
@@ -21,17 +18,6 @@ INTEGERS = IntegersProperty()
 
 def maps_property(optional: bool = False) -> Property:
     return ArrayProperty(Property(AffineMap), optional=optional)
-
-
-class Choice(DialectProperty):
-    """`#linalg.name<case>`."""
-
-    def __init__(self, name: str, *cases: str, optional: bool = False) -> None:
-        super().__init__(f"linalg.{name}", optional=optional)
-        self.cases = cases
-
-    def accepts(self, attribute: Any) -> bool:
-        return super().accepts(attribute) and self.body(attribute) in self.cases
 
 
 def parse_operands(parser: Parser, draft: Draft) -> None:

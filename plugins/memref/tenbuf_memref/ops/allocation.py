@@ -27,6 +27,7 @@ from tenbuf.api import (
     Property,
     RegionFlow,
     ResourceAttr,
+    ReturnLike,
     SparseAttr,
     Steps,
     StridedLayout,
@@ -170,13 +171,9 @@ class AllocaScope(OpDef):
         return results
 
 
-class AllocaScopeReturn(OpDef):
+class AllocaScopeReturn(ReturnLike):
     name = "memref.alloca_scope.return"
-    operands = "results*"
-    format = "attr-dict ($results^ `:` type($results))?"
     parents = "memref.alloca_scope"
-    effect = Effect.NONE
-    is_terminator = True
 
 
 class Global(OpDef):

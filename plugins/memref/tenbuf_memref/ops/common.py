@@ -16,7 +16,6 @@ from tenbuf.api import (
     fit_layout,
     memory,
 )
-from tenbuf_memref.build import shapes_agree
 
 CONVERSION_FORMAT = "$source attr-dict `:` type($source) `to` type($result)"
 
@@ -31,8 +30,9 @@ class AlignmentProperty(IntegerProperty):
 
 
 def check_same_contents(op: Operation, first: Any, second: Any) -> None:
+    """Verify that the types have one element type, and shapes that may be equal."""
     op.require(first.element is second.element, "must keep the element type")
-    if not shapes_agree(first, second):
+    if not first.shape_agrees(second):
         raise op.error(f"needs matching shapes, but has '{first}' and '{second}'")
 
 
@@ -49,6 +49,7 @@ def dynamic_size(op: Operation, group: str, axis: int) -> Value:
 
 
 def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
+    """Every size of the type, with the dynamic ones taken from `dynamic` in order."""
     rest = iter(dynamic)
     return [next(rest) if size is None else size for size in type.shape]
 

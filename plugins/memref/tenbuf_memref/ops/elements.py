@@ -7,19 +7,15 @@ from typing import Any
 
 from tenbuf.api import (
     FALSE,
-    I32,
     INDEX,
-    TRUE,
     Access,
     Builder,
     Capture,
     Draft,
     Effect,
-    EnumProperty,
     FloatType,
     Hazard,
     IntegerAttr,
-    IntegerProperty,
     Machine,
     OpDef,
     Operation,
@@ -35,18 +31,11 @@ from tenbuf.api import (
     require_types,
     tag_of,
 )
-from tenbuf_memref.build import shapes_agree
+from tenbuf_affine.ops.memory import PrefetchLike
+from tenbuf_affine.ops.reductions import KIND, combiner_of
 from tenbuf_memref.ops.common import AlignmentProperty, check_same_contents, fold_cast_operand, uncast
 
 HINTS = {"nontemporal": Property(IntegerAttr, default=FALSE), "alignment": AlignmentProperty()}
-# Each kind of atomic update, in MLIR's order, and the arith op that computes it.
-ATOMIC_KINDS = {
-    **{kind: kind for kind in ("addf", "addi", "andi")},
-    "assign": None,
-    **{"maximumf": "maximumf", "maxnumf": "maxnumf", "maxs": "maxsi", "maxu": "maxui"},
-    **{"minimumf": "minimumf", "minnumf": "minnumf", "mins": "minsi", "minu": "minui"},
-    **{kind: kind for kind in ("mulf", "muli", "ori", "xori")},
-}
 
 
 class ElementOp(OpDef):
@@ -109,14 +98,14 @@ class AtomicRMW(ElementOp):
     name = "memref.atomic_rmw"
     operands = "value:integer|float memref:ranked-memref indices:index*"
     results = "result"
-    properties = {"kind": EnumProperty(" ".join(ATOMIC_KINDS))}
+    properties = {"kind": KIND}
     format = (
         "$kind $value `,` $memref `[` $indices `]` attr-dict "
         "`:` `(` type($value) `,` type($memref) `)` `->` type($result)"
     )
 
     def _combiner(self, op: Operation) -> str | None:
-        return list(ATOMIC_KINDS.values())[int(op.attrs["kind"].value)]
+        return combiner_of(KIND.cases[op.attrs["kind"].value])
 
     def verify(self, op: Operation) -> None:
         super().verify(op)
@@ -167,48 +156,10 @@ class AtomicYield(OpDef):
     is_terminator = True
 
 
-class Prefetch(ElementOp):
+class Prefetch(PrefetchLike, ElementOp):
     name = "memref.prefetch"
     operands = "memref:ranked-memref indices:index*"
-    properties = {
-        "isWrite": Property(IntegerAttr),
-        "localityHint": IntegerProperty(I32),
-        "isDataCache": Property(IntegerAttr),
-    }
-    hazard = Hazard.TRAP
-
-    def parse(self, parser: Parser, draft: Draft) -> None:
-        _parse_place(parser, draft, "memref", "indices")
-        parser.expect(",")
-        draft.attrs["isWrite"] = TRUE if parser.choice(("read", "write")) == "write" else FALSE
-        parser.expect(",", "locality", "<")
-        draft.attrs["localityHint"] = IntegerAttr(parser.integer(), I32)
-        parser.expect(">", ",")
-        draft.attrs["isDataCache"] = TRUE if parser.choice(("data", "instr")) == "data" else FALSE
-        draft.attrs.update(parser.dictionary())
-        parser.expect(":")
-        draft.types["memref"] = [parser.type()]
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        is_write, locality, is_data = (op.attrs[name].value for name in self.properties)
-        hints = f"{'write' if is_write else 'read'}, locality<{locality}>, {'data' if is_data else 'instr'}"
-        place, attrs = _spell_place(printer, op.operands), printer.attr_dict(op, self.properties)
-        return f" {place}, {hints}{attrs} : {printer.types_of(op.operands[:1])}"
-
-    def verify(self, op: Operation) -> None:
-        super().verify(op)
-        op.require(0 <= op.attrs["localityHint"].value <= 3, "needs a locality from 0 to 3")
-
-    def access(self, op: Operation, index: int) -> Access:
-        return Access.READ
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
-
-
-def _parse_place(parser: Parser, draft: Draft, buffer: str, indices: str) -> None:
-    draft.operands[buffer] = [parser.operand()]
-    draft.operands[indices] = parser.delimited("[]", parser.operand)
+    format = f"$memref `[` $indices `]` {PrefetchLike.HINTS}"
 
 
 def _spell_place(printer: Printer, place: Sequence[Value]) -> str:
@@ -231,7 +182,7 @@ class Copy(OpDef):
         source, target = exact = list(map(uncast, op.operands))
         if source is target:
             return ()
-        if exact == op.operands or not shapes_agree(source.type, target.type):
+        if exact == op.operands or not source.type.shape_agrees(target.type):
             return None
         op.set_operands(exact)
         return op.results

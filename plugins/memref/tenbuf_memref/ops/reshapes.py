@@ -9,11 +9,11 @@ from typing import Any
 
 from tenbuf.api import (
     INDEX,
-    REASSOCIATION,
     Access,
     Builder,
+    CollapseShapeLike,
     Effect,
-    IntegersProperty,
+    ExpandShapeLike,
     IntegerType,
     Machine,
     Operation,
@@ -26,11 +26,10 @@ from tenbuf.api import (
     groups_of,
     has_identity_map,
     memory,
-    merge_mixed,
     static_part,
 )
 from tenbuf_memref import build
-from tenbuf_memref.ops.views import Size, ViewOp, check_claim
+from tenbuf_memref.ops.views import ViewOp, check_claim
 
 
 def _check_type(op: Operation, wanted: Any) -> None:
@@ -49,31 +48,21 @@ def _undone(op: Operation, inverse: str, builder: Builder) -> Sequence[Value] | 
     return [build.cast(builder, source, result)]
 
 
-class ExpandShape(ViewOp):
+class ExpandShape(ExpandShapeLike, ViewOp):
     name = "memref.expand_shape"
     operands = "src:ranked-memref output_shape:index*"
     results = "result:ranked-memref"
-    properties = {"reassociation": REASSOCIATION, "static_output_shape": IntegersProperty()}
-    format = (
-        "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) "
-        "attr-dict `:` type($src) `into` type($result)"
-    )
-    mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
     result_hint = "expand_shape"
 
     def verify(self, op: Operation) -> None:
         source, result = op.operands[0].type, op.result.type
         check_reassociation(op, result, source)
         check_mixed(op, "output_shape", "static_output_shape", result.rank)
-        given = static_part(merge_mixed(op.attrs["static_output_shape"], op.operands[1:]))
+        given = static_part(self.extents(op))
         fits = all(size in (None, number) for size, number in zip(result.shape, given, strict=True))
         op.require(fits, "has an output_shape that does not fit its result")
         op.require(source.strides_and_offset(), "needs a strided source")
         _check_type(op, expanded_type(source, groups_of(op), result.shape))
-
-    def dimension(self, op: Operation, result: int, axis: int) -> Size:
-        size: Size = merge_mixed(op.attrs["static_output_shape"], op.operands[1:])[axis]
-        return size
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         shape = op.result.type.shape
@@ -83,7 +72,7 @@ class ExpandShape(ViewOp):
         return _undone(op, CollapseShape.name, builder)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        source, shape = args[0], merge_mixed(op.attrs["static_output_shape"], args[1:])
+        source, shape = args[0], self.extents(op, args)
         strides = [1] * len(shape)
         for group, size, stride in zip(groups_of(op), source.shape, source.strides, strict=True):
             if math.prod(shape[axis] for axis in group) != size:
@@ -95,25 +84,17 @@ class ExpandShape(ViewOp):
         return [source.view(shape, strides, source.offset)]
 
 
-class CollapseShape(ViewOp):
+class CollapseShape(CollapseShapeLike, ViewOp):
     name = "memref.collapse_shape"
     operands = "src:ranked-memref"
     results = "result:ranked-memref"
-    properties = {"reassociation": REASSOCIATION}
-    format = "$src $reassociation attr-dict `:` type($src) `into` type($result)"
     result_hint = "collapse_shape"
 
     def verify(self, op: Operation) -> None:
-        source, result = op.operands[0].type, op.result.type
-        check_reassociation(op, source, result)
-        wanted = collapsed_type(source, groups_of(op), result.shape, proven=False)
+        super().verify(op)
+        wanted = collapsed_type(op.operands[0].type, groups_of(op), op.result.type.shape, proven=False)
         op.require(wanted, "collapses axes that are not contiguous")
         _check_type(op, wanted)
-
-    def dimension(self, op: Operation, result: int, axis: int) -> Size:
-        source = op.operands[0]
-        axes = [old for old in groups_of(op)[axis] if source.type.shape[old] != 1]
-        return (source, axes[0]) if len(axes) == 1 else None
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         return _undone(op, ExpandShape.name, builder)

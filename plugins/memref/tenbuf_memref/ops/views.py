@@ -37,6 +37,7 @@ from tenbuf.api import (
     kept_axes,
     memory,
     require_types,
+    shapes_agree,
     static_part,
     strided_type,
     subview_type,
@@ -62,15 +63,14 @@ def check_claim(buffer: Any, type_: MemRefType) -> None:
     """Fault if the run-time sizes, strides or offset contradict the type."""
     if not type_.ranked:
         return
-    if len(buffer.shape) != type_.rank or not all(map(build.may_equal, buffer.shape, type_.shape)):
+    if not shapes_agree(buffer.shape, type_.shape):
         raise memory.Fault(f"claims '{type_}' of a buffer of shape {list(buffer.shape)}")
     layout = type_.with_shape(buffer.shape).strides_and_offset()
     if layout is None or 0 in buffer.shape:
         return
     axes = zip(buffer.shape, buffer.strides, layout[0], strict=True)
-    if not build.may_equal(buffer.offset, layout[1]) or not all(
-        size == 1 or build.may_equal(stride, claimed) for size, stride, claimed in axes
-    ):
+    strides_fit = all(size == 1 or claimed in (None, stride) for size, stride, claimed in axes)
+    if not strides_fit or layout[1] not in (None, buffer.offset):
         found = f"strides {list(buffer.strides)} and offset {buffer.offset}"
         raise memory.Fault(f"claims '{type_}' of a buffer with {found}")
 

@@ -9,13 +9,12 @@ from tenbuf.api import (
     Argument,
     Block,
     Draft,
-    Effect,
     Hazard,
-    OpDef,
     Operation,
     Parser,
     Printer,
     Region,
+    ReturnLike,
     RunError,
     Value,
     carried_values,
@@ -25,13 +24,9 @@ from tenbuf.api import (
 )
 
 
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "scf.yield"
-    operands = "values*"
-    format = "attr-dict ($values^ `:` type($values))?"
     parents = "scf.execute_region scf.for scf.if scf.index_switch scf.while"
-    effect = Effect.NONE
-    is_terminator = True
 
 
 def types_of(values: Iterable[Value]) -> list[Any]:

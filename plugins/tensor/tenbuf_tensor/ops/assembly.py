@@ -35,6 +35,7 @@ from tenbuf.api import (
     memory,
     merge_mixed,
     np,
+    shapes_agree,
     static_part,
 )
 from tenbuf_affine.build import apply
@@ -54,7 +55,6 @@ from tenbuf_tensor.ops.shapes import (
     hazard_of_shapes,
     is_vacant,
     require_same_element,
-    shapes_agree,
 )
 
 _NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")

@@ -25,7 +25,7 @@ from tenbuf.api import (
 from tenbuf_scf.build import loop
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import fill, map_elements, tabulate
-from tenbuf_tensor.ops.shapes import checked_result, types_agree
+from tenbuf_tensor.ops.shapes import checked_result
 
 
 class Bitcast(OpDef, FreshResult):
@@ -39,7 +39,7 @@ class Bitcast(OpDef, FreshResult):
     def verify(self, op: Operation) -> None:
         source, dest = op.operands[0].type, op.result.type
         are_numbers = all(isinstance(type_.element, IntegerType | FloatType) for type_ in (source, dest))
-        if not (are_numbers and source.element.width == dest.element.width and types_agree(source, dest)):
+        if not (are_numbers and source.element.width == dest.element.width and source.shape_agrees(dest)):
             raise op.error(f"cannot read the bits of '{source}' as '{dest}'")
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:

@@ -29,7 +29,7 @@ from tenbuf.api import (
 from tenbuf_scf.build import loop
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import tabulate
-from tenbuf_tensor.ops.shapes import as_index, require_same_element, types_agree
+from tenbuf_tensor.ops.shapes import as_index, require_same_element
 
 
 class _Indexed(OpDef, FreshResult):
@@ -142,7 +142,7 @@ class Scatter(_Indexed):
     def verify(self, op: Operation) -> None:
         super().verify(op)
         op.require("unique" in op.attrs, "requires attribute 'unique'")
-        op.require(types_agree(op.operands[1].type, op.result.type), "must keep the destination's shape")
+        op.require(op.operands[1].type.shape_agrees(op.result.type), "must keep the destination's shape")
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
         return op.operands[1], axis

@@ -8,12 +8,12 @@ from typing import Any
 
 from tenbuf.api import (
     INDEX,
-    REASSOCIATION,
     Builder,
+    CollapseShapeLike,
     Effect,
+    ExpandShapeLike,
     Groups,
     Hazard,
-    IntegersProperty,
     IntegerType,
     Machine,
     MemRefType,
@@ -33,11 +33,11 @@ from tenbuf.api import (
     groups_of,
     identity_type,
     memory,
-    merge_mixed,
     split_mixed,
     static_part,
 )
 from tenbuf_affine.build import apply
+from tenbuf_memref import build as memref
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import map_elements
 from tenbuf_tensor.ops.shapes import (
@@ -45,7 +45,6 @@ from tenbuf_tensor.ops.shapes import (
     checked_result,
     hazard_of_shapes,
     require_same_element,
-    types_agree,
 )
 
 
@@ -63,7 +62,7 @@ class Cast(OpDef, View):
 
     def verify(self, op: Operation) -> None:
         source, dest = op.operands[0].type, op.result.type
-        if source.element is not dest.element or not types_agree(source, dest):
+        if source.element is not dest.element or not source.shape_agrees(dest):
             raise op.error(f"cannot cast '{source}' to '{dest}'")
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
@@ -76,7 +75,7 @@ class Cast(OpDef, View):
         source, type_ = op.operands[0], op.result.type
         if source.type is type_:
             return [source]
-        if source.op and source.op.kind is self and types_agree(source.op.operands[0].type, type_):
+        if source.op and source.op.kind is self and source.op.operands[0].type.shape_agrees(type_):
             return [build.cast(builder, source.op.operands[0], type_)]
         return None
 
@@ -108,23 +107,13 @@ class _Regrouping(OpDef, View):
         return [undone] if undone is not None and undone.type is type_ and type_.is_static else None
 
 
-class CollapseShape(_Regrouping):
+class CollapseShape(CollapseShapeLike, _Regrouping):
     name = "tensor.collapse_shape"
     operands = "src:ranked-tensor"
-    properties = {"reassociation": REASSOCIATION}
-    format = "$src $reassociation attr-dict `:` type($src) `into` type($result)"
     result_hint = "collapsed"
     buffer_op = "memref.collapse_shape"
     inverse = "tensor.expand_shape"
     hazard = Hazard.NONE
-
-    def verify(self, op: Operation) -> None:
-        check_reassociation(op, op.operands[0].type, op.result.type)
-
-    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
-        source = op.operands[0]
-        axes = [inner for inner in groups_of(op)[axis] if source.type.shape[inner] != 1]
-        return (source, axes[0]) if len(axes) == 1 else None
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source = op.operands[0]
@@ -144,21 +133,12 @@ class CollapseShape(_Regrouping):
         return [args[0].reshape([math.prod(shape[axis] for axis in group) for group in groups_of(op)])]
 
 
-class ExpandShape(_Regrouping):
+class ExpandShape(ExpandShapeLike, _Regrouping):
     name = "tensor.expand_shape"
     operands = "src:ranked-tensor output_shape:index*"
-    properties = {"reassociation": REASSOCIATION, "static_output_shape": IntegersProperty()}
-    format = (
-        "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) attr-dict "
-        "`:` type($src) `into` type($result)"
-    )
-    mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
     result_hint = "expanded"
     buffer_op = "memref.expand_shape"
     inverse = "tensor.collapse_shape"
-
-    def extents(self, op: Operation, values: Sequence[Any] | None = None) -> Sequence[Any]:
-        return merge_mixed(op.attrs["static_output_shape"], (op.operands if values is None else values)[1:])
 
     def verify(self, op: Operation) -> None:
         check_mixed(op, "output_shape", "static_output_shape", op.result.type.rank)
@@ -166,9 +146,6 @@ class ExpandShape(_Regrouping):
         for extent, size in zip(self.extents(op), op.result.type.shape, strict=True):
             if isinstance(extent, int) and (extent < 0 or size not in (None, extent)):
                 raise op.error(f"has an output_shape that does not fit '{op.result.type}'")
-
-    def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
-        return self.extents(op)[axis]  # type: ignore[no-any-return]
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, type_ = op.operands[0], op.result.type
@@ -210,16 +187,16 @@ def _follows_by_division(extents: Mixed) -> bool:
 
 
 def _expand_by_strides(b: Builder, buffer: Value, groups: Groups, extents: Mixed, type_: MemRefType) -> Value:
-    source, layout = buffer.type, type_.strides_and_offset()
+    """What `memref.expand_shape` would give, as a `memref.reinterpret_cast`."""
+    layout = type_.strides_and_offset()
     assert layout is not None
-    types = [MemRefType((), source.element, None, source.space), *[INDEX] * (1 + 2 * source.rank)]
-    metadata = b.create("memref.extract_strided_metadata", buffer, types=types).results
+    _, offset, _, old_strides = memref.metadata(b, buffer)
     strides: list[int | Value] = []
-    for group, stride in zip(groups, metadata[2 + source.rank :], strict=True):
+    for group, stride in zip(groups, old_strides, strict=True):
         for axis in group:
             static, inner = layout[0][axis], extents[axis + 1 : group[-1] + 1]
             strides.append(b.index(apply(b, _product, stride, *inner)) if static is None else static)
-    operands, attrs = Window([metadata[1] if layout[1] is None else layout[1]], extents, strides).encode()
+    operands, attrs = Window([offset if layout[1] is None else layout[1]], extents, strides).encode()
     return b.create("memref.reinterpret_cast", buffer, *operands, types=[type_], attrs=attrs).result
 
 

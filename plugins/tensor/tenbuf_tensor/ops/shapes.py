@@ -12,12 +12,13 @@ from tenbuf.api import (
     Hazard,
     OpDef,
     Operation,
-    Shape,
     TensorType,
     Value,
     Window,
     memory,
+    shapes_agree,
 )
+from tenbuf_memref.ops.common import check_dynamic_sizes, full_shape
 
 
 class SizedByOperands(OpDef):
@@ -28,29 +29,16 @@ class SizedByOperands(OpDef):
     hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
-        wanted, given = op.result.type.shape.count(None), len(op.span("sizes"))
-        if wanted != given:
-            raise op.error(f"needs {wanted} dynamic sizes for '{op.result.type}', but has {given}")
+        check_dynamic_sizes(op, "sizes")
 
     def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
         return self.extents(op)[axis]  # type: ignore[no-any-return]
 
     def extents(self, op: Operation, values: Sequence[Any] | None = None) -> list[Any]:
         """Every size of the result. `values` stand in for all the operands."""
-        dynamic = iter((op.operands if values is None else values)[op.span("sizes").start :])
-        return [next(dynamic) if size is None else size for size in op.result.type.shape]
-
-
-def shapes_agree(first: Shape, second: Shape) -> bool:
-    """Whether one tensor could have both shapes."""
-    if len(first) != len(second):
-        return False
-    return all(a is None or b is None or a == b for a, b in zip(first, second, strict=True))
-
-
-def types_agree(first: TensorType, second: TensorType) -> bool:
-    """Whether one tensor could have the shapes of both types."""
-    return not (first.ranked and second.ranked) or shapes_agree(first.shape, second.shape)
+        return full_shape(
+            op.result.type, (op.operands if values is None else values)[op.span("sizes").start :]
+        )
 
 
 def require_same_element(op: Operation, *values: Value) -> None:

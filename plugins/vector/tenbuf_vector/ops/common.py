@@ -42,7 +42,7 @@ def require_type(op: Operation, what: str, given: Any, wanted: Any) -> None:
         raise op.error(f"needs {what} of type '{wanted}', but has '{given}'")
 
 
-def require_one_element(op: Operation, *types: Any) -> None:
+def require_same_element(op: Operation, *types: Any) -> None:
     op.require(len(set(map(element_of, types))) == 1, "must keep the element type")
 
 
@@ -66,7 +66,8 @@ class Maskable(OpDef):
     effect = Effect.NONE
 
     def mask_type(self, op: Operation) -> VectorType:
-        raise NotImplementedError
+        """The type of a mask for the op. By default it has a lane for each of the first operand's."""
+        return mask_like(op.operands[0].type)
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         """The results, where `mask` is None or tells the lanes that take part."""

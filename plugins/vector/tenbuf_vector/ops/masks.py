@@ -19,6 +19,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     RegionFlow,
+    ReturnLike,
     Value,
     np,
     require_types,
@@ -135,11 +136,8 @@ class Mask(PureOp, Bufferizable):
         return [np.where(mask, results[0], passthru[0])] if passthru else results
 
 
-class Yield(PureOp):
+class Yield(ReturnLike):
     name = "vector.yield"
-    operands = "values*"
-    format = "attr-dict ($values^ `:` type($values))?"
-    is_terminator = True
 
 
 OPS = (CreateMask, ConstantMask, Mask, Yield)

@@ -28,7 +28,7 @@ from tenbuf_vector.ops.common import (
     PureOp,
     axes_of,
     parsed_vector,
-    require_one_element,
+    require_same_element,
     require_type,
     vector_of,
 )
@@ -45,7 +45,7 @@ def _check_position(op: Operation, part: Any, whole: VectorType) -> None:
     op.require(len(position) <= len(axes), "has more indices than its vector has axes")
     for index, (size, _) in zip(position, axes, strict=False):
         op.require(index == DYNAMIC or POISON <= index < size, "has a position out of bounds")
-    require_one_element(op, part, whole)
+    require_same_element(op, part, whole)
     rest = axes[len(position) :]
     if axes_of(part) != rest and (rest or axes_of(part) != [(1, False)]):
         raise op.error(f"has a position that does not select '{part}' in '{whole}'")
@@ -150,7 +150,7 @@ class InsertStridedSlice(Insertion):
 
     def verify(self, op: Operation) -> None:
         part, whole = op.operands[0].type, op.result.type
-        require_one_element(op, part, whole)
+        require_same_element(op, part, whole)
         fits = len(_numbers(op, "strides")) == part.rank <= whole.rank == len(_numbers(op, "offsets"))
         op.require(fits, "needs an offset per axis of its destination, and a stride per axis of its source")
         _check_slice(op, whole, self._sizes(op))
@@ -160,7 +160,7 @@ class InsertStridedSlice(Insertion):
 
 
 def _check_scalable(op: Operation, part: Any, whole: Any) -> None:
-    require_one_element(op, part, whole)
+    require_same_element(op, part, whole)
     op.require(
         part.rank == whole.rank == 1 and whole.scalable, "needs vectors of one axis, the larger scalable"
     )

@@ -20,7 +20,6 @@ from tenbuf.api import (
     DialectProperty,
     DictAttr,
     Draft,
-    FloatAttr,
     FloatType,
     Hazard,
     IntegerAttr,
@@ -37,6 +36,7 @@ from tenbuf.api import (
     element_of,
     np,
 )
+from tenbuf_affine.ops.reductions import neutral_element
 from tenbuf_vector.ops.common import (
     Axis,
     Maskable,
@@ -57,20 +57,9 @@ INTEGER_KINDS = {
 NUMPY_ADDS = (F32, F64, I32, I64)  # NumPy's own sums and products of these are MLIR's
 
 
-class KeywordProperty(DialectProperty):
-    """`#prefix<word>`, for one of some words."""
-
-    def __init__(self, prefix: str, words: Sequence[str], default: str | None = None) -> None:
-        super().__init__(prefix, default=default)
-        self.words = words
-
-    def accepts(self, attribute: Any) -> bool:
-        return super().accepts(attribute) and self.body(attribute) in self.words
-
-
-KIND = KeywordProperty("vector.kind", [*FLOAT_KINDS, *INTEGER_KINDS])
-KIND_OR_ADD = KeywordProperty("vector.kind", KIND.words, "add")
-ITERATOR = KeywordProperty("vector.iterator_type", ("parallel", "reduction"))
+KIND = DialectProperty("vector.kind", *FLOAT_KINDS, *INTEGER_KINDS)
+KIND_OR_ADD = DialectProperty("vector.kind", *KIND.cases, default="add")
+ITERATOR = DialectProperty("vector.iterator_type", "parallel", "reduction")
 
 
 def _kind(op: Operation) -> str:
@@ -275,22 +264,10 @@ class Reduction(Maskable):
         require_type(op, "a result", op.result.type, op.operands[0].type.element)
         _check_kind(op)
 
-    def mask_type(self, op: Operation) -> VectorType:
-        return mask_like(op.operands[0].type)
-
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
-        terms = args[0].reshape(-1)
-        start = args[1] if len(args) > 1 else _neutral(_kind(op), op.result.type, machine)
+        terms, element = args[0].reshape(-1), op.result.type
+        start = args[1] if len(args) > 1 else neutral_element(_kinds(element)[_kind(op)], element, machine)
         return _as_result(op, _reduce(op, machine, start, terms, mask))
-
-
-def _neutral(kind: str, element: Any, machine: Machine) -> Any:
-    if isinstance(element, FloatType):
-        floats = {"add": 0.0, "mul": 1.0, "minimumf": math.inf, "maximumf": -math.inf}
-        return machine.constant(FloatAttr.of(floats.get(kind, math.nan), element))
-    half = 1 << (element.width - 1)
-    integers = {"mul": 1, "and": -1, "minui": -1, "minsi": half - 1, "maxsi": -half}
-    return machine.constant(IntegerAttr(integers.get(kind, 0), element))
 
 
 class MultiReduction(Maskable):
@@ -307,9 +284,6 @@ class MultiReduction(Maskable):
         kept = [axis for at, axis in enumerate(axes_of(source)) if at not in dims]
         require_type(op, "a result", op.result.type, vector_or_scalar(kept, source.element))
         _check_kind(op)
-
-    def mask_type(self, op: Operation) -> VectorType:
-        return mask_like(op.operands[0].type)
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
         source, acc = args

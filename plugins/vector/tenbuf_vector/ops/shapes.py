@@ -9,6 +9,7 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
+    DialectProperty,
     Hazard,
     IntegersProperty,
     Machine,
@@ -25,11 +26,10 @@ from tenbuf_vector.ops.common import (
     CONVERSION_FORMAT,
     PureOp,
     axes_of,
-    require_one_element,
+    require_same_element,
     require_type,
     vector_of,
 )
-from tenbuf_vector.ops.reductions import KeywordProperty
 
 
 class Conversion(PureOp):
@@ -48,7 +48,7 @@ class Broadcast(Conversion):
     def verify(self, op: Operation) -> None:
         source, result = op.operands[0].type, op.result.type
         op.require(source is result.element or isinstance(source, VectorType), "needs a vector or an element")
-        require_one_element(op, source, result)
+        require_same_element(op, source, result)
         old, new = axes_of(source), axes_of(result)
         if len(old) > len(new) or any(
             a not in (b, (1, False)) for a, b in zip(old[::-1], new[::-1], strict=False)
@@ -135,7 +135,7 @@ class VScale(PureOp):
 
 
 MARKS = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
-PUNCTUATION = KeywordProperty("vector.punctuation", list(MARKS), "newline")
+PUNCTUATION = DialectProperty("vector.punctuation", *MARKS, default="newline")
 
 
 class Print(OpDef):

@@ -17,6 +17,7 @@ from tenbuf.api import (
     Constant,
     DenseArrayAttr,
     Dim,
+    Directive,
     Draft,
     IntegerAttr,
     Machine,
@@ -85,17 +86,32 @@ def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
     return Route(lanes, base.rank, order, mask_type, order == tuple(range(rank)), sizes)
 
 
+def _spell_attrs(printer: Printer, op: Operation) -> str:
+    """The attribute dictionary, without what the parser would fill in."""
+    implied = []
+    if op.attrs["permutation_map"] is _minor_identity(op.operand("base").type, _vector_type(op)):
+        implied.append("permutation_map")
+    if not any(flag.value for flag in op.attrs["in_bounds"].items):
+        implied.append("in_bounds")
+    return printer.attr_dict(op, implied)
+
+
+def _vector_type(op: Operation) -> Any:
+    """The type of the vector that is read or written."""
+    return (op.result if op.name == TransferRead.name else op.operands[0]).type
+
+
 class Transfer(Maskable, Bufferizable):
     properties = {"permutation_map": Property(AffineMap), "in_bounds": ArrayProperty(Property(IntegerAttr))}
+    directives = {
+        "attrs": Directive(lambda parser, draft: draft.attrs.update(parser.dictionary()), _spell_attrs)
+    }
     is_self_contained = True
-
-    def vector_type(self, op: Operation) -> Any:
-        raise NotImplementedError
 
     def route(self, op: Operation) -> Route:
         attrs = op.attrs
         found = _route(
-            op.operand("base").type, self.vector_type(op), attrs["permutation_map"], attrs["in_bounds"]
+            op.operand("base").type, _vector_type(op), attrs["permutation_map"], attrs["in_bounds"]
         )
         if isinstance(found, str):
             raise op.error(found)
@@ -113,16 +129,6 @@ class Transfer(Maskable, Bufferizable):
             attrs["permutation_map"] = implied
         if "in_bounds" not in attrs:
             attrs["in_bounds"] = ArrayAttr([FALSE] * _transfer_rank(base, vector))
-
-    def spell_tail(self, printer: Printer, op: Operation, types: Sequence[Any]) -> str:
-        implied = []
-        if op.attrs["permutation_map"] is _minor_identity(op.operand("base").type, self.vector_type(op)):
-            implied.append("permutation_map")
-        if not any(flag.value for flag in op.attrs["in_bounds"].items):
-            implied.append("in_bounds")
-        mask = op.optional("mask")
-        text = f", {printer.value(mask)}" if mask else ""
-        return f"{text}{printer.attr_dict(op, implied)} : {printer.types(types)}"
 
     def verify(self, op: Operation) -> None:
         check_indices(op)
@@ -143,10 +149,10 @@ class Transfer(Maskable, Bufferizable):
 
     def needs_scalar_access(self, op: Operation) -> bool:
         """MLIR lowers a transfer of rank 0 only if the innermost stride is 1."""
-        return not self.vector_type(op).rank and not has_unit_stride(op.operand("base").type)
+        return not _vector_type(op).rank and not has_unit_stride(op.operand("base").type)
 
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
-        vector = self.vector_type(op)
+        vector = _vector_type(op)
         has_scalar_form = not op.span("mask") and not is_in_mask(op)
         return has_unit_stride(buffer) or (
             buffer.element is vector.element and (vector.rank > 0 or has_scalar_form)
@@ -155,7 +161,7 @@ class Transfer(Maskable, Bufferizable):
     def prepare(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> tuple[Route, Any]:
         """The route, and the mask that the op's own and `mask` make together."""
         if (note := machine.notes.get(op)) is None:
-            base, vector = op.operand("base").type, self.vector_type(op)
+            base, vector = op.operand("base").type, _vector_type(op)
             inner = axes_of(vector)[_transfer_rank(base, vector) :]
             if (inner, vector.element) != (axes_of(base.element), element_of(base.element)):
                 raise RunError(f"'{self.name}' cannot be run between different element types", op.location)
@@ -170,19 +176,13 @@ class TransferRead(Reader, Transfer):
     name = "vector.transfer_read"
     operands = "base:tensor|memref indices:index* padding mask:vector?"
     results = "vector:vector"
-    format = "$base `[` $indices `]` `,` $padding (`,` $mask^)? attr-dict `:` type($base) `,` type($vector)"
-
-    def vector_type(self, op: Operation) -> Any:
-        return op.results[0].type
+    format = (
+        "$base `[` $indices `]` `,` $padding (`,` $mask^)? custom(attrs) `:` type($base) `,` type($vector)"
+    )
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         self.fill_defaults(parser, draft, draft.types["vector"][0])
         draft.types["padding"] = [draft.types["base"][0].element]
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        base, padding = op.operands[0], printer.value(op.operand("padding"))
-        head = f" {printer.value(base)}[{printer.values(op.group('indices'))}], {padding}"
-        return head + self.spell_tail(printer, op, (base.type, op.result.type))
 
     def verify(self, op: Operation) -> None:
         super().verify(op)
@@ -211,21 +211,13 @@ class TransferWrite(Writer, Transfer):
     operands = "valueToStore:vector base:tensor|memref indices:index* mask:vector?"
     results = "result:ranked-tensor?"
     format = (
-        "$valueToStore `,` $base `[` $indices `]` (`,` $mask^)? attr-dict "
+        "$valueToStore `,` $base `[` $indices `]` (`,` $mask^)? custom(attrs) "
         "`:` type($valueToStore) `,` type($base)"
     )
-
-    def vector_type(self, op: Operation) -> Any:
-        return op.operands[0].type
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         self.fill_defaults(parser, draft, draft.types["valueToStore"][0])
         draft.types["result"] = [type_ for type_ in draft.types["base"] if type_.is_tensor]
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        vector, base = op.operands[:2]
-        head = f" {printer.values((vector, base))}[{printer.values(op.group('indices'))}]"
-        return head + self.spell_tail(printer, op, (vector.type, base.type))
 
     def verify(self, op: Operation) -> None:
         Transfer.verify(self, op)
