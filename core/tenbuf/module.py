@@ -135,7 +135,7 @@ def parse_module(source: Source, context: Registry) -> Module:
     only = module.body.first
     if only is not None and only.next is None and only.kind is module.op.kind:
         module.op = only.detach()
-    verify(module.op, parser.patterns.repeats)
+    verify(module.op)
     return module
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any, Self
 
 from mypy_extensions import mypyc_attr
@@ -15,11 +14,6 @@ from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import INDEX
 
 OperandGroup = Value | Sequence[Value] | None
-
-
-@lru_cache(4096)
-def _index_attribute(number: int) -> IntegerAttr:
-    return IntegerAttr(number, INDEX)
 
 
 def with_nested(created: list[Operation]) -> list[Operation]:
@@ -116,4 +110,4 @@ class Builder:
 
     def index(self, number: int | Value) -> Value:
         """An index constant for a number; a value is returned as it is."""
-        return self.constant(_index_attribute(number)) if isinstance(number, int) else number
+        return self.constant(IntegerAttr(number, INDEX)) if isinstance(number, int) else number

@@ -51,7 +51,6 @@ class Structure:
     is_symbol_table = False  # the ops directly inside have unique `sym_name`s
     is_function = False  # has `sym_name`, `function_type` and one region, empty in a declaration
     is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
-    is_self_contained = False  # `print` and `verify` go by `op.outline()` and what its regions hold
     is_registered = True  # a plugin defines it
     is_unknown = False  # no plugin says anything about it
 

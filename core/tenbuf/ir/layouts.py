@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -27,7 +26,6 @@ def _spellable(number: int) -> int | None:
     return number if abs(number) < 2**63 else None
 
 
-@lru_cache(4096)
 def identity_type(shaped: ShapedType, space: Attribute | None = None) -> MemRefType:
     """The contiguous buffer for a tensor type, or for the contents of a memref type."""
     own = shaped.space if isinstance(shaped, MemRefType) else space
@@ -50,7 +48,6 @@ def any_layout_type(like: MemRefType) -> MemRefType:
     return strided_type(like, like.shape, (None,) * like.rank, None) if like.ranked else like
 
 
-@lru_cache(4096)
 def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, shape: Shape) -> MemRefType:
     """`shape` is `sizes`, less any unit axes that the view drops."""
     layout, kept = source.strides_and_offset(), kept_axes(sizes, shape)
@@ -72,7 +69,6 @@ def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
     return dropped
 
 
-@lru_cache(4096)
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:
     layout = source.strides_and_offset()
     if has_identity_map(source) or layout is None:
@@ -84,7 +80,6 @@ def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefTyp
     return strided_type(source, shape, strides, layout[1])
 
 
-@lru_cache(4096)
 def collapsed_type(
     source: MemRefType, groups: Groups, shape: Shape, *, proven: bool = True
 ) -> MemRefType | None:
@@ -147,7 +142,6 @@ def require_room(type_: MemRefType, location: Location | None) -> None:
         raise BufferizeError(message, location)
 
 
-@lru_cache(4096)
 def _addresses_may_repeat(shape: Shape, strides: Shape) -> bool:
     if 0 in shape:
         return False

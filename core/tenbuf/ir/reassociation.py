@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 from tenbuf.ir.attributes import ArrayAttr
@@ -14,7 +13,6 @@ from tenbuf.ir.types import Shape, ShapedType
 Groups = tuple[tuple[int, ...], ...]
 
 
-@lru_cache(1024)
 def _decode(reassociation: Any) -> Groups:
     return tuple(tuple(axis.value for axis in group.items) for group in reassociation.items)
 
@@ -34,7 +32,6 @@ def check_reassociation(op: Operation, expanded: ShapedType, collapsed: ShapedTy
         raise op.error(fault)
 
 
-@lru_cache(4096)
 def _fault(expanded: ShapedType, collapsed: ShapedType, reassociation: ArrayAttr) -> str | None:
     groups = _decode(reassociation)
     if expanded.element is not collapsed.element:

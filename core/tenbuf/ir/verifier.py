@@ -1,6 +1,6 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from tenbuf.errors import Diagnostic, VerifyError
@@ -14,9 +14,8 @@ ADDED_NESTING = 64  # what passes may add to a program that is at the limit
 
 
 @bulk_work
-def verify(root: Operation, repeats: Mapping[Operation, Sequence[Value]] = {}) -> None:
-    """`repeats` are ops whose regions copy those of an earlier op, with the outer values that each uses."""
-    verifier = _Verifier(repeats)
+def verify(root: Operation) -> None:
+    verifier = _Verifier()
     verifier.operation(root, set())
     symbols = Symbols()
     for op in verifier.symbol_users:
@@ -24,8 +23,7 @@ def verify(root: Operation, repeats: Mapping[Operation, Sequence[Value]] = {}) -
 
 
 class _Verifier:
-    def __init__(self, repeats: Mapping[Operation, Sequence[Value]]) -> None:
-        self.repeats = repeats
+    def __init__(self) -> None:
         self.declared_right: set[Hashable] = set()
         self.symbol_users: list[Operation] = []
         self.depth = 0
@@ -36,23 +34,18 @@ class _Verifier:
             if value not in visible:
                 raise _not_dominated(op, visible)
         key = op.outline()
-        is_new = key not in self.declared_right
-        if is_new:
+        if key not in self.declared_right:
             _check_declarations(op)
             self.declared_right.add(key)
         if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
             raise op.error("must be the last op of its block")
-        is_repeat = op in self.repeats and visible.issuperset(self.repeats[op])
-        if is_repeat:
-            self.symbol_users += [inner for inner in op.walk()[1:] if inner.kind.uses_symbols]
-        elif op.regions:
+        if op.regions:
             self.regions(op, visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
-        if is_new or (op.regions and not is_repeat) or not kind.is_self_contained:
-            kind.verify(op)
+        kind.verify(op)
         if op.successors:
             _check_successors(op)
         if kind.uses_symbols:

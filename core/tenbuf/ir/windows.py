@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -37,12 +36,7 @@ def _filled(numbers: tuple[int, ...], dynamic: Sequence[Any], taken: int) -> tup
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
-    return _dense_array(static), [item for item in items if not isinstance(item, int)]
-
-
-@lru_cache(4096)
-def _dense_array(numbers: tuple[int, ...]) -> DenseArrayAttr:
-    return DenseArrayAttr(I64, numbers)
+    return DenseArrayAttr(I64, static), [item for item in items if not isinstance(item, int)]
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:
@@ -85,7 +79,7 @@ class Window(NamedTuple):
             if count := op.segments[-at]:
                 parts[-at] = _filled(parts[-at], operands, end - count)
                 end -= count
-        return tuple.__new__(cls, parts)
+        return cls(*parts)
 
     @classmethod
     def at(cls, offsets: Mixed, sizes: Mixed) -> Window:

@@ -57,7 +57,7 @@ class Parser(Cursor):
 
     def operand(self) -> Ref:
         start, found = self.pos, self.match(_use, "a value such as %name")
-        return tuple.__new__(Ref, (found[1], int(found[2] or 0), start))
+        return Ref(found[1], int(found[2] or 0), start)
 
     def operands(self) -> list[Ref]:
         """Zero or more values. A comma that no value follows is left for the caller."""

@@ -147,7 +147,6 @@ class Patterns:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.text
-        self.repeats: dict[Operation, list[Value]] = {}  # for the verifier
         self._patterns: dict[Hashable, Pattern | None] = {}  # None for what was seen only once
         self._credit: dict[str, int] = {}  # misses that a first line can afford before it is given up
         self._lengths: dict[str, list[int]] = {}  # by an op's first line, for those with several
@@ -201,8 +200,6 @@ class Patterns:
             if pieces[name] in known:
                 return None
         op = self._build(pattern.recipe, values, pieces, seen.starts())
-        if op.regions:
-            self.repeats[op] = values[: len(pattern.inputs)]
         for name, first, last in pattern.results:
             known[pieces[name]] = op.results[first:last]
             scope.append(pieces[name])

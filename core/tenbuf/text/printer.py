@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Final
+from typing import Any
 
 from mypy_extensions import mypyc_attr
 
@@ -13,26 +13,6 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
-
-HOLE: Final = chr(0xDBFF)  # No decoded text holds this character.
-
-
-class _Template:
-    """An op's text, with holes for its values and then its regions.
-
-    `regions` has, for each, its position and the arguments of `Printer.region`.
-    """
-
-    def __init__(self, text: str, regions: list[tuple[int, bool, bool]]) -> None:
-        self.pieces = text.split(HOLE)
-        self.holes = [int(number) for number in self.pieces[1::2]]
-        self.regions = regions
-
-    def fill(self, parts: list[str]) -> str:
-        pieces = self.pieces.copy()
-        for at, number in enumerate(self.holes):
-            pieces[2 * at + 1] = parts[number]
-        return "".join(pieces)
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -55,8 +35,6 @@ class Printer:
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
-        self._templates: dict[object, _Template] = {}
-        self._met: set[int] = set()  # the hashes of outlines; one that recurs gets a template
 
     def value(self, value: Value) -> str:
         """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
@@ -184,12 +162,7 @@ class Printer:
             head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
         if syntax.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
-        if self.generic or not syntax.fits_custom_form(op):
-            text = self._generic(op)
-        elif syntax.prints_alike and not op.successors:
-            text = self._from_template(op)
-        else:
-            text = self._custom(op)
+        text = self._custom(op) if not self.generic and syntax.fits_custom_form(op) else self._generic(op)
         self.names, self._counts = names, counts
         return f"{head}{text}{self.annotation(op.location)}"
 
@@ -197,22 +170,6 @@ class Printer:
         name = op.kind.name.removeprefix(self._prefix)
         rest: str = _syntax(op).print(self, op)
         return (op.kind.name if "." in name else name) + rest
-
-    def _from_template(self, op: Operation) -> str:
-        key: object = (self._prefix, op.outline())
-        template = self._templates.get(key)
-        if template is None:
-            if hash(key) not in self._met:
-                self._met.add(hash(key))
-                return self._custom(op)
-            template = self._templates[key] = _Recorder(self).template(op)
-        parts = [self.value(value) for value in op.operands]
-        for region in op.regions:
-            for argument in region.blocks[0].args:
-                parts.append(self.value(argument))
-        for at, entry_arguments, terminator in template.regions:
-            parts.append(self.region(op.regions[at], entry_arguments=entry_arguments, terminator=terminator))
-        return template.fill(parts)
 
     def _generic(self, op: Operation) -> str:
         kind = op.kind
@@ -243,28 +200,6 @@ class Printer:
         if len(region.blocks) == 1 and region.blocks[0].first is None and not region.blocks[0].args:
             return f"{{\n{self.indent}^bb0:\n{self.indent}}}"
         return self.region(region, terminator=True)
-
-
-class _Recorder(Printer):
-    """Prints an op with numbered holes for its values and regions."""
-
-    def __init__(self, printer: Printer) -> None:
-        super().__init__({}, printer.generic, printer.locations, printer.context)
-        self.indent, self._prefix, self._spellings = printer.indent, printer._prefix, printer._spellings
-        self.regions: list[tuple[int, bool, bool]] = []
-
-    def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
-        assert region.op is not None
-        self.regions.append((region.op.regions.index(region), entry_arguments, terminator))
-        return f"{HOLE}{len(self.names) + len(self.regions) - 1}{HOLE}"
-
-    def template(self, op: Operation) -> _Template:
-        operands = [Value(value.type, None, 0) for value in op.operands]  # all distinct
-        model = Operation(op.kind, operands, (), op.attrs, op.location, op.segments)
-        model.results, model.regions, model.block = op.results, op.regions, op.block
-        values = model.operands + [value for region in op.regions for value in region.blocks[0].args]
-        self.names.update((value, f"{HOLE}{at}{HOLE}") for at, value in enumerate(values))
-        return _Template(self._custom(model), self.regions)
 
 
 def _syntax(op: Operation) -> Any:

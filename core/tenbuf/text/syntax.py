@@ -28,12 +28,6 @@ class Syntax(Structure):
     def has_custom_form(self) -> bool:
         return self.format is not None or type(self).print is not Syntax.print
 
-    @cached_property
-    def prints_alike(self) -> bool:
-        """Whether ops of one outline print the same, but for their values and what their regions hold."""
-        is_plain = type(self).print is Syntax.print and not (self.directives or self.regions)
-        return is_plain or self.is_self_contained
-
     def parse(self, parser: Parser, draft: Draft) -> None:
         """Read what follows the op's name into `draft`."""
         if self.syntax is None:

@@ -158,7 +158,7 @@ THREE_HOOKS = SimpleNamespace(reads=fail, writes=fail, bufferize=fail)
         (plugin(ops=[variant(Negate, name="arith.addf")]), "as plugin 'arith' already does"),
         (plugin(ops=[variant(Negate, operands="outputs:tensr")]), "constraint 'tensr'"),
         (plugin(ops=[variant(Negate, is_view=1)]), "has 1 as its `is_view`, which is no bool"),
-        (plugin(ops=[variant(Negate, prints_alike=1)]), "has 1 as its `prints_alike`"),
+        (plugin(ops=[variant(Negate, has_fold=1)]), "has 1 as its `has_fold`"),
         (plugin(ops=[variant(Negate, flow=False)]), "has False as its `flow`, which is no RegionFlow"),
         (plugin(ops=[variant(Negate, operands="a b")]), "no operands called 'outputs'"),
         (plugin(ops=[variant(Negate, escape=fail)]), "`escape`; did you mean `escapes`"),

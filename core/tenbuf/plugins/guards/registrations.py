@@ -50,7 +50,6 @@ _DECLARED: dict[str, tuple[type, ...]] = {
             "is_call",
             "is_destination_style",
             "may_capture",
-            "prints_alike",
             "uses_symbols",
         ),
         (bool,),

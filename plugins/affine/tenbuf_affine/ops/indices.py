@@ -63,7 +63,6 @@ class MapOp(OpDef):
     }
     effect = Effect.NONE
     is_lanewise = True
-    is_self_contained = True
 
     def __init__(self, name: str, choose: Callable[[Iterable[Index]], Index], ufunc: str) -> None:
         self.name, self.choose, self.ufunc = name, choose, ufunc

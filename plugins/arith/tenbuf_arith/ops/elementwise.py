@@ -72,7 +72,6 @@ class Elementwise(OpDef, Bufferizable):
     effect = Effect.NONE
     hazard = Hazard.NONE
     is_lanewise = True
-    is_self_contained = True
 
     def compute(self, op: Operation, *operands: Any) -> Any:
         """The result, or a tuple of them, for scalars or for arrays that broadcast."""

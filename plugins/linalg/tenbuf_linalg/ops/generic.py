@@ -46,7 +46,6 @@ class Generic(Structured):
         "doc": Property(StringAttr, optional=True),
         "library_call": Property(StringAttr, optional=True),
     }
-    is_self_contained = True
 
     def nest(self, op: Operation) -> Nest:
         return _spelled_nest(op.attrs["indexing_maps"], op.attrs["iterator_types"])
@@ -222,7 +221,7 @@ class Yield(OpDef):
     name = "linalg.yield"
     operands = "values*"
     effect = Effect.NONE
-    is_terminator = prints_alike = True
+    is_terminator = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         refs = draft.operands["values"] = parser.operands()

@@ -50,7 +50,6 @@ class Named(Structured):
 
     regions = "region*"
     prefixed: Sequence[str] = ()  # the properties that are not printed among the attributes
-    is_self_contained = True
 
     def __init__(
         self, name: str, recipe: Recipe, arity: int, properties: Mapping[str, Property] | None = None

@@ -57,7 +57,6 @@ class For(OpDef):
     terminator = "scf.yield"
     effect = Effect.NONE
     flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(PARENT, PARENT, "inits"), Edge(0, 0), Edge(0, PARENT))
-    is_self_contained = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         if parser.accept("unsigned"):

@@ -102,7 +102,6 @@ class Forall(_ParallelLoop):
     }
     terminator = "scf.forall.in_parallel"
     flow = RegionFlow(Edge(PARENT, 0, "inits"), Edge(PARENT, PARENT, "inits"), parallel=True)
-    is_self_contained = True
 
     def bounds(self, op: Operation) -> list[Sequence[int | Value]]:
         return [merge_mixed(op.attrs[static], op.group(group)) for group, static in STATIC_BOUNDS.items()]

@@ -65,7 +65,6 @@ class Extract(OpDef, Bufferizable):
     effect = Effect.NONE
     result_hint = "extracted"
     is_lanewise = True
-    is_self_contained = True
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         draft.types["result"] = [element_of(draft.types["tensor"][0])]
@@ -108,7 +107,6 @@ class Insert(OpDef, DestinationStyle):
     effect = Effect.NONE
     result_hint = "inserted"
     destinations = "dest"
-    is_self_contained = True
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         draft.types["scalar"] = [element_of(draft.types["dest"][0])]

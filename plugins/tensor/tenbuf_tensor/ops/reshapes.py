@@ -97,7 +97,6 @@ class _Regrouping(OpDef, View):
     results = "result:ranked-tensor"
     effect = Effect.NONE
     inverse = ""
-    is_self_contained = True
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, type_ = op.operands[0], op.result.type

@@ -80,7 +80,6 @@ class ExtractSlice(OpDef, View):
     effect = Effect.NONE
     result_hint = "extracted_slice"
     relation = Relation.SLICE
-    is_self_contained = True
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[0].type, op.result.type)
@@ -118,7 +117,6 @@ class _Insertion(OpDef, Bufferizable):
     properties = WINDOW_PROPERTIES
     format = f"$source `into` $dest `` {WINDOW_FORMAT} attr-dict `:` type($source) `into` type($dest)"
     effect = Effect.NONE
-    is_self_contained = True
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[1].type, op.operands[0].type)

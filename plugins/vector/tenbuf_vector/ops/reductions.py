@@ -150,7 +150,6 @@ class Contract(Maskable):
     }
     same_type = "acc result"
     format = "$lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)"
-    is_self_contained = True
     hazard = Hazard.NONE
 
     def parse(self, parser: Parser, draft: Draft) -> None:

@@ -106,7 +106,6 @@ class Transfer(Maskable, Bufferizable):
     directives = {
         "attrs": Directive(lambda parser, draft: draft.attrs.update(parser.dictionary()), _spell_attrs)
     }
-    is_self_contained = True
 
     def route(self, op: Operation) -> Route:
         attrs = op.attrs
