@@ -19,7 +19,6 @@ from tenbuf.limits import MAX_NESTING
 from tenbuf.text.cursor import BLANK, END, SUFFIX, Cursor
 from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
-from tenbuf.text.patterns import MAX_LINES, Patterns
 
 SEGMENTS = "operandSegmentSizes"
 RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
@@ -51,7 +50,6 @@ class Parser(Cursor):
         self._values: dict[str, list[Value]] = {}
         self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
-        self.patterns = Patterns(source)
         self._kind: Any = context.definition("builtin.module")  # the `Syntax` of the op being read
         self._dialect = "builtin"
 
@@ -191,19 +189,6 @@ class Parser(Cursor):
         return value
 
     def operation(self) -> Operation:
-        start = self.pos
-        if self._awaited or len(self._scopes) > MAX_NESTING - MAX_LINES:
-            return self._statement()
-        replayed = self.patterns.replay(start, self._dialect, self._values, self._scopes[-1].names)
-        if replayed is None:
-            op = self._statement()
-            if not self._awaited:
-                self.patterns.learn(op, start, self.pos, self._dialect, self._values)
-            return op
-        op, self.pos = replayed
-        return op
-
-    def _statement(self) -> Operation:
         start, names = self.pos, []
         if self.peek() == "%":
             names = self.separated(lambda: self.match(_definition, "a result name such as %name"))
