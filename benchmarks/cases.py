@@ -11,7 +11,8 @@ from support.native import NativeRun, reference_native
 
 import tenbuf
 from tenbuf.api import FALSE, ArrayAttr, DictAttr, symbol_name
-from tenbuf.interpreter.functions import WRITABLE, argument_types, find_function, marks, result_types
+from tenbuf.interpreter.functions import argument_types, find_function, marked_writable, result_types
+from tenbuf_func.ops.functions import WRITABLE
 
 
 class Case:
@@ -28,7 +29,7 @@ class Case:
         self.function = str(symbol_name(function))
         self.tensor_results = [at for at, type_ in enumerate(result_types(function)) if type_.is_tensor]
         tensors = {at for at, type_ in enumerate(argument_types(function)) if type_.is_tensor}
-        donated = {at for at, writable in marks(function, "arg_attrs", WRITABLE).items() if writable}
+        donated = marked_writable(function, True)
         self.donated, self.read_only = tensors & donated, tensors - donated
         self._stored = {}
         if path.with_suffix(".npz").exists():

@@ -69,7 +69,6 @@ from tenbuf.ir.attributes import (
     wrap_integer,
 )
 from tenbuf.ir.behaviour import (
-    MANUAL_DEALLOCATION,
     constant_of,
     inits,
     integer_of,
@@ -81,7 +80,7 @@ from tenbuf.ir.behaviour import (
 )
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
-from tenbuf.ir.definition import Induction, OpKind
+from tenbuf.ir.definition import FunctionMarks, Induction, OpKind
 from tenbuf.ir.edges import passed_values, rejoin_edges, split_edges
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import (
@@ -95,6 +94,7 @@ from tenbuf.ir.graphs import (
 )
 from tenbuf.ir.indices import Index, estimate, maximum, minimum
 from tenbuf.ir.layouts import (
+    Groups,
     any_layout_type,
     collapsed_type,
     common_type,
@@ -112,7 +112,6 @@ from tenbuf.ir.layouts import (
 )
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.order import Order
-from tenbuf.ir.reassociation import Groups, check_reassociation, collapsed_shape, groups_of
 from tenbuf.ir.region_branch import EACH, PARENT, Edge, RegionFlow
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.sets import ValueSet
@@ -163,7 +162,7 @@ from tenbuf.plugins.context import Context
 from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.destination import DestinationStyleOp
 from tenbuf.plugins.hooks import hookimpl
-from tenbuf.plugins.traits import CollapseShapeLike, ExpandShapeLike, ReturnLike
+from tenbuf.plugins.traits import ReturnLike
 from tenbuf.text.dialects import DialectAttr, DialectType
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive

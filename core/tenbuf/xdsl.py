@@ -44,10 +44,15 @@ def _pass_contiguous_operands(run: api.Run) -> None:
 def _inline_resources(run: api.Run) -> None:
     """xDSL takes no `dense_resource` as the value of a global."""
     blobs = run.module.blobs()
-    for op in run.ops(lambda kind: "initial_value" in kind.properties):
-        value = op.attrs.get("initial_value")
-        if isinstance(value, api.ResourceAttr) and value.key in blobs and value.type.element is not api.I1:
-            op.attrs["initial_value"] = api.DenseAttr(f'"0x{blobs[value.key][BLOB_HEADER:]}"', value.type)
+    for op in run.ops(lambda kind: "sym_name" in kind.properties):
+        for name in op.kind.properties:
+            value = op.attrs.get(name)
+            if (
+                isinstance(value, api.ResourceAttr)
+                and value.key in blobs
+                and value.type.element is not api.I1
+            ):
+                op.attrs[name] = api.DenseAttr(f'"0x{blobs[value.key][BLOB_HEADER:]}"', value.type)
 
 
 class _ForXdsl:

@@ -213,6 +213,9 @@ class BufferOps(Protocol):
 
     def free(self, builder: Builder, buffer: Value) -> Operation: ...
 
+    def is_freed_manually(self, allocation: Operation) -> bool:
+        """Whether an allocation is marked as one that no pass may free."""
+
     def cast(self, builder: Builder, buffer: Value, type: MemRefType) -> Value: ...
 
     def subview(

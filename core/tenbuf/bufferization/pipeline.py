@@ -15,7 +15,7 @@ from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, order_steps
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.bufferization.threads import isolate_threads
 from tenbuf.errors import PluginError, blame
-from tenbuf.ir.behaviour import MANUAL_DEALLOCATION, is_allocation
+from tenbuf.ir.behaviour import is_allocation
 from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
@@ -95,7 +95,7 @@ def _rewrite(run: Run) -> None:
     run.forget_ops()
     given = run.state(_InputAllocations)
     for op in _allocations(run):
-        if op not in given and op.result not in run.owned and MANUAL_DEALLOCATION not in op.attrs:
+        if op not in given and op.result not in run.owned and not run.buffers.is_freed_manually(op):
             run.own(op.result)  # A hook has built it, and its effect states that it must be freed.
             run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
 

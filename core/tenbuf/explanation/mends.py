@@ -13,7 +13,7 @@ from tenbuf.errors import TenbufError
 from tenbuf.explanation.heap import Heap
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
-from tenbuf.interpreter.functions import WRITABLE, marked_writable
+from tenbuf.interpreter.functions import marked_writable
 from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.indices import estimate
@@ -21,7 +21,6 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name
 from tenbuf.module import Module
 
-ACCESS = "bufferization.access"
 TRIAL_BUDGET = 20_000  # ops to bufferize in separate trials; past that, all mends share one
 TOGETHER = " (tried together with the other mends)"
 
@@ -80,9 +79,9 @@ def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[Site] | N
     for mend, position in changes:
         op = ops[position]
         if mend.kind == "donate":
-            marks.setdefault(op, []).append((mend.argument, WRITABLE, TRUE))
+            marks.setdefault(op, []).append((mend.argument, op.kind.marks.writable, TRUE))
         elif mend.kind == "declare-read-only":
-            marks.setdefault(op, []).append((mend.argument, ACCESS, StringAttr("read")))
+            marks.setdefault(op, []).append((mend.argument, op.kind.marks.access, StringAttr("read")))
         else:
             slot = inits(op)[mend.argument]
             for user, at in op.operands[slot].uses():
@@ -119,8 +118,9 @@ class _Proposer:
             yield self._donate(function, reason.argument)
         callee = self.symbols.called_by(writer)
         if callee and not callee.regions[0].blocks and slot is not None and reason.cause is not Cause.LAYOUT:
+            mark = callee.kind.marks.access
             message = (
-                f'if {function_name(callee)} only reads its argument {slot}, mark that {{{ACCESS} = "read"}}'
+                f'if {function_name(callee)} only reads its argument {slot}, mark that {{{mark} = "read"}}'
             )
             yield self._change(
                 callee, Mend("declare-read-only", message, symbol_name(callee) or "", slot, callee.location)
@@ -136,10 +136,9 @@ class _Proposer:
     def _donate(self, function: Operation, at: int) -> Change:
         argument = function.body.args[at]
         is_fixed = is_private(function) or at in marked_writable(function, False)
+        mark = function.kind.marks.writable
         flag = "" if is_fixed else f", or pass --donate {at}"
-        message = (
-            f"if the caller can spare {name_of(argument)}, donate it: mark it {{{WRITABLE} = true}}{flag}"
-        )
+        message = f"if the caller can spare {name_of(argument)}, donate it: mark it {{{mark} = true}}{flag}"
         return self._change(
             function, Mend("donate", message, symbol_name(function) or "", at, argument.location)
         )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError, Trap
-from tenbuf.interpreter.functions import IN_ARGUMENT, marked_writable, marks, output_arguments
+from tenbuf.interpreter.functions import marked_writable, output_arguments, results_in_arguments
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
 from tenbuf.interpreter.reports import Execution, Progress
@@ -115,7 +115,7 @@ class Call:
 
     def _release(self, heap: Heap, exit_: Operation, passed: list[Any], returned: list[Any]) -> None:
         """Free the results, as the caller would."""
-        homes = marks(self.function, "res_attrs", IN_ARGUMENT)
+        homes = results_in_arguments(self.function)
         arguments = {value.allocation: at for at, value in enumerate(passed) if isinstance(value, MemRef)}
         for at, result in enumerate(returned):
             if not isinstance(result, MemRef):

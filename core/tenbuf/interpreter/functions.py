@@ -7,8 +7,6 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import is_private, symbol_name
 from tenbuf.module import Module
 
-WRITABLE = "bufferization.writable"
-IN_ARGUMENT = "tenbuf.in_argument"
 NAMES_LISTED = 8
 
 
@@ -50,7 +48,7 @@ def result_types(function: Operation) -> tuple[Any, ...]:
     return tuple(function.attrs["function_type"].results)
 
 
-def marks(function: Operation, side: str, name: str) -> dict[int, Any]:
+def _marks(function: Operation, side: str, name: str) -> dict[int, Any]:
     """By position, the values of one attribute in `side`, which is "arg_attrs" or "res_attrs"."""
     dictionaries = function.attrs[side].items if side in function.attrs else ()
     found = ((at, each.get(name)) for at, each in enumerate(dictionaries))
@@ -58,10 +56,19 @@ def marks(function: Operation, side: str, name: str) -> dict[int, Any]:
 
 
 def marked_writable(function: Operation, writable: bool) -> set[int]:
-    return {at for at, value in marks(function, "arg_attrs", WRITABLE).items() if value == writable}
+    return {
+        at
+        for at, value in _marks(function, "arg_attrs", function.kind.marks.writable).items()
+        if value == writable
+    }
+
+
+def results_in_arguments(function: Operation) -> dict[int, Any]:
+    """For each result that is marked as living in an argument, the number of that argument."""
+    return _marks(function, "res_attrs", function.kind.marks.in_argument)
 
 
 def output_arguments(function: Operation) -> list[int]:
     """The memrefs whose contents afterwards are an output. A donated one may be left holding anything."""
-    marked = marks(function, "arg_attrs", WRITABLE)
+    marked = _marks(function, "arg_attrs", function.kind.marks.writable)
     return [at for at, type_ in enumerate(argument_types(function)) if type_.is_memref and at not in marked]

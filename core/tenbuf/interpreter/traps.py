@@ -10,7 +10,7 @@ import numpy as np
 from tenbuf.errors import Diagnostic, Trap
 from tenbuf.interpreter.calls import Call, Outcome
 from tenbuf.interpreter.differences import differing, first_of, spell_element
-from tenbuf.interpreter.functions import IN_ARGUMENT, marks
+from tenbuf.interpreter.functions import results_in_arguments
 from tenbuf.interpreter.memory import POISONS, Array, Heap
 from tenbuf.interpreter.reports import Agreement, Mismatch
 from tenbuf.interpreter.undefined import PURPOSE
@@ -71,7 +71,7 @@ def _untouched_donations(original: Call, call: Call) -> list[int]:
     Any other donated argument may have been updated in place by then, or have served as scratch.
     """
     arguments = original.function.body.args
-    homes = marks(call.function, "res_attrs", IN_ARGUMENT).values()
+    homes = results_in_arguments(call.function).values()
     untouched: dict[int, Array] = {
         at: original.inputs[at] for at in homes if arguments[at].type.is_tensor and arguments[at].users
     }

@@ -9,8 +9,6 @@ from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Operation, Value
 
-MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation that no pass may free
-
 
 def inits(op: Operation) -> range:
     """The positions of the operands that an op passes into its regions, such as those that a loop carries."""

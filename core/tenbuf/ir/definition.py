@@ -28,6 +28,14 @@ class Induction(NamedTuple):
     step: int | Value
 
 
+class FunctionMarks(NamedTuple):
+    """The names of the attributes that state a function's calling convention."""
+
+    writable: str = ""  # on an argument: true if the caller donates it, false if it must not be written
+    access: str = ""  # on a declaration's argument: "read" if the function only reads it
+    in_argument: str = ""  # on a result: the number of the argument that it lives in
+
+
 class Structure:
     """What the op holds, its traits, and its verifier.
 
@@ -80,6 +88,7 @@ class ControlFlow(Structure):
     """Where the op sends control and values: into regions, to blocks, or to a function."""
 
     flow = RegionFlow()  # the edges along which control enters and leaves its regions
+    marks = FunctionMarks()  # for a function: how its arguments and results are marked
     is_dead_end = False  # a terminator that control never reaches
     is_indirect_call = False  # calls its first operand with the others
 

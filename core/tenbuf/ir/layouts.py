@@ -11,10 +11,10 @@ from typing import Any
 from tenbuf.errors import BufferizeError, Location
 from tenbuf.ir.affine import AffineMap, Binary, Dim
 from tenbuf.ir.attributes import Attribute, StridedLayout
-from tenbuf.ir.reassociation import Groups
 from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides
 from tenbuf.ir.windows import kept_axes
 
+Groups = tuple[tuple[int, ...], ...]  # of a reshape: for each collapsed axis, its expanded axes
 MAX_ENUMERATED = 2**20  # elements whose addresses are compared one by one
 
 

@@ -62,6 +62,7 @@ def tenbuf_services() -> Mapping[str, Any] | None:
     """Ops that the core must build but cannot name.
 
     "constant": `(builder, attribute) -> Value`. "jump": `(builder, block, values) -> Operation`.
+    "function": `(builder, name, argument_types, body) -> Operation`, for the test kit.
     "buffers": a `BufferOps`, which allocates, copies and frees.
     """
 

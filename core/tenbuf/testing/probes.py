@@ -15,11 +15,10 @@ from tenbuf.bufferization.run import Run
 from tenbuf.interpreter.calls import Boundary, Call
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Array
-from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
+from tenbuf.ir.attributes import SymbolRefAttr
 from tenbuf.ir.behaviour import constant_of
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.nodes import Block, Operation, Region, Value
-from tenbuf.ir.types import FunctionType
+from tenbuf.ir.nodes import Operation, Value
 from tenbuf.module import Module
 from tenbuf.plugins.definition import OpDef
 from tenbuf.testing.samples import Sample
@@ -46,6 +45,8 @@ class _Observer(OpDef, Bufferizable):
 class Probe:
     """`shared` makes an operand the same value as another. `op` is the probe's copy of the sample's op."""
 
+    op: Operation
+
     def __init__(self, source: Module, sample: Sample, shared: Mapping[int, int] = {}) -> None:
         original, values = sample.op, sample.op.operands + sample.captured
         has_symbols = any(
@@ -53,22 +54,23 @@ class Probe:
         )
         self.module = source.clone() if has_symbols else Module(source.context)
         self.module.resources = source.resources
-        types = [value.type for value in values]
-        body = Block(types)
+        self._observer, self._count = _Observer(), len(original.operands)
+
+        def body(builder: Builder, *arguments: Value) -> None:
+            given = [
+                _stand_in(builder, value, arguments[shared.get(at, at)]) for at, value in enumerate(values)
+            ]
+            operands, captured = given[: self._count], given[self._count :]
+            self.op = builder.insert(original.clone(dict(zip(sample.captured, captured, strict=True))))
+            self.op.set_operands(operands, original.segments)
+            builder.insert(
+                Operation(self._observer, [*operands, *self.op.results], (), {}, original.location)
+            )
+
         builder = Builder(source.context, self.module.body)
         builder.location = original.location
-        attrs = {"sym_name": StringAttr("tenbuf.probe"), "function_type": FunctionType(types, ())}
-        self.function = builder.create("func.func", attrs=attrs, regions=[Region(body)])
-        builder.at_end(body)
-        given = [_stand_in(builder, value, body.args[shared.get(at, at)]) for at, value in enumerate(values)]
-        count = len(original.operands)
-        self.op = builder.insert(original.clone(dict(zip(sample.captured, given[count:], strict=True))))
-        self.op.set_operands(given[:count], original.segments)
-        self._observer, self._count = _Observer(), count
-        builder.insert(
-            Operation(self._observer, [*given[:count], *self.op.results], (), {}, original.location)
-        )
-        builder.create("func.return")
+        types = [value.type for value in values]
+        self.function: Operation = source.context.service("function")(builder, "tenbuf.probe", types, body)
         self.relocated: set[int] = set()  # operands that the analysis gives another buffer all the same
 
     def bufferize(self) -> Probe:

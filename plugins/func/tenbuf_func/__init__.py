@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, Pass, Phase, Step, hookimpl
+from tenbuf_func import build
 from tenbuf_func.ops.calls import Call, CallIndirect, Constant
 from tenbuf_func.ops.functions import Func, Return
 from tenbuf_func.transforms import boundaries, conventions, signatures
@@ -17,6 +18,11 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
 @hookimpl
 def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
     return boundaries.INTERFACES
+
+
+@hookimpl
+def tenbuf_services() -> Mapping[str, object]:
+    return {"function": build.function}
 
 
 @hookimpl

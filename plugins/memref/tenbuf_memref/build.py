@@ -21,6 +21,8 @@ from tenbuf.api import (
     subview_type,
 )
 
+MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation that no pass may free
+
 
 def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None) -> Value:
     """`shape` is the window's static sizes, less any unit axes to drop."""

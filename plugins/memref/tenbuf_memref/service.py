@@ -87,6 +87,9 @@ class Buffers:
     def free(self, builder: Builder, buffer: Value) -> Operation:
         return builder.create("memref.dealloc", buffer)
 
+    def is_freed_manually(self, allocation: Operation) -> bool:
+        return build.MANUAL_DEALLOCATION in allocation.attrs
+
     def cast(self, builder: Builder, buffer: Value, type: MemRefType) -> Value:
         return build.cast(builder, buffer, type)
 

@@ -15,11 +15,11 @@ from tenbuf.api import (
     Type,
     Value,
     Window,
-    collapsed_shape,
     split_mixed,
     static_part,
     trace_size,
 )
+from tenbuf_memref.traits import collapsed_shape
 
 
 def size(b: Builder, tensor: Value, axis: int) -> int | Value:

@@ -18,7 +18,6 @@ from tenbuf.api import (
     StridedLayout,
     VerifyError,
     Window,
-    collapsed_shape,
     collapsed_type,
     common_type,
     conforms,
@@ -28,6 +27,7 @@ from tenbuf.api import (
     subview_type,
 )
 from tenbuf_memref import build
+from tenbuf_memref.traits import collapsed_shape
 
 CONTEXT = tenbuf.Context()
 CASES = 600

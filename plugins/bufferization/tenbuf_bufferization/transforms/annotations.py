@@ -22,8 +22,9 @@ from tenbuf.api import (
     Value,
     decide,
 )
+from tenbuf_func.ops.functions import ACCESS
 from tenbuf_func.ops.slots import update_slot_attributes
-from tenbuf_func.transforms.conventions import ACCESS, ACCESSES
+from tenbuf_func.transforms.conventions import ACCESSES
 
 ACCESS_NAMES = {effects: StringAttr(name) for name, effects in ACCESSES.items()}
 

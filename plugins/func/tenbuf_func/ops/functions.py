@@ -12,6 +12,7 @@ from tenbuf.api import (
     DictAttr,
     Draft,
     FlagProperty,
+    FunctionMarks,
     FunctionType,
     Location,
     OpDef,
@@ -28,6 +29,9 @@ from tenbuf.api import (
 )
 from tenbuf_func.ops.slots import NO_ATTRIBUTES, slot_attrs
 
+WRITABLE = "bufferization.writable"
+ACCESS = "bufferization.access"
+IN_ARGUMENT = "tenbuf.in_argument"
 VISIBILITIES = ("public", "private", "nested")
 SLOT_ATTRIBUTES = {
     "arg_attrs": ArrayProperty(Property(DictAttr), optional=True),
@@ -55,6 +59,7 @@ class Func(OpDef):
         "no_inline": FlagProperty(),
     }
     default_dialect = "func"
+    marks = FunctionMarks(WRITABLE, ACCESS, IN_ARGUMENT)
     is_function = is_isolated = True
 
     def parse(self, parser: Parser, draft: Draft) -> None:

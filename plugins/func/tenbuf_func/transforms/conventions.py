@@ -24,12 +24,11 @@ from tenbuf.api import (
     is_private,
     symbol_name,
 )
+from tenbuf_func.ops.functions import ACCESS, WRITABLE
 from tenbuf_func.ops.slots import slot_attribute
 from tenbuf_func.transforms.callers import Callers
 
-WRITABLE = "bufferization.writable"
 LAYOUT = "bufferization.buffer_layout"
-ACCESS = "bufferization.access"
 ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True), "read-write": (True, True)}
 
 

@@ -15,11 +15,9 @@ from tenbuf.api import (
     Run,
     Summary,
 )
+from tenbuf_func.ops.functions import IN_ARGUMENT, WRITABLE
 from tenbuf_func.ops.slots import update_slot_attributes
 from tenbuf_func.transforms.callers import Callers
-from tenbuf_func.transforms.conventions import WRITABLE
-
-IN_ARGUMENT = "tenbuf.in_argument"
 
 
 def retype_signature(op: Operation, summary: Summary) -> None:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tenbuf.api import (
-    MANUAL_DEALLOCATION,
     AliasAnalysis,
     Block,
     Builder,
@@ -29,6 +28,7 @@ from tenbuf.api import (
     option,
 )
 from tenbuf_memory.reuse.hoisting import Hoister, is_small
+from tenbuf_memref.build import MANUAL_DEALLOCATION
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tenbuf.api import (
-    MANUAL_DEALLOCATION,
     Effect,
     Module,
     Operation,
@@ -25,6 +24,7 @@ from tenbuf_bufferization.transforms.lowering import (
 from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memory.deallocation.functions import Deallocator
 from tenbuf_memory.deallocation.results import Convention
+from tenbuf_memref.build import MANUAL_DEALLOCATION
 
 
 @dataclass(frozen=True)

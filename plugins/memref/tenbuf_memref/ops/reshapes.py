@@ -11,25 +11,22 @@ from tenbuf.api import (
     INDEX,
     Access,
     Builder,
-    CollapseShapeLike,
     Effect,
-    ExpandShapeLike,
     IntegerType,
     Machine,
     Operation,
     Value,
     check_mixed,
-    check_reassociation,
     collapsed_type,
     conforms,
     expanded_type,
-    groups_of,
     has_identity_map,
     memory,
     static_part,
 )
 from tenbuf_memref import build
 from tenbuf_memref.ops.views import ViewOp, check_claim
+from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, check_reassociation, groups_of
 
 
 def _check_type(op: Operation, wanted: Any) -> None:

@@ -9,9 +9,7 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
-    CollapseShapeLike,
     Effect,
-    ExpandShapeLike,
     Groups,
     Hazard,
     IntegerType,
@@ -26,11 +24,9 @@ from tenbuf.api import (
     View,
     Window,
     check_mixed,
-    check_reassociation,
     collapsed_type,
     conforms,
     expanded_type,
-    groups_of,
     identity_type,
     memory,
     split_mixed,
@@ -38,6 +34,7 @@ from tenbuf.api import (
 )
 from tenbuf_affine.build import apply
 from tenbuf_memref import build as memref
+from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, check_reassociation, groups_of
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import map_elements
 from tenbuf_tensor.ops.shapes import (

@@ -1,0 +1,86 @@
+"""What `expand_shape` and `collapse_shape` share, on memrefs and on tensors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tenbuf.api import (
+    ArrayProperty,
+    Groups,
+    IntegerAttr,
+    IntegersProperty,
+    OpDef,
+    Operation,
+    Property,
+    Shape,
+    ShapedType,
+    Value,
+    merge_mixed,
+)
+
+_REASSOCIATION = ArrayProperty(ArrayProperty(Property(IntegerAttr)))
+
+
+class CollapseShapeLike(OpDef):
+    """Merges each group of axes of its operand `src` into one axis of `result`."""
+
+    properties = {"reassociation": _REASSOCIATION}
+    format = "$src $reassociation attr-dict `:` type($src) `into` type($result)"
+
+    def verify(self, op: Operation) -> None:
+        check_reassociation(op, op.operands[0].type, op.result.type)
+
+    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
+        source = op.operands[0]
+        axes = [inner for inner in groups_of(op)[axis] if source.type.shape[inner] != 1]
+        return (source, axes[0]) if len(axes) == 1 else None
+
+
+class ExpandShapeLike(OpDef):
+    """Splits each axis of its operand `src` into a group of axes, with the sizes `output_shape`."""
+
+    properties = {"reassociation": _REASSOCIATION, "static_output_shape": IntegersProperty()}
+    format = (
+        "$src $reassociation `output_shape` mixed($output_shape, $static_output_shape) "
+        "attr-dict `:` type($src) `into` type($result)"
+    )
+    mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
+
+    def extents(self, op: Operation, values: Sequence[Any] | None = None) -> Sequence[Any]:
+        """Every size of the result. `values` stand in for the operands."""
+        return merge_mixed(op.attrs["static_output_shape"], (op.operands if values is None else values)[1:])
+
+    def dimension(self, op: Operation, result: int, axis: int) -> int | Value:
+        size: int | Value = self.extents(op)[axis]
+        return size
+
+
+def groups_of(op: Operation) -> Groups:
+    """For each axis of the collapsed side, its axes on the expanded side."""
+    return tuple(tuple(axis.value for axis in group.items) for group in op.attrs["reassociation"].items)
+
+
+def collapsed_shape(expanded: ShapedType, groups: Sequence[Sequence[int]]) -> Shape:
+    parts: list[list[Any]] = [[expanded.shape[axis] for axis in group] for group in groups]
+    return tuple(None if None in sizes else math.prod(sizes) for sizes in parts)
+
+
+def check_reassociation(op: Operation, expanded: ShapedType, collapsed: ShapedType) -> None:
+    if message := _reassociation_error(expanded, collapsed, groups_of(op)):
+        raise op.error(message)
+
+
+def _reassociation_error(expanded: ShapedType, collapsed: ShapedType, groups: Groups) -> str | None:
+    if expanded.element is not collapsed.element:
+        return "must keep the element type"
+    if len(groups) != collapsed.rank:
+        return f"needs one group per axis of '{collapsed}'"
+    if not groups:
+        # MLIR takes a tensor's dynamic size for a unit here, but not a memref's.
+        units = {1, None} if expanded.is_tensor else {1}
+        return None if set(expanded.shape) <= units else "needs unit axes opposite a rank of 0"
+    if not all(groups) or [axis for group in groups for axis in group] != list(range(expanded.rank)):
+        return f"needs groups that list each axis of '{expanded}' once, in order"
+    if (shape := collapsed_shape(expanded, groups)) != collapsed.shape:
+        return f"has groups that make '{collapsed.with_shape(shape)}', not '{collapsed}'"
+    return None
