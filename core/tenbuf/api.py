@@ -22,12 +22,19 @@ from tenbuf.bufferization.interface import (
     Relation,
     View,
 )
+from tenbuf.bufferization.matchers import (
+    as_slice,
+    fill_destination,
+    is_overwritten,
+    is_undefined,
+    updated_window,
+)
 from tenbuf.bufferization.options import Layout, Options
 from tenbuf.bufferization.pipeline import bufferize_in_place, decide
 from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
-from tenbuf.bufferization.run import Run, is_overwritten
+from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types

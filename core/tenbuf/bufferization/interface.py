@@ -108,6 +108,20 @@ class Bufferizable:
         """If all that the op does is copy an operand into the window of the one it writes: that operand."""
         return None
 
+    def is_fill(self, op: Operation) -> bool:
+        """Whether the op sets all elements of its only tensor operand to one value, whatever the shape.
+
+        Such an op may be repeated on another tensor, of any shape. False is always safe.
+        """
+        return False
+
+    def reassociation(self, op: Operation) -> Sequence[Sequence[int]] | None:
+        """For a reshape of the first operand: each axis of the lower rank, as a group of axes of the higher.
+
+        %r = tensor.collapse_shape %t [[0, 1], [2]]     // [[0, 1], [2]]; None is always safe
+        """
+        return None
+
     def discards(self, op: Operation) -> bool:
         """Whether a view's contents are undefined, so that it lends out memory and keeps nothing alive."""
         return False

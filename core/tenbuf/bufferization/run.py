@@ -136,15 +136,3 @@ class Run:
 
     def warn(self, message: object, location: Location | None, *notes: Diagnostic) -> None:
         self.module.warnings.append(Diagnostic("warning", str(message), location, notes))
-
-
-def is_overwritten(run: Run, op: Operation, slot: int) -> bool:
-    """Whether an op uses a tensor operand for its shape alone, and may put its result anywhere."""
-    interface = run.interface(op)
-    if interface is None or op.kind.flow or not interface.writes(op, slot) or interface.reads(op, slot):
-        return False
-    return (
-        interface.window(op, slot) is None
-        and interface.inserted(op) is None
-        and bool(interface.aliasing(op, slot))
-    )

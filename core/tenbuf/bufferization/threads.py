@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.loops import Loop
+from tenbuf.bufferization.matchers import is_overwritten
 from tenbuf.bufferization.plan import Action, Move, Operand, PlaceSet, same_memory
 from tenbuf.bufferization.reasons import Cause
-from tenbuf.bufferization.run import Run, is_overwritten
+from tenbuf.bufferization.run import Run
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation, Value

@@ -11,6 +11,7 @@ from tenbuf.api import (
     Builder,
     IntegerAttr,
     Mixed,
+    Operation,
     TensorType,
     Type,
     Value,
@@ -20,6 +21,12 @@ from tenbuf.api import (
     trace_size,
 )
 from tenbuf_memref.traits import collapsed_shape
+
+
+def insertion_point(user: Operation) -> Operation:
+    """The op before which to build an operand of `user`. A terminator's region takes no new op."""
+    parent = user.parent
+    return parent if parent is not None and parent.kind.is_terminator else user
 
 
 def size(b: Builder, tensor: Value, axis: int) -> int | Value:

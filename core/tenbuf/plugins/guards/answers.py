@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from types import NoneType, UnionType
 from typing import Any
 
@@ -86,6 +87,32 @@ def _inserted(index: Any, op: Operation) -> None:
     _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
 
 
+def _is_fill(answer: Any, op: Operation) -> None:
+    _a(int, "True or False")(answer)
+    tensors = [value.type for value in op.operands if is_tensor(value)]
+    _require(
+        not answer or (len(tensors) == 1 and tensors == [result.type for result in op.results]),
+        "a fill has one tensor operand, and one result of that type",
+    )
+
+
+def _product(sizes: list[Any]) -> int | None:
+    return None if None in sizes else prod(sizes)
+
+
+def _reassociation(groups: Any, op: Operation) -> None:
+    _a(Sequence | None, "a list of groups or None")(groups)
+    if groups is not None:
+        source, result = op.operands[0].type, op.result.type
+        low, high = sorted((source, result), key=lambda type_: type_.rank)
+        _require(
+            source.element is result.element
+            and [axis for group in groups for axis in group] == list(range(high.rank if groups else 0))
+            and _fits([_product([high.shape[axis] for axis in group]) for group in groups], low.shape),
+            f"the groups {groups!r:.80} do not make a '{result}' of a '{source}'",
+        )
+
+
 def _buffer_type(type_: Any, op: Operation, result: int, operands: Any) -> None:
     _a(MemRefType | None, "a MemRefType or None")(type_)
     tensor = op.results[result].type
@@ -111,7 +138,7 @@ def _or_axis(kind: type | UnionType, wanted: str) -> Callable[..., None]:
 _QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "consumes", "materializes", "accepts")
 # The compiled core takes exactly the declared type, where Python would take any that behaves alike.
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys((*_QUESTIONS, "fits_custom_form", "has_no_signed_wrap"), bool),
+    **dict.fromkeys((*_QUESTIONS, "is_fill", "fits_custom_form", "has_no_signed_wrap"), bool),
     **dict.fromkeys(
         ("parse", "complete", "drop_implied", "verify", "verify_symbols", "set_successor_operands"),
         lambda answer: None,
@@ -135,6 +162,8 @@ CHECKS: dict[str, Callable[..., None]] = {
     "aliasing": _aliasing,
     "window": _window,
     "inserted": _inserted,
+    "is_fill": _is_fill,
+    "reassociation": _reassociation,
     "buffer_type": _buffer_type,
     "expand": _replacements,
     "fold": _replacements,

@@ -158,6 +158,9 @@ class Copy(Pointwise):
 
 
 class Fill(Pointwise):
+    def is_fill(self, op: Operation) -> bool:
+        return not op.regions
+
     def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
         require(scalar_type(types[0]) is types[0], "needs a scalar input")
         return super().derive_nest(types, attrs)

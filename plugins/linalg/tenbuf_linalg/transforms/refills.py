@@ -1,4 +1,9 @@
-"""Fills a buffer again rather than copy one that was filled before."""
+"""Repeats a fill, or a splat constant, for each op that would otherwise copy its buffer.
+
+%z = linalg.fill ins(%zero) outs(%empty)
+%a = linalg.matmul ins(%x, %y) outs(%z)     // gets a fill of its own
+%b = linalg.matmul ins(%a, %y) outs(%z)     // keeps %z, as its only user by then
+"""
 
 from __future__ import annotations
 
@@ -12,77 +17,93 @@ from tenbuf.api import (
     Relation,
     Run,
     Value,
+    as_slice,
     constant_of,
     enclosing_scope,
+    fill_destination,
     is_overwritten,
     is_private,
+    is_undefined,
 )
 from tenbuf_linalg.build import fill
-from tenbuf_tensor.build import empty_like, empty_of
+from tenbuf_tensor.build import empty_like, empty_of, insertion_point
 
 
 def refill_shared_fills(run: Run) -> None:
-    builder, motion = run.builder(), Motion()
-    for op in run.ops(lambda kind: kind.name in ("linalg.fill", "arith.constant")):
-        if not op.results or not op.result.type.is_tensor or not op.result.type.ranked:
-            continue
-        element = op.operands[0] if op.name == "linalg.fill" else _splat_element(op.result)
-        pending = [op.result]
-        while element is not None and pending:
-            pending += _share_out(run, builder, motion, pending.pop(), element)
+    motion = Motion()
+    for op in fills_and_constants(run):
+        source = op if fill_destination(run, op) is not None else _splat_element(op.result)
+        pending = [op.result] if op.result.type.ranked else []
+        while source is not None and pending:
+            pending += _refill_for_users(run, motion, pending.pop(), source)
+
+
+def fills_and_constants(run: Run) -> list[Operation]:
+    """The ops that give a filled or a constant tensor."""
+    names = run.overriding("is_fill") | run.overriding("origin")
+    return [
+        op
+        for op in run.ops(lambda kind: kind.name in names)
+        if len(op.results) == 1
+        and op.result.type.is_tensor
+        and (constant_of(op.result) is not None or fill_destination(run, op) is not None)
+    ]
 
 
 def _splat_element(value: Value) -> Attribute | None:
-    """Only one that `arith.constant` can hold, which rules out signed and unsigned integers."""
+    """The one element of a splat constant, unless it is signed or unsigned, which no scalar constant is."""
     constant, element = constant_of(value), value.type.element
     is_signed = isinstance(element, IntegerType) and element.signedness
     return constant.splat_value() if isinstance(constant, DenseAttr) and not is_signed else None
 
 
-def _refill(b: Builder, element: Value | Attribute, dest: Value) -> Value:
-    return fill(b, element if isinstance(element, Value) else b.constant(element), dest)
-
-
-def _share_out(
-    run: Run, builder: Builder, motion: Motion, value: Value, element: Value | Attribute
-) -> list[Value]:
-    """Give each op that would consume the value's buffer a fill of its own. Gives those made for slices."""
+def _refill_for_users(run: Run, motion: Motion, value: Value, source: Operation | Attribute) -> list[Value]:
+    """The new fills that replace slices of the value. Each other op that consumes it gets a whole one."""
     parts: list[Value] = []
-    is_fill = value.op is not None and value.op.name == "linalg.fill"
+    dest = fill_destination(run, value.op)
+    is_fill = dest is not None
     for user, slot in value.uses():
         if is_fill and value.sole_user and user.block is value.block and not is_overwritten(run, user, slot):
             break
-        parent = user.parent
-        anchor = parent if parent is not None and parent.kind.is_terminator else user
+        anchor = insertion_point(user)
         if value.op is None or not motion.may_recompute(value.op, anchor):
             continue
-        b = builder.before(anchor)
+        b = run.builder().before(anchor)
         if is_overwritten(run, user, slot):
-            user.set_operand(slot, _blank(b, value))
-        elif user.name == "tensor.extract_slice":
-            if (user.block is not value.block or not is_fill) and _is_consumed(run, user.result, is_fill):
-                sizes = [user.kind.dimension(user, 0, axis) for axis in range(user.result.type.rank)]
-                part = _refill(b, element, empty_of(b, user.result.type, sizes))  # type: ignore[arg-type]
-                user.replace([part])
-                parts.append(part)
+            user.set_operand(slot, _new_destination(run, b, value, dest))
+        elif slot == 0 and (part := as_slice(run, user)) is not None:
+            if is_fill and user.block is value.block:
+                continue
+            if any(_consumes(run, op, at, is_fill) for op, at in user.result.uses()):
+                parts.append(_refill(b, source, empty_of(b, user.result.type, part.sizes)))
+                user.replace([parts[-1]])
         elif _consumes(run, user, slot, is_fill):
-            user.set_operand(slot, _refill(b, element, _blank(b, value)))
+            user.set_operand(slot, _refill(b, source, _new_destination(run, b, value, dest)))
     return parts
 
 
-def _blank(b: Builder, like: Value) -> Value:
-    source = like.op.operands[1].op if like.op and like.op.operands else None
-    if source is not None and source.name == "bufferization.alloc_tensor" and not source.span("copy"):
-        return b.insert(source.clone()).result  # It may name a memory space.
+def _refill(b: Builder, source: Operation | Attribute, dest: Value) -> Value:
+    """`dest`, filled by a copy of a fill op, or with a splat's element."""
+    if not isinstance(source, Operation):
+        return fill(b, b.constant(source), dest)
+    copy = b.insert(source.clone({value: dest for value in source.operands if value.type.is_tensor}))
+    copy.location, copy.result.type = b.location, dest.type
+    return copy.result
+
+
+def _new_destination(run: Run, b: Builder, like: Value, dest: Value | None) -> Value:
+    """An empty tensor. If the fill's own `dest` may name a memory space, it is made in the same way."""
+    maker = dest.op if dest is not None and is_undefined(run, dest) else None
+    if maker is not None and len(maker.results) == 1 and maker.name in run.overriding("buffer_type"):
+        return b.insert(maker.clone()).result
     return empty_like(b, like)
 
 
-def _is_consumed(run: Run, value: Value, is_fill: bool) -> bool:
-    return any(_consumes(run, op, slot, is_fill) for op, slot in value.uses())
-
-
 def _consumes(run: Run, op: Operation, slot: int, is_fill: bool) -> bool:
-    """Whether the op writes the operand's buffer, copies it, or needs it for its own."""
+    """Whether the op writes the operand's buffer, copies it, or takes it over.
+
+    Calls, branches and private functions can pass a constant on as it is, but not a fill that is shared.
+    """
     parent, interface = op.parent, run.interface(op)
     if op.kind.is_terminator and parent is not None:
         if parent.kind.is_function:
@@ -95,12 +116,11 @@ def _consumes(run: Run, op: Operation, slot: int, is_fill: bool) -> bool:
     if interface.writes(op, slot) or interface.inserted(op) == slot:
         return True
     alias = interface.aliasing(op, slot)
-    is_reshape = alias is not None and alias.relation is Relation.RESHAPE
-    return is_reshape and any(
-        not run.interface(u) or u.kind.flow or _writes(run, u, at) for u, at in op.result.uses()
-    )
+    if alias is None or alias.relation is not Relation.RESHAPE:
+        return False
+    return any(_may_write(run, user, at) for user, at in op.results[alias.result].uses())
 
 
-def _writes(run: Run, op: Operation, slot: int) -> bool:
+def _may_write(run: Run, op: Operation, slot: int) -> bool:
     interface = run.interface(op)
-    return interface is not None and interface.writes(op, slot)
+    return interface is None or bool(op.kind.flow) or interface.writes(op, slot)

@@ -76,6 +76,10 @@ class Cast(OpDef, View):
             return [build.cast(builder, source.op.operands[0], type_)]
         return None
 
+    def reassociation(self, op: Operation) -> Sequence[Sequence[int]] | None:
+        is_ranked = op.operands[0].type.ranked and op.result.type.ranked
+        return [[axis] for axis in range(op.result.type.rank)] if is_ranked else None
+
     def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
         return op.result.type.ranked or _has_identity_layout(buffer)
 
@@ -94,6 +98,9 @@ class _Regrouping(OpDef, View):
     results = "result:ranked-tensor"
     effect = Effect.NONE
     inverse = ""
+
+    def reassociation(self, op: Operation) -> Groups:
+        return groups_of(op)
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, type_ = op.operands[0], op.result.type

@@ -1,60 +1,64 @@
-"""Frees `tensor.empty` and `tensor.dim` from the ties that they only seem to have."""
+"""Removes false dependences: on a tensor that is only asked for its size, or that has no contents."""
 
 from __future__ import annotations
 
-from tenbuf.api import Builder, Geometry, Motion, Operation, Origin, Run, Value, is_overwritten
+from tenbuf.api import INDEX, Geometry, Motion, OpDef, Run, Value, as_slice, is_overwritten, is_undefined
 from tenbuf_tensor import build
 
 
 def resolve_sizes(run: Run) -> None:
-    """Ask for a size where it first was known, so that the question keeps no later tensor alive."""
-    geometry, builder = Geometry(run), run.builder()
-    queries = [(op, op.kind.measured(op)) for op in run.ops(lambda kind: kind.name == "tensor.dim")]
+    """Take each size from where it is first known, so that the query keeps no later tensor alive.
+
+    %v = linalg.negf ins(%a) outs(%t)
+    %n = tensor.dim %v, %c0                 // becomes tensor.dim %t, %c0
+    """
+    geometry, b = Geometry(run), run.builder()
+    ops = run.ops(lambda kind: kind.name in run.interfaces and type(kind).measured is not OpDef.measured)
+    queries = [(op, op.kind.measured(op)) for op in ops]
     answers = [(op, query, geometry.size(*query)) for op, query in queries if query is not None]
     replaced: dict[Value, Value] = {}
     for op, query, size in answers:
+        b.before(op)
         if not isinstance(size, tuple):
-            known = builder.before(op).index(size)
-            replaced[op.result] = replaced.get(known, known)
-            op.replace([replaced[op.result]])
+            known = b.index(size)
         elif size != query and size[0].type.is_tensor:
-            op.set_operands([size[0], builder.before(op).index(size[1])])
+            known = b.value("tensor.dim", size[0], b.index(size[1]), type=INDEX)
+        else:
+            continue
+        while known in replaced:
+            known = replaced[known]
+        replaced[op.result] = known
+        op.replace([known])
 
 
 def untie_empties(run: Run) -> None:
-    """Give each use an empty tensor of its own, unless the op overwrites it and so may go anywhere."""
-    builder, motion = run.builder(), Motion()
-    makers = run.overriding("origin")
+    """Give each use an empty tensor of its own, unless the op overwrites it and so may take any buffer.
+
+    %e = tensor.empty()
+    %a = tensor.insert %x into %e[%i]       // gets its own tensor.empty, and so copies nothing
+    %b = tensor.extract_slice %e[0] [4]     // becomes a tensor.empty of 4 elements
+    """
+    b, motion, makers = run.builder(), Motion(), run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
-        interface = run.interface(empty)
-        if interface is None or len(empty.results) != 1 or not empty.result.type.is_tensor:
-            continue
-        if interface.origin(empty, 0) is not Origin.UNDEFINED:
+        if len(empty.results) != 1 or not empty.result.type.is_tensor or not is_undefined(run, empty.result):
             continue
         types = [value.type for value in empty.operands]
         if any(type_.is_tensor for type_ in types):
             continue
-        is_plain = not empty.attrs and interface.buffer_type(empty, 0, types) is None
+        is_plain = not empty.attrs and run.interfaces[empty.name].buffer_type(empty, 0, types) is None
         for user, slot in empty.result.uses():
-            is_slice = user.name == "tensor.extract_slice" and is_plain
+            part = as_slice(run, user) if is_plain and slot == 0 else None
             is_own = empty.result.sole_user and user.block is empty.block
-            if not is_slice and (is_own or is_overwritten(run, user, slot)):
+            if part is None and (is_own or is_overwritten(run, user, slot)):
                 continue
-            parent = user.parent
-            anchor = parent if parent is not None and parent.kind.is_terminator else user
+            anchor = build.insertion_point(user)
             if not motion.may_recompute(empty, anchor):
                 continue
-            if is_slice:
-                pending.append(_replace_by_empty(builder.before(user), user))
+            if part is None:
+                user.set_operand(slot, b.before(anchor).insert(empty.clone()).result)
             else:
-                user.set_operand(slot, builder.before(anchor).insert(empty.clone()).result)
-
-
-def _replace_by_empty(builder: Builder, view: Operation) -> Operation:
-    type_ = view.result.type
-    sizes = [view.kind.dimension(view, 0, axis) for axis in range(type_.rank)]
-    empty = build.empty_of(builder, type_, [size for size in sizes if isinstance(size, int | Value)])
-    view.replace([empty])
-    assert empty.op is not None
-    return empty.op
+                smaller = build.empty_of(b.before(user), user.result.type, part.sizes)
+                user.replace([smaller])
+                assert smaller.op is not None
+                pending.append(smaller.op)

@@ -1,234 +1,190 @@
 """Computes each value where it ends up: in the window that it is inserted into, or in a loop's own buffer.
 
-This only renames destinations whose contents do not matter, so no value can change. Where the window turns
-out to be still in use, the analysis falls back to a new buffer. The window is written sooner than before, so
-`Motion` has a say:
+    %v = linalg.negf ins(%a) outs(%empty)           // gets outs(tensor.extract_slice %t[%at])
+    %r = tensor.insert_slice %v into %t[%at]        // then copies nothing
 
-    %v = linalg.negf ins(%a) outs(%empty)       // moves below the assertion, to write the window there
-    cf.assert %fits
-    %r = tensor.insert_slice %v into %t[%at]
+This is MLIR's empty tensor elimination. From each insert and each yield, this file walks back to the op that
+first writes the value's buffer; `destinations.py` then gives that op its new destination. Only destinations
+whose contents do not matter are replaced, so no value can change. Where the window turns out to be still in
+use, the analysis falls back to a new buffer.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 from tenbuf.api import (
     Bufferizable,
     Builder,
-    Effect,
     Geometry,
-    Motion,
-    Obstacle,
     Operation,
-    Origin,
     Relation,
     Run,
+    TensorType,
     Value,
-    View,
-    Window,
+    as_slice,
     inits,
     is_overwritten,
+    is_undefined,
 )
 from tenbuf_tensor import build
-from tenbuf_tensor.ops.markers import Claim, Scratch
-from tenbuf_tensor.state import InPlaceInserts
-from tenbuf_tensor.transforms.named_memory import NamedMemory
-from tenbuf_tensor.transforms.updates import updated_window
+from tenbuf_tensor.ops.markers import Claim
+from tenbuf_tensor.transforms.destinations import Destinations, Reshape, Target
 
-MAX_LINKS = 8  # inserts walked back one by one, before the start of their chain is taken
-MANY_USERS = 64  # past which a value's users are looked at only once
-MAX_FEEDERS = 16  # elementwise ops in a row that are sent to one place
-Reshape = Callable[[Builder, Value], Value]
-
-
-class Target(NamedTuple):
-    """`window` of `tensor`, as a tensor of `shape`, and then reshaped."""
-
-    tensor: Value
-    due: Operation  # where the program as it stands writes there
-    window: Window | None = None
-    shape: tuple[int | None, ...] = ()
-    reshapes: tuple[Reshape, ...] = ()
-    is_carried: bool = False
-    may_allocate_early: bool = True
-    insert: Operation | None = None  # the op that copies if the value is computed elsewhere
-
-    @property
-    def has_dense_rows(self) -> bool:
-        if self.window is None or not self.window.sizes:
-            return True
-        return self.window.strides[-1] == 1 and (
-            self.window.sizes[-1] != 1 or self.tensor.type.shape[-1] == 1
-        )
+MAX_ELEMENTWISE_CHAIN = 16  # elementwise ops in a row that get the same target
 
 
 def place_values(run: Run) -> None:
-    placer = _Placer(run)
-    for op in run.ops(lambda kind: kind.name == "tensor.insert_slice"):
-        part, dest = op.operands[:2]
-        is_part = not dest.type.is_static or part.type.element_count != dest.type.element_count
-        if is_part and part.op is not None and run.is_read_only(dest):
-            op.set_operand(1, placer.builder.before(op).value(Claim.name, dest, type=dest.type))
-    inserting = run.overriding("inserted")
+    placer, inserting = _Placer(run), run.overriding("inserted")
+    for op in run.ops(lambda kind: kind.name in inserting):
+        _claim_read_only_destination(run, op)
     for op in reversed(run.ops(lambda kind: kind.name in inserting or kind.flow.is_loop)):
         if op.kind.flow:
-            placer.aim_yields(op)
+            placer.place_yields(op)
         elif (interface := run.interface(op)) and (source := interface.inserted(op)) is not None:
-            placer.aim_source(op, interface, source)
+            placer.place_source(op, interface, source)
+
+
+def _claim_read_only_destination(run: Run, op: Operation) -> None:
+    """An insert into a read-only tensor copies it anyway. As an op of its own, that copy can move up.
+
+    %copy = tenbuf.claim %constant
+    %r = tensor.insert_slice %v into %copy[%at]     // was: into %constant[%at]
+    """
+    interface = run.interface(op)
+    if interface is None or not op.results or (source := interface.inserted(op)) is None:
+        return
+    slot = _written_slot(interface, op)
+    part, dest = op.operands[source], op.operands[slot]
+    is_part = not dest.type.is_static or part.type.element_count != dest.type.element_count
+    if is_part and part.op is not None and run.is_read_only(dest) and interface.window(op, slot) is not None:
+        op.set_operand(slot, run.builder().before(op).value(Claim.name, dest, type=dest.type))
 
 
 class _Placer:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.builder = run.builder()
-        self.motion = Motion()
-        self.named = NamedMemory(run)
-        self.geometry = Geometry(run)
-        self.aimed: set[Value] = set()
-        self.takers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
-        self.updated_slots: dict[Value, int | None] = {}
-        self.chain_starts: dict[Value, Value] = {}
-        self.obstacles = run.state(InPlaceInserts).obstacles
+        self.destinations = Destinations(run)
+        self.placed: set[Value] = set()
 
-    def aim_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
+    def place_source(self, op: Operation, interface: Bufferizable, source: int) -> None:
+        """Compute the source of an insert in its window. An insert with no result belongs to its parent."""
         value, user = op.operands[source], op if op.results else op.parent
-        slot = _written(interface, op)
+        slot = _written_slot(interface, op)
         target = Target(
             op.operands[slot], user or op, interface.window(op, slot), value.type.shape, insert=op
         )
         if user is None or value.block is not user.block:
-            self._miss(target, "it is defined outside the block that inserts it", value)
-        elif not self._is_only_read_besides(value, op):
-            self._miss(target, "it is also overwritten, yielded or returned elsewhere", value)
+            self.destinations.give_up(target, "it is defined outside the block that inserts it", value)
+        elif not self.destinations.is_only_read_besides(value, op):
+            self.destinations.give_up(target, "it is also overwritten, yielded or returned elsewhere", value)
         elif target.window is not None or value.type is target.tensor.type:
-            self._aim(value, target)
+            self._place(value, target)
 
-    def _miss(self, target: Target, why: str, value: Value) -> None:
-        if target.insert is None or _is_target(value, target):
-            return
-        if value.op is None:
-            why = "it lives in an argument"
-        elif isinstance(self.run.interface(value.op), View):
-            why = "it lives in a view of other memory"
-        self.obstacles[target.insert] = Obstacle(why, value.location)
+    def place_yields(self, loop: Operation) -> None:
+        """Compute each yielded value in the buffer that the loop carries for it.
 
-    def aim_yields(self, loop: Operation) -> None:
+        scf.for ... iter_args(%t = %init) {
+          %v = linalg.negf ins(%a) outs(%empty)     // gets outs(%t)
+          scf.yield %v
+        """
         body = loop.regions[-1].blocks[0]
-        for slot, value in enumerate(body.terminator.operands, -len(body.terminator.operands)):
+        end = body.terminator
+        for slot, value in enumerate(end.operands, -len(end.operands)):
             if not value.type.is_tensor or not value.type.is_static or value.block is not body:
                 continue
             carried = loop.body.args[slot]
-            if loop.kind.flow.is_while_like:
+            if loop.kind.flow.is_while_like:  # The condition passes it on to the second region, or drops it.
                 if loop.body.terminator not in carried.users:
                     continue
                 carried = body.args[loop.body.terminator.positions_of(carried)[0] - 1]
             if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
                 continue
-            if body.terminator not in carried.users and self._is_only_read_besides(value, body.terminator):
-                self._aim(value, Target(carried, body.terminator, is_carried=True))
+            if end not in carried.users and self.destinations.is_only_read_besides(value, end):
+                self._place(value, Target(carried, end, is_loop_carried=True))
 
-    def _is_only_read_besides(self, value: Value, consumer: Operation) -> bool:
-        if len(value.users) <= 1:
-            return True
-        takers = self.takers.get(value)
-        if takers is None:
-            takers = [op for op, slot in value.uses() if not self._only_reads(op, slot)]
-            if len(value.users) > MANY_USERS:
-                self.takers[value] = takers
-        return all(op is consumer for op in takers)
+    def _place(self, value: Value, target: Target, depth: int = 0) -> None:
+        """Walk back to the op that first writes the value's buffer, and give it the target.
 
-    def _only_reads(self, op: Operation, slot: int) -> bool:
-        interface = self.run.interface(op)
-        if interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot):
-            return False
-        return interface.reads(op, slot) or op.kind.effect_of(op) is not Effect.ANY  # Else it may free it.
-
-    def _aim(self, value: Value, target: Target, feeders: int = MAX_FEEDERS) -> None:
-        """Walk back to the op that first writes the value's buffer, and give it the target."""
-        while (op := value.op) is not None and value not in self.aimed:
-            self.aimed.add(value)
+        %z = linalg.fill ins(%zero) outs(%empty)    // gets the target
+        %v = linalg.matmul ins(%a, %b) outs(%z)     // reads its destination, so the walk goes on
+        """
+        destinations = self.destinations
+        while (op := value.op) is not None and value not in self.placed:
+            self.placed.add(value)
             if op.kind.flow.is_branch:
-                self._aim_branches(op, value.index, target)
+                self._place_in_branches(op, value.index, target)
                 return
-            found = self._predecessor(op, value, target)
+            found = self._aliased_operand(op, value, target)
             if found is None:
-                self._miss(target, "the op that it comes from takes no destination", value)
+                destinations.give_up(target, "the op that it comes from takes no destination", value)
                 return
             slot, target = found
             earlier = op.operands[slot]
             if is_overwritten(self.run, op, slot):
-                if self._redirect(op, slot, target) and feeders:
-                    self._aim_feeder(op, slot, target, feeders - 1)
+                if destinations.replace(op, slot, target) and depth < MAX_ELEMENTWISE_CHAIN:
+                    self._place_input(op, slot, target, depth + 1)
                 return
             if not target.has_dense_rows and not target.reshapes:
-                self._miss(target, "it is updated in place, which a strided window would slow", value)
+                why = "it is updated in place, which a strided window would slow"
+                destinations.give_up(target, why, value)
                 return
-            if self._is_undefined(earlier):
-                if self._redirect(op, slot, target, as_scratch=True):
-                    self.chain_starts.clear()
+            if is_undefined(self.run, earlier):
+                destinations.replace(op, slot, target, as_scratch=True)
                 return
-            if self._take_from_claimed(earlier, target):
+            if destinations.slice_the_claimed_copy(earlier, target):
                 return
-            if earlier.block is not op.block or not self._is_only_read_besides(earlier, op):
-                self._miss(target, "it updates a value that is shared, or from an outer block", earlier)
+            if earlier.block is not op.block or not destinations.is_only_read_besides(earlier, op):
+                why = "it updates a value that is shared, or from an outer block"
+                destinations.give_up(target, why, earlier)
                 return
             value = earlier
-        self._miss(target, "it is also needed in another window", value)
+        destinations.give_up(target, "it is also needed in another window", value)
 
-    def _take_from_claimed(self, value: Value, target: Target) -> bool:
-        """A window of a read-only tensor that goes back into a copy of it is better taken from that copy."""
-        claim, view = target.tensor.op, value.op
-        if claim is None or view is None or claim.name != Claim.name:
-            return False
-        if not _is_target(value, target._replace(tensor=claim.operands[0])) or target.window is None:
-            return False
-        if view.block is claim.block and self.motion.make_visible(claim.results, view, self._is_cheap):
-            view.set_operand(0, claim.result)
-        return True
-
-    def _aim_branches(self, op: Operation, result: int, target: Target) -> None:
+    def _place_in_branches(self, op: Operation, result: int, target: Target) -> None:
         for region in op.regions:
             if len(region.blocks) == 1:
-                terminator = region.blocks[0].terminator
-                yielded = terminator.operands[result]
-                if yielded.block is terminator.block and self._is_only_read_besides(yielded, terminator):
-                    self._aim(yielded, target)
+                end = region.blocks[0].terminator
+                yielded = end.operands[result]
+                if yielded.block is end.block and self.destinations.is_only_read_besides(yielded, end):
+                    self._place(yielded, target)
                 else:
-                    self._miss(target, "a branch yields a value that lives elsewhere", yielded)
+                    self.destinations.give_up(target, "a branch yields a value that lives elsewhere", yielded)
 
-    def _aim_feeder(self, op: Operation, slot: int, target: Target, feeders: int) -> None:
-        """An input that dies in an elementwise op can be computed there too, if the place exists by then."""
-        inputs = [value for at, value in enumerate(op.operands) if at != slot]
-        if target.tensor in inputs or any(_sliced(value) is target.tensor for value in inputs):
-            return  # The op still reads what is there.
+    def _place_input(self, op: Operation, slot: int, target: Target, depth: int) -> None:
+        """An input that dies in an elementwise op can be computed in the target too, if that exists by then.
+
+        %u = linalg.exp ins(%a) outs(%empty)        // gets the target as well
+        %v = linalg.negf ins(%u) outs(%target)
+        """
         interface = self.run.interface(op)
-        for at, value in enumerate(op.operands) if interface and target.has_dense_rows else ():
-            is_dying = (
-                len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
-            )
-            if (
-                at != slot
-                and is_dying
-                and not _sliced(value)
-                and interface
-                and interface.elementwise(op, at, slot)
-            ):
-                self._aim(value, target._replace(may_allocate_early=False, insert=None), feeders)
+        if interface is None or not target.has_dense_rows:
+            return
+        inputs = [
+            (at, each, as_slice(self.run, each.op)) for at, each in enumerate(op.operands) if at != slot
+        ]
+        if any(each is target.tensor or (part and part.source is target.tensor) for _, each, part in inputs):
+            return  # The op still reads what is there.
+        for at, value, part in inputs:
+            dies = len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
+            if dies and part is None and interface.elementwise(op, at, slot):
+                self._place(value, target._replace(may_allocate_early=False, insert=None), depth)
                 return
 
-    def _predecessor(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
-        """The operand whose buffer `value` takes over, and where that operand should then be."""
+    def _aliased_operand(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
+        """The position of the operand whose buffer `value` takes over, and that operand's own target."""
         if op.kind.flow.is_for_like or op.kind.flow.is_parallel:
             slot = inits(op)[value.index]
             return (slot, target) if op.kind.flow.is_parallel or self._keeps_size(op, value) else None
         interface = self.run.interface(op)
-        for slot, operand in enumerate(op.operands) if interface else ():
-            alias = interface.aliasing(op, slot) if interface and operand.type.is_tensor else None
-            if alias == (value.index, Relation.SAME) and interface and interface.writes(op, slot):
+        if interface is None:
+            return None
+        for slot, operand in enumerate(op.operands):
+            alias = interface.aliasing(op, slot) if operand.type.is_tensor else None
+            if alias == (value.index, Relation.SAME) and interface.writes(op, slot):
                 return slot, target
-            if alias and (inverse := _inverse(op)):
+            if alias and (inverse := _inverse(interface, op)):
                 return slot, target._replace(reshapes=(*target.reshapes, inverse))
         return None
 
@@ -238,158 +194,24 @@ class _Placer:
         geometry, init = Geometry(self.run), loop.operands[inits(loop)[result.index]]
         return bool(result.type.ranked) and geometry.shape(result) == geometry.shape(init)
 
-    def _is_undefined(self, value: Value) -> bool:
-        interface = value.op and self.run.interface(value.op)
-        return bool(value.op and interface and interface.origin(value.op, value.index) is Origin.UNDEFINED)
 
-    def _redirect(self, op: Operation, slot: int, target: Target, *, as_scratch: bool = False) -> bool:
-        old = op.operands[slot]
-        if _is_target(old, target):
-            return True
-        if old.op is not None and old.op.name == "bufferization.alloc_tensor" and old.op.attrs:
-            self._miss(target, "its destination names a memory space", old)
-            return False
-        if (
-            target.is_carried
-            and not self._is_undefined(old)
-            and old.block.parent.is_within(target.tensor.block.parent)
-        ):
-            return False  # The program has chosen a buffer of this loop, perhaps to swap.
-        tensor = self._handle(target.tensor, op)
-        if _is_target(old, target._replace(tensor=tensor)):
-            return True
-        if not (target.may_allocate_early or self.motion.is_visible(tensor, op)):
-            return False
-        why = self._bring_window(op, tensor, target)
-        if why and self._sink(op, target):
-            tensor = self._handle(target.tensor, op)
-            why = self._bring_window(op, tensor, target)
-        if why:
-            self._miss(target, why, op.results[0])
-            return False
-        b = self.builder.before(op)
-        if target.window is not None:
-            tensor = build.extract_slice(b, tensor, target.window, target.shape)
-        if as_scratch or target.reshapes:
-            tensor = b.value(Scratch.name, tensor, type=tensor.type)
-        for reshape in target.reshapes:
-            tensor = reshape(b, tensor)
-        op.set_operand(slot, build.cast(b, tensor, old.type))
-        self.named.extend(target.tensor, op.operands[slot])
-        return True
-
-    def _bring_window(self, op: Operation, tensor: Value, target: Target) -> str | None:
-        """Why `op` cannot write the target; or None, once all that names the target stands ahead of it."""
-        if not self._has_free_way(op, target) and not self.motion.may_write_early(
-            target.due, op, can_trap=not self._fits(target), is_visible=self.named.holds(target.tensor)
-        ):
-            return "an op on the way to its window may guard that window, or see it"
-        needed = [tensor, *(target.window.values() if target.window else ())]
-        is_there = self.motion.make_visible(needed, op, self._is_cheap)
-        return None if is_there else "it is computed before its window exists"
-
-    def _has_free_way(self, op: Operation, target: Target) -> bool:
-        return self.motion.may_write_early(target.due, op, can_trap=True, is_visible=True)
-
-    def _fits(self, target: Target) -> bool:
-        """Whether the value surely lies within the target's tensor, whatever an assertion may check."""
-        if target.window is None:
-            return bool(target.tensor.type.is_static)
-        geometry = self.geometry
-        for limit, *parts in zip(geometry.shape(target.tensor), *target.window, strict=True):
-            offset, size, stride = [geometry.form(part) for part in parts]
-            if not (isinstance(stride, int) and stride > 0 and geometry.at_most(0, offset)):
-                return False
-            if not geometry.at_most(offset + (size - 1) * stride + 1, limit):
-                return False
-        return True
-
-    def _sink(self, op: Operation, target: Target) -> bool:
-        """Whether `op` has moved down, past the effects that kept it from the target."""
-        if op.block is not target.due.block or self._has_free_way(op, target):
-            return False
-        size = op.results[0].type.element_count if op.results[0].type.is_tensor else None
-        return self.motion.sink(op, target.due, lambda each: self._can_wait(each, size))
-
-    def _can_wait(self, op: Operation, size: int | None) -> bool:
-        """Whether the op's inputs do not change meanwhile, and keep no more than `size` elements alive."""
-        for inner in op.walk():
-            for value in inner.operands:
-                if not value.type.is_tensor or self._is_undefined(value) or value.block.parent.is_within(op):
-                    continue
-                if self.named.holds(value) or not self._is_only_read_besides(value, inner):
-                    return False
-                is_temporary = value.op is not None and not self.run.is_read_only(value)
-                if is_temporary and size is not None and (value.type.element_count or 0) > size:
-                    return False
-        return True
-
-    def _handle(self, tensor: Value, op: Operation) -> Value:
-        """The latest version of `tensor` that `op` can see; inserts keep it in one buffer."""
-        for _ in range(MAX_LINKS):
-            if self.motion.is_visible(tensor, op) or (earlier := self._before_insert(tensor)) is None:
-                return tensor
-            tensor = earlier
-        passed = []
-        while tensor not in self.chain_starts and (earlier := self._before_insert(tensor)) is not None:
-            passed.append(tensor)
-            tensor = earlier
-        start = self.chain_starts.get(tensor, tensor)
-        self.chain_starts.update(dict.fromkeys(passed, start))
-        return start
-
-    def _before_insert(self, tensor: Value) -> Value | None:
-        if tensor not in self.updated_slots:
-            update = updated_window(self.run, tensor)
-            self.updated_slots[tensor] = update[0] if update else None
-        slot = self.updated_slots[tensor]
-        return None if slot is None or tensor.op is None else tensor.op.operands[slot]
-
-    def _is_cheap(self, op: Operation) -> bool:
-        """Whether running the op sooner costs little."""
-        if op.regions or op.kind.effect_of(op) is not Effect.NONE:
-            return op.name == "bufferization.alloc_tensor" and not op.span("copy")
-        interface = self.run.interface(op)
-        tensors = [at for at, value in enumerate(op.operands) if value.type.is_tensor]
-        if op.name == "linalg.fill":
-            return self._is_undefined(op.operands[1])
-        return (
-            not tensors
-            or op.name == "tensor.extract"
-            or isinstance(interface, View)
-            or op.name in ("tensor.dim", Claim.name)
-        )
-
-
-def _written(interface: Bufferizable, op: Operation) -> int:
+def _written_slot(interface: Bufferizable, op: Operation) -> int:
     return next(
         at for at, value in enumerate(op.operands) if value.type.is_tensor and interface.writes(op, at)
     )
 
 
-def _sliced(value: Value) -> Value | None:
-    """The tensor that this one is a slice of."""
-    op = value.op
-    return op.operands[0] if op is not None and op.kind.name == "tensor.extract_slice" else None
-
-
-def _is_target(value: Value, target: Target) -> bool:
-    op = value.op
-    if target.reshapes or target.window is None:
-        return not target.reshapes and value is target.tensor
-    return op is not None and _sliced(value) is target.tensor and Window.of(op) == target.window
-
-
-def _inverse(op: Operation) -> Reshape | None:
-    """Turns a tensor like the result of a reshape into one like its source."""
-    source = op.operands[0].type
-    if op.name == "tensor.cast" and source.ranked and op.result.type.ranked:
-        return lambda b, tensor: build.cast(b, tensor, source)
-    if "reassociation" not in op.attrs:
+def _inverse(interface: Bufferizable, op: Operation) -> Reshape | None:
+    """What undoes a reshape. There is none for a collapse of dynamic sizes, which it would need."""
+    groups, source = interface.reassociation(op), op.operands[0].type
+    if groups is None or (source.rank > op.result.type.rank and not source.is_static):
         return None
-    groups = [[axis.value for axis in group.items] for group in op.attrs["reassociation"].items]
-    if op.name == "tensor.expand_shape":
-        return lambda b, tensor: build.cast(b, build.collapse_shape(b, tensor, groups), source)
-    if op.name == "tensor.collapse_shape" and source.is_static:
-        return lambda b, tensor: build.expand_shape(b, tensor, groups, source.shape)
-    return None
+    return partial(_reshape_to, source, groups)
+
+
+def _reshape_to(type_: TensorType, groups: Sequence[Sequence[int]], b: Builder, tensor: Value) -> Value:
+    if type_.rank > tensor.type.rank:
+        return build.expand_shape(b, tensor, groups, [size or 0 for size in type_.shape])
+    if type_.rank < tensor.type.rank:
+        tensor = build.collapse_shape(b, tensor, groups)
+    return build.cast(b, tensor, type_)

@@ -1,4 +1,4 @@
-"""Reads an old value at a time, or through a name, that does not stand in the way of a write."""
+"""Removes read-after-write conflicts, by reading the old value earlier or from another tensor."""
 
 from __future__ import annotations
 
@@ -15,15 +15,19 @@ from tenbuf.api import (
     inits,
     is_overwritten,
     is_pure,
+    updated_window,
     whole,
 )
-from tenbuf_tensor.transforms.updates import updated_window
 
 MANY_USERS = 64  # past which a tensor's users are not searched for a writer
 
 
 def hoist_reads(run: Run) -> None:
-    """Move a read of a few elements ahead of the write that would otherwise need a copy of them all."""
+    """Move a read of a few elements ahead of the write that would otherwise need a copy of them all.
+
+    %u = tensor.insert %x into %t[%i]
+    %old = tensor.extract %t[%i]            // moves above the insert, which is then in place
+    """
     motion = Motion()
     first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
@@ -46,7 +50,7 @@ def hoist_reads(run: Run) -> None:
 
 
 def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool:
-    """A quick first look: users are listed as they were made, which is mostly in program order."""
+    """Whether a write may precede the read. It is a quick guess: users are mostly listed in program order."""
     if len(tensor.users) > MANY_USERS:
         return True
     for user in tensor.users:
@@ -58,7 +62,7 @@ def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool
 
 
 def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
-    """A view counts too: one that is there before the write can be copied instead of all that is written."""
+    """Whether the op reads scalars, or takes a view, which can be copied in place of the whole tensor."""
     interface = run.interface(op)
     if interface is None or not op.results or not is_pure(op):
         return False
@@ -81,7 +85,12 @@ def _is_scalar_arithmetic(op: Operation) -> bool:
 
 
 def read_tiles_from_carried(run: Run) -> None:
-    """Take a tile from the carried tensor instead of the loop's init, if no earlier round has changed it."""
+    """Read a tile from the loop-carried tensor instead of the init, if no earlier iteration has changed it.
+
+    scf.for %i ... iter_args(%t = %init) {
+      %tile = tensor.extract_slice %init[%i]        // becomes %t[%i], so the loop need not copy %init
+      %next = tensor.insert_slice %new into %t[%i]
+    """
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow.is_for_like):
         for number, init in enumerate(loop.operands[inits(loop).start :]):
@@ -99,7 +108,7 @@ def read_tiles_from_carried(run: Run) -> None:
 
 
 def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Value, Window] | None:
-    """The nest that carries a tensor inwards, its innermost name, and the window that each round changes."""
+    """The loops that carry a tensor, the innermost one's argument for it, and the window that it updates."""
     nest = [loop]
     while True:
         slot = number - len(nest[-1].results)
@@ -108,7 +117,7 @@ def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Va
         if op is None:
             return None
         if update := updated_window(run, yielded):
-            return (nest, carried, update[1]) if op.operands[update[0]] is carried else None
+            return (nest, carried, update[1]) if update[0] is carried else None
         if not op.kind.flow.is_for_like or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index
