@@ -1,12 +1,12 @@
 """A program that uses every row of the table of linalg's named ops."""
 
-from tenbuf_linalg.ops import formulas
-from tenbuf_linalg.ops.named import Fill, Lettered, Pointwise, Windowed
+from tenbuf_linalg.ops import bodies
+from tenbuf_linalg.ops.named import Einsum, Fill, Pointwise, Windowed
 from tenbuf_linalg.ops.table import named_ops
 
-ROWS = [kind for kind in named_ops() if isinstance(kind, Lettered | Pointwise)]
+ROWS = [kind for kind in named_ops() if isinstance(kind, Einsum | Pointwise)]
 STRIDES, DILATIONS = [2, 1, 3], [1, 3, 2]
-FLOAT_ONLY = {*formulas.UNARY, "powf"}
+FLOAT_ONLY = {*bodies.UNARY, "powf"}
 
 
 def shaped(shape, element):

@@ -9,12 +9,12 @@ from itertools import accumulate
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.explanation.amounts import Amount, total
-from tenbuf.explanation.heap import Frame, Heap, Span
+from tenbuf.explanation.heap_usage import FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
 from tenbuf.explanation.mends import find_mends
+from tenbuf.explanation.messages import describe
 from tenbuf.explanation.model import Explanation, Finding, Group, Holding, Profile
 from tenbuf.explanation.names import function_name, name_of
-from tenbuf.explanation.stories import tell
 from tenbuf.ir.indices import Index
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.limits import bulk_work
@@ -25,11 +25,11 @@ from tenbuf.module import Module
 def explain_module(read_input: Callable[[], Module], options: Options) -> Explanation:
     """`read_input` gives a fresh copy of the program each time, since mends are tried on it."""
     options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
-    return _Assembler(Heap(bufferize_in_place(read_input(), options))).explanation(read_input)
+    return _Assembler(HeapUsage(bufferize_in_place(read_input(), options))).explanation(read_input)
 
 
 class _Assembler:
-    def __init__(self, heap: Heap) -> None:
+    def __init__(self, heap: HeapUsage) -> None:
         self.heap, self.run = heap, heap.run
         self.listing = Listing(heap.run.module)
         self.costs: dict[Finding, Index] = {}
@@ -47,9 +47,11 @@ class _Assembler:
             for alike in self.alike.values()
             if alike[0].kind != "placement"
         ]
-        frames = [frame for scope, frame in self.heap.frames.items() if scope.kind.is_function or frame.spans]
+        functions = [
+            usage for scope, usage in self.heap.functions.items() if scope.kind.is_function or usage.spans
+        ]
         profiles = sorted(
-            map(self._profile, reversed(frames)),
+            map(self._profile, reversed(functions)),
             key=lambda each: (each.peak.value is not None, -each.peak.estimate),
         )
         module = self.run.module
@@ -77,14 +79,14 @@ class _Assembler:
     def _find(self, read_input: Callable[[], Module]) -> None:
         mends = find_mends(self.heap, read_input)
         for scope, event, frequency in self.heap.events():
-            story = tell(event, self.run.reasons.get(event.op), scope)
+            description = describe(event, self.run.reasons.get(event.op), scope)
             cost = self.heap.cost(event.size, frequency.runs)
             finding = Finding(
                 kind=event.kind,
-                cause=story.cause,
-                subject=story.subject,
-                message=story.message,
-                notes=story.notes,
+                cause=description.cause,
+                subject=description.subject,
+                message=description.message,
+                notes=description.notes,
                 function=function_name(scope),
                 type=_spell_shape(event.buffer),
                 size=Amount.of(event.size),
@@ -95,20 +97,20 @@ class _Assembler:
                 mends=mends.get(event.op, ()),
             )
             self.costs[finding] = cost
-            pattern = (event.kind, *story.pattern, *(mend.kind for mend in finding.mends))
+            pattern = (event.kind, *description.pattern, *(mend.kind for mend in finding.mends))
             self.alike.setdefault(pattern, []).append(finding)
             if event.kind != "copy":
                 self.makers[event.op] = finding
 
-    def _profile(self, frame: Frame) -> Profile:
+    def _profile(self, usage: FunctionUsage) -> Profile:
         parts: dict[Value | None, list[Holding]] = {}
-        for span in frame.placements():
+        for span in usage.placements():
             parts.setdefault(span.op.operands[0], []).append(self._holding(span, []))
-        holdings = [self._holding(span, parts.get(span.buffer, [])) for span in frame.spans]
-        printed = (self.listing.lines.get(op, 0) for op in frame.schedule.ops)
-        lines = accumulate(printed, _unless_implied)
-        name = function_name(frame.schedule.scope)
-        return Profile(name, tuple(holdings), Amount.of(frame.peak), frame.peak_step, tuple(lines))
+        holdings = [self._holding(span, parts.get(span.buffer, [])) for span in usage.spans]
+        printed = (self.listing.lines.get(op, 0) for op in usage.schedule.ops)
+        lines = accumulate(printed, _line_or_previous)
+        name = function_name(usage.schedule.scope)
+        return Profile(name, tuple(holdings), Amount.of(usage.peak), usage.peak_step, tuple(lines))
 
     def _holding(self, span: Span, parts: list[Holding]) -> Holding:
         op, buffer, size, start, end = span
@@ -121,7 +123,8 @@ class _Assembler:
         return Holding(name, shape, Amount.of(size), start, end, op.location, finding, tuple(parts), offset)
 
 
-def _unless_implied(previous: int, line: int) -> int:
+def _line_or_previous(previous: int, line: int) -> int:
+    """An op that the custom form leaves out takes the line of the op before it."""
     return line or previous
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import TenbufError
-from tenbuf.explanation.heap import Heap
+from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.interpreter.functions import marked_writable
@@ -24,7 +24,7 @@ from tenbuf.module import Module
 TRIAL_BUDGET = 20_000  # ops to bufferize in separate trials; past that, all mends share one
 TOGETHER = " (tried together with the other mends)"
 
-# What tells a copy from one run to the next, whatever its cause: the op's offset and the operand.
+# Identifies a copy across trials, whatever its cause: the offset of the op in the text, and its operand.
 Site = tuple[int, int | None] | None
 
 
@@ -35,7 +35,7 @@ class Change(NamedTuple):
     position: int
 
 
-def find_mends(heap: Heap, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
+def find_mends(heap: HeapUsage, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
     """The mends for each copy of the output. `read_input` gives a fresh copy of the input."""
     reasons = heap.run.reasons
     copies = [event.op for _, event, _ in heap.events() if event.kind == "copy" and event.op in reasons]
@@ -64,7 +64,7 @@ def _site(reason: Reason | None) -> Site:
     return (reason.written.offset, reason.operand) if reason and reason.written else None
 
 
-def _copying(heap: Heap) -> Counter[Site]:
+def _copying(heap: HeapUsage) -> Counter[Site]:
     """Roughly the bytes copied at each site, and never 0 where there is a copy."""
     costs: Counter[Site] = Counter()
     for _, event, frequency in heap.events():
@@ -74,7 +74,7 @@ def _copying(heap: Heap) -> Counter[Site]:
     return costs
 
 
-def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[Site] | None:
+def _try(changes: list[Change], module: Module, heap: HeapUsage) -> Counter[Site] | None:
     ops, marks = module.op.walk(), dict[Operation, list[tuple[int, str, Attribute]]]()
     for mend, position in changes:
         op = ops[position]
@@ -90,7 +90,7 @@ def _try(changes: list[Change], module: Module, heap: Heap) -> Counter[Site] | N
     for function, own in marks.items():
         _mark(function, own)
     try:
-        return _copying(Heap(bufferize_in_place(module, heap.run.options)))
+        return _copying(HeapUsage(bufferize_in_place(module, heap.run.options)))
     except TenbufError:
         return None
 

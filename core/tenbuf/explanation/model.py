@@ -14,7 +14,7 @@ Kind = Literal["copy", "allocation", "placement"]
 
 @dataclass(frozen=True)
 class Note:
-    """A place in the input, and its part in the story."""
+    """A place in the input, and what happens there."""
 
     label: str
     location: Location

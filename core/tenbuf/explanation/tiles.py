@@ -1,4 +1,4 @@
-"""Sizes that change from round to round, as that of a last, partial tile does."""
+"""Sizes that change from one iteration to the next, as that of a last, partial tile does."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from tenbuf.bufferization.extents import Geometry
 from tenbuf.ir.indices import Call, Index, atoms, terms_of, wrap
 from tenbuf.ir.nodes import Value
 
-MAX_ROUNDS = 1024
+MAX_ITERATIONS = 1024
 
 
-def sizes_by_round(size: Index, geometry: Geometry) -> list[int] | None:
+def sizes_by_iteration(size: Index, geometry: Geometry) -> list[int] | None:
     """The size for each value of the induction variables in it, if it needs nothing else and they are few."""
     ranges: dict[Hashable, range] = {}
     for atom in atoms(size):
@@ -22,7 +22,7 @@ def sizes_by_round(size: Index, geometry: Geometry) -> list[int] | None:
         if not isinstance(atom, Value) or not (values := _values_of(atom, geometry)):
             return None
         ranges[atom] = values
-    if math.prod(map(len, ranges.values())) > MAX_ROUNDS:
+    if math.prod(map(len, ranges.values())) > MAX_ITERATIONS:
         return None
     try:
         return [
@@ -40,7 +40,7 @@ def _values_of(variable: Value, geometry: Geometry) -> range | None:
         if (
             induction.variable is variable
             and is_static
-            and 0 < (geometry.trips(induction) or 0) <= MAX_ROUNDS
+            and 0 < (geometry.trips(induction) or 0) <= MAX_ITERATIONS
         ):
             return range(lower, upper, step)  # type: ignore[arg-type]
     return None

@@ -43,8 +43,8 @@ _FLAG_FORMATS = {
 }
 
 
-class Demand(NamedTuple):
-    """What a cast asks of its two scalar types."""
+class CastRule(NamedTuple):
+    """What a cast requires of its source and result element types."""
 
     holds: Callable[[Any, Any], bool]
     message: str
@@ -54,22 +54,22 @@ def _is_plain_number(type: Any) -> bool:
     return isinstance(type, FloatType) or (isinstance(type, IntegerType) and not type.signedness)
 
 
-_NOTHING = Demand(lambda old, new: True, "")
-_WIDER = Demand(lambda old, new: new.width > old.width, "the result must be wider")
-_NARROWER = Demand(lambda old, new: new.width < old.width, "the result must be narrower")
-_SAME_WIDTH = Demand(
+_NOTHING = CastRule(lambda old, new: True, "")
+_WIDER = CastRule(lambda old, new: new.width > old.width, "the result must be wider")
+_NARROWER = CastRule(lambda old, new: new.width < old.width, "the result must be narrower")
+_SAME_WIDTH = CastRule(
     lambda old, new: _is_plain_number(old) and _is_plain_number(new) and old.width == new.width,
     "both must be signless integers or floats of one width",
 )
-INDEX_AND_INTEGER = Demand(
+INDEX_AND_INTEGER = CastRule(
     lambda old, new: INDEX in (old, new) and isinstance(new if old is INDEX else old, IntegerType),
     "one must be an index and the other an integer",
 )
 
 
 class Cast(Elementwise):
-    def __init__(self, name: str, source: str, target: str, demand: Demand = _NOTHING, **flags: Any) -> None:
-        self.name, self.demand, self.properties = name, demand, flags
+    def __init__(self, name: str, source: str, target: str, rule: CastRule = _NOTHING, **flags: Any) -> None:
+        self.name, self.rule, self.properties = name, rule, flags
         self.operands, self.results = f"in:{source}", f"out:{target}"
         self.flags_format = " ".join(_FLAG_FORMATS[flag] for flag in flags)
         self.format = f"$in {self.flags_format} attr-dict `:` type($in) `to` type($out)"
@@ -79,8 +79,8 @@ class Cast(Elementwise):
         if isinstance(old, ShapedType) or isinstance(new, ShapedType):
             require_same_shape(op, [*op.operands, op.result])
             op.require(old.is_memref or old.shape == new.shape, "must keep its operand's sizes")
-        if not self.demand.holds(element_of(old), element_of(new)):
-            raise op.error(f"cannot cast '{old}' to '{new}': {self.demand.message}")
+        if not self.rule.holds(element_of(old), element_of(new)):
+            raise op.error(f"cannot cast '{old}' to '{new}': {self.rule.message}")
 
     @property
     def is_unsigned(self) -> bool:
@@ -127,8 +127,8 @@ class FloatCast(Cast):
 class ScalingCast(FloatCast):
     """Multiplies after it widens, or divides before it narrows, by the power of two in `scale`."""
 
-    def __init__(self, name: str, demand: Demand, **flags: Any) -> None:
-        super().__init__(name, FLOAT, FLOAT, demand, **flags)
+    def __init__(self, name: str, rule: CastRule, **flags: Any) -> None:
+        super().__init__(name, FLOAT, FLOAT, rule, **flags)
         self.operands += f" scale:{FLOAT}"
         types = "type($in) `,` type($scale) `to` type($out)"
         self.format = f"$in `,` $scale {self.flags_format} attr-dict `:` {types}"
@@ -144,7 +144,7 @@ class ScalingCast(FloatCast):
         value, scale = operands
         exponent = floats.bits_of(scale.astype(np.float32)) >> 23 & 0xFF
         power = exponent.astype(np.uint8).view(dense.dtype_of(FloatType("f8E8M0FNU")))
-        if self.demand is _WIDER:
+        if self.rule is _WIDER:
             return super().compute(op, value) * super().compute(op, power)
         return super().compute(op, value / floats.narrowed(power, value.dtype))
 

@@ -24,15 +24,15 @@ from tenbuf.api import (
     memory,
     np,
 )
-from tenbuf_linalg.ops.nests import Nest
+from tenbuf_linalg.ops.loop_nests import LoopNest
 from tenbuf_linalg.ops.schedules import Schedule, schedule_of
 
 POINT = "linalg.point"  # in `machine.notes`: the loop positions of the innermost structured op
 
-# Where a NumPy ufunc is exactly the op, `accumulate` can take the steps.
+# Where a NumPy ufunc is exactly the op, `accumulate` can run the sequential loops.
 _UFUNCS = {"arith.addf": "add", "arith.addi": "add", "arith.mulf": "multiply", "arith.muli": "multiply"}
 _UFUNC_TYPES = (F32, F64, I8, I32, I64, INDEX)
-_FEW_LANES = 256  # with more, a loop over the steps is faster than `accumulate`
+_FEW_ELEMENTS = 256  # with more, a Python loop is faster than `accumulate`
 
 
 class Body:
@@ -84,7 +84,7 @@ def _may_store(op: Operation) -> bool:
     return op.kind.effect_of(op) is Effect.ANY and any(value.type.is_memref for value in op.operands)
 
 
-def execute(nest: Nest, input_count: int, body: Body, args: list[Any], machine: Machine) -> Steps:
+def execute(nest: LoopNest, input_count: int, body: Body, args: list[Any], machine: Machine) -> Steps:
     arrays = [*map(memory.elements, args[:input_count]), *map(memory.updatable, args[input_count:])]
     shapes = tuple(
         [np.shape(array)[: len(map_.results)] for array, map_ in zip(arrays, nest.maps, strict=True)]
@@ -97,13 +97,13 @@ def execute(nest: Nest, input_count: int, body: Body, args: list[Any], machine: 
         if not body.is_lanewise or (on_buffers and _interferes(schedule, body, args, arrays, machine)):
             yield from _step_through(schedule, [], body, arrays, machine)
         elif not schedule.accumulates:
-            yield from _step_through(schedule, schedule.lanes, body, arrays, machine)
+            yield from _step_through(schedule, schedule.parallel, body, arrays, machine)
         else:
             views = [
                 view(array) if isinstance(array, np.ndarray) else array
                 for view, array in zip(schedule.views, arrays, strict=True)
             ]
-            (_reduce if schedule.steps else _map)(schedule, body, views, machine)
+            (_reduce if schedule.sequential else _map)(schedule, body, views, machine)
         machine.notes[POINT] = outer_point
     return () if on_buffers else outputs
 
@@ -125,19 +125,19 @@ def _interferes(schedule: Schedule, body: Body, args: list[Any], arrays: list[An
                 continue
             if np.shares_memory(arrays[other], target):
                 views = (schedule.views[operand](arrays[operand]) for operand in (other, written))
-                if schedule.steps or not memory.same_elements(*views):
+                if schedule.sequential or not memory.same_elements(*views):
                     return True
     return False
 
 
 def _step_through(
-    schedule: Schedule, lanes: Sequence[int], body: Body, arrays: list[Any], machine: Machine
+    schedule: Schedule, parallel: Sequence[int], body: Body, arrays: list[Any], machine: Machine
 ) -> Steps:
-    """Run the body once for each point of the loops other than `lanes`, in order."""
+    """Run the body once for each point of the loops other than `parallel`, in order."""
     maps = schedule.nest.maps
     input_count = len(arrays) - len(body.yielded)
     positions = [
-        [schedule.point[loop]] if loop in lanes else np.arange(count, dtype=np.int64)
+        [schedule.point[loop]] if loop in parallel else np.arange(count, dtype=np.int64)
         for loop, count in enumerate(schedule.trips)
     ]
     for map_, array in zip(maps, arrays, strict=True):
@@ -204,11 +204,11 @@ def _part(view: Any, slices: Sequence[slice]) -> Any:
 
 
 def _reduce(schedule: Schedule, body: Body, views: list[Any], machine: Machine) -> None:
-    """Compute what does not depend on the outputs for many steps at once, then take the steps in order."""
+    """Compute what does not depend on the outputs for many iterations at once, then reduce in order."""
     values = machine.values
     input_count = len(views) - len(body.yielded)
-    lanes = schedule.shape[len(schedule.steps) :]
-    totals = [view.reshape(lanes) for view in views[input_count:]]
+    parallel = schedule.shape[len(schedule.sequential) :]
+    totals = [view.reshape(parallel) for view in views[input_count:]]
     for slices, shape in schedule.chunks():
         for argument, view in zip(body.arguments[:input_count], views, strict=False):
             if argument.users:
@@ -216,8 +216,8 @@ def _reduce(schedule: Schedule, body: Body, views: list[Any], machine: Machine) 
         if body.asks_position:
             machine.notes[POINT] = [_part(positions, slices) for positions in schedule.point]
         _run(body.independent, machine)
-        count = math.prod(shape[: len(schedule.steps)])
-        terms = [_spread(values[term], shape).reshape(count, *lanes) for term in body.terms]
+        count = math.prod(shape[: len(schedule.sequential)])
+        terms = [_spread(values[term], shape).reshape(count, *parallel) for term in body.terms]
         if body.ufunc is not None:
             totals = [_accumulate(body.ufunc, totals[0], terms[0])]
             continue
@@ -236,7 +236,7 @@ def _spread(value: Any, shape: tuple[int, ...]) -> Any:
 
 def _accumulate(ufunc: Any, total: Any, terms: Any) -> Any:
     """Unlike `reduce`, which sums pairwise, `accumulate` goes strictly in order."""
-    if total.size <= _FEW_LANES:
+    if total.size <= _FEW_ELEMENTS:
         return ufunc.accumulate(np.concatenate((total[None], terms)), dtype=total.dtype)[-1]
     total = total.copy()
     for term in terms:

@@ -32,7 +32,7 @@ from tenbuf.api import (
 from tenbuf_linalg.build import PARALLEL, REDUCTION, iterator_types, scalar_type
 from tenbuf_linalg.ops import syntax
 from tenbuf_linalg.ops.execution import POINT
-from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, Nest, require
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, LoopNest, require
 from tenbuf_linalg.ops.structured import SHAPED, Structured
 
 _ITERATOR = DialectProperty("linalg.iterator_type", PARALLEL, REDUCTION)
@@ -47,7 +47,7 @@ class Generic(Structured):
         "library_call": Property(StringAttr, optional=True),
     }
 
-    def nest(self, op: Operation) -> Nest:
+    def nest(self, op: Operation) -> LoopNest:
         return _spelled_nest(op.attrs["indexing_maps"], op.attrs["iterator_types"])
 
     def parse(self, parser: Parser, draft: Draft) -> None:
@@ -85,8 +85,8 @@ class Generic(Structured):
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _spelled_nest(maps: Any, iterators: Any) -> Nest:
-    return Nest(maps.items, map(_ITERATOR.body, iterators.items))
+def _spelled_nest(maps: Any, iterators: Any) -> LoopNest:
+    return LoopNest(maps.items, map(_ITERATOR.body, iterators.items))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -160,13 +160,13 @@ class Map(_WithShortForm):
     def payload_operands(self, arguments: list[Value]) -> list[Value]:
         return arguments[:-1]
 
-    def nest(self, op: Operation) -> Nest:
+    def nest(self, op: Operation) -> LoopNest:
         return _map_nest(op.operands[-1].type.rank, len(op.operands))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _map_nest(rank: int, operand_count: int) -> Nest:
-    return Nest([AffineMap.identity(rank)] * operand_count)
+def _map_nest(rank: int, operand_count: int) -> LoopNest:
+    return LoopNest([AffineMap.identity(rank)] * operand_count)
 
 
 class Reduce(_WithShortForm):
@@ -193,7 +193,7 @@ class Reduce(_WithShortForm):
             op.operands and len(op.operands) % 2 == 0, "needs as many outputs as inputs, and at least one"
         )
 
-    def nest(self, op: Operation) -> Nest:
+    def nest(self, op: Operation) -> LoopNest:
         return _reduce_nest(op.operands[0].type.rank, op.attrs["dimensions"], self.input_count(op))
 
 
@@ -205,9 +205,9 @@ def without_axes(rank: int, axes: Sequence[int]) -> AffineMap:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _reduce_nest(rank: int, dimensions: Any, count: int) -> Nest:
+def _reduce_nest(rank: int, dimensions: Any, count: int) -> LoopNest:
     require(list(dimensions.values) == sorted(dimensions.values), "needs its dimensions in increasing order")
-    return Nest([AffineMap.identity(rank)] * count + [without_axes(rank, dimensions.values)] * count)
+    return LoopNest([AffineMap.identity(rank)] * count + [without_axes(rank, dimensions.values)] * count)
 
 
 def _owner(op: Operation) -> tuple[Structured, Operation]:

@@ -33,11 +33,11 @@ from tenbuf.api import (
     Value,
 )
 from tenbuf_linalg.build import PARALLEL, scalar_type
-from tenbuf_linalg.ops import formulas, syntax
+from tenbuf_linalg.ops import bodies, syntax
+from tenbuf_linalg.ops.bodies import BodyBuilder, ImpliedBody
 from tenbuf_linalg.ops.execution import Body
-from tenbuf_linalg.ops.formulas import Formula, Recipe
 from tenbuf_linalg.ops.generic import without_axes
-from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, Nest, require, shape_of
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, LoopNest, require, shape_of
 from tenbuf_linalg.ops.structured import SHAPED, Structured
 
 CAST = DialectProperty("linalg.type_fn", "cast_signed", "cast_unsigned", optional=True)
@@ -52,35 +52,35 @@ class Named(Structured):
     prefixed: Sequence[str] = ()  # the properties that are not printed among the attributes
 
     def __init__(
-        self, name: str, recipe: Recipe, arity: int, properties: Mapping[str, Property] | None = None
+        self, name: str, builder: BodyBuilder, arity: int, properties: Mapping[str, Property] | None = None
     ) -> None:
         self.name = f"linalg.{name}"
-        self.recipe = recipe
+        self.builder = builder
         self.arity = arity
         self.properties = properties or {}
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         raise NotImplementedError
 
-    def recipe_for(self, attrs: Mapping[str, Any]) -> tuple[Recipe, int]:
+    def builder_for(self, attrs: Mapping[str, Any]) -> tuple[BodyBuilder, int]:
         """The body, and how many inputs it takes."""
-        return self.recipe, self.arity
+        return self.builder, self.arity
 
-    def nest(self, op: Operation) -> Nest:
+    def nest(self, op: Operation) -> LoopNest:
         return _nest(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
-    def formula(self, op: Operation) -> Formula:
-        return _formula(self, op.operand_types(), *map(op.attrs.get, self.properties))
+    def implied_body(self, op: Operation) -> ImpliedBody:
+        return _implied_body(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
     def uses(self, op: Operation, index: int) -> bool:
-        return super().uses(op, index) if op.regions else index in self.formula(op).used
+        return super().uses(op, index) if op.regions else index in self.implied_body(op).used
 
     def check(self, op: Operation) -> None:
-        arity = self.recipe_for(op.attrs)[1]
+        arity = self.builder_for(op.attrs)[1]
         if self.input_count(op) != arity or len(op.operands) != arity + 1:
             raise Invalid(f"takes {arity} inputs and 1 output")
         if not op.regions:
-            self.formula(op)
+            self.implied_body(op)
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         syntax.parse_operands(parser, draft)
@@ -96,7 +96,7 @@ class Named(Structured):
         return not op.regions
 
     def implied_regions(self, op: Operation, context: Registry) -> Sequence[Region]:
-        return [self.formula(op).region(context, op.location)]
+        return [self.implied_body(op).region(context, op.location)]
 
     def drop_implied(self, op: Operation) -> None:
         op.attrs.pop(_MEMO, None)
@@ -106,21 +106,21 @@ class Named(Structured):
         )
         if is_sound and [len(region.blocks) for region in op.regions] == [1]:
             with suppress(Invalid):  # The verifier judges the body that stays.
-                if self.formula(op).matches(op.body):
+                if self.implied_body(op).matches(op.body):
                     op.regions = ()
 
     def body_to_run(self, op: Operation, machine: Machine) -> Body:
         if op.regions:
             return super().body_to_run(op, machine)
-        formula = self.formula(op)
-        if formula not in machine.notes:
-            machine.notes[formula] = Body(formula.region(machine.module.context, op.location), machine)
-        body: Body = machine.notes[formula]
+        implied = self.implied_body(op)
+        if implied not in machine.notes:
+            machine.notes[implied] = Body(implied.region(machine.module.context, op.location), machine)
+        body: Body = machine.notes[implied]
         return body
 
     def hazard_of(self, op: Operation) -> Hazard:
         divides = not op.regions and any(
-            each.name in formulas.DIVISIONS for each in self.formula(op).instructions
+            each.name in bodies.DIVISIONS for each in self.implied_body(op).instructions
         )
         return Hazard.TRAP if divides else Hazard.NONE
 
@@ -130,25 +130,25 @@ def _given(kind: Named, values: Sequence[Attribute | None]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _nest(kind: Named, types: tuple[Any, ...], *properties: Attribute | None) -> Nest:
+def _nest(kind: Named, types: tuple[Any, ...], *properties: Attribute | None) -> LoopNest:
     return kind.derive_nest(types, _given(kind, properties))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def _formula(kind: Named, types: tuple[Any, ...], *properties: Attribute | None) -> Formula:
+def _implied_body(kind: Named, types: tuple[Any, ...], *properties: Attribute | None) -> ImpliedBody:
     attrs = _given(kind, properties)
-    recipe, arity = kind.recipe_for(attrs)
+    builder, arity = kind.builder_for(attrs)
     require(len(types) == arity + 1, f"takes {arity} inputs and 1 output")
     unsigned = "cast" in attrs and CAST.body(attrs["cast"]) == "cast_unsigned"
-    return formulas.formula_of(recipe, tuple(map(scalar_type, types)), unsigned)
+    return bodies.build_body(builder, tuple(map(scalar_type, types)), unsigned)
 
 
 class Pointwise(Named):
     """Of any rank. An input has the output's shape, or is a scalar."""
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         rank = types[-1].rank
-        return Nest(AffineMap.of_dims(rank, range(rank if shape_of(type_) else 0)) for type_ in types)
+        return LoopNest(AffineMap.of_dims(rank, range(rank if shape_of(type_) else 0)) for type_ in types)
 
 
 class Copy(Pointwise):
@@ -161,7 +161,7 @@ class Fill(Pointwise):
     def is_fill(self, op: Operation) -> bool:
         return not op.regions
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         require(scalar_type(types[0]) is types[0], "needs a scalar input")
         return super().derive_nest(types, attrs)
 
@@ -174,7 +174,7 @@ class _Rearrangement(Named):
     listed = ""
 
     def __init__(self) -> None:
-        super().__init__(self.name, formulas.unchanged, 1, {self.listed: syntax.INTEGERS})
+        super().__init__(self.name, bodies.unchanged, 1, {self.listed: syntax.INTEGERS})
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         syntax.parse_bare_operands(parser, draft, self.listed)
@@ -188,10 +188,12 @@ class Transpose(_Rearrangement):
     listed = "permutation"
     result_hint = "transposed"
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         rank, permutation = types[-1].rank, attrs[self.listed].values
         require(sorted(permutation) == list(range(rank)), f"needs a permutation of {rank} axes")
-        return Nest([AffineMap.of_dims(rank, map(permutation.index, range(rank))), AffineMap.identity(rank)])
+        return LoopNest(
+            [AffineMap.of_dims(rank, map(permutation.index, range(rank))), AffineMap.identity(rank)]
+        )
 
 
 class Broadcast(_Rearrangement):
@@ -199,25 +201,28 @@ class Broadcast(_Rearrangement):
     listed = "dimensions"
     result_hint = "broadcasted"
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         rank = types[-1].rank
-        return Nest([without_axes(rank, attrs[self.listed].values), AffineMap.identity(rank)])
+        return LoopNest([without_axes(rank, attrs[self.listed].values), AffineMap.identity(rank)])
 
 
-class Lettered(Named):
-    """`layout` is "loops: operand operand ...", with a letter per loop; `-` is a scalar operand."""
+class Einsum(Named):
+    """An op whose indexing maps are written in letters, as in einsum.
+
+    A matmul's `layout` is "mnk: mk kn mn": the loops, and then each operand's axes. `-` is a scalar operand.
+    """
 
     def __init__(
-        self, name: str, recipe: Recipe, layout: str, properties: Mapping[str, Property] | None = None
+        self, name: str, builder: BodyBuilder, layout: str, properties: Mapping[str, Property] | None = None
     ) -> None:
         self.loops, *self.layouts = (word.strip(":-") for word in layout.split())
-        super().__init__(name, recipe, len(self.layouts) - 1, properties)
+        super().__init__(name, builder, len(self.layouts) - 1, properties)
 
-    def lettered_map(self, layout: str) -> AffineMap:
+    def einsum_map(self, layout: str) -> AffineMap:
         return AffineMap.of_dims(len(self.loops), map(self.loops.index, layout))
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
-        return Nest(map(self.lettered_map, self.layouts))
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
+        return LoopNest(map(self.einsum_map, self.layouts))
 
 
 class _PerWindowAxis(Property):
@@ -230,23 +235,23 @@ class _PerWindowAxis(Property):
         return is_dense and attribute.type.element is I64 and attribute.type.shape == (self.count,)
 
 
-class Windowed(Lettered):
-    """A convolution or a pooling. A capital letter runs over the window at its small letter's position."""
+class Windowed(Einsum):
+    """A convolution or a pooling. In "wW: w W w", `W` runs over the window: the image is read at w + W."""
 
-    def __init__(self, name: str, recipe: Recipe, layout: str, strided: bool = True) -> None:
-        super().__init__(name, recipe, layout)
+    def __init__(self, name: str, builder: BodyBuilder, layout: str, strided: bool = True) -> None:
+        super().__init__(name, builder, layout)
         self.sliding = [letter for letter in self.layouts[0] if letter.upper() in self.loops]
         if strided:
             self.properties = dict.fromkeys(("strides", "dilations"), _PerWindowAxis(len(self.sliding)))
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
-        image, *others = map(self.lettered_map, self.layouts)
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
+        image, *others = map(self.einsum_map, self.layouts)
         indices = dict(zip(self.layouts[0], image.results, strict=True))
         ones = [1] * len(self.sliding)
         steps = (attrs[name].integers if name in attrs else ones for name in ("strides", "dilations"))
         for letter, stride, dilation in zip(self.sliding, *steps, strict=True):
             indices[letter] = indices[letter] * stride + Dim(self.loops.index(letter.upper())) * dilation
-        return Nest([AffineMap(len(self.loops), 0, indices.values()), *others])
+        return LoopNest([AffineMap(len(self.loops), 0, indices.values()), *others])
 
 
 class Pooling(Windowed):
@@ -293,19 +298,19 @@ class _WithMaps(Named):
         return f" {MAPS} = {printer.attribute(maps)}{super().print(printer, op)}"
 
 
-class Matmul(_WithMaps, Lettered):
+class Matmul(_WithMaps, Einsum):
     """Its maps may transpose or broadcast the operands."""
 
     def __init__(self, name: str, layout: str) -> None:
         properties = {MAPS: syntax.maps_property(optional=True), "cast": CAST}
-        Lettered.__init__(self, name, formulas.multiply_add, layout, properties)
-        self._default = Nest(map(self.lettered_map, self.layouts))
+        Einsum.__init__(self, name, bodies.multiply_add, layout, properties)
+        self._default = LoopNest(map(self.einsum_map, self.layouts))
         self._default_maps = ArrayAttr(self._default.maps)
 
     def default_maps(self, operand_count: int, output: Any) -> ArrayAttr:
         return self._default_maps
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         maps = self.maps(types, attrs)
         for operand in (0, 1):
             allowed = self._default.maps[operand].results
@@ -313,40 +318,40 @@ class Matmul(_WithMaps, Lettered):
                 set(maps[operand].results) <= set(allowed),
                 f"may index operand #{operand} only by {', '.join(map(str, allowed))}",
             )
-        return Nest(maps, self._default.iterators)
+        return LoopNest(maps, self._default.iterators)
 
 
 class Contract(_WithMaps):
     def __init__(self) -> None:
-        super().__init__("contract", formulas.multiply_add, 2, {MAPS: syntax.maps_property(), "cast": CAST})
+        super().__init__("contract", bodies.multiply_add, 2, {MAPS: syntax.maps_property(), "cast": CAST})
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
         maps = self.maps(types, attrs)
         lhs, rhs, out = loops = [set(map_.dims or ()) for map_ in maps]
         is_plain = all(len(dims) == len(map_.results) for dims, map_ in zip(loops, maps, strict=True))
         require(is_plain, "needs indexing maps that are projected permutations")
         require(lhs ^ rhs <= out, "needs each loop to index the output or both inputs")
         require(lhs & rhs - out, "needs a loop to contract over")
-        return Nest(maps)
+        return LoopNest(maps)
 
 
 class Elementwise(_WithMaps):
     prefixed = (MAPS, "kind")
-    KIND = DialectProperty("linalg.elementwise_kind", *formulas.ARITIES)
+    KIND = DialectProperty("linalg.elementwise_kind", *bodies.ARITIES)
 
     def __init__(self) -> None:
         properties = {"kind": self.KIND, MAPS: syntax.maps_property(optional=True)}
-        super().__init__("elementwise", formulas.unchanged, 1, properties)
+        super().__init__("elementwise", bodies.unchanged, 1, properties)
 
-    def recipe_for(self, attrs: Mapping[str, Any]) -> tuple[Recipe, int]:
+    def builder_for(self, attrs: Mapping[str, Any]) -> tuple[BodyBuilder, int]:
         function = self.KIND.body(attrs["kind"])
-        return formulas.ELEMENTWISE[function], formulas.ARITIES[function]
+        return bodies.ELEMENTWISE[function], bodies.ARITIES[function]
 
     def default_maps(self, operand_count: int, output: Any) -> ArrayAttr:
         return _identity_maps(len(shape_of(output)), operand_count)
 
-    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> Nest:
-        return Nest(self.maps(types, attrs), [PARALLEL] * types[-1].rank)
+    def derive_nest(self, types: tuple[Any, ...], attrs: Mapping[str, Any]) -> LoopNest:
+        return LoopNest(self.maps(types, attrs), [PARALLEL] * types[-1].rank)
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         parser.expect("kind", "=")

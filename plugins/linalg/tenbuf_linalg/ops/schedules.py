@@ -8,19 +8,20 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tenbuf.api import AffineMap, memory, np
-from tenbuf_linalg.ops.nests import CACHE_SIZE, Linear, Nest, linear_form, separated_loops
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Linear, LoopNest, linear_form, separated_loops
 
 CHUNK_POINTS = 1 << 17  # bounds the temporaries of a reduction
 
 
 class Schedule:
-    """`lanes` are the loops whose iterations touch different elements of every output; `steps` are the rest.
+    """Splits the loops into `parallel` ones, which NumPy runs at once, and `sequential` ones.
 
-    Only the order of the steps can matter. An operand's view has an axis for each step and then each lane,
-    of size 1 where the loop does not index the operand.
+    The iterations of a parallel loop touch different elements of every output. In a matmul, m and n are
+    parallel and k is sequential. An operand's view has an axis for each sequential loop and then for each
+    parallel one, of size 1 where the loop does not index the operand.
     """
 
-    def __init__(self, nest: Nest, shapes: Sequence[Sequence[int]], input_count: int) -> None:
+    def __init__(self, nest: LoopNest, shapes: Sequence[Sequence[int]], input_count: int) -> None:
         self.nest = nest
         self.trips = [along[0] for along in nest.sizes(shapes)]
         for loop, along in enumerate(nest.sizes(shapes)):
@@ -29,13 +30,13 @@ class Schedule:
         self.is_empty = 0 in self.trips
         outputs = nest.maps[input_count:]
         apart = set(range(len(self.trips))).intersection(*map(separated_loops, outputs))
-        self.lanes = [loop for loop, count in enumerate(self.trips) if loop in apart or count == 1]
-        self.steps = [loop for loop in range(len(self.trips)) if loop not in self.lanes]
-        self.order = self.steps + self.lanes
+        self.parallel = [loop for loop, count in enumerate(self.trips) if loop in apart or count == 1]
+        self.sequential = [loop for loop in range(len(self.trips)) if loop not in self.parallel]
+        self.order = self.sequential + self.parallel
         self.shape = tuple(self.trips[loop] for loop in self.order)
-        # Whether each lane keeps to one element of each output, which a view can reach.
+        # Whether the outputs are indexed linearly, and by parallel loops alone.
         self.accumulates = all(
-            form is not None and form.factors.keys().isdisjoint(self.steps)
+            form is not None and form.factors.keys().isdisjoint(self.sequential)
             for map_ in outputs
             for form in map(linear_form, map_.results)
         )
@@ -73,8 +74,8 @@ class Schedule:
         return [form.offset + sum(pick(reach, 0) for reach in reaches) for pick in (min, max)]
 
     def chunks(self) -> Iterator[tuple[tuple[slice, ...], tuple[int, ...]]]:
-        """Runs of consecutive steps, in order: slices of the views' first axes, and the shape they leave."""
-        shape, last = self.shape, len(self.steps) - 1
+        """The sequential loops in chunks, in order: slices of the views' first axes, and their shape."""
+        shape, last = self.shape, len(self.sequential) - 1
         if math.prod(shape) <= CHUNK_POINTS:
             yield (), shape
             return

@@ -8,7 +8,7 @@ from tenbuf.api import AffineMap, Builder, IntegerProperty, Operation, Value
 from tenbuf_linalg import build
 from tenbuf_linalg.ops.composite import OPERANDS_FORMAT, Composite, filled, require_shape
 from tenbuf_linalg.ops.generic import without_axes
-from tenbuf_linalg.ops.nests import Nest
+from tenbuf_linalg.ops.loop_nests import LoopNest
 from tenbuf_linalg.ops.structured import SHAPED
 from tenbuf_tensor import build as tensor
 
@@ -40,7 +40,7 @@ class Softmax(Composite):
                 [start],
                 [whole, row],
                 lambda inner, args: [inner.value(name, *args, type=element)],
-                Nest([whole, row]).iterators,
+                LoopNest([whole, row]).iterators,
             ).result
 
         def exponentiate(inner: Builder, args: list[Value]) -> list[Value]:

@@ -21,11 +21,11 @@ from tenbuf.api import (
 )
 from tenbuf_linalg.build import scalar_type
 from tenbuf_linalg.ops.execution import Body, execute
-from tenbuf_linalg.ops.nests import (
+from tenbuf_linalg.ops.loop_nests import (
     CACHE_SIZE,
     Footprint,
     Invalid,
-    Nest,
+    LoopNest,
     check_nest,
     footprints,
     require,
@@ -46,7 +46,7 @@ class Structured(OpDef, DestinationStyle):
     has_exact_shapes = False  # a dynamic size does not match a static one
     hazard = Hazard.NONE
 
-    def nest(self, op: Operation) -> Nest:
+    def nest(self, op: Operation) -> LoopNest:
         """Raises `Invalid` if the op's attributes give none."""
         raise NotImplementedError
 
@@ -131,7 +131,7 @@ class Structured(OpDef, DestinationStyle):
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _checked(
-    nest: Nest, types: tuple[Any, ...], input_count: int, exact: bool
+    nest: LoopNest, types: tuple[Any, ...], input_count: int, exact: bool
 ) -> tuple[list[Any], list[Any]]:
     """The types of the body's arguments and of the results, if the operands fit the nest."""
     shaped = [type_ for type_ in types if type_.is_tensor or type_.is_memref]

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from tenbuf_linalg.ops import formulas
+from tenbuf_linalg.ops import bodies
 from tenbuf_linalg.ops.named import (
     CAST,
     Broadcast,
     Contract,
     Copy,
+    Einsum,
     Elementwise,
     Fill,
-    Lettered,
     Matmul,
     Named,
     Pointwise,
@@ -80,32 +80,32 @@ def _convolution(suffix: str, is_depthwise: bool) -> Windowed:
         loops = output + _only("cdhw", image).translate(_TO_WINDOW)
     return Windowed(
         f"{'depthwise_' * is_depthwise}conv_{len(space)}d_{suffix}",
-        formulas.quantized if is_quantized else formulas.multiply_add,
+        bodies.quantized if is_quantized else bodies.multiply_add,
         f"{loops}: {image} {kernel.translate(_TO_WINDOW)} {'- - ' if is_quantized else ''}{output}",
     )
 
 
 def named_ops() -> Iterator[Named]:
     yield from (Transpose(), Broadcast(), Contract(), Elementwise())
-    yield Fill("fill", formulas.unchanged, 1)
-    yield Copy("copy", formulas.converted, 1, {"cast": CAST})
-    yield Lettered("fill_rng_2d", formulas.random_uniform, "mn: - - - mn")
-    for function, arity in formulas.ARITIES.items():
+    yield Fill("fill", bodies.unchanged, 1)
+    yield Copy("copy", bodies.converted, 1, {"cast": CAST})
+    yield Einsum("fill_rng_2d", bodies.random_uniform, "mn: - - - mn")
+    for function, arity in bodies.ARITIES.items():
         if function not in ("max_unsigned", "min_unsigned"):
-            yield Pointwise(function.removesuffix("_signed"), formulas.ELEMENTWISE[function], arity)
+            yield Pointwise(function.removesuffix("_signed"), bodies.ELEMENTWISE[function], arity)
     for name, layout in MATMULS.items():
         yield Matmul(name, layout)
-    for recipe, products in ((formulas.multiply_add, PRODUCTS), (formulas.quantized, QUANTIZED_PRODUCTS)):
+    for builder, products in ((bodies.multiply_add, PRODUCTS), (bodies.quantized, QUANTIZED_PRODUCTS)):
         for name, layout in products.items():
-            yield Lettered(name, recipe, layout)
+            yield Einsum(name, builder, layout)
     for space in ("w", "hw", "dhw"):
         layout = f"{space}{space.upper()}: {space} {space.upper()} {space}"
-        yield Windowed(f"conv_{len(space)}d", formulas.multiply_add, layout, strided=False)
+        yield Windowed(f"conv_{len(space)}d", bodies.multiply_add, layout, strided=False)
     for suffixes, is_depthwise in ((CONVOLUTIONS, False), (DEPTHWISE_CONVOLUTIONS, True)):
         for suffix in suffixes.split():
             yield _convolution(suffix, is_depthwise)
     for image, names in POOLINGS.items():
         window = _only("dhw", image).upper()
         for name in names.split():
-            pooled = partial(formulas.pooled, _FUNCTIONS.get(name, name))
+            pooled = partial(bodies.pooled, _FUNCTIONS.get(name, name))
             yield Pooling(f"pooling_{image}_{name}", pooled, f"{image}{window}: {image} {window} {image}")

@@ -193,7 +193,7 @@ class Copy(OpDef):
 
 
 class DmaStart(OpDef):
-    """Its operands are a source place, a target place, a count, a tag place, and perhaps two of striding."""
+    """The operands: `%source[...], %target[...], %count, %tag[...]`, and optionally a stride and a length."""
 
     name = "memref.dma_start"
     operands = "operands*"

@@ -25,7 +25,7 @@ from tenbuf.api import (
     static_part,
 )
 from tenbuf_memref import build
-from tenbuf_memref.ops.views import ViewOp, check_claim
+from tenbuf_memref.ops.views import ViewOp, check_runtime_type
 from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, check_reassociation, groups_of
 
 
@@ -63,7 +63,7 @@ class ExpandShape(ExpandShapeLike, ViewOp):
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         shape = op.result.type.shape
-        # Only with one unknown per group does the product tell the sizes.
+        # A group's product determines its sizes only if at most one of them is dynamic.
         if 0 in shape or any([shape[axis] for axis in group].count(None) > 1 for group in groups_of(op)):
             return None
         return _undone(op, CollapseShape.name, builder)
@@ -133,11 +133,11 @@ class Reshape(ViewOp):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         source, shape = args[0], args[1].read().tolist()
-        check_claim(source, op.operands[0].type.with_shape(source.shape))
+        check_runtime_type(source, op.operands[0].type.with_shape(source.shape))
         if math.prod(shape) != math.prod(source.shape):
             raise memory.Fault(f"cannot give shape {list(source.shape)} the sizes {shape}")
         result = source.view(shape, None, source.offset)
-        check_claim(result, op.result.type)
+        check_runtime_type(result, op.result.type)
         if not op.result.type.ranked:
             machine.heap.push_descriptor(len(shape))
         return [result]

@@ -59,7 +59,7 @@ class ViewOp(OpDef):
     is_view = True
 
 
-def check_claim(buffer: Any, type_: MemRefType) -> None:
+def check_runtime_type(buffer: Any, type_: MemRefType) -> None:
     """Fault if the run-time sizes, strides or offset contradict the type."""
     if not type_.ranked:
         return
@@ -110,7 +110,7 @@ class Cast(SameShapeView):
         return op.results
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        check_claim(args[0], op.result.type)
+        check_runtime_type(args[0], op.result.type)
         if op.operands[0].type.ranked and not op.result.type.ranked:
             machine.heap.push_descriptor(op.operands[0].type.rank)
         return args
@@ -142,7 +142,7 @@ class AssumeAlignment(SameShapeView):
 
 
 class DistinctObjects(SameShapeView):
-    """Each result is the operand in its position, which `is_view` can say only of the first."""
+    """Result n is operand n. `is_view` covers only the first, so with more the op has unknown effects."""
 
     name = "memref.distinct_objects"
     operands = "operands:ranked-memref*"

@@ -53,7 +53,7 @@ from tenbuf_tensor.ops.generators import (
 from tenbuf_tensor.ops.shapes import (
     checked_result,
     hazard_of_shapes,
-    is_vacant,
+    is_empty_window,
     require_same_element,
 )
 
@@ -75,7 +75,7 @@ def _advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
 
 
 def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:
-    return dest if is_vacant(window, dest.type) else build.insert_slice(b, part, dest, window)
+    return dest if is_empty_window(window, dest.type) else build.insert_slice(b, part, dest, window)
 
 
 def _margins(op: Operation, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
@@ -85,7 +85,7 @@ def _margins(op: Operation, values: Sequence[Any]) -> tuple[Sequence[Any], Seque
 
 
 def _known(amounts: Mixed) -> list[int | Value]:
-    """With numbers in place of constants."""
+    """The amounts, with each value that is a constant replaced by its number."""
     return [amount if (number := integer_of(amount)) is None or number < 0 else number for amount in amounts]
 
 
@@ -171,7 +171,9 @@ class Pad(OpDef, FreshResult):
         result = build.empty_of(b, type_, totals)
         if not all(map(is_removable, op.body.ops()[:-1])):
             return [_pad_in_order(b, op, result, lows, ends)]
-        strips = [strip for strip in _border(interior, ends, highs, totals) if not is_vacant(strip, type_)]
+        strips = [
+            strip for strip in _border(interior, ends, highs, totals) if not is_empty_window(strip, type_)
+        ]
         element = inline_body(b, op.body) if self._can_hoist(op, strips) else None
         for strip in strips:
             part = build.extract_slice(b, result, strip)

@@ -65,7 +65,7 @@ def hazard_of_shapes(op: Operation) -> Hazard:
     return Hazard.NONE if is_static else Hazard.TRAP
 
 
-def is_vacant(window: Window, whole: TensorType) -> bool:
+def is_empty_window(window: Window, whole: TensorType) -> bool:
     """Whether the window surely holds no element. MLIR rejects one that starts at the end of an axis."""
     return any(
         size == 0 or limit == 0 or offset == limit

@@ -106,7 +106,7 @@ class Contraction(NamedTuple):
 
 @lru_cache(1024)
 def _contraction(maps: Any, iterators: Any, *types: Any) -> Contraction | str:
-    """A string says why there is none."""
+    """The iteration space for these attributes and types, or an error message."""
     count = len(iterators.items)
     if len(maps.items) != 3:
         return "needs three indexing maps"

@@ -53,20 +53,20 @@ def _minor_identity(base: Any, vector: VectorType) -> AffineMap | None:
     )
 
 
-class Route(NamedTuple):
+class TransferLayout(NamedTuple):
     """How a vector lies in its base. `order` lists its axes that are no broadcasts, as the base has them."""
 
     lanes: Lanes
     base_rank: int
     order: tuple[int, ...]
     mask_type: VectorType
-    is_straight: bool  # the block of lanes is the vector itself
+    is_identity: bool  # the block of lanes is the vector itself
     window_sizes: tuple[int, ...] | None  # if the vector is exactly one window of the base
 
 
 @lru_cache(4096)
-def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
-    """A string says why there is none."""
+def _transfer_layout(base: Any, vector: Any, map: Any, in_bounds: Any) -> TransferLayout | str:
+    """The layout of a transfer with these types and attributes, or an error message."""
     rank, inner = _transfer_rank(base, vector), axes_of(base.element)
     if rank < 0 or axes_of(vector)[rank:][:-1] != inner[:-1]:
         return f"needs a vector that ends in the axes of '{base.element}'"
@@ -83,7 +83,7 @@ def _route(base: Any, vector: Any, map: Any, in_bounds: Any) -> Route | str:
     mask_type = vector_of([axes_of(vector)[at] for at in order] or [(1, False)], I1)
     is_window = map is _minor_identity(base, vector) and not any(clipped) and not vector.scalable
     sizes = (1,) * (base.rank - rank) + lanes.sizes if is_window and base.element is vector.element else None
-    return Route(lanes, base.rank, order, mask_type, order == tuple(range(rank)), sizes)
+    return TransferLayout(lanes, base.rank, order, mask_type, order == tuple(range(rank)), sizes)
 
 
 def _spell_attrs(printer: Printer, op: Operation) -> str:
@@ -107,9 +107,9 @@ class Transfer(Maskable, Bufferizable):
         "attrs": Directive(lambda parser, draft: draft.attrs.update(parser.dictionary()), _spell_attrs)
     }
 
-    def route(self, op: Operation) -> Route:
+    def layout(self, op: Operation) -> TransferLayout:
         attrs = op.attrs
-        found = _route(
+        found = _transfer_layout(
             op.operand("base").type, _vector_type(op), attrs["permutation_map"], attrs["in_bounds"]
         )
         if isinstance(found, str):
@@ -131,15 +131,15 @@ class Transfer(Maskable, Bufferizable):
 
     def verify(self, op: Operation) -> None:
         check_indices(op)
-        route = self.route(op)
+        layout = self.layout(op)
         if mask := op.optional("mask"):
-            require_type(op, "a mask", mask.type, route.mask_type)
+            require_type(op, "a mask", mask.type, layout.mask_type)
 
     def mask_type(self, op: Operation) -> VectorType:
-        return self.route(op).mask_type
+        return self.layout(op).mask_type
 
     def window(self, op: Operation, index: int) -> Window | None:
-        sizes = self.route(op).window_sizes
+        sizes = self.layout(op).window_sizes
         return (
             None
             if sizes is None or op.span("mask") or is_in_mask(op)
@@ -157,18 +157,20 @@ class Transfer(Maskable, Bufferizable):
             buffer.element is vector.element and (vector.rank > 0 or has_scalar_form)
         )
 
-    def prepare(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> tuple[Route, Any]:
-        """The route, and the mask that the op's own and `mask` make together."""
+    def prepare(
+        self, op: Operation, args: list[Any], mask: Any, machine: Machine
+    ) -> tuple[TransferLayout, Any]:
+        """The layout, and the mask that the op's own and `mask` make together."""
         if (note := machine.notes.get(op)) is None:
             base, vector = op.operand("base").type, _vector_type(op)
             inner = axes_of(vector)[_transfer_rank(base, vector) :]
             if (inner, vector.element) != (axes_of(base.element), element_of(base.element)):
                 raise RunError(f"'{self.name}' cannot be run between different element types", op.location)
-            note = machine.notes[op] = self.route(op), bool(op.span("mask"))
-        route, has_mask = note
+            note = machine.notes[op] = self.layout(op), bool(op.span("mask"))
+        layout, has_mask = note
         if has_mask:
-            return route, args[-1] if mask is None else args[-1] & mask
-        return route, mask
+            return layout, args[-1] if mask is None else args[-1] & mask
+        return layout, mask
 
 
 class TransferRead(Reader, Transfer):
@@ -194,14 +196,14 @@ class TransferRead(Reader, Transfer):
         rewriter.replace(op, [rewriter.value("vector.broadcast", element, type=op.result.type)])
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
-        route, mask = self.prepare(op, args, mask, machine)
-        end = route.base_rank + 1
-        block = route.lanes.read(memory.elements(args[0]), args[1:end], mask, args[end])
-        if route.is_straight:
+        layout, mask = self.prepare(op, args, mask, machine)
+        end = layout.base_rank + 1
+        block = layout.lanes.read(memory.elements(args[0]), args[1:end], mask, args[end])
+        if layout.is_identity:
             return [block]
         outer = len(op.attrs["in_bounds"].items)
-        block = np.moveaxis(block, range(len(route.order)), np.argsort(np.argsort(route.order)))
-        broadcasts = [axis for axis in range(outer) if axis not in route.order]
+        block = np.moveaxis(block, range(len(layout.order)), np.argsort(np.argsort(layout.order)))
+        broadcasts = [axis for axis in range(outer) if axis not in layout.order]
         return [np.broadcast_to(np.expand_dims(block, broadcasts), op.result.type.shape)]
 
 
@@ -227,7 +229,7 @@ class TransferWrite(Writer, Transfer):
         return super().window(op, index) is None
 
     def window(self, op: Operation, index: int) -> Window | None:
-        """One as large as the base is no window: nothing of the old value is left."""
+        """None if the write covers the whole base, since then nothing of the old value is left."""
         window = super().window(op, index)
         return None if window and window.sizes == op.operands[1].type.shape else window
 
@@ -241,11 +243,11 @@ class TransferWrite(Writer, Transfer):
         rewriter.replace(op, [base])
 
     def compute(self, op: Operation, args: list[Any], mask: Any, machine: Machine) -> Sequence[Any]:
-        route, mask = self.prepare(op, args, mask, machine)
+        layout, mask = self.prepare(op, args, mask, machine)
         block, array = args[0], memory.updatable(args[1])
-        if not route.is_straight:
-            block = np.moveaxis(block, route.order, range(len(route.order)))
-        route.lanes.write(array, args[2 : 2 + route.base_rank], mask, block)
+        if not layout.is_identity:
+            block = np.moveaxis(block, layout.order, range(len(layout.order)))
+        layout.lanes.write(array, args[2 : 2 + layout.base_rank], mask, block)
         return self.outcome(op, array)
 
 

@@ -22,7 +22,7 @@ from tenbuf.api import (
     Region,
     Registry,
 )
-from tenbuf_linalg.ops.nests import CACHE_SIZE, Invalid, require
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, require
 
 UNARY = {
     **{
@@ -52,7 +52,7 @@ ARITIES = {**dict.fromkeys(UNARY, 1), **dict.fromkeys(BINARY, 2), "select": 3}
 _NO_FLAGS = ("#arith.fastmath<none>", "#arith.overflow<none>", "{fastmath = #arith.fastmath<none>}")
 
 
-class Term(NamedTuple):
+class Scalar(NamedTuple):
     """A body's argument or an op's result; they are numbered in that order."""
 
     number: int
@@ -66,7 +66,7 @@ class Instruction(NamedTuple):
     attrs: dict[str, Any]
 
 
-class Formula:
+class ImpliedBody:
     """Records the ops of a body. `unsigned` says how `cast` reads integers."""
 
     def __init__(self, types: tuple[Any, ...], unsigned: bool) -> None:
@@ -75,43 +75,43 @@ class Formula:
         self.instructions: list[Instruction] = []
         self.used: set[int] = set()
 
-    def emit(self, name: str, type: Any, *operands: Term, **attrs: Any) -> Term:
+    def emit(self, name: str, type: Any, *operands: Scalar, **attrs: Any) -> Scalar:
         numbers = tuple(operand.number for operand in operands)
         self.used.update(numbers)
         self.instructions.append(Instruction(name, numbers, () if type is None else (type,), attrs))
-        return Term(len(self.types) + len(self.instructions) - 1, type)
+        return Scalar(len(self.types) + len(self.instructions) - 1, type)
 
-    def constant(self, value: Any) -> Term:
+    def constant(self, value: Any) -> Scalar:
         return self.emit("arith.constant", value.type, value=value)
 
-    def cast(self, term: Term, to: Any) -> Term:
-        if term.type is to:
-            return term
+    def cast(self, value: Scalar, to: Any) -> Scalar:
+        if value.type is to:
+            return value
         if not isinstance(to, ComplexType):
-            return self.emit(_conversion(term.type, to, "u" if self.unsigned else "s"), to, term)
-        if isinstance(term.type, ComplexType):
-            parts = [self.emit(f"complex.{part}", term.type.element, term) for part in ("re", "im")]
+            return self.emit(_conversion(value.type, to, "u" if self.unsigned else "s"), to, value)
+        if isinstance(value.type, ComplexType):
+            parts = [self.emit(f"complex.{part}", value.type.element, value) for part in ("re", "im")]
             return self.emit("complex.create", to, *[self.cast(part, to.element) for part in parts])
-        require(isinstance(to.element, FloatType), f"cannot cast '{term.type}' to '{to}'")
-        real = self.cast(term, to.element)
+        require(isinstance(to.element, FloatType), f"cannot cast '{value.type}' to '{to}'")
+        real = self.cast(value, to.element)
         return self.emit("complex.create", to, real, self.constant(FloatAttr.of(0, to.element)))
 
-    def apply(self, function: str, *terms: Term) -> Term:
+    def apply(self, function: str, *values: Scalar) -> Scalar:
         """One of the functions in `ARITIES`."""
-        type_ = terms[-1].type
+        type_ = values[-1].type
         name: str | None
         if function == "select":
-            name = "arith.select" if terms[0].type is I1 and terms[1].type is type_ else None
+            name = "arith.select" if values[0].type is I1 and values[1].type is type_ else None
         elif function in UNARY:
             name = UNARY[function] if isinstance(type_, FloatType) else None
         else:
             column = _column(type_)
-            name = BINARY[function][column] if column is not None and terms[0].type is type_ else None
+            name = BINARY[function][column] if column is not None and values[0].type is type_ else None
         if name is None:
-            raise Invalid(f"cannot apply {function} to {' and '.join(f'{term.type}' for term in terms)}")
+            raise Invalid(f"cannot apply {function} to {' and '.join(f'{value.type}' for value in values)}")
         if function == "reciprocal":
-            terms = (self.constant(FloatAttr.of(1, type_)), *terms)
-        return self.emit(name, type_, *(terms * 2 if function == "square" else terms))
+            values = (self.constant(FloatAttr.of(1, type_)), *values)
+        return self.emit(name, type_, *(values * 2 if function == "square" else values))
 
     def region(self, context: Registry, location: Location | None) -> Region:
         block = Block(self.types)
@@ -123,7 +123,7 @@ class Formula:
         return Region(block)
 
     def matches(self, block: Block) -> bool:
-        """Whether the block is this formula, op for op."""
+        """Whether the block is this body, op for op."""
         values = block.args.copy()
         found = []
         for op in block.ops()[: len(self.instructions) + 1]:
@@ -141,6 +141,7 @@ def _is_signless(type_: Any) -> bool:
 
 
 def _column(type_: Any) -> int | None:
+    """The position of the op for this type in an entry of `BINARY`."""
     fits = [
         isinstance(type_, FloatType),
         _is_signless(type_) and type_ is not I1,
@@ -166,39 +167,41 @@ def _conversion(source: Any, to: Any, sign: str) -> str:
     raise Invalid(f"cannot cast '{source}' to '{to}'")
 
 
-# A recipe gets a formula and a term per operand, and gives the term to yield.
-Recipe = Callable[..., Term]
+# Like MLIR's region builder: it gets the body and its arguments, and returns the scalar to yield.
+BodyBuilder = Callable[..., Scalar]
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def formula_of(recipe: Recipe, types: tuple[Any, ...], unsigned: bool) -> Formula:
-    formula = Formula(types, unsigned)
-    result = recipe(formula, *map(Term, range(len(types)), types))
+def build_body(builder: BodyBuilder, types: tuple[Any, ...], unsigned: bool) -> ImpliedBody:
+    body = ImpliedBody(types, unsigned)
+    result = builder(body, *map(Scalar, range(len(types)), types))
     require(result.type is types[-1], f"computes '{result.type}', but its output holds '{types[-1]}'")
-    formula.emit("linalg.yield", None, result)
-    return formula
+    body.emit("linalg.yield", None, result)
+    return body
 
 
-def unchanged(f: Formula, value: Term, out: Term) -> Term:
+def unchanged(f: ImpliedBody, value: Scalar, out: Scalar) -> Scalar:
     return value
 
 
-def converted(f: Formula, value: Term, out: Term) -> Term:
+def converted(f: ImpliedBody, value: Scalar, out: Scalar) -> Scalar:
     return f.cast(value, out.type)
 
 
-def _elementwise(function: str, f: Formula, *terms: Term) -> Term:
-    return f.apply(function, *terms[:-1])
+def _elementwise(function: str, f: ImpliedBody, *values: Scalar) -> Scalar:
+    return f.apply(function, *values[:-1])
 
 
-ELEMENTWISE: dict[str, Recipe] = {function: partial(_elementwise, function) for function in ARITIES}
+ELEMENTWISE: dict[str, BodyBuilder] = {function: partial(_elementwise, function) for function in ARITIES}
 
 
-def multiply_add(f: Formula, lhs: Term, rhs: Term, out: Term) -> Term:
+def multiply_add(f: ImpliedBody, lhs: Scalar, rhs: Scalar, out: Scalar) -> Scalar:
     return f.apply("add", out, f.apply("mul", f.cast(lhs, out.type), f.cast(rhs, out.type)))
 
 
-def quantized(f: Formula, lhs: Term, rhs: Term, lhs_zero: Term, rhs_zero: Term, out: Term) -> Term:
+def quantized(
+    f: ImpliedBody, lhs: Scalar, rhs: Scalar, lhs_zero: Scalar, rhs_zero: Scalar, out: Scalar
+) -> Scalar:
     factors = [
         f.apply("sub", f.cast(value, out.type), f.cast(zero, out.type))
         for value, zero in ((lhs, lhs_zero), (rhs, rhs_zero))
@@ -206,16 +209,16 @@ def quantized(f: Formula, lhs: Term, rhs: Term, lhs_zero: Term, rhs_zero: Term, 
     return f.apply("add", out, f.apply("mul", *factors))
 
 
-def pooled(function: str, f: Formula, value: Term, window: Term, out: Term) -> Term:
+def pooled(function: str, f: ImpliedBody, value: Scalar, window: Scalar, out: Scalar) -> Scalar:
     f.unsigned = function.endswith("unsigned")
     return f.apply(function, out, f.cast(value, out.type))
 
 
-def random_uniform(f: Formula, low: Term, high: Term, seed: Term, out: Term) -> Term:
-    """Two rounds of a linear congruential generator, one per index, scaled to [low, high]."""
+def random_uniform(f: ImpliedBody, low: Scalar, high: Scalar, seed: Scalar, out: Scalar) -> Scalar:
+    """Two steps of a linear congruential generator, one per index, scaled to [low, high]."""
 
-    def scramble(term: Term) -> Term:
-        scaled = f.apply("mul", term, f.cast(f.constant(IntegerAttr(1103515245)), I32))
+    def scramble(value: Scalar) -> Scalar:
+        scaled = f.apply("mul", value, f.cast(f.constant(IntegerAttr(1103515245)), I32))
         return f.apply("add", scaled, f.cast(f.constant(IntegerAttr(12345)), I32))
 
     middle = f.cast(f.constant(IntegerAttr(2**31 - 1)), F64)

@@ -15,19 +15,19 @@ from operator import itemgetter, or_
 from typing import NamedTuple
 
 from tenbuf.analysis.aliases import AliasAnalysis
-from tenbuf.analysis.call_graph import CallGraph
+from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.analysis.control_flow import exits
 from tenbuf.analysis.liveness import is_buffer
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.run import Run
 from tenbuf.explanation.amounts import total
+from tenbuf.explanation.frequencies import Frequency, Schedule
 from tenbuf.explanation.model import Kind
 from tenbuf.explanation.names import function_name, name_of
-from tenbuf.explanation.schedule import Frequency, Schedule
-from tenbuf.explanation.tiles import sizes_by_round
+from tenbuf.explanation.tiles import sizes_by_iteration
 from tenbuf.ir.behaviour import is_allocation
 from tenbuf.ir.effects import Access
-from tenbuf.ir.graphs import components, summarize_reach
+from tenbuf.ir.graphs import summarize_reach
 from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import is_private
@@ -41,7 +41,7 @@ TILES = "a buffer whose size changes from round to round counts towards the peak
 
 
 class Event(NamedTuple):
-    """A copy of `buffer`, or its making."""
+    """An op that copies `buffer`, allocates it, or places it in a pool or an arena."""
 
     kind: Kind
     op: Operation
@@ -50,7 +50,7 @@ class Event(NamedTuple):
 
 
 class Span(NamedTuple):
-    """`buffer` is None for what the callee of `op` holds."""
+    """Memory held from step `start` until `end`. `buffer` is None for what the callee of `op` holds."""
 
     op: Operation
     buffer: Value | None
@@ -59,49 +59,45 @@ class Span(NamedTuple):
     end: int
 
 
-class Heap:
-    """`frames` has callees first. `caveats` says why the figures may not be exact."""
+class HeapUsage:
+    """The heap usage of a whole module. `functions` has callees first; `caveats` say what is not exact."""
 
     def __init__(self, run: Run) -> None:
         self.run, self.geometry = run, Geometry(run)
         self.caveats: set[str] = set()
-        self.frames: dict[Operation, Frame] = {}
+        self.functions: dict[Operation, FunctionUsage] = {}
         self.frequencies: dict[Operation, Frequency] = {}  # of each function
-        scopes = [scope for scope in run.module.scopes() if scope.regions[0].blocks]
-        self.aliases = aliases = AliasAnalysis(CallGraph(run.module.op))
-        schedules = {scope: Schedule(aliases, scope, self.geometry) for scope in scopes}
+        self.aliases = AliasAnalysis(everything := CallGraph(run.module.op))
+        scopes = list(filter(has_body, run.module.scopes()))
+        schedules = {scope: Schedule(self.aliases, scope, self.geometry) for scope in scopes}
+        # Only direct calls of functions with a body can be followed.
         self.callees = {
             op: callee
-            for scope in scopes
-            for op in aliases.calls.calls_in(scope)
-            for callee in aliases.calls.callees(op)
-            if op.kind.is_call and callee in schedules and op in schedules[scope].spans
+            for schedule in schedules.values()
+            for op in schedule.ops
+            for callee in everything.callees(op)
+            if op.kind.is_call and callee in schedules
         }
-        calls = {scope: [op for op in schedules[scope].ops if op in self.callees] for scope in scopes}
-
-        def is_recursive(group: list[Operation]) -> bool:
-            return len(group) > 1 or any(self.callees[op] is group[0] for op in calls[group[0]])
-
-        groups = list(components(scopes, lambda scope: map(self.callees.__getitem__, calls[scope])))
+        calls = CallGraph(run.module.op, list(self.callees))
+        groups = calls.callees_first(scopes)
         for group in groups:
-            frames = {scope: Frame(self, schedules[scope], piles_up=False) for scope in group}
-            if is_recursive(group) and any(frame.spans for frame in frames.values()):
-                frames = {scope: Frame(self, schedules[scope], piles_up=True) for scope in group}
-            self.frames.update(frames)
+            usages = {scope: FunctionUsage(self, schedules[scope], grows=False) for scope in group}
+            if calls.is_recursive(group) and any(usage.spans for usage in usages.values()):
+                usages = {scope: FunctionUsage(self, schedules[scope], grows=True) for scope in group}
+            self.functions.update(usages)
         arriving: dict[Operation, list[Frequency]] = {scope: [] for scope in scopes}
         for group in reversed(groups):
-            repeats = is_recursive(group)
             for scope in group:
-                self.frequencies[scope] = _combined(scope, arriving[scope], repeats)
-                for call in calls[scope]:
+                self.frequencies[scope] = _combined(scope, arriving[scope], calls.is_recursive(group))
+                for call in calls.calls_in(scope):
                     arriving[self.callees[call]].append(self.frequency(scope, call))
 
     def frequency(self, scope: Operation, op: Operation) -> Frequency:
-        return self.frequencies[scope].times(self.frames[scope].schedule.frequency(op))
+        return self.frequencies[scope].times(self.functions[scope].schedule.frequency(op))
 
     def events(self) -> Iterator[tuple[Operation, Event, Frequency]]:
-        for scope, frame in self.frames.items():
-            for event in frame.events:
+        for scope, usage in self.functions.items():
+            for event in usage.events:
                 frequency = self.frequency(scope, event.op)
                 if frequency.is_conditional:
                     self.caveats.add(BRANCHES)
@@ -116,11 +112,11 @@ class Heap:
         return math.prod(self.geometry.shape(buffer), start=element)
 
     def cost(self, size: Index, runs: Index) -> Index:
-        sizes = sizes_by_round(size, self.geometry)
+        sizes = sizes_by_iteration(size, self.geometry)
         return sum(sizes) * (runs // len(sizes)) if sizes else size * runs
 
     def largest(self, size: Index) -> Index:
-        sizes = sizes_by_round(size, self.geometry)
+        sizes = sizes_by_iteration(size, self.geometry)
         if sizes and len(set(sizes)) > 1:
             self.caveats.add(TILES)
         return max(sizes) if sizes else size
@@ -137,26 +133,24 @@ def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) ->
     )
 
 
-class Frame:
-    """One call of one function.
+class FunctionUsage:
+    """The heap usage of one call of one function. A step is an op's position in `schedule.ops`.
 
-    A callee that has no frame yet is in a recursion with this one, and holds memory only if it `piles_up`.
+    With `grows`, the function is in a recursion that holds memory, so a recursive call has an unknown peak.
     """
 
-    def __init__(self, heap: Heap, schedule: Schedule, piles_up: bool) -> None:
-        self.heap, self.schedule, self.piles_up = heap, schedule, piles_up
+    def __init__(self, heap: HeapUsage, schedule: Schedule, grows: bool) -> None:
+        self.heap, self.schedule, self.grows = heap, schedule, grows
         self.events = [event for op in schedule.ops for event in self._events(op)]
-        self.aliases, self.returns = (
-            heap.aliases,
-            [op for op in exits(schedule.scope) if op in schedule.spans],
-        )
+        self.aliases = heap.aliases
+        self.returns = [op for op in exits(schedule.scope) if op in schedule.spans]
         self.end = len(schedule.ops)
         self.returned = self._latest((self.end, each) for op in self.returns for each in op.operands)
         self.freed = self._latest(self._frees())
         self.leaks: list[Index] = []
         self.spans = list(self._spans())
         self.peak_step, self.peak = self._peak()
-        self.outcomes = list(self._outcomes())
+        self.result_sizes = list(self._result_sizes())
 
     def _events(self, op: Operation) -> Iterator[Event]:
         heap = self.heap
@@ -169,8 +163,8 @@ class Frame:
             sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_buffer(each)]
             yield Event("copy", op, source, next((n for n in sizes if isinstance(n, int)), sizes[0]))
 
-    def _callee(self, op: Operation) -> Frame | None:
-        return self.heap.frames.get(self.heap.callees[op]) if op in self.heap.callees else None
+    def _callee(self, op: Operation) -> FunctionUsage | None:
+        return self.heap.functions.get(self.heap.callees[op]) if op in self.heap.callees else None
 
     def _sources(self, value: Value) -> Sequence[Value]:
         return self.aliases.sources(value) if is_buffer(value) else ()
@@ -214,7 +208,7 @@ class Frame:
         if is_allocation(op):
             yield op.result, self.heap.largest(self.heap.size(op.result))
         elif callee := self._callee(op):
-            yield from (pair for pair in zip(op.results, callee.outcomes, strict=False) if pair[1])
+            yield from (pair for pair in zip(op.results, callee.result_sizes, strict=False) if pair[1])
         elif op.kind.is_call or op.kind.is_indirect_call:
             self.heap.caveats.update(() if op in self.heap.callees else [EXTERNAL])
             yield from ((each, self.heap.size(each)) for each in op.results if each.type.is_memref)
@@ -236,15 +230,15 @@ class Frame:
                 if end := self.returned.get(value) or self.freed.get(value):
                     steps = reach.get(value, range(step, step + 1))
                     yield Span(op, value, made[value] * (1 + older[value]), steps.start, max(end, steps.stop))
-                    self._check_is_plain(value)
+                    self._note_control_flow(value)
                 else:
                     yield self._leak(op, value, made[value], step)
 
     def _recursive_peak(self, call: Operation) -> Index:
-        return unknown(f"peak({function_name(self.heap.callees[call])})") if self.piles_up else 0
+        return unknown(f"peak({function_name(self.heap.callees[call])})") if self.grows else 0
 
     def _leak(self, op: Operation, buffer: Value | None, size: Index, step: int) -> Span:
-        """What the program allocates and never frees piles up, round after round."""
+        """The span of a buffer that is never freed: each iteration adds one, until the function returns."""
         runs = self.schedule.frequency(op).runs
         size = (
             size * runs
@@ -259,7 +253,8 @@ class Frame:
         )
         return Span(op, buffer, size, start, self.end)
 
-    def _check_is_plain(self, buffer: Value) -> None:
+    def _note_control_flow(self, buffer: Value) -> None:
+        """Add a caveat if control flow passes on the buffer, or a view of it."""
         pending = [buffer]
         for value in pending:
             for op in value.users:
@@ -269,7 +264,7 @@ class Frame:
                     self.heap.caveats.add(CHOICES)
 
     def _carried(self, made: dict[Value, Index]) -> tuple[Counter[Value], dict[Value, range]]:
-        """How many instances from earlier rounds each buffer may have beside it, and in which steps."""
+        """For each loop-carried buffer: how many older instances may be live, and the loop's steps."""
         older: Counter[Value] = Counter()
         reach: dict[Value, range] = {}
         for steps, carried in self.schedule.cycles:  # Inner ones come first.
@@ -285,6 +280,7 @@ class Frame:
         return older, reach
 
     def _peak(self) -> tuple[int, Index]:
+        """The step at which the most memory is held, and how much."""
         changes = [0] * (self.end + 1)
         for span in self.spans:
             changes[span.start] += (weight := abs(estimate(span.size)))
@@ -299,7 +295,7 @@ class Frame:
             return step, unknown(f"max({peak}, the dynamic buffers of {name})")
         return step, peak if isinstance(peak, int) or is_tractable(peak) else unknown(f"peak({name})")
 
-    def _outcomes(self) -> Iterator[Index]:
+    def _result_sizes(self) -> Iterator[Index]:
         """For each result, the new memory that it may bring."""
         sizes = {span.buffer: span.size for span in self.spans}
 

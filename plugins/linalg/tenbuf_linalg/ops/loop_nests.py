@@ -57,8 +57,8 @@ def separated_loops(map_: AffineMap) -> set[int]:
     return {loop for form in forms if form and len(form.factors) == 1 for loop in form.factors}
 
 
-class Nest:
-    """One indexing map per operand, and one iterator type per loop. Cached functions make these."""
+class LoopNest:
+    """One indexing map per operand, and one iterator type per loop."""
 
     def __init__(self, maps: Iterable[AffineMap], iterators: Iterable[str] | None = None) -> None:
         """By default a loop is a reduction unless it indexes the last operand."""
@@ -87,7 +87,7 @@ def shape_of(type: Any) -> Shape:
     return type.shape if type.is_tensor or type.is_memref else ()
 
 
-def check_nest(nest: Nest, shapes: Sequence[Shape], exact: bool) -> None:
+def check_nest(nest: LoopNest, shapes: Sequence[Shape], exact: bool) -> None:
     """With `exact`, a dynamic size does not match a static one."""
     loops = len(nest.iterators)
     require(len(nest.maps) == len(shapes), f"has {len(nest.maps)} indexing maps for {len(shapes)} operands")
@@ -127,14 +127,14 @@ def _check_corners(operand: int, map_: AffineMap, shape: Shape, trips: tuple[int
 
 
 class Footprint(NamedTuple):
-    """How a nest goes over one operand."""
+    """Which elements of one operand the loops reach, and in what order."""
 
     is_whole: bool  # every element is reached, whatever the dynamic sizes are
     order: Hashable  # equal for operands that meet the same element at each point; None if one is met twice
 
 
 @lru_cache(maxsize=CACHE_SIZE)
-def footprints(nest: Nest, types: tuple[Any, ...]) -> tuple[Footprint, ...]:
+def footprints(nest: LoopNest, types: tuple[Any, ...]) -> tuple[Footprint, ...]:
     shapes = [shape_of(type_) for type_ in types]
     trips = tuple(next((size for size in along if size is not None), None) for along in nest.sizes(shapes))
     return tuple(_footprint(map_, shape, trips) for map_, shape in zip(nest.maps, shapes, strict=True))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import Location
-from tenbuf.explanation.heap import Event
+from tenbuf.explanation.heap_usage import Event
 from tenbuf.explanation.model import Note
 from tenbuf.explanation.names import name_at, name_of, op_name, spell_symbol
 from tenbuf.ir.nodes import Operation
@@ -50,8 +50,8 @@ ALLOCATIONS = {
 }
 
 
-class Story(NamedTuple):
-    """Stories with one `pattern` differ only in their values and places. `subject` names the buffer."""
+class Description(NamedTuple):
+    """Descriptions with one `pattern` differ only in their values and places. `subject` names the buffer."""
 
     cause: str
     message: str
@@ -60,18 +60,18 @@ class Story(NamedTuple):
     pattern: tuple[str, ...]
 
 
-def tell(event: Event, reason: Reason | None, function: Operation) -> Story:
+def describe(event: Event, reason: Reason | None, function: Operation) -> Description:
     op = op_name(event.op.location)
     if reason is None:
         notes = _notes(("written here", event.op.location))
         message = f"the program itself has this {op}"
-        return Story("own", message, notes, name_of(event.buffer), (message,))
+        return Description("own", message, notes, name_of(event.buffer), (message,))
     if event.kind == "copy":
         return _copy(event, reason, function)
     return _allocation(reason)
 
 
-def _allocation(reason: Reason) -> Story:
+def _allocation(reason: Reason) -> Description:
     cause, subject = _spell_cause(reason.cause), _contents(reason)
     if reason.cause in ALLOCATIONS:
         sentence, label = ALLOCATIONS[reason.cause]
@@ -86,7 +86,7 @@ def _allocation(reason: Reason) -> Story:
         more = f" and {len(guests) - MAX_NAMES} more" if len(guests) > MAX_NAMES else ""
         message += f"; it is then reused for {', '.join(guests[:MAX_NAMES])}{more}"
         subject += f" and {len(guests)} more in turn"
-    return Story(cause, message, notes, subject, (cause,))
+    return Description(cause, message, notes, subject, (cause,))
 
 
 def _contents(reason: Reason) -> str:
@@ -95,7 +95,7 @@ def _contents(reason: Reason) -> str:
     return _subject(reason) if reason.cause is Cause.NEW_VALUE else f"a copy of {_subject(reason)}"
 
 
-def _copy(event: Event, reason: Reason, function: Operation) -> Story:
+def _copy(event: Event, reason: Reason, function: Operation) -> Description:
     sentence, label = COPIES.get(reason.cause, COPIES[Cause.REQUESTED])
     written = reason.written or event.op.location
     parameter = None if reason.argument is None else function.body.args[reason.argument]
@@ -126,7 +126,7 @@ def _copy(event: Event, reason: Reason, function: Operation) -> Story:
         ("may live in this argument", parameter.location if parameter else None),
         ("because of this", reason.obstacle.location if reason.obstacle else None),
     )
-    return Story(_spell_cause(reason.cause), message, notes, _subject(reason), (sentence, op, obstacle))
+    return Description(_spell_cause(reason.cause), message, notes, _subject(reason), (sentence, op, obstacle))
 
 
 def _subject(reason: Reason) -> str:

@@ -43,7 +43,7 @@ class Schedule(LiveRanges):
             if block in self.cycle_of:
                 first = self.ops[self.cycle_of[block].start].block
                 assert first is not None
-                own = own._replace(runs=_rounds(first.terminator.location))
+                own = own._replace(runs=_unknown_trips(first.terminator.location))
             if block.parent is not self.scope:
                 own = self.frequency(block.parent).times(self._of_regions(block.parent)).times(own)
             self.frequencies[block] = own
@@ -53,16 +53,16 @@ class Schedule(LiveRanges):
         flow = op.kind.flow
         if flow.is_branch or op.kind.is_terminator:
             return Frequency(is_conditional=len(op.regions) > 1)
-        runs: Index = 1 if op.kind.inductions(op) else _rounds(op.location)
+        runs: Index = 1 if op.kind.inductions(op) else _unknown_trips(op.location)
         for induction in op.kind.inductions(op):
             lower, upper, step = map(self.geometry.form, induction[1:])
             trips = self.geometry.trips(induction)
             if trips is None and not (isinstance(step, int) and step > 0):
-                return Frequency(_rounds(op.location), is_parallel=not flow.is_for_like)
+                return Frequency(_unknown_trips(op.location), is_parallel=not flow.is_for_like)
             runs *= (upper - lower + step - 1) // step if trips is None else trips
-        runs = runs if is_tractable(runs) else _rounds(op.location)
+        runs = runs if is_tractable(runs) else _unknown_trips(op.location)
         return Frequency(runs, is_parallel=not flow.is_loop)
 
 
-def _rounds(location: Location | None) -> Index:
+def _unknown_trips(location: Location | None) -> Index:
     return unknown(f"rounds(line {location.line})" if location else "rounds")
