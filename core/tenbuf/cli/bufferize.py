@@ -1,14 +1,14 @@
 """`tenbuf bufferize`."""
 
 from difflib import get_close_matches
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tenbuf.bufferization.pipeline import AfterStep, pipeline
-from tenbuf.cli import contexts, options
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, report
-from tenbuf.cli.job import bufferize_file, make_context
+from tenbuf.cli.job import bufferize_file
 from tenbuf.errors import OptionError
 from tenbuf.module import Module
 from tenbuf.plugins.context import Context
@@ -19,21 +19,17 @@ PrintIrAfter = Annotated[
 ]
 
 
+@options.with_groups
 def bufferize(
     file: options.File,
     output: options.Output = STANDARD,
-    donate: options.Donate = None,
-    allow_unknown_ops: options.AllowUnknownOps = False,
-    arena: options.Arena = False,
-    hoist_padding: options.HoistPadding = False,
+    *,
+    chosen: dict[str, Any],
     print_ir_after: PrintIrAfter = None,
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    context: Context,
     version: options.Version = False,
 ) -> None:
     """Turn a tensor program into a memref program."""
-    chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
-    context = make_context(plugins, blocked)
     printer = _ir_printer(print_ir_after, context) if print_ir_after else None
     bufferize_file(file, output, context=context, after_step=printer, **chosen)
 

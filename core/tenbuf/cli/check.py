@@ -1,19 +1,20 @@
 """`tenbuf check`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import tenbuf
-from tenbuf.cli import contexts, options
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
-from tenbuf.cli.job import make_context
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import entry_points, find_function
 from tenbuf.interpreter.reports import Agreement
 from tenbuf.ir.symbols import symbol_name
+from tenbuf.plugins.context import Context
 
 
+@options.with_groups
 def check(
     file: options.File,
     against: Annotated[
@@ -29,23 +30,14 @@ def check(
         str | None, typer.Option("-f", "--function", metavar="NAME", help="[default: every public one]")
     ] = None,
     inputs: options.Inputs = None,
-    seed: options.Seed = 0,
-    dynamic_size: options.DynamicSize = None,
-    ints_from: options.IntsFrom = 0,
-    ints_below: options.IntsBelow = None,
-    scalar_ints: options.ScalarInts = None,
-    donate: options.Donate = None,
-    allow_unknown_ops: options.AllowUnknownOps = False,
-    arena: options.Arena = False,
-    hoist_padding: options.HoistPadding = False,
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    *,
+    random: dict[str, Any],
+    chosen: dict[str, Any],
+    context: Context,
 ) -> None:
     """Show that bufferization keeps a program's values."""
     from tenbuf.cli.arrays import load_arrays
 
-    chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
-    random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
     if against is not None and chosen:
         raise typer.BadParameter("nothing is bufferized, so it takes no such options", param_hint="--against")
     if pipeline is not None and (chosen or against is not None):
@@ -54,7 +46,7 @@ def check(
         )
     if against == file == STANDARD:
         raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
-    original = read_module(file, make_context(plugins, blocked))
+    original = read_module(file, context)
     functions = [] if function or inputs else entry_points(original)
     names = [symbol_name(each) for each in functions or [find_function(original, function)]]
     if against is None:
@@ -76,7 +68,7 @@ def check(
                 *arrays,
                 against=other,
                 strict=against is None and pipeline is None,
-                seed=seed,
+                seed=random["seed"],
                 progress=progress,
                 **chosen,
             )

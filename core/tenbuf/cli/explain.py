@@ -4,15 +4,16 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import tenbuf
-from tenbuf.cli import contexts, options
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
-from tenbuf.cli.job import last_work, make_context
+from tenbuf.cli.job import last_work
 from tenbuf.errors import Diagnostic
+from tenbuf.plugins.context import Context
 
 if TYPE_CHECKING:
     from tenbuf.explanation import Explanation
@@ -28,6 +29,7 @@ MaxPeak = Annotated[
 ]
 
 
+@options.with_groups
 def explain(
     file: options.File,
     output: options.Output = STANDARD,
@@ -35,18 +37,13 @@ def explain(
     html: Html = None,
     fail_on_copy: FailOnCopy = False,
     max_peak: MaxPeak = None,
-    donate: options.Donate = None,
-    allow_unknown_ops: options.AllowUnknownOps = False,
-    arena: options.Arena = False,
-    hoist_padding: options.HoistPadding = False,
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    *,
+    chosen: dict[str, Any],
+    context: Context,
     version: options.Version = False,
 ) -> None:
     """Say why each copy and allocation exists, and where the memory goes."""
-    chosen = options.bufferize_options(donate, allow_unknown_ops, arena, hoist_padding)
     limit = None if max_peak is None else _byte_count(max_peak)
-    context = make_context(plugins, blocked)
     text = read_text(file)
     with last_work("explaining"):
         explanation = tenbuf.explain(text, filename=display_name(file), context=context, **chosen)

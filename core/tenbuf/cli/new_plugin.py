@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tenbuf.cli import contexts
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, write_text
 from tenbuf.cli.job import make_context
 from tenbuf.errors import OptionError
@@ -23,8 +23,8 @@ FILES = {
 
 def new_plugin(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The dialect's name, and the new folder's.")],
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    plugins: options.Plugins = None,
+    blocked: options.Blocked = None,
 ) -> None:
     """Write a plugin package, with one op and its tests, into ./NAME."""
     if not re.fullmatch(r"[a-z][a-z0-9]*([_-][a-z0-9]+)*", name):

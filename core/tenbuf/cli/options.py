@@ -1,10 +1,14 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Signature, signature
 from typing import Annotated, Any
 
 import typer
 
-from tenbuf.cli.job import print_version
+from tenbuf.cli.job import make_context, print_version
+from tenbuf.plugins.context import Context
 
 
 def show_version(wanted: bool) -> None:
@@ -35,6 +39,14 @@ AllowUnknownOps = Annotated[
 Arena = Annotated[bool, _option("--arena", None, "Place temporary buffers in one allocation.")]
 HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of tiles out of loops.")]
 
+Plugins = Annotated[
+    list[str] | None,
+    _option("--plugin", "FILE_OR_MODULE", "Load a plugin that is not installed. Repeatable."),
+]
+Blocked = Annotated[
+    list[str] | None, _option("--no-plugin", "NAME", "Leave out an installed plugin. Repeatable.")
+]
+
 Inputs = Annotated[
     list[str] | None,
     typer.Option("-i", "--input", metavar="FILE", help="Arguments, in order, from .npy or .npz. Repeatable."),
@@ -62,7 +74,10 @@ def integers(text: str | None, flag: str) -> list[int] | None:
 
 
 def bufferize_options(
-    donate: list[str] | None, allow_unknown_ops: bool, arena: bool, hoist_padding: bool
+    donate: Donate = None,
+    allow_unknown_ops: AllowUnknownOps = False,
+    arena: Arena = False,
+    hoist_padding: HoistPadding = False,
 ) -> dict[str, Any]:
     """The keywords for `tenbuf.bufferize` that differ from its defaults."""
     given = donate or []
@@ -79,7 +94,11 @@ def bufferize_options(
 
 
 def random_options(
-    seed: int, dynamic_size: str | None, ints_from: int, ints_below: int | None, scalar_ints: str | None
+    seed: Seed = 0,
+    dynamic_size: DynamicSize = None,
+    ints_from: IntsFrom = 0,
+    ints_below: IntsBelow = None,
+    scalar_ints: ScalarInts = None,
 ) -> dict[str, Any]:
     """The keywords for `tenbuf.random_inputs`."""
     return {
@@ -89,3 +108,31 @@ def random_options(
         "ints_below": ints_below,
         "scalar_ints": integers(scalar_ints, "--scalar-ints"),
     }
+
+
+def plugin_context(plugins: Plugins = None, blocked: Blocked = None) -> Context:
+    return make_context(plugins, blocked)
+
+
+# A command's parameter with one of these names stands for all the flags that the function takes.
+GROUPS: dict[str, Callable[..., Any]] = {
+    "chosen": bufferize_options,
+    "random": random_options,
+    "context": plugin_context,
+}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer must see it: with the flags of each of `GROUPS` in place of its parameter."""
+    own = signature(command).parameters
+    groups = {name: signature(GROUPS[name]).parameters for name in own if name in GROUPS}
+
+    @wraps(command)
+    def run(**flags: Any) -> None:
+        for name, members in groups.items():
+            flags[name] = GROUPS[name](**{member: flags.pop(member) for member in members})
+        command(**flags)
+
+    expanded = [each for name in own for each in groups.get(name, {name: own[name]}).values()]
+    run.__signature__ = Signature([each.replace(kind=each.KEYWORD_ONLY) for each in expanded])  # type: ignore[attr-defined]
+    return run

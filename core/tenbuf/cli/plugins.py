@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from tenbuf.bufferization.pipeline import pipeline
-from tenbuf.cli import contexts
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, write_text
-from tenbuf.cli.job import make_context
 from tenbuf.errors import OptionError
 from tenbuf.plugins.context import Context
 from tenbuf.plugins.loading import Plugin
@@ -17,19 +16,19 @@ WIDTH = 100
 ROLES = {"defined_by": "op", "bufferized_by": "interface", "given_a_meaning_by": "meaning"}
 
 
+@options.with_groups
 def plugins(
     op: Annotated[
         str | None, typer.Argument(metavar="[OP]", help="Say who handles this op.", show_default=False)
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="List the steps of `bufferize`, in order.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    *,
+    context: Context,
 ) -> None:
     """List the plugins, with their ops and passes."""
     import json
 
-    context = make_context(plugins, blocked)
     if steps and op is not None:
         raise typer.BadParameter("it takes no OP", param_hint="--steps")
     if steps:

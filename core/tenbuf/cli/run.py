@@ -1,17 +1,18 @@
 """`tenbuf run`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import tenbuf
-from tenbuf.cli import contexts, options
+from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, read_module, report, write_text
-from tenbuf.cli.job import make_context
 from tenbuf.cli.progress import status_line
 from tenbuf.interpreter.functions import argument_types, find_function, output_arguments, result_types
+from tenbuf.plugins.context import Context
 
 
+@options.with_groups
 def run(
     file: options.File,
     function: Annotated[
@@ -21,11 +22,8 @@ def run(
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="FILE", help="Save the results as .npz or .npy.")
     ] = None,
-    seed: options.Seed = 0,
-    dynamic_size: options.DynamicSize = None,
-    ints_from: options.IntsFrom = 0,
-    ints_below: options.IntsBelow = None,
-    scalar_ints: options.ScalarInts = None,
+    *,
+    random: dict[str, Any],
     shuffle: Annotated[
         int | None, typer.Option(metavar="SEED", help="Run parallel loops in a shuffled order.")
     ] = None,
@@ -34,14 +32,12 @@ def run(
         bool, typer.Option("--allow-undefined", help="Let results depend on uninitialized memory.")
     ] = False,
     stats: Annotated[bool, typer.Option("--stats", help="Print bytes allocated, peak and copied.")] = False,
-    plugins: contexts.Plugins = None,
-    blocked: contexts.Blocked = None,
+    context: Context,
 ) -> None:
     """Execute a function on NumPy, with checked memory."""
     from tenbuf.cli.arrays import load_arrays, save_arrays, spell_array
 
-    random = options.random_options(seed, dynamic_size, ints_from, ints_below, scalar_ints)
-    module = read_module(file, make_context(plugins, blocked))
+    module = read_module(file, context)
     entry = find_function(module, function)
     arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(module, function, **random)
     with status_line("starting") as progress:
