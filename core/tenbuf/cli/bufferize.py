@@ -46,6 +46,6 @@ def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
 
     def print_ir(step: str, module: Module) -> None:
         if step in wanted or "all" in wanted:
-            report([f"// ----- IR after {step} -----\n{module}"])
+            report([f"// -----// IR Dump After {step} //----- //\n{module}"])
 
     return print_ir

@@ -84,6 +84,5 @@ def tenbuf_steps() -> Iterable[Step]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
-    from tenbuf_linalg.transforms.pad_hoisting.passes import PASSES
-
-    return PASSES
+    summary = "Pad tiles once, ahead of the loops that use them."
+    return [Pass("hoist-padding", summary, pad_hoisting.run_pass, pad_hoisting.HoistPaddingOptions)]

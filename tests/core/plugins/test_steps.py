@@ -104,8 +104,8 @@ def test_the_command_prints_the_ir_after_steps(capfd, tmp_path):
     flag = ["bufferize", str(file), "--print-ir-after"]
     status, out, err = command(capfd, *flag, "rewrite", "--print-ir-after", "expand")
     assert (status, out) == (0, str(tenbuf.bufferize(PROGRAM)))
-    assert [line.split()[4] for line in err.splitlines() if line.startswith("//")] == ["expand", "rewrite"]
-    assert command(capfd, *flag, "all")[2].count("IR after") == len(names())
+    assert [line.split()[5] for line in err.splitlines() if line.startswith("//")] == ["expand", "rewrite"]
+    assert command(capfd, *flag, "all")[2].count("IR Dump After") == len(names())
     status, out, err = command(capfd, *flag, "place-value")
     assert (status, out) == (1, "")
     assert "did you mean 'place-values'" in err

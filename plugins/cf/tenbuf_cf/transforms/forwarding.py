@@ -1,10 +1,15 @@
-"""Drops the tensor arguments of blocks that only ever hold one value."""
+"""Drops the tensor arguments of blocks that only ever hold one value.
+
+cf.br ^loop(%t)
+^loop(%u: tensor<4xf32>):           // %u is always %t, so its users get %t
+  cf.cond_br %again, ^loop(%u), ^exit
+"""
 
 from __future__ import annotations
 
 from tenbuf.api import Region, Run, Value, ValueFlow, passed_values, reverse_postorder
 
-MAX_ROUNDS = 20
+MAX_ITERATIONS = 20
 
 
 def forward_block_arguments(run: Run) -> None:
@@ -16,31 +21,34 @@ def forward_block_arguments(run: Run) -> None:
 
 def _forward(region: Region) -> None:
     order = reverse_postorder(region)
-    same = _only_values([value for block in order[1:] for value in block.args if value.type.is_tensor])
+    unique = _unique_values([value for block in order[1:] for value in block.args if value.type.is_tensor])
     for block in order:
         branch, changed = block.terminator, {}
         for number, successor in enumerate(branch.successors):
             passed = zip(successor.args, passed_values(branch, number), strict=True)
-            kept = [value for argument, value in passed if argument not in same]
+            kept = [value for argument, value in passed if argument not in unique]
             if len(kept) < len(successor.args):
                 changed[number] = kept
         if changed:
             branch.kind.set_successor_operands(branch, changed)
-    for argument, value in same.items():
+    for argument, value in unique.items():
         argument.replace_uses(value)
     for block in order[1:]:
-        block.keep_arguments([argument for argument in block.args if argument not in same])
+        block.keep_arguments([argument for argument in block.args if argument not in unique])
 
 
-def _only_values(arguments: list[Value]) -> dict[Value, Value]:
-    """Assume that each edge not yet seen agrees with the others, and go round until that holds."""
+def _unique_values(arguments: list[Value]) -> dict[Value, Value]:
+    """For each argument that only ever holds one value: that value.
+
+    This is an optimistic fixed point: an edge whose value is not known yet is taken to agree with the others.
+    """
     flows = ValueFlow()
-    choices = {argument: flows.incoming(argument) or [] for argument in arguments}
+    incoming = {argument: flows.incoming(argument) or [] for argument in arguments}
     known: dict[Value, Value] = {}
-    for _ in range(MAX_ROUNDS):
+    for _ in range(MAX_ITERATIONS):
         before = known.copy()
-        for argument, passed in choices.items():
-            values = {known.get(value, value) for value in passed if value in known or value not in choices}
+        for argument, passed in incoming.items():
+            values = {known.get(value, value) for value in passed if value in known or value not in incoming}
             known[argument] = values.pop() if len(values) == 1 else argument
         if known == before:
             return {argument: value for argument, value in known.items() if value is not argument}

@@ -1,4 +1,8 @@
-"""What a function's callers need of it, found before its body is analysed."""
+"""Finds how each function is called, before its body is analyzed.
+
+%s = tensor.extract_slice %t[0, 0] [4, 4] [1, 1]
+func.call @private(%s)                  // its parameter gets the layout strided<[?, 1]>, which spares a copy
+"""
 
 from __future__ import annotations
 
@@ -28,13 +32,14 @@ class Callers:
         self.indirectly_called: set[Operation] = set()
         self.address_taken: set[Operation] = set()  # these may have callers that tenbuf cannot change
         self.has_function_values = False
-        self.windows: dict[Value, bool] = {}  # tensors that may be slices, and whether their rows are dense
+        self.slices: dict[Value, bool] = {}  # tensors that may be slices: is the last stride 1?
 
     def argument_type(self, function: Operation, at: int, plain: MemRefType) -> MemRefType:
-        has_dense_rows = self.windows.get(function.body.args[at])
-        if has_dense_rows is None or not plain.ranked:
+        """The type of a private function's parameter: `plain`, or strided if a caller may pass a slice."""
+        has_unit_stride = self.slices.get(function.body.args[at])
+        if has_unit_stride is None or not plain.ranked:
             return plain
-        strides = [1 if has_dense_rows and axis == plain.rank - 1 else None for axis in range(plain.rank)]
+        strides = [1 if has_unit_stride and axis == plain.rank - 1 else None for axis in range(plain.rank)]
         return strided_type(plain, plain.shape, strides, None)
 
 
@@ -53,13 +58,14 @@ def survey_callers(run: Run) -> None:
     callers.address_taken = address_taken(run.module)
     pending, flows = list(_slices(run)), ValueFlow()
     while pending:
-        value, has_dense_rows = pending.pop()
-        if value not in callers.windows or callers.windows[value] > has_dense_rows:
-            callers.windows[value] = has_dense_rows
-            pending += [(following, has_dense_rows) for following in _followers(run, symbols, flows, value)]
+        value, has_unit_stride = pending.pop()
+        if value not in callers.slices or callers.slices[value] > has_unit_stride:
+            callers.slices[value] = has_unit_stride
+            pending += [(receiver, has_unit_stride) for receiver in _receivers(run, symbols, flows, value)]
 
 
 def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
+    """Each slice in the module, and whether its last stride is 1."""
     for op in run.ops(
         lambda kind: getattr(run.interfaces.get(kind.name), "relation", None) is Relation.SLICE
     ):
@@ -68,7 +74,7 @@ def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
             yield op.result, not kept or (kept[-1] == len(window.sizes) - 1 and window.strides[-1] == 1)
 
 
-def _followers(run: Run, symbols: Symbols, flows: ValueFlow, value: Value) -> Iterator[Value]:
+def _receivers(run: Run, symbols: Symbols, flows: ValueFlow, value: Value) -> Iterator[Value]:
     """The tensors that may get this one's buffer."""
     for op, slot in value.uses():
         interface, callee = run.interface(op), symbols.called_by(op)

@@ -33,13 +33,18 @@ ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True
 
 
 def boundary_of(op: Operation, run: Run) -> Boundary:
+    """The memref types of a function's tensors, and who owns them. A result that is left out is inferred.
+
+    func.func @f(%t: tensor<4xf32>) -> tensor<4xf32>            // only reads %t; the caller owns the result
+    func.func private @g(%t: tensor<4xf32>) -> tensor<4xf32>    // may write %t, and return its buffer
+    """
     callers = run.state(Callers)
     if op in callers.indirectly_called:
-        return _plain_boundary(op, run)
+        return _indirect_boundary(op, run)
     options, signature = run.options, op.attrs["function_type"]
     has_body = bool(op.regions[0].blocks)
-    is_exposed = not is_private(op) or (has_body and op in callers.address_taken)
-    owns_results = is_exposed and not options.upstream_convention
+    has_unknown_callers = not is_private(op) or (has_body and op in callers.address_taken)
+    owns_results = has_unknown_callers and not options.upstream_convention
     parameters = {
         at: _parameter(op, at, run, owns_results)
         for at, type_ in enumerate(signature.inputs)
@@ -49,10 +54,10 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     for at, type_ in enumerate(signature.results):
         if not type_.is_tensor:
             continue
-        if (stated := _stated_type(op, "res_attrs", at, run.fresh_type(type_))) is not None:
-            results[at] = stated
+        if (annotated := _annotated_type(op, "res_attrs", at, run.fresh_type(type_))) is not None:
+            results[at] = annotated
         elif options.boundary_layout is Layout.IDENTITY:
-            if is_exposed or options.upstream_convention or not has_body:
+            if has_unknown_callers or options.upstream_convention or not has_body:
                 results[at] = run.fresh_type(type_)
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
             results[at] = any_layout_type(run.fresh_type(type_))
@@ -61,15 +66,15 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
 
 def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:
     plain = run.fresh_type(op.attrs["function_type"].inputs[at])
-    type_ = _stated_type(op, "arg_attrs", at, plain)
+    type_ = _annotated_type(op, "arg_attrs", at, plain)
     if type_ is None and run.options.boundary_layout is not Layout.IDENTITY:
         type_ = any_layout_type(plain)
-    marked = slot_attribute(op, "arg_attrs", at, WRITABLE)
-    if marked not in (None, TRUE, FALSE):
+    writable = slot_attribute(op, "arg_attrs", at, WRITABLE)
+    if writable not in (None, TRUE, FALSE):
         raise BufferizeError(f"'{WRITABLE}' must be true or false", op.location)
     if not op.regions[0].blocks:
         access = slot_attribute(op, "arg_attrs", at, ACCESS) or StringAttr(
-            "read" if marked is FALSE else "read-write"
+            "read" if writable is FALSE else "read-write"
         )
         if not isinstance(access, StringAttr) or access.value not in ACCESSES:
             raise BufferizeError(f"'{ACCESS}' must be one of {', '.join(ACCESSES)}", op.location)
@@ -77,25 +82,29 @@ def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:
     if is_public:
         donate = run.options.donate
         is_chosen = not is_private(op) and (donate if isinstance(donate, bool) else at in donate)
-        is_donated = is_chosen if marked is None else marked is TRUE
+        is_donated = is_chosen if writable is None else writable is TRUE
         return Parameter(type_ or plain, is_donated, is_donated)
-    return Parameter(type_ or run.state(Callers).argument_type(op, at, plain), marked is not FALSE)
+    return Parameter(type_ or run.state(Callers).argument_type(op, at, plain), writable is not FALSE)
 
 
-def _stated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemRefType | None:
+def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemRefType | None:
+    """The type that a `bufferization.buffer_layout` on the argument or result asks for, if it has one."""
     layout = slot_attribute(op, key, at, LAYOUT)
     if layout is None:
         return None
     rank = layout.dim_count if isinstance(layout, AffineMap) else len(getattr(layout, "strides", ()))
     if isinstance(layout, AffineMap | StridedLayout) and plain.ranked and rank == plain.rank:
-        stated = MemRefType(plain.shape, plain.element, layout, plain.space)
-        if stated.strides_and_offset() is not None:
-            return stated
+        annotated = MemRefType(plain.shape, plain.element, layout, plain.space)
+        if annotated.strides_and_offset() is not None:
+            return annotated
     raise BufferizeError(f"'{LAYOUT}' must be a strided layout of rank {plain.rank}", op.location)
 
 
-def _plain_boundary(op: Operation, run: Run) -> Boundary:
-    """An indirect call cannot know its callee, so all that it may reach share one convention."""
+def _indirect_boundary(op: Operation, run: Run) -> Boundary:
+    """The one convention of all functions that are called indirectly, since the call cannot know its callee.
+
+    Arguments are read-only, results are new allocations, and all have the identity layout.
+    """
     signature = op.attrs["function_type"]
     for at in () if op.regions[0].blocks else tensors_among(signature.inputs):
         if slot_attribute(op, "arg_attrs", at, ACCESS) is not StringAttr("read"):

@@ -14,6 +14,7 @@ from tenbuf.api import (
     Operation,
     Run,
     Summary,
+    Value,
 )
 from tenbuf_func.ops.functions import IN_ARGUMENT, WRITABLE
 from tenbuf_func.ops.slots import update_slot_attributes
@@ -30,14 +31,22 @@ def retype_signature(op: Operation, summary: Summary) -> None:
     if summary.boundary.owns_results:
         donated = {at: TRUE for at, parameter in parameters.items() if parameter.is_writable}
         update_slot_attributes(op, "arg_attrs", WRITABLE, donated)
-        homes = {
+        aliased_arguments = {
             at: None if each.argument is None else IntegerAttr(each.argument) for at, each in outcomes.items()
         }
-        update_slot_attributes(op, "res_attrs", IN_ARGUMENT, homes)
+        update_slot_attributes(op, "res_attrs", IN_ARGUMENT, aliased_arguments)
+
+
+def defined_values(op: Operation) -> list[Value]:
+    """The op's results, and the arguments of its blocks."""
+    return op.results + [value for region in op.regions for block in region.blocks for value in block.args]
 
 
 def retype_function_values(run: Run) -> object:
-    """A value of function type follows the convention of `_plain_boundary`."""
+    """Give the tensors within function types the identity layout, as indirect calls pass them.
+
+    %f = func.constant @g : (tensor<4xf32>) -> ()       // becomes (memref<4xf32>) -> ()
+    """
 
     def converted(type_: Any, is_part: bool = False) -> Any:
         if isinstance(type_, FunctionType):
@@ -49,8 +58,7 @@ def retype_function_values(run: Run) -> object:
     if not run.options.function_boundaries or not run.state(Callers).has_function_values:
         return UNCHANGED
     for op in run.module.op.walk():
-        arguments = [value for region in op.regions for block in region.blocks for value in block.args]
-        for value in op.results + arguments:
+        for value in defined_values(op):
             value.type = converted(value.type)
         if op.kind.is_function:
             signature = op.attrs["function_type"]
@@ -61,9 +69,14 @@ def retype_function_values(run: Run) -> object:
 
 
 def drop_returned_arguments(run: Run) -> None:
-    """A private function need not return what its callers already hold."""
+    """A private function need not return what its callers already hold.
+
+    %r = func.call @g(%m)       // if @g returns the buffer of %m, this becomes func.call @g(%m), and %r is %m
+    """
+    if run.options.upstream_convention:
+        return
     analysis, dropped = run.analysis, {}
-    for function, summary in analysis.summaries.items() if not run.options.upstream_convention else ():
+    for function, summary in analysis.summaries.items():
         if not summary.boundary.owns_results:
             dropped[function] = {at for at, outcome in summary.outcomes.items() if outcome.is_argument}
     drop_results({function: results for function, results in dropped.items() if results}, analysis.callees)

@@ -1,12 +1,17 @@
-"""Carries an accumulator through its loops padded, where every iteration used to pad and trim it."""
+"""Carries an accumulator through its loops padded, where every iteration used to pad and trim it.
+
+for k:                                      tile = pad(C[w])
+    tile = pad(C[w])                =>      for k: tile = matmul(a, b, tile)
+    C[w] = trim(matmul(a, b, tile))         C[w] = trim(tile)
+"""
 
 from __future__ import annotations
 
 from tenbuf.api import Builder, Index, Operation, Value, Window, add_carried, drop_carried, inits
-from tenbuf_linalg.transforms.pad_hoisting.borders import require_idle_border
+from tenbuf_linalg.transforms.pad_hoisting.borders import require_unobserved_border
 from tenbuf_linalg.transforms.pad_hoisting.guards import Guard, guarded, guarded_tile
-from tenbuf_linalg.transforms.pad_hoisting.loops import Loops, Recipe
-from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of, margins
+from tenbuf_linalg.transforms.pad_hoisting.loops import BackwardSlice, LoopNest
+from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of, padding_of
 from tenbuf_tensor import build as tensor
 
 EXTRACT, INSERT = "tensor.extract_slice", "tensor.insert_slice"
@@ -23,37 +28,37 @@ def carried_source(pad: Operation) -> Value | None:
 
 
 class Accumulation:
-    """Making one checks everything and changes nothing; `apply` cannot fail.
+    """A plan. The constructor checks everything and changes nothing; `apply` cannot fail.
 
     The innermost loop must take a window, pad it, update it, trim it, put it back and yield the result.
     The window may be the whole tensor. The other loops must only hand the tensor on.
     """
 
-    def __init__(self, loops: Loops, carried: Value) -> None:
-        self.loops, self.pad, self.facts = loops, loops.pad, loops.facts
+    def __init__(self, loops: LoopNest, carried: Value) -> None:
+        self.loops, self.pad, self.info = loops, loops.pad, loops.info
         self.yielded = carried.block.terminator.operands[_slot(carried)]
         self.write_back: list[Operation] = []  # from the yield back to the trimming, which is not among them
         trim = self._match_write_back(carried)
         self.updated = trim.operands[0]
         self.arguments = self._match_outer_loops(carried)
         self.init = _init(self.arguments[0])
-        self.before = Recipe(loops, [self.pad.result], self.arguments)
-        self.after = Recipe(loops, self._trimming_inputs(trim), [*self.arguments, self.updated])
+        self.before = BackwardSlice(loops, [self.pad.result], self.arguments)
+        self.after = BackwardSlice(loops, self._trimming_inputs(trim), [*self.arguments, self.updated])
         if self.before.variables or self.after.variables:
-            raise loops.refusal("the window of the accumulator moves from one iteration to the next")
+            raise loops.error("the window of the accumulator moves from one iteration to the next")
         self.trim = trim
-        require_idle_border(loops, self._interior(trim, carried))
+        require_unobserved_border(loops, self._interior(trim, carried))
         self.shared = list(loops.inductions.values())
         self.guard = Guard(loops, self.shared)
 
     def _match_write_back(self, carried: Value) -> Operation:
         """Gives the op that trims the updated tile."""
         source, value = self.pad.operands[0], self.yielded
-        not_put_back = self.loops.refusal("its source changes, and not by putting the padded tile back")
+        not_put_back = self.loops.error("its source changes, and not by putting the padded tile back")
         if source.op is not None:
             if not self._is_written_back(value, INSERT, carried):
                 raise not_put_back
-            if self._forms(self.write_back[0]) != self._forms(source.op):
+            if self._window_forms(self.write_back[0]) != self._window_forms(source.op):
                 raise not_put_back
             value = self.write_back[0].operands[0]
         if self._is_written_back(value, MATERIALIZE, source):
@@ -62,7 +67,7 @@ class Accumulation:
             raise not_put_back
         for stale in (carried, source):
             if not _is_only_used_by(stale, [source.op or self.pad, self.pad, *self.write_back]):
-                raise self.loops.refusal("the loop also uses the accumulator without its padding")
+                raise self.loops.error("the loop also uses the accumulator without its padding")
         return value.op
 
     def _is_written_back(self, value: Value, name: str, dest: Value) -> bool:
@@ -86,7 +91,7 @@ class Accumulation:
                 and result.sole_user is end
                 and end.operands[_slot(init)] is result
             ):
-                raise self.loops.refusal("an outer loop does more with the accumulator than hand it on")
+                raise self.loops.error("an outer loop does more with the accumulator than hand it on")
             arguments.insert(0, init)
         return arguments
 
@@ -96,27 +101,25 @@ class Accumulation:
 
     def _interior(self, trim: Operation, carried: Value) -> tuple[Index, ...]:
         """The shape of the source, once it is certain that trimming undoes the padding."""
-        facts, source, padded = self.facts, self.pad.operands[0], self.pad.result
-        offsets, sizes, strides = self._forms(trim)
+        info, source, padded = self.info, self.pad.operands[0], self.pad.result
+        offsets, sizes, strides = self._window_forms(trim)
         # A tensor that is padded whole keeps the shape that it starts with, if it is trimmed to that.
-        shapes = zip(
-            facts.shape(source), facts.shape(self.init if source is carried else source), strict=True
-        )
+        shapes = zip(info.shape(source), info.shape(self.init if source is carried else source), strict=True)
         if not (
             self.updated.type is padded.type
-            and facts.shape(self.updated) == facts.shape(padded)
-            and offsets == tuple(map(facts.form, margins(self.pad)[0]))
+            and info.shape(self.updated) == info.shape(padded)
+            and offsets == tuple(map(info.form, padding_of(self.pad)[0]))
             and all(size in known for size, known in zip(sizes, shapes, strict=True))
             and all(stride == 1 for stride in strides)
         ):
-            raise self.loops.refusal("what is put back is not the interior of the padded tile")
+            raise self.loops.error("what is put back is not the interior of the padded tile")
         return sizes
 
-    def _forms(self, op: Operation) -> list[tuple[Index, ...]]:
-        return [tuple(map(self.facts.form, part)) for part in Window.of(op)]
+    def _window_forms(self, op: Operation) -> list[tuple[Index, ...]]:
+        return [tuple(map(self.info.form, part)) for part in Window.of(op)]
 
     def apply(self) -> Hoisted:
-        outermost, b = self.loops.ops[0], self.facts.run.builder()
+        outermost, b = self.loops.ops[0], self.info.run.builder()
         entering, leaving = (dict.fromkeys(self.arguments, self.init) for _ in range(2))
 
         def pad(inner: Builder) -> Value:
@@ -144,7 +147,7 @@ class Accumulation:
         return Hoisted(padded, copy_of(self.pad, entering))
 
     def _carry(self, b: Builder, padded: Value) -> Value:
-        """Thread the padded tile through the loops, and give it as the innermost one sees it."""
+        """The padded tile as the innermost loop sees it, once all the loops carry it."""
         for loop in self.loops.ops:
             padded = add_carried(loop, padded, padded)
         following = tensor.cast(b.before(self.loops.ops[-1].body.terminator), self.updated, padded.type)
@@ -156,7 +159,7 @@ class Accumulation:
 
 
 def _slot(argument: Value) -> int:
-    """Counted from the end, where a loop's inits, arguments, yields and results line up."""
+    """Its position from the end, where a loop's inits, arguments, yields and results line up."""
     return argument.index - len(argument.block.args)
 
 
@@ -166,5 +169,5 @@ def _init(argument: Value) -> Value:
 
 
 def _is_only_used_by(value: Value, ops: list[Operation]) -> bool:
-    """Asking for its size does not count."""
+    """Whether all its users, besides size queries, are among `ops`."""
     return all(user in ops or user.kind.measured(user) is not None for user in value.users)

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from tenbuf.api import Module, Operation, Options, Run, is_removable
 from tenbuf_linalg.transforms.pad_hoisting.accumulators import Accumulation, carried_source
-from tenbuf_linalg.transforms.pad_hoisting.loops import CannotHoist, Facts, Loops, loops_around
+from tenbuf_linalg.transforms.pad_hoisting.loops import CannotHoist, LoopNest, ProgramInfo, loops_around
 from tenbuf_linalg.transforms.pad_hoisting.packing import Packing
-from tenbuf_linalg.transforms.pad_hoisting.pads import PAD, Hoisted, margins
+from tenbuf_linalg.transforms.pad_hoisting.pads import PAD, Hoisted, padding_of
 
 __all__ = ["CannotHoist", "Hoisted", "hoist_all", "hoist_padding"]
 
@@ -24,16 +24,16 @@ def hoist_padding(
     """
     if pad.name != PAD:
         raise CannotHoist(f"cannot hoist '{pad.name}': it is not a '{PAD}'", pad.location)
-    return _plan(Facts(Run(module, Options())), pad, num_loops, transpose).apply()
+    return _plan(ProgramInfo(Run(module, Options())), pad, num_loops, transpose).apply()
 
 
 def hoist_all(run: Run, root: Operation, num_loops: int | None = None) -> None:
     """Each pad leaves as many loops as it can up to `num_loops`; by default, as many as saves work."""
-    facts = Facts(run)
+    info = ProgramInfo(run)
     pending = [op for op in reversed(root.walk()) if op.name == PAD]
     while pending:
         pad = pending.pop()
-        plan = _farthest(facts, pad, num_loops) if pad.block is not None else None
+        plan = _outermost_plan(info, pad, num_loops) if pad.block is not None else None
         if plan is not None:
             hoisted = plan.apply()
             pad.result.replace_uses(hoisted.replacement)
@@ -43,42 +43,43 @@ def hoist_all(run: Run, root: Operation, num_loops: int | None = None) -> None:
 
 
 def _plan(
-    facts: Facts, pad: Operation, count: int, transpose: Sequence[int] | None = None
+    info: ProgramInfo, pad: Operation, count: int, transpose: Sequence[int] | None = None
 ) -> Packing | Accumulation:
-    loops, carried = Loops(facts, pad, count), carried_source(pad)
+    loops, carried = LoopNest(info, pad, count), carried_source(pad)
     if carried is None:
         return Packing(loops, transpose)
     if transpose is not None and list(transpose) != list(range(pad.result.type.rank)):
-        raise loops.refusal("an accumulator cannot be transposed")
+        raise loops.error("an accumulator cannot be transposed")
     return Accumulation(loops, carried)
 
 
-def _farthest(facts: Facts, pad: Operation, limit: int | None) -> Packing | Accumulation | None:
+def _outermost_plan(info: ProgramInfo, pad: Operation, limit: int | None) -> Packing | Accumulation | None:
+    """The plan that leaves the most loops, up to `limit`. With no limit, it must save work."""
     depth = len(loops_around(pad))
-    if limit is None and not (depth and _costs_work(facts, pad)):
+    if limit is None and not (depth and _is_worth_hoisting(info, pad)):
         return None
     for count in range(depth if limit is None else min(depth, limit), 0, -1):
         with suppress(CannotHoist):
-            plan = _plan(facts, pad, count)
+            plan = _plan(info, pad, count)
             if limit is None and isinstance(plan, Packing) and plan.may_go_unused:
                 continue
             # Leaving a loop pays if its iterations would all have done the same.
             outermost = plan.loops.ops[0].body
             if limit is not None or any(
-                each.variable.block is outermost and facts.trips(each) != 1 for each in plan.shared
+                each.variable.block is outermost and info.trips(each) != 1 for each in plan.shared
             ):
                 return plan
     return None
 
 
-def _costs_work(facts: Facts, pad: Operation) -> bool:
+def _is_worth_hoisting(info: ProgramInfo, pad: Operation) -> bool:
     """Whether the pad copies, and its users would not have to copy a hoisted tile in its place."""
-    if "nofold" not in pad.attrs and all(facts.form(each) == 0 for side in margins(pad) for each in side):
+    if "nofold" not in pad.attrs and all(info.form(each) == 0 for side in padding_of(pad) for each in side):
         return False
     if carried_source(pad) is not None:
         return True
     for user, slot in pad.result.uses():
-        interface = facts.run.interface(user)
+        interface = info.run.interface(user)
         if user.kind.flow or user.kind.is_terminator:
             return False
         if interface and (interface.writes(user, slot) or interface.inserted(user) == slot):

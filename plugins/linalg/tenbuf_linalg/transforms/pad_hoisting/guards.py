@@ -1,11 +1,15 @@
-"""Keeps hoisted work from running when the loops that it left would not have."""
+"""Keeps hoisted work from running when the loops that it left would not have.
+
+%runs = arith.cmpi slt, %lower, %upper
+%tile = scf.if %runs { tensor.pad ... } else { tensor.empty(%c0) }
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
 from tenbuf.api import I1, INDEX, Builder, Induction, IntegerAttr, Mixed, TensorType, Value, Window
-from tenbuf_linalg.transforms.pad_hoisting.loops import Loops, ahead_of_loops, mapped
+from tenbuf_linalg.transforms.pad_hoisting.loops import LoopNest, invariant_slice, mapped
 from tenbuf_scf.build import branch, loop
 from tenbuf_tensor import build as tensor
 
@@ -15,19 +19,19 @@ SIGNED_LESS = IntegerAttr(2)  # `slt`, as `arith.cmpi` numbers its predicates
 class Guard:
     """Whether each of `inductions` takes at least one value."""
 
-    def __init__(self, loops: Loops, inductions: Iterable[Induction]) -> None:
-        self._doubtful = [each for each in inductions if not loops.facts.surely_runs(each)]
-        bounds = ahead_of_loops(loops, [bound for each in self._doubtful for bound in each[1:3]])
+    def __init__(self, loops: LoopNest, inductions: Iterable[Induction]) -> None:
+        self._maybe_empty = [each for each in inductions if not loops.info.surely_runs(each)]
+        bounds = invariant_slice(loops, [bound for each in self._maybe_empty for bound in each[1:3]])
         if bounds is None:
-            raise loops.refusal("whether a loop runs at all cannot be told ahead of the loops")
+            raise loops.error("whether a loop runs at all cannot be told ahead of the loops")
         self._bounds = bounds
 
     def condition(self, b: Builder) -> Value | None:
-        """None if they surely do."""
+        """An `i1` that says so, or None if they surely do."""
         mapping: dict[Value, Value] = {}
         self._bounds.copy(b, mapping)
         all_run = None
-        for each in self._doubtful:
+        for each in self._maybe_empty:
             lower, upper = map(b.index, mapped(mapping, each.lower, each.upper))
             runs = b.value("arith.cmpi", lower, upper, type=I1, predicate=SIGNED_LESS)
             all_run = runs if all_run is None else b.value("arith.andi", all_run, runs, type=I1)
@@ -49,17 +53,17 @@ def guarded_tile(
     if not type.is_static:
         return guarded(b, runs, compute, tensor.empty_of(b, type, [0] * type.rank))
     sizes = [size or 0 for size in type.shape]
-    room = tensor.empty(b, emptied_unless(b, runs, sizes), type.element, type.encoding)
+    buffer = tensor.empty(b, zero_sizes_unless(b, runs, sizes), type.element, type.encoding)
     window = Window.at([0] * type.rank, sizes)
     return guarded_fill(
-        b, runs, room, lambda inner, dest: tensor.insert_slice(inner, compute(inner), dest, window)
+        b, runs, buffer, lambda inner, dest: tensor.insert_slice(inner, compute(inner), dest, window)
     )
 
 
 def guarded_fill(
     b: Builder, runs: Value | None, dest: Value, fill: Callable[[Builder, Value], Value]
 ) -> Value:
-    """A loop of one trip or none has one buffer, which can be reused; a branch allocates in each arm."""
+    """`dest`, filled if `runs`. A loop of one trip or none keeps one buffer, where a branch has two."""
     if runs is None:
         return fill(b, dest)
     return loop(
@@ -67,7 +71,7 @@ def guarded_fill(
     )[0]
 
 
-def emptied_unless(b: Builder, runs: Value, sizes: Mixed) -> Mixed:
+def zero_sizes_unless(b: Builder, runs: Value, sizes: Mixed) -> Mixed:
     """Sizes that come to no element, and so take no memory, if the loops do not run."""
     if all(isinstance(size, int) for size in sizes):
         return [*(zero_unless(b, runs, size) for size in sizes[:1]), *sizes[1:]]

@@ -16,7 +16,7 @@ class Hoisted(NamedTuple):
     pad: Operation  # the new one, outside the loops
 
 
-def margins(pad: Operation) -> tuple[Mixed, Mixed]:
+def padding_of(pad: Operation) -> tuple[Mixed, Mixed]:
     """The low and the high padding of each axis."""
     return (
         merge_mixed(pad.attrs["static_low"], pad.group("low")),
@@ -28,7 +28,7 @@ def padded_sizes(b: Builder, pad: Operation) -> list[int | Value]:
     """The sizes of the result, computed without it. They are numbers exactly where its type is static."""
     return [
         b.index(total(b, low, tensor.size(b, pad.operands[0], axis), high)) if static is None else static
-        for axis, (static, low, high) in enumerate(zip(pad.result.type.shape, *margins(pad), strict=True))
+        for axis, (static, low, high) in enumerate(zip(pad.result.type.shape, *padding_of(pad), strict=True))
     ]
 
 
