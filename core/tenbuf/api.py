@@ -19,6 +19,7 @@ from tenbuf.bufferization.interface import (
     DestinationStyle,
     FreshResult,
     Origin,
+    RegionBranch,
     Relation,
     View,
 )

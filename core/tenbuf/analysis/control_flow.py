@@ -34,6 +34,8 @@ def successor_inputs(op: Operation) -> list[list[Value]]:
             count = len(op.span(group)) if group else 0
         elif owner is not op and source != PARENT and op.block and op.block.region in _regions(owner, source):
             count = len(op.operands)
+            if owner.kind.flow.is_loop:  # Operands before these, such as a condition, are not passed on.
+                count = len(inits(owner) if target == 0 or owner.kind.flow.is_for_like else owner.results)
         else:
             continue
         entries = [block.args for region in _regions(owner, target) for block in region.blocks[:1]]

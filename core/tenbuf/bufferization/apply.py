@@ -1,8 +1,8 @@
-"""Carries out a plan: makes its moves, retypes control flow, and calls each op's `bufferize`."""
+"""The rewrite: makes the planned copies, retypes block arguments, and calls each op's `bufferize`."""
 
 from __future__ import annotations
 
-from tenbuf.analysis.control_flow import passed_on
+from tenbuf.analysis.control_flow import exits, passed_on
 from tenbuf.bufferization.facts import Site, is_tensor
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
@@ -17,7 +17,7 @@ def apply_plans(run: Run) -> None:
     analysis = run.analysis
     rewriter = Rewriter(run, {value: place.type for value, place in analysis.places.items()})
     for plan in analysis.plans:
-        _Applier(rewriter, plan).unit(plan.facts.root)
+        _Applier(rewriter, plan).regions(plan.facts.root, plan.facts.root not in analysis.summaries)
     for function in analysis.summaries:
         if interface := run.interface(function):
             interface.bufferize(function, rewriter.before(function))
@@ -30,23 +30,21 @@ class _Applier:
         self.buffers = rewriter.run.buffers
         self.plan = plan
 
-    def unit(self, op: Operation) -> None:
-        self._regions(op, stays_on_tensors=op not in self.rewriter.run.analysis.summaries)
-
-    def _regions(self, op: Operation, *, stays_on_tensors: bool) -> None:
+    def regions(self, op: Operation, keeps_arguments: bool) -> None:
+        """With `keeps_arguments`, those of each entry block stay tensors."""
         for region in op.regions:
             if region.blocks:
-                self._arguments(region, stays_on_tensors)
+                self._arguments(region, keeps_arguments)
                 for block in self.plan.facts.orders.get(region, region.blocks):
                     for site in self.plan.facts.sites.get(block, ()):
                         self._site(site)
 
-    def _arguments(self, region: Region, stays_on_tensors: bool) -> None:
+    def _arguments(self, region: Region, keeps_arguments: bool) -> None:
         for number, block in enumerate(region.blocks):
             for argument in block.args:
                 if not has_buffer_type(argument.type, self.rewriter.run.options):
                     continue
-                if stays_on_tensors and number == 0:
+                if keeps_arguments and number == 0:
                     self._to_buffer(argument, self.rewriter.at_start(block))
                 else:
                     argument.type = self.types[argument]
@@ -61,22 +59,19 @@ class _Applier:
 
     def _site(self, site: Site) -> None:
         op, rewriter = site.op, self.rewriter.before(site.op)
-        if op in self.plan.moves:
-            for move in self.plan.moves[op]:
-                self._move(move)
+        for move in self.plan.moves.get(op, ()):
+            self._move(move)
         if site.stays_on_tensors:
-            self._foreign(site)
-        elif op in self.plan.loops:
-            self._loop(site, self.plan.loops[op])
-        elif op.kind.flow:
+            self._stay_on_tensors(site)
+            return
+        if op.kind.flow or op.kind.is_terminator:
             self._cast_passed(op)
-            rewriter.become(op)
-            self._regions(op, stays_on_tensors=False)
-        elif site.interface is None:
-            self._cast_passed(op)
-        else:
-            if site.has_sites:
-                self._regions(op, stays_on_tensors=True)
+        if op.kind.flow:
+            self._region_branch(op)
+        elif site.has_sites:
+            self.regions(op, keeps_arguments=True)
+        is_exit = op.kind.is_terminator and not op.successors and op.parent and op.parent.kind.flow
+        if site.interface is not None and not is_exit:
             site.interface.bufferize(op, rewriter.before(op))
 
     def _move(self, move: Move) -> None:
@@ -108,7 +103,7 @@ class _Applier:
         for slot in sorted(wanted):
             op.set_operand(slot, self.rewriter.cast(op.operands[slot], wanted[slot]))
 
-    def _foreign(self, site: Site) -> None:
+    def _stay_on_tensors(self, site: Site) -> None:
         op, rewriter = site.op, self.rewriter
         holder, sites = op.parent, self.plan.facts.site_of
         assert holder is not None
@@ -119,36 +114,34 @@ class _Applier:
                 is_captured = holder_stays and operand.block.parent is not holder
                 rewriter.before(holder if is_captured else op)
                 op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
-        self._regions(op, stays_on_tensors=True)
+        self.regions(op, keeps_arguments=True)
         for result in op.results:
             if has_buffer_type(result.type, rewriter.run.options):
                 self._to_buffer(result, rewriter.after(op))
 
-    def _loop(self, site: Site, plan: LoopPlan) -> None:
-        op, rewriter = site.op, self.rewriter
-        self._cast_passed(op)
-        for slot in plan.pinned:
+    def _region_branch(self, op: Operation) -> None:
+        """Rewrite the regions of the op. Their exits go last, when their operands are final."""
+        plan = self.plan.loops.get(op)
+        for slot in plan.pinned if plan else []:
             op.body.args[slot].replace_uses(op.operands[slot])
-        is_while = op.kind.flow.is_while_like
-        for slot in () if is_while else plan.pinned:
-            op.results[slot].replace_uses(op.operands[slot])
-        rewriter.become(op)
-        self._regions(op, stays_on_tensors=False)
-        rewriter.before(op)
-        if op.kind.flow.is_parallel:
-            assert site.interface is not None
-            site.interface.bufferize(op, rewriter)
-            return
-        spares = {slot: self._spare_for(op, slot) for slot in plan.spares}
-        for slot, (origin, is_spare) in plan.ends_in.items():
-            buffer = spares[origin] if is_spare else op.operands[origin]
-            op.results[slot].replace_uses(rewriter.cast(buffer, op.results[slot].type))
-        drop_carried(op, plan.pinned)
-        for slot, (allocated_by, holder) in plan.spares.items():
-            allocation = rewriter.allocations[allocated_by]
-            spare = add_carried(op, spares[slot], holder)
-            allocation.replace_uses(forward_carried(op, spare) if is_while else spare)
+        self.regions(op, keeps_arguments=False)
+        if plan and op.kind.flow.is_loop:
+            self._update_carried(op, plan)
+        for end in exits(op):
+            if interface := self.rewriter.run.interface(end):
+                interface.bufferize(end, self.rewriter.before(end))
 
-    def _spare_for(self, loop: Operation, slot: int) -> Value:
-        init = loop.operands[slot]
-        return self.rewriter.allocate_like(init, init.type, Reason(Cause.SPARE, None, loop.location))
+    def _update_carried(self, loop: Operation, plan: LoopPlan) -> None:
+        """Stop carrying the buffers that never change, and carry a spare for each that is double-buffered."""
+        rewriter, is_while = self.rewriter.before(loop), loop.kind.flow.is_while_like
+        for slot in [] if is_while else plan.pinned:
+            loop.results[slot].replace_uses(loop.operands[slot])
+        reason, inits = Reason(Cause.SPARE, None, loop.location), loop.operands
+        spares = {slot: rewriter.allocate_like(inits[slot], inits[slot].type, reason) for slot in plan.spares}
+        for slot, (origin, is_spare) in plan.ends_in.items():
+            buffer, result = spares[origin] if is_spare else inits[origin], loop.results[slot]
+            result.replace_uses(rewriter.cast(buffer, self.types[result]))
+        drop_carried(loop, plan.pinned)
+        for slot, (allocation, old) in plan.spares.items():
+            spare = add_carried(loop, spares[slot], old)
+            rewriter.allocations[allocation].replace_uses(forward_carried(loop, spare) if is_while else spare)

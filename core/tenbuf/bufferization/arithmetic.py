@@ -109,9 +109,9 @@ class Arithmetic:
         op = shaped.op or shaped.block.parent
         if op.kind.flow.is_for_like or op.kind.flow.is_parallel:
             slot = shaped.index - len(op.results if shaped.op else op.body.args)
-            if op.kind.flow.is_parallel or self._keeps_size(op, slot, axis):
-                return op.operands[inits(op)[slot]], axis
-            return None
+            if -slot <= len(inits(op)):
+                is_kept = op.kind.flow.is_parallel or self._keeps_size(op, slot, axis)
+                return (op.operands[slot], axis) if is_kept else None
         if shaped.op is None:
             return None
         if type(op.kind).dimension is not OpKind.dimension:
@@ -123,6 +123,7 @@ class Arithmetic:
         return None
 
     def _keeps_size(self, loop: Operation, slot: int, axis: int) -> bool:
+        """Whether each iteration yields a value with the size that it got, or with the init's."""
         body = loop.body
         size: Size | None = (body.terminator.operands[slot], axis)
         while size is not None and size != (body.args[slot], axis):
@@ -137,7 +138,7 @@ class Arithmetic:
         return size is not None
 
     def _are_equal(self, first: Size, second: Size) -> bool:
-        """Either may lead back to the loop in question, or through any number of others."""
+        """Whether two sizes are proven equal. The depth is bounded, since either may lead to more loops."""
         if self._comparing >= MAX_COMPARISONS:
             return False
         self._comparing += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Incoming, Join, add_incoming
 from tenbuf.bufferization.places import FROM_HEAP, Place
 from tenbuf.bufferization.plan import PlaceSet
@@ -18,20 +19,18 @@ class Edges:
     def __init__(self, state: AnalysisState) -> None:
         self.state = state
         self.incoming: dict[Block, Incoming] = {}
-        self.back: dict[Block, list[tuple[Site, dict[int, Place]]]] = {}
-        self.entries: dict[
-            Block, list[Place | None]
-        ] = {}  # where a header's arguments start, if in one place
+        self.back_edges: dict[Block, list[tuple[Site, dict[int, Place]]]] = {}
+        self.entries: dict[Block, list[Place | None]] = {}  # where a header's arguments start, if known
 
     def leave(self, site: Site) -> None:
         state, target = self.state, site.op.successors[0]
-        if target in self.back:
-            self.back[target].append((site, state.operands))
+        if target in self.back_edges:
+            self.back_edges[target].append((site, state.operands))
             return
         first = site.op.kind.successor_operands(site.op, 0).start
         for use in site.uses:
             if use.writes:
-                state.make_writable(use)
+                make_writable(state, use)
             add_incoming(state, self.incoming.setdefault(target, {}), target.args[use.slot - first], use.slot)
 
     def enter(self, block: Block) -> None:
@@ -42,10 +41,10 @@ class Edges:
         if block not in state.facts.headers:
             join.define_all()
             return
-        self.back[block], self.entries[block] = [], [join.exact(argument) for argument in incoming]
+        self.back_edges[block], self.entries[block] = [], [join.exact(argument) for argument in incoming]
         types = [join.type(argument) for argument in incoming]
         places = [
-            join.chosen(argument, common_type([type_, identity_type(type_)]))
+            join.any_of(argument, common_type([type_, identity_type(type_)]))
             for argument, type_ in zip(incoming, types, strict=True)
         ]
         sources = FROM_HEAP.union(*[place.buffer.sources for place in places])
@@ -54,36 +53,34 @@ class Edges:
             state.define(argument, place)
 
     def close(self) -> None:
-        """Check the edges that lead back, inner loops first."""
+        """Check the back edges, inner loops first, and pin the arguments that they leave in place."""
         state = self.state
-        for header, edges in reversed(self.back.items()):
+        for header, edges in reversed(self.back_edges.items()):
             carried = [state.plan.places[argument] for argument in self.incoming[header]]
             for site, operands in edges:
-                state.site, state.operands = site, operands
-                self._hand_back(site, carried)
+                state.resume(site, operands)
+                self._back_edge(site, carried)
             for number, (place, entry) in enumerate(zip(carried, self.entries[header], strict=True)):
                 passed = [state.resolved(operands[site.uses[number].slot]) for site, operands in edges]
                 if entry is not None and all(map(place.is_at, passed)):
                     state.pinned[place.buffer] = entry
 
-    def _hand_back(self, site: Site, carried: list[Place]) -> None:
-        state = self.state
-        taken = PlaceSet(state.geometry)
+    def _back_edge(self, site: Site, carried: list[Place]) -> None:
+        """Copy each operand that is not in memory which the header's argument could own alone.
+
+        ^loop(%a: tensor<4xf32>):
+          cf.br ^loop(%outer)       // copied, or the next iteration might write to %outer
+        """
+        state, taken = self.state, PlaceSet(self.state.geometry)
         for use, own in zip(site.uses, carried, strict=True):
-            place = state.operands[use.slot]
-            is_unshared = all(
-                home[0].defined_at >= own.buffer.defined_at or home in own.buffer.aliases
-                for home in place.alias_set
-            )
+            place, start = state.operands[use.slot], own.buffer.defined_at
             if (
-                is_unshared
+                all(part[0].defined_at >= start or part in own.buffer.aliases for part in place.alias_set)
                 and (place.buffer.sources is own.buffer.sources or place.buffer.sources <= own.buffer.sources)
-                and not state.why_read_only(place)
+                and not state.why_not_writable(place)
                 and conforms(place.type, own.type)
                 and not taken.overlaps(place)
             ):
                 taken.add(place)
             else:
-                state.give_new_buffer(
-                    use.slot, state.reason(Cause.CARRIED, use.slot), type=identity_type(own.type)
-                )
+                state.give_new_buffer(use.slot, Cause.CARRIED, type=identity_type(own.type))

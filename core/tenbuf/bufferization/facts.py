@@ -1,12 +1,13 @@
-"""Asks each op's interface once, and numbers a function's ops in the order that the sweep takes them."""
+"""Numbers a function's ops in the order of the sweep, and records how each uses its tensor operands."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
+from tenbuf.analysis.control_flow import passed_on
 from tenbuf.analysis.liveness import BlockLiveness
-from tenbuf.bufferization.arithmetic import Arithmetic
+from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.interface import Alias, Bufferizable
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots, read_only_slots
 from tenbuf.bufferization.run import Run
@@ -21,47 +22,27 @@ from tenbuf.ir.windows import Window
 class Use:
     """A tensor operand. A value's uses are sorted by `position`."""
 
-    __slots__ = ("alias", "is_window_known", "op", "position", "reads", "slot", "window", "writes")
-
-    def __init__(
-        self, position: int, op: Operation, slot: int, reads: bool, writes: bool, alias: Alias | None
-    ) -> None:
-        self.position = position
-        self.op = op
-        self.slot = slot
-        self.reads = reads
-        self.writes = writes
-        self.alias = alias
-        self.window: Window | None = None  # for `Needs.window` to remember
-        self.is_window_known = False
+    def __init__(self, position: int, op: Operation, slot: int, is_passed: bool) -> None:
+        self.position, self.op, self.slot = position, op, slot
+        self.is_passed = is_passed  # by control flow, to a block argument or a result
+        self.reads, self.writes = True, False
+        self.alias: Alias | None = None
+        self.window: Window | None = None
 
 
 class Site:
     """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
 
-    __slots__ = (
-        "end",
-        "has_sites",
-        "interface",
-        "materializes",
-        "op",
-        "operand_types",
-        "start",
-        "stays_on_tensors",
-        "uses",
-        "write_count",
-    )
-
     def __init__(self, op: Operation, start: int) -> None:
         self.op = op
         self.start = self.end = start
-        self.interface: Bufferizable | None = None
+        self.interface: Bufferizable | None = None  # None for a plain terminator, too
         self.has_sites = False  # in its regions
-        self.stays_on_tensors = False  # it stays on tensors
+        self.stays_on_tensors = False
         self.materializes = False  # itself, in its regions or in its callee
         self.uses: list[Use] = []
         self.write_count = 0
-        self.operand_types: Sequence[Type] = ()  # of a foreign op's uses, for after the rewrite
+        self.operand_types: Sequence[Type] = ()  # of its uses, if it stays on tensors
 
 
 class CallEffects(Protocol):
@@ -90,7 +71,7 @@ def has_tensors(values: list[Value]) -> bool:
 
 class Facts:
     def __init__(
-        self, run: Run, geometry: Arithmetic, root: Operation, calls: Mapping[Operation, CallEffects]
+        self, run: Run, geometry: Geometry, root: Operation, calls: Mapping[Operation, CallEffects]
     ) -> None:
         self.run = run
         self.geometry = geometry
@@ -99,21 +80,20 @@ class Facts:
         self.calls = calls
         self.sites: dict[Block, list[Site]] = {}
         self.site_of: dict[Operation, Site] = {}
-        self.spans: dict[Block, tuple[int, int]] = {}
-        self.orders: dict[Region, list[Block]] = {}
+        self.spans: dict[Block, tuple[int, int]] = {}  # first and last position
+        self.orders: dict[Region, list[Block]] = {}  # of the regions that have several blocks
         self.liveness: dict[Region, BlockLiveness] = {}
         self.headers: set[Block] = set()  # blocks that an edge leads back to
         self.uses: dict[Value, list[Use]] = {}
-        self.live_until: dict[Value, int] = {}  # for values that stay live past their last use, round a loop
+        self._live_out_until: dict[Value, int] = {}  # for values that a back edge keeps live
         self._clock = self._last_materialized = 0
-        self._materializing = run.overriding("materializes")
         self._regions(root)
 
     def live_end(self, value: Value) -> int:
-        """No use of the value can follow this position."""
+        """The end of the value's live range: no use can follow this position."""
         uses = self.uses.get(value)
         last = uses[-1].position if uses else 0
-        return max(last, self.live_until.get(value, 0)) if self.live_until else last
+        return max(last, self._live_out_until.get(value, 0)) if self._live_out_until else last
 
     def _regions(self, parent: Operation) -> bool:
         """Number the blocks of `parent`, and tell whether they touch tensors."""
@@ -130,7 +110,9 @@ class Facts:
                 self.orders[region] = order
                 self.liveness[region] = liveness = BlockLiveness(order, is_tensor)
                 for value, block in liveness.last_blocks():
-                    self.live_until[value] = max(self.live_until.get(value, 0), self.spans[block][1])
+                    self._live_out_until[value] = max(
+                        self._live_out_until.get(value, 0), self.spans[block][1]
+                    )
         return found
 
     def _block(self, block: Block) -> bool:
@@ -162,51 +144,61 @@ class Facts:
         return has_tensors(block.args)
 
     def _ask(self, site: Site) -> None:
-        op, position = site.op, site.start
-        site.interface = interface = self.run.interface(op)
-        flow = op.kind.flow
-        if interface is None and not self._is_control_flow(op):
-            site.stays_on_tensors = True
-            site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
-            self._allow_foreign(op)
-        carried: Sequence[int] = (
-            inits(op) if flow and not flow.is_branch and not site.stays_on_tensors else ()
-        )
-        if carried and flow.is_loop and (read_only := read_only_slots(self.geometry, op)).slots:
-            self.read_only[op] = read_only
-            carried = [slot for slot in carried if slot - len(op.operands) not in read_only.slots]
-        if op.successors and op.successors[0] in self.headers:
-            carried = range(len(op.operands))
-        only_passes, effects = flow or op.kind.is_terminator, self.calls.get(op)
-        if (effects is not None and effects.materializes) or (
-            interface is not None and op.kind.name in self._materializing and interface.materializes(op)
-        ):
-            site.materializes, self._last_materialized = True, position
+        """Record the op's uses. Edges decide for the operands that they pass on, and hooks for the others."""
+        op, effects = site.op, self.calls.get(site.op)
+        interface = self._find_interface(site)
+        if (effects is not None and effects.materializes) or (interface and interface.materializes(op)):
+            site.materializes, self._last_materialized = True, site.start
+        passed = {slot for slot, _ in passed_on(op)} if op.kind.flow or op.kind.is_terminator else set()
+        carried = self._written_by_loop(site) if passed else set()
         for slot, value in enumerate(op.operands):
             if not value.type.is_tensor:
                 continue
-            if interface is None or only_passes:
-                use = Use(position, op, slot, True, slot in carried, None)
+            use = Use(site.start, op, slot, slot in passed)
+            if interface is None or use.is_passed:
+                use.writes = slot in carried
+                if interface is not None and op.kind.flow.is_parallel:
+                    use.reads = interface.reads(op, slot)
             elif effects is not None:
-                use = Use(position, op, slot, slot in effects.reads, slot in effects.writes, None)
+                use.reads, use.writes = slot in effects.reads, slot in effects.writes
             else:
-                alias = interface.aliasing(op, slot)
-                use = Use(position, op, slot, interface.reads(op, slot), interface.writes(op, slot), alias)
+                use.reads, use.writes = interface.reads(op, slot), interface.writes(op, slot)
+                use.alias, use.window = interface.aliasing(op, slot), interface.window(op, slot)
             site.uses.append(use)
             site.write_count += use.writes
             self.uses.setdefault(value, []).append(use)
 
-    def _is_control_flow(self, op: Operation) -> bool:
-        """Whether the op only moves values along a flow that the core follows."""
-        kind, allowed = op.kind, self.run.options.op_filter
-        if op.successors:
-            return kind.is_registered
-        if kind.is_terminator and not op.results and not op.regions:
-            parent = op.parent
-            return bool(parent and parent.kind.flow and (allowed is None or allowed(parent)))
-        return bool(kind.flow and (allowed is None or allowed(op)))
+    def _find_interface(self, site: Site) -> Bufferizable | None:
+        """The op's interface. With none, it stays on tensors, unless it only passes values along an edge."""
+        op, parent = site.op, site.op.parent
+        site.interface, is_edge = self.run.interface(op), bool(op.successors) and op.kind.is_registered
+        if (
+            op.kind.is_terminator
+            and not (op.results or op.regions or op.successors)
+            and parent
+            and parent.kind.flow
+        ):
+            is_edge = self.run.interface(parent) is not None
+            site.interface = site.interface if is_edge else None
+        if site.interface is None and not is_edge:
+            site.stays_on_tensors = True
+            site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
+            self._check_may_stay(op)
+        return site.interface
 
-    def _allow_foreign(self, op: Operation) -> None:
+    def _written_by_loop(self, site: Site) -> set[int]:
+        """The operands that become loop-carried values which the loop may write."""
+        op = site.op
+        if op.successors and op.successors[0] in self.headers:
+            return set(range(len(op.operands)))
+        if site.stays_on_tensors or op.kind.flow.is_branch:
+            return set()
+        if op.kind.flow.is_loop and (found := read_only_slots(self.geometry, op)).slots:
+            self.read_only[op] = found
+            return {slot for slot in inits(op) if slot - len(op.operands) not in found.slots}
+        return set(inits(op))
+
+    def _check_may_stay(self, op: Operation) -> None:
         arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]
         if not has_tensors(op.operands + op.results + arguments):
             return

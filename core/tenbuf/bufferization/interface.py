@@ -142,6 +142,10 @@ class Bufferizable:
         """Whether the buffer form works on this layout. If not, the op gets a contiguous copy."""
         return True
 
+    def thread_windows(self, op: Operation, index: int, run: Run) -> Sequence[Window | None]:
+        """For a parallel loop's init: the windows that a thread may write in place. None is the whole."""
+        return ()
+
     def boundary(self, op: Operation, run: Run) -> Boundary:
         """For a function op: how it takes and gives tensors."""
         raise NotImplementedError(f"'{op.name}' defines no `boundary`")
@@ -194,6 +198,20 @@ class View(Bufferizable):
 
 class FreshResult(Bufferizable):
     """Operands are only read. `bufferize` gets each result's buffer from `rewriter.allocate`."""
+
+
+class RegionBranch(Bufferizable):
+    """A loop or a branch with a `flow`, or its terminator. The buffer form is `buffer_op`, or the same op.
+
+    The edges say what becomes of the values on them; the hooks answer for all other operands and results.
+    `bufferize` comes after that of the terminators. By then, a sequential loop no longer carries the values
+    that stay in their init's buffer.
+    """
+
+    buffer_op: str | None = None
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        rewriter.become(op, self.buffer_op)
 
 
 class Completed(Bufferizable):

@@ -12,7 +12,7 @@ from tenbuf.ir.layouts import common_type, identity_type
 from tenbuf.ir.nodes import Value
 from tenbuf.ir.types import MemRefType
 
-MAX_ALIASES = 64  # live buffers that a value may be; a copy ends a longer chain, whose cost would be cubic
+MAX_ALIASES = 64  # live buffers that a value may alias; a copy ends a longer chain, whose cost would be cubic
 
 # The places that each value may get, in the order that their edges were swept.
 Incoming = dict[Value, list[Place]]
@@ -23,9 +23,9 @@ def add_incoming(state: AnalysisState, incoming: Incoming, target: Value, slot: 
     places = incoming.setdefault(target, [])
     if places and places[0].type.space is not state.operands[slot].type.space:
         type_ = identity_type(target.type, places[0].type.space)
-        state.give_new_buffer(slot, state.reason(Cause.LAYOUT, slot), type=type_)
+        state.give_new_buffer(slot, Cause.LAYOUT, type=type_)
     elif len(state.operands[slot].buffer.aliases) > MAX_ALIASES:
-        state.give_new_buffer(slot, state.reason(Cause.TANGLED, slot))
+        state.give_new_buffer(slot, Cause.TANGLED)
     places.append(state.operands[slot])
 
 
@@ -39,7 +39,7 @@ class Join:
         self._sharers: Counter[Buffer] | None = None
 
     def define_all(self) -> None:
-        places = {target: self.exact(target) or self.chosen(target) for target in self.incoming}
+        places = {target: self.exact(target) or self.any_of(target) for target in self.incoming}
         for target, place in places.items():
             self.state.define(target, place)
 
@@ -51,33 +51,32 @@ class Join:
         first, *others = self.incoming[target]
         return Place(first.buffer, first.extent, self.type(target)) if all(map(first.is_at, others)) else None
 
-    def chosen(self, target: Value, type: MemRefType | None = None) -> Place:
-        """A new buffer that lies under all that come in.
+    def any_of(self, target: Value, type: MemRefType | None = None) -> Place:
+        """A new buffer that aliases all that come in.
+
+            %r = arith.select %c, %a, %b    // a write to %r conflicts with later reads of %a and of %b
 
         It forgets those that nothing else can reach any more, which keeps chains of joins linear.
         """
         place = self.state.new_place(target, self.now, type or self.type(target))
         alias_set = _alias_set(self.incoming[target])
         _inherit(place.buffer, [buffer for buffer, _ in alias_set])
-        place.buffer.aliases = tuple(home for home in alias_set if self._is_reachable(home[0]))
+        place.buffer.aliases = tuple(part for part in alias_set if self._is_reachable(part[0]))
         return place
 
     def _is_reachable(self, buffer: Buffer) -> bool:
         if self._sharers is None:
-            alias_set = map(_alias_set, self.incoming.values())
-            self._sharers = Counter(
-                [buffer for each in alias_set for buffer in {buffer for buffer, _ in each}]
-            )
-        return buffer.live_end > self.now or self._sharers[buffer] > 1 or buffer.published is not None
+            buffers = [{buffer for buffer, _ in _alias_set(places)} for places in self.incoming.values()]
+            self._sharers = Counter([buffer for each in buffers for buffer in each])
+        return buffer.is_visible_after(self.now) or self._sharers[buffer] > 1
 
 
 def _inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
-    """Give a buffer the limits of all that it may be."""
+    """Give a buffer the restrictions of all that it aliases."""
     buffer.sources = frozenset().union(*[origin.sources for origin in origins])
     buffer.why_read_only = next((origin.why_read_only for origin in origins if origin.why_read_only), None)
-    buffer.preferred_argument = next(
-        (each.preferred_argument for each in origins if each.preferred_argument is not None), None
-    )
+    preferred = [origin.preferred_argument for origin in origins]
+    buffer.preferred_argument = next((each for each in preferred if each is not None), None)
     buffer.has_escaped = any(origin.has_escaped for origin in origins)
     buffer.overlaps_itself = any(origin.overlaps_itself for origin in origins)
     buffer.is_scratch = all(origin.is_scratch for origin in origins)
@@ -86,6 +85,6 @@ def _inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
 
 
 def _alias_set(places: Iterable[Place]) -> list[BufferPart]:
-    # A loop's carried buffer learns what it lies under only when the loop ends, so look one level further.
-    direct = dict.fromkeys([home for place in places for home in place.alias_set])
-    return list(dict.fromkeys([*direct, *[home for buffer, _ in direct for home in buffer.aliases]]))
+    # A loop's carried buffer learns its aliases only when the loop ends, so look one level further.
+    direct = dict.fromkeys([part for place in places for part in place.alias_set])
+    return list(dict.fromkeys([*direct, *[part for buffer, _ in direct for part in buffer.aliases]]))

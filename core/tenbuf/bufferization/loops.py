@@ -1,208 +1,234 @@
-"""The tensors that a loop carries.
+"""Loop-carried tensors.
 
 Each carried value owns its memory alone and may write it. The loop takes that memory from the init, as
-any write would, and every yield must hand back memory that is as good.
+any write would, and each iteration must yield memory that the next one can own in the same way.
 """
 
 from __future__ import annotations
 
 from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Join
 from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place
-from tenbuf.bufferization.plan import Action, LoopPlan, Move, PlaceSet
+from tenbuf.bufferization.plan import Action, LoopPlan, Move, PlaceSet, same_memory
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Value
 
+Slots = dict[int, Place]
+
 
 class Loop:
-    """Slots count from the end, so one indexes inits, arguments, yields and a `for`'s results alike."""
+    """A slot is a carried value's position from the end: -1 is the last init, argument, yield and result."""
 
     def __init__(self, state: AnalysisState, site: Site) -> None:
         self.state, self.site, self.op = state, site, site.op
         self.plan = state.plan.loops[site.op] = LoopPlan()
-        count = len(site.op.operands)
-        self.inits = {use.slot - count: state.make_writable(use) for use in site.uses if use.writes}
-        self.carried: dict[int, Place] = {}
+        written = [use for use in site.uses if use.writes and use.is_passed]
+        self.inits = {use.slot - len(site.op.operands): make_writable(state, use) for use in written}
+        self.carried: Slots = {}  # the places of the arguments that are written
+        self.read_only: Slots = {}  # and of those that are not
         self.keeps_shape: set[int] = set()
-        self.forwarded: dict[Value, Place] = {}  # what a `while` passes to its second region
-        self.holders: dict[Buffer, list[Value]] = {}  # those of them in each buffer
-        self.successors: dict[int, int] = {}  # slot: the slot whose whole buffer it gets next
-        self._sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
-        for slot, init in self.inits.items():
-            self._carry(slot, init)
-        self.read_only: dict[int, Place] = {}
+        self.forwarded: dict[Value, Place] = {}  # the arguments of a `while`'s second region
+        self.forwarded_in: dict[Buffer, list[Value]] = {}  # the same, by buffer
+        self.takes_buffer_of: dict[int, int] = {}  # by slot: the slot whose whole buffer is yielded to it
+        sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
+        for slot in self.inits:
+            self._define_carried(slot, sources)
         if site.op in state.facts.read_only:
-            self._lend(state.facts.read_only[site.op])
+            self._define_read_only(state.facts.read_only[site.op])
 
-    def _lend(self, read_only: ReadOnlySlots) -> None:
-        """A slot that is never written may be any of the values that it is handed."""
-        state, arguments, count = self.state, self.op.body.args, len(self.op.operands)
-        inits = [state.operands[slot + count] for slot in read_only.slots]
-        new = state.new_place(arguments[next(iter(read_only.slots))], self.site.start)
-        places = [*inits, *[state.places[value] for value in read_only.outer]]
-        if not all(read_only.slots.values()) or len({place.type.space for place in places}) > 1:
-            places.append(new)
-        join = Join(state, {arguments[slot]: places for slot in read_only.slots}, self.site.start)
-        for slot, init in zip(read_only.slots, inits, strict=True):
-            alike = [each.type for each in places if identity_type(each.type) is identity_type(init.type)]
-            type_ = common_type([*alike, identity_type(init.type)])
-            self.read_only[slot] = join.chosen(arguments[slot], type_)
-            state.define(arguments[slot], self.read_only[slot])
-
-    def _carry(self, slot: int, init: Place) -> None:
-        state, argument, type_ = self.state, self.op.body.args[slot], init.type
-        geometry, start = state.geometry, self.op.operands[slot]
+    def _define_carried(self, slot: int, sources: frozenset[int]) -> None:
+        """Give the argument a buffer of its own. What that aliases is known only when the loop ends."""
+        state, argument, init = self.state, self.op.body.args[slot], self.inits[slot]
+        shape, type_ = state.geometry.shape, init.type
         if self.op.kind.flow.is_parallel or (
-            argument.type.ranked and geometry.shape(argument) == geometry.shape(start)
+            argument.type.ranked and shape(argument) == shape(self.op.operands[slot])
         ):
             self.keeps_shape.add(slot)
         else:
             type_ = common_type([type_, identity_type(type_)])
         place = self.carried[slot] = state.new_place(argument, self.site.start + 1, type_)
-        place.buffer.sources, place.buffer.live_end = self._sources, self.site.end + 1
+        place.buffer.sources, place.buffer.live_end = sources, self.site.end + 1
         place.buffer.preferred_argument = init.buffer.preferred_argument
         if any(buffer.materialized for buffer, _ in init.alias_set):
             place.buffer.materialized = [place.extent]
+        if self.op.kind.flow.is_parallel:
+            assert self.site.interface is not None
+            windows = self.site.interface.thread_windows(self.op, slot + len(self.op.operands), state.run)
+            place.buffer.thread_windows = [
+                state.geometry.window(place.extent, window) if window else place.extent for window in windows
+            ]
         state.carried_buffers.add(place.buffer)
         state.define(argument, place)
 
-    def forward(self, condition: Site) -> None:
-        arguments, count = self.op.regions[1].blocks[0].args, len(condition.op.operands)
-        for use in condition.uses:
-            argument = arguments[use.slot - count]
-            self.forwarded[argument] = self.state.operands[use.slot]
-            self.holders.setdefault(self.forwarded[argument].buffer, []).append(argument)
-            self.state.define(argument, self.forwarded[argument])
+    def _define_read_only(self, found: ReadOnlySlots) -> None:
+        """Let each argument that is never written alias all the values that such arguments are given."""
+        state, arguments, count = self.state, self.op.body.args, len(self.op.operands)
+        inits = [state.operands[slot + count] for slot in found.slots]
+        places = [*inits, *[state.places[value] for value in found.outer]]
+        if not all(found.slots.values()) or len({place.type.space for place in places}) > 1:
+            places.append(state.new_place(arguments[next(iter(found.slots))], self.site.start))
+        join = Join(state, {arguments[slot]: places for slot in found.slots}, self.site.start)
+        for slot, init in zip(found.slots, inits, strict=True):
+            alike = [each.type for each in places if identity_type(each.type) is identity_type(init.type)]
+            self.read_only[slot] = join.any_of(
+                arguments[slot], common_type([*alike, identity_type(init.type)])
+            )
+            state.define(arguments[slot], self.read_only[slot])
 
-    def hand_back(self, site: Site) -> None:
-        """The yield is a parallel move: keep what can be carried on as it is, and copy the rest."""
+    def visit_condition(self, site: Site) -> None:
+        """Define the arguments of a `while`'s second region, in the places of the values passed to them."""
+        arguments, count = self.op.regions[1].blocks[0].args, len(site.op.operands)
+        for use in site.uses:
+            if use.is_passed:
+                argument, place = arguments[use.slot - count], self.state.operands[use.slot]
+                self.forwarded[argument] = place
+                self.forwarded_in.setdefault(place.buffer, []).append(argument)
+                self.state.define(argument, place)
+
+    def visit_yield(self, site: Site) -> None:
+        """Treat the yield as a parallel move: carry on the buffers that allow it, and copy the other values.
+
+        scf.for ... iter_args(%a = ..., %b = ..., %c = ..., %d = ...) {
+          %new = tensor.insert %x into %a[%i]
+          scf.yield %new, %c, %b, %outer    // %a is pinned; %b and %c swap; %outer is copied into %d
+        }
+        """
         state, count = self.state, len(site.op.operands)
         yielded = {slot: state.operands[slot + count] for slot in self.carried}
         self.plan.pinned = [slot for slot, place in yielded.items() if place.is_at(self.carried[slot])]
         moving = {slot: place for slot, place in yielded.items() if not place.is_at(self.carried[slot])}
-        # A window must keep its layout, so its buffer stays put and is given to no other slot.
-        rigid = {slot: None for slot in moving if slot in self.keeps_shape and self.carried[slot].type.layout}
-        geometry = state.geometry
-        taken = PlaceSet(
-            geometry, [self.carried[slot] for slot in (*self.plan.pinned, *rigid)] if moving else []
-        )
-        sources = PlaceSet(geometry, yielded.values() if moving else [])
-        restored, copied = list(rigid), []
-        for slot, place in moving.items():
-            if slot in rigid:
-                continue
-            if self._can_carry(slot, place) and not taken.overlaps(place):
-                taken.add(place)
-            elif slot in self.keeps_shape and not sources.overlaps(self.carried[slot]):
-                restored.append(slot)
-            else:
-                copied.append(slot)
-        targets = PlaceSet(geometry, [self.carried[slot] for slot in restored])
-        for slot in copied + [slot for slot in restored if targets.overlaps(yielded[slot])]:
+        copied_back, copied_anew = self._choose_copies(yielded, moving)
+        for slot in copied_anew:
             type_ = identity_type(self.carried[slot].type)
-            moving[slot] = state.give_new_buffer(
-                slot + count, state.reason(Cause.CARRIED, slot + count), type=type_
+            moving[slot] = state.give_new_buffer(slot + count, Cause.CARRIED, type=type_)
+        if self.read_only:
+            self._yield_read_only(count, [*self.carried.values(), *moving.values()])
+        for slot in copied_back:
+            reason, type_ = state.reason(Cause.CARRIED, slot + count), self.carried[slot].type
+            state.add_move(
+                site.op, Move(Action.COPY_TO_CARRIED, [(site.op, slot + count)], type_, reason, slot)
             )
-        written = PlaceSet(geometry, [*self.carried.values(), *moving.values()] if self.read_only else [])
-        # Each unwritten slot may already be whatever the others may be.
-        peers = {own.buffer for own in self.read_only.values()}
-        for slot, own in self.read_only.items():
-            place, is_lent = state.operands[slot + count], state.facts.read_only[self.op].slots[slot]
-            is_peer = place.buffer in peers and place.is_whole
-            is_apart = is_lent or is_peer or not (state.why_read_only(place) or written.overlaps(place))
-            if not is_apart or not conforms(place.type, own.type):
-                state.give_new_buffer(
-                    slot + count, state.reason(Cause.CARRIED, slot + count), type=identity_type(own.type)
-                )
-        for slot in restored:
-            reason = state.reason(Cause.CARRIED, slot + count)
-            move = Move(
-                Action.COPY_TO_CARRIED, [(site.op, slot + count)], self.carried[slot].type, reason, slot
-            )
-            state.add_move(site.op, move)
             del moving[slot]
-        self.plan.pinned += restored
+        self.plan.pinned += copied_back
+        self._note_rotation(moving, site)
+
+    def _choose_copies(self, yielded: Slots, moving: Slots) -> tuple[list[int], list[int]]:
+        """The slots whose value is copied into their own buffer, and those copied into a new one first."""
+        state, carried, geometry = self.state, self.carried, self.state.geometry
+        # A slice must keep its layout, so its buffer stays with its slot.
+        copied_back = [slot for slot in moving if slot in self.keeps_shape and carried[slot].type.layout]
+        copied_anew, slices = [], set(copied_back)
+        taken = PlaceSet(geometry, [carried[slot] for slot in self.plan.pinned + copied_back])
+        sources = PlaceSet(geometry, yielded.values())
+        for slot, place in moving.items():
+            if slot in slices:
+                continue
+            can_carry = not state.why_not_writable(place) and conforms(place.type, carried[slot].type)
+            if can_carry and not taken.overlaps(place):
+                taken.add(place)
+            elif slot in self.keeps_shape and not sources.overlaps(carried[slot]):
+                copied_back.append(slot)
+            else:
+                copied_anew.append(slot)
+        targets = PlaceSet(geometry, [carried[slot] for slot in copied_back])
+        return copied_back, copied_anew + [slot for slot in copied_back if targets.overlaps(yielded[slot])]
+
+    def _yield_read_only(self, count: int, written: list[Place]) -> None:
+        """Copy each value for a read-only slot that the next iteration might overwrite."""
+        state, overwritten = self.state, PlaceSet(self.state.geometry, written)
+        read_only_buffers = {own.buffer for own in self.read_only.values()}
+        for slot, own in self.read_only.items():
+            place = state.operands[slot + count]
+            is_safe = (
+                state.facts.read_only[self.op].slots[slot]
+                or (place.buffer in read_only_buffers and place.is_whole)
+                or not (state.why_not_writable(place) or overwritten.overlaps(place))
+            )
+            if not is_safe or not conforms(place.type, own.type):
+                state.give_new_buffer(slot + count, Cause.CARRIED, type=identity_type(own.type))
+
+    def _note_rotation(self, moving: Slots, site: Site) -> None:
+        """Note the slots that take over another's buffer, and those whose old buffer is left over."""
         slots = {self.carried[slot].buffer: slot for slot in moving}
-        handed = PlaceSet(geometry, moving.values())
+        passed_on = PlaceSet(self.state.geometry, moving.values())
         for slot, place in moving.items():
             if place.buffer in slots and place.is_at(self.carried[slots[place.buffer]]):
-                self.successors[slot] = slots[place.buffer]
-            if not handed.overlaps(self.carried[slot]):
-                self._find_spare(slot, place, site)
+                self.takes_buffer_of[slot] = slots[place.buffer]
+            if self.state.run.options.optimize and not passed_on.overlaps(self.carried[slot]):
+                self._double_buffer(slot, place, site)
 
-    def _can_carry(self, slot: int, place: Place) -> bool:
-        return not self.state.why_read_only(place) and conforms(place.type, self.carried[slot].type)
+    def _double_buffer(self, slot: int, place: Place, site: Site) -> None:
+        """Replace an allocation in each iteration by one spare, which swaps with the slot's buffer.
 
-    def _find_spare(self, slot: int, place: Place, site: Site) -> None:
-        """See whether a slot whose buffer is left over can swap with a spare instead of allocating anew."""
-        own, allocated_by = self.carried[slot], place.buffer.allocated_by
-        if isinstance(allocated_by, Value):
-            made_in, type_ = allocated_by.block, self.state.plan.places[allocated_by].type
-        elif isinstance(allocated_by, Move):
-            made_in, type_ = allocated_by.operands[0][0].block or allocated_by, allocated_by.type  # type: ignore[assignment]
+        scf.for ... iter_args(%a = ...) {
+          %new = linalg.matmul ins(%a, %w) outs(%zeros)     // goes into the buffer that %a had last time
+          scf.yield %new
+        }
+        """
+        own, allocation = self.carried[slot], place.buffer.allocated_by
+        if isinstance(allocation, Value):
+            is_alike = (
+                allocation.block is site.op.block and self.state.plan.places[allocation].type is own.type
+            )
+        elif isinstance(allocation, Move):
+            is_alike = allocation.operands[0][0].block is site.op.block and allocation.type is own.type
         else:
             return
-        holders = [
-            argument
-            for argument in self.holders.get(own.buffer, [])
-            if self.forwarded[argument].is_at(own) and self.forwarded[argument].type is own.type
-        ]
-        holders += [self.op.body.args[slot]] if self.op.kind.flow.is_for_like else []
-        if (
-            holders
-            and self.state.run.options.optimize
-            and slot in self.keeps_shape
-            and made_in is site.op.block
-            and type_ is own.type
-            and place.extent == place.buffer.extent
+        old = [each for each in self._forwarded_as_is(slot) if self.forwarded[each].type is own.type]
+        old += [self.op.body.args[slot]] if self.op.kind.flow.is_for_like else []
+        if old and is_alike and slot in self.keeps_shape and place.extent == place.buffer.extent:
+            self.plan.spares[slot] = allocation, old[0]
+
+    def _forwarded_as_is(self, slot: int) -> list[Value]:
+        """The arguments of a `while`'s second region that are all of the slot's buffer."""
+        own = self.carried[slot]
+        return [each for each in self.forwarded_in.get(own.buffer, []) if self.forwarded[each].is_at(own)]
+
+    def visit_parallel_insertions(self, terminator: Site) -> None:
+        """Treat the terminator as a parallel move: copy a source that an insertion would hit."""
+        state, pending = self.state, []
+        for op in terminator.op.walk()[1:]:
+            site = state.facts.site_of.get(op)
+            if site and site.interface and (source := site.interface.inserted(op)) is not None:
+                state.enter(site)
+                write = [use for use in site.uses if use.writes][0]  # noqa: RUF015
+                shared = state.operands[write.slot]
+                target = shared.with_extent(state.accessed(write, shared))
+                state.plan.inserts[op] = state.operands[source], target
+                if not same_memory(state.operands[source], target):
+                    pending.append((site, source, target))
+        targets = PlaceSet(state.geometry, [target for _, _, target in pending])
+        for site, source, target in pending:
+            state.enter(site)
+            if targets.overlaps(state.operands[source]):
+                copy = state.new_place(site.op.operands[source], site.start)
+                move = Move(Action.COPY, [(site.op, source)], copy.type, state.reason(Cause.OVERLAP, source))
+                state.add_move(terminator.op, move)
+                state.plan.inserts[site.op] = copy, target
+
+    def define_results(self) -> None:
+        if self.op.kind.flow.is_parallel:
+            self.plan.pinned = list(self.carried)
+        known = {slot: self.inits[slot] for slot in self.plan.pinned}
+        moving = [slot for slot in self.carried if slot not in known]
+        trips = self.state.geometry.trip_count(self.op) if moving else None
+        if trips is not None and all(
+            slot in self.takes_buffer_of or slot in self.plan.spares for slot in moving
         ):
-            self.plan.spares[slot] = allocated_by, holders[0]
-
-    def finish(self) -> None:
-        """Define the results."""
-        state, op, plan = self.state, self.op, self.plan
-        if op.kind.flow.is_parallel:
-            plan.pinned = list(self.carried)
-        pinned = set(plan.pinned)
-        known = {slot: self.inits[slot] for slot in pinned}
-        loose = [slot for slot in self.carried if slot not in pinned]
-        trips = state.geometry.trip_count(op) if loose else None
-        if trips is not None and all(slot in self.successors or slot in plan.spares for slot in loose):
-            known.update((slot, self._after(slot, trips)) for slot in loose)
-        alias_set = [home for slot in loose for home in self.inits[slot].alias_set]
-        reachable = tuple(
-            [home for home in alias_set if home[0].live_end > self.site.end or home[0].published is not None]
-        )
-        is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
-        for slot, place in self.carried.items():
-            if place.buffer.materialized:
-                state.note_materialized(self.inits[slot])
-            place.buffer.aliases = tuple(self.inits[slot].alias_set) if slot in pinned else reachable
-            place.buffer.live_end = self.site.end
-            state.carried_buffers.remove(place.buffer)
-            place.buffer.is_scratch = is_scratch
-        if not op.kind.flow.is_while_like:
-            for slot, place in (self.carried | self.read_only).items():
-                state.define(op.results[slot], known.get(slot, place).with_type(place.type))
+            known.update((slot, self._place_after(slot, trips)) for slot in moving)
+        self._alias_inits(moving)
+        if self.op.kind.flow.is_while_like:
+            self._define_forwarded_results(known)
             return
-        incoming = {op.results[argument.index]: [place] for argument, place in self.forwarded.items()}
-        for slot, init in known.items():
-            for argument in self.holders.get(self.carried[slot].buffer, []):
-                if (place := self.forwarded[argument]).is_at(self.carried[slot]):
-                    incoming[op.results[argument.index]] = [init.with_type(place.type)]
-        join, carried_buffers = (
-            Join(state, incoming, self.site.end),
-            {each.buffer for each in self.carried.values()},
-        )
-        for result, (place,) in incoming.items():
-            is_stale = any(buffer in carried_buffers for buffer, _ in place.buffer.aliases)
-            state.define(result, join.chosen(result) if is_stale else place)
+        for slot, place in (self.carried | self.read_only).items():
+            self.state.define(self.op.results[slot], known.get(slot, place).with_type(place.type))
 
-    def _after(self, slot: int, trips: int) -> Place:
-        """Where a slot's value is once its buffers have gone round so many times."""
+    def _place_after(self, slot: int, trips: int) -> Place:
+        """Where a slot's value is after a known number of iterations, in which its buffers rotate."""
         if slot in self.plan.spares:
             self.plan.ends_in[slot] = slot, bool(trips % 2)
             return (
@@ -212,8 +238,36 @@ class Loop:
             )
         if slot not in self.plan.ends_in:
             cycle = [slot]
-            while self.successors[cycle[-1]] != slot:
-                cycle.append(self.successors[cycle[-1]])
+            while self.takes_buffer_of[cycle[-1]] != slot:
+                cycle.append(self.takes_buffer_of[cycle[-1]])
             for at, member in enumerate(cycle):
                 self.plan.ends_in[member] = cycle[(at + trips) % len(cycle)], False
         return self.inits[self.plan.ends_in[slot][0]]
+
+    def _alias_inits(self, moving: list[int]) -> None:
+        """From here on, a pinned slot aliases its own init, and any other the inits of all that move."""
+        state, end, pinned = self.state, self.site.end, set(self.plan.pinned)
+        parts = [part for slot in moving for part in self.inits[slot].alias_set]
+        reachable = tuple([part for part in parts if part[0].is_visible_after(end)])
+        is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
+        for slot, place in self.carried.items():
+            if place.buffer.materialized:
+                state.note_materialized(self.inits[slot])
+            place.buffer.aliases = tuple(self.inits[slot].alias_set) if slot in pinned else reachable
+            place.buffer.live_end, place.buffer.is_scratch = end, is_scratch
+            state.carried_buffers.remove(place.buffer)
+
+    def _define_forwarded_results(self, known: Slots) -> None:
+        """A `while`'s results are what its first region forwards."""
+        incoming = {self.op.results[argument.index]: [place] for argument, place in self.forwarded.items()}
+        for slot, init in known.items():
+            for argument in self._forwarded_as_is(slot):
+                incoming[self.op.results[argument.index]] = [init.with_type(self.forwarded[argument].type)]
+        join, carried = (
+            Join(self.state, incoming, self.site.end),
+            {each.buffer for each in self.carried.values()},
+        )
+        for result, (place,) in incoming.items():
+            # An alias set from within the loop lacks the inits, which a join adds.
+            lacks_inits = any(buffer in carried for buffer, _ in place.buffer.aliases)
+            self.state.define(result, join.any_of(result) if lacks_inits else place)

@@ -13,7 +13,6 @@ from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, order_steps
 from tenbuf.bufferization.tensor_types import check_tensor_types
-from tenbuf.bufferization.threads import isolate_threads
 from tenbuf.errors import PluginError, blame
 from tenbuf.ir.behaviour import is_allocation
 from tenbuf.ir.builder import with_nested
@@ -81,13 +80,6 @@ def _note_allocations(run: Run) -> None:
 
 def _analyze(run: Run) -> None:
     run.analysis = analyze(run, Geometry(run))
-
-
-def _isolate_threads(run: Run) -> None:
-    geometry = Geometry(run)
-    for loop in run.ops(lambda kind: kind.flow.is_parallel):
-        if run.interface(loop):
-            isolate_threads(run, geometry, loop)
 
 
 def _rewrite(run: Run) -> None:
@@ -177,7 +169,6 @@ _STEPS = (
     Step("expand", Phase.EXPAND, _expand, "Call the `expand` hooks."),
     Step("fold-tensors", Phase.EXPAND, _fold_tensors, "Fold ops, and erase dead ones.", optional=True),
     Step("remove-dead-code", Phase.ANALYSIS, _remove_dead_code, "Erase ops left unused.", optional=True),
-    Step("isolate-threads", Phase.ANALYSIS, _isolate_threads, "Keep each thread to its own window."),
     Step("split-edges", Phase.ANALYSIS, _split_edges, "Give each edge that passes tensors a block."),
     Step("analyze", Phase.ANALYSIS, _analyze, "Decide for each write: in place, or on a copy."),
     Step("rewrite", Phase.REWRITE, _rewrite, "Make the copies, and call the `bufferize` hooks."),

@@ -15,7 +15,7 @@ from tenbuf.ir.types import MemRefType
 # Where a buffer's memory may come from: these two, or the number of a function argument.
 HEAP, ELSEWHERE = -1, -2
 FROM_HEAP = frozenset([HEAP])
-MAX_UNINDEXED = 16  # residents, past which they are shelved by offset
+MAX_UNINDEXED = 16  # live values in a buffer, past which they are indexed by offset
 NO_AXIS = -1
 _start = itemgetter(0)
 
@@ -23,21 +23,21 @@ _start = itemgetter(0)
 class Buffer:
     """One memref, whichever memory that is at run time.
 
-    A buffer that control flow chooses lies `under` others: it may be that part of any of them.
+    A buffer that control flow chooses has `aliases`: it may be that part of any of them.
     """
 
-    def __init__(self, extent: Extent, defined_at: int, sources: frozenset[int] = FROM_HEAP) -> None:
+    def __init__(self, extent: Extent, defined_at: int) -> None:
         self.extent = extent
-        self.defined_at = defined_at  # the position at which it comes to be
+        self.defined_at = defined_at  # a position of the sweep
         self.oldest_definition = defined_at  # the same for the oldest memory that it may be
         self.live_end = defined_at  # no value that lives in it is used later
-        self.sources = sources
+        self.sources = FROM_HEAP
         self.preferred_argument: int | None = None  # of the arguments in `sources`, that of the first edge
-        self.why_read_only: Cause | None = None  # why it must not be written
-        self.has_escaped = False  # a memref of it has escaped
+        self.why_read_only: Cause | None = None
+        self.has_escaped = False  # the program holds a memref of it
         self.overlaps_itself = False  # its elements may share memory
         self.is_scratch = True  # may be written where the program does not say so
-        self.published: list[Extent] | None = None  # of a shared output: all that this thread may write
+        self.thread_windows: list[Extent] | None = None  # if threads share it: all that one may write
         self.materialized: list[Extent] = []  # parts that the program has filled, and may look at
         self.allocated_by: object = None  # the result or the move that allocates it
         self.aliases: tuple[BufferPart, ...] = ()
@@ -48,8 +48,12 @@ class Buffer:
     def holds_nothing(self) -> bool:
         return not self.live_values and not self.by_offset
 
+    def is_visible_after(self, position: int) -> bool:
+        """Whether a value in it is used later, or other threads share it."""
+        return self.live_end > position or self.thread_windows is not None
+
     def note_self_overlap(self) -> None:
-        """A write to one element might change others, so none is made in place."""
+        """Make the buffer read-only, since a write to one element might change others."""
         self.overlaps_itself, self.why_read_only = True, self.why_read_only or Cause.SELF_OVERLAP
 
     def add_live_value(self, live: LiveValue) -> None:
@@ -63,14 +67,14 @@ class Buffer:
         self.by_offset.setdefault((axis, base), OffsetIndex()).add(live, span)
 
     def live_near(self, extent: Extent, now: int) -> Iterable[LiveValue]:
-        """The residents that may meet `extent`. Those not used from `now` on are forgotten."""
+        """The live values that may overlap `extent`. Those not used from `now` on are forgotten."""
         self.live_values = [live for live in self.live_values if live.live_end >= now]
         return self._live_in_indices(self.by_offset, extent, now) if self.by_offset else self.live_values
 
     def _live_in_indices(
         self, by_offset: dict[tuple[int, Index], OffsetIndex], extent: Extent, now: int
     ) -> Iterator[LiveValue]:
-        """One at a time, since a few that are in the way settle the question."""
+        """The same, lazily, since the first few conflicts settle the question."""
         yield from self.live_values
         for (axis, base), index in list(by_offset.items()):
             found = _span(extent, axis)
@@ -83,9 +87,7 @@ BufferPart = tuple[Buffer, Extent]
 
 
 class Place:
-    """`around` is what it was sliced from, and so lies within even if that cannot be proven."""
-
-    __slots__ = ("buffer", "enclosing", "extent", "type")
+    """Where a tensor lives. `enclosing` has what it was sliced from, and so is known to lie within."""
 
     def __init__(
         self, buffer: Buffer, extent: Extent, type: MemRefType, enclosing: tuple[Extent, ...] = ()
@@ -103,6 +105,7 @@ class Place:
 
     @property
     def alias_set(self) -> list[BufferPart]:
+        """Its own part of its buffer, and the parts of other buffers that it may be in."""
         own = [(self.buffer, self.extent)]
         return own + list(self.buffer.aliases) if self.buffer.aliases else own
 
@@ -134,17 +137,12 @@ class Place:
 class LiveValue:
     """A value that lives, or may live, in `extent` of a buffer."""
 
-    __slots__ = ("extent", "live_end", "place", "value")
-
     def __init__(self, value: Value, place: Place, extent: Extent, live_end: int) -> None:
-        self.value = value
-        self.place = place
-        self.extent = extent
-        self.live_end = live_end
+        self.value, self.place, self.extent, self.live_end = value, place, extent, live_end
 
 
 class OffsetIndex:
-    """Residents whose offsets along one axis differ by constants, sorted, so that many slices stay cheap."""
+    """Live values, sorted by offsets that differ by constants, so that a write checks few of them."""
 
     def __init__(self) -> None:
         self.widest = 0
@@ -179,6 +177,7 @@ def _span(extent: Extent, axis: int) -> tuple[Index, range] | None:
 
 
 def _narrowest_axis(extent: Extent, all_: Extent) -> int:
+    """The axis along which the extent covers the least share of its buffer."""
     shares = []
     for axis, (_, size, _) in enumerate(all_.box):
         if (found := _span(extent, axis)) and (length := found[1].stop - found[1].start) != size:

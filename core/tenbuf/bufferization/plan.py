@@ -30,8 +30,6 @@ class Action(Enum):
 class Move:
     """Gives `operands`, which all hold one value, another buffer."""
 
-    __slots__ = ("action", "operands", "reason", "target", "type")
-
     def __init__(
         self, action: Action, operands: list[Operand], type: MemRefType, reason: Reason, target: int = 0
     ) -> None:
@@ -40,6 +38,7 @@ class Move:
         self.type = type
         self.reason = reason
         self.target = target
+        self.copies = action not in (Action.ALLOCATE, Action.REUSE_INPUT)
 
 
 class LoopPlan:
@@ -47,10 +46,8 @@ class LoopPlan:
 
     def __init__(self) -> None:
         self.pinned: list[int] = []  # slots that stay in their init's buffer, and so need not be carried
-        self.spares: dict[
-            int, tuple[object, Value]
-        ] = {}  # slot: the maker of its next buffer, and its old one
-        self.ends_in: dict[int, tuple[int, bool]] = {}  # slot: whose init, or spare, its result is
+        self.spares: dict[int, tuple[object, Value]] = {}  # slot: the allocation to replace, the old buffer
+        self.ends_in: dict[int, tuple[int, bool]] = {}  # slot: the slot in whose init, or spare, it ends
 
 
 class Parameter(NamedTuple):
@@ -59,7 +56,7 @@ class Parameter(NamedTuple):
     type: MemRefType
     is_writable: bool
     is_scratch: bool = False
-    reads: bool = True  # these two describe a declaration; a body speaks for itself
+    reads: bool = True  # these two count only for a function with no body
     writes: bool = True
 
 
@@ -76,8 +73,8 @@ class Outcome(NamedTuple):
 
     type: MemRefType
     sources: frozenset[int]
-    argument: int | None = None  # it always starts where this argument does
-    is_argument: bool = False  # and is all of it
+    argument: int | None = None  # the argument at whose first element it always starts
+    is_argument: bool = False  # it is all of that argument
     group: int = 0  # results of one group may share new memory
     overlaps_itself: bool = False  # its elements may share memory
 
@@ -92,6 +89,8 @@ class Outcome(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """What a function does with its tensor arguments, by position, and where its results live."""
+
     boundary: Boundary
     reads: frozenset[int]
     writes: frozenset[int]
@@ -145,12 +144,7 @@ class Analysis:
     def copy_reason(self, op: Operation, index: int) -> Reason | None:
         """Why the operand's contents are copied, if they are."""
         move = self.moves.get((op, index))
-        copies = move is not None and move.action in (
-            Action.COPY,
-            Action.COPY_TO_CARRIED,
-            Action.COPY_TO_ARGUMENT,
-        )
-        return move.reason if move and copies and move.reason.cause is not Cause.NEW_VALUE else None
+        return move.reason if move and move.copies and move.reason.cause is not Cause.NEW_VALUE else None
 
     def repeats(self, op: Operation) -> bool:
         """Whether the op is in a loop of its function."""
@@ -183,7 +177,7 @@ def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
 
 
 class PlaceSet:
-    """Places, filed by the buffers that they may lie in, so that a question looks at few of them."""
+    """Places, indexed by the buffers in their alias sets, so that `overlaps` looks at few of them."""
 
     def __init__(self, geometry: Geometry, places: Iterable[Place] = ()) -> None:
         self.geometry = geometry

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import decide
-from tenbuf.bufferization.plan import Action, Move
+from tenbuf.bufferization.plan import Move
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import Location, OptionError, Source, TenbufError
@@ -39,9 +39,9 @@ class Decisions:
             raise
         self.warnings = [each._replace(location=_real(each.location)) for each in clone.warnings]
         self._analysis = run.analysis
-        self._heirs: dict[int, list[Operation]] = {}
+        self._derived: dict[int, list[Operation]] = {}
         for op in clone.op.walk():
-            self._heirs.setdefault(id(op.location), []).append(op)
+            self._derived.setdefault(id(op.location), []).append(op)
         moves = (move for plan in run.analysis.plans for each in plan.moves.values() for move in each)
         self._moves = {operand: move for move in moves for operand in move.operands}
         self._originals = {self._latest(twin): value for value, twin in reversed(self._values.items())}
@@ -53,7 +53,7 @@ class Decisions:
     def is_copied(self, op: Operation, index: int) -> bool:
         """Whether the op gets a copy of the operand. One that it only overwrites needs none."""
         move = self._move(op, index)
-        return move is not None and move.action not in (Action.ALLOCATE, Action.REUSE_INPUT)
+        return move is not None and move.copies
 
     def why_not_in_place(self, op: Operation, index: int) -> Reason | None:
         if move := self._move(op, index):
@@ -82,7 +82,7 @@ class Decisions:
 
     def is_removed(self, op: Operation) -> bool:
         """Whether nothing is left of the op, since it was unused or folded away."""
-        return id(self._twin(op).location) not in self._heirs
+        return id(self._twin(op).location) not in self._derived
 
     def _twin(self, op: Operation) -> Operation:
         if op not in self._ops:
@@ -94,14 +94,14 @@ class Decisions:
         if index not in range(len(operands)) or not operands[index].type.is_tensor:
             raise OptionError(f"'{op.name}' has no tensor operand {index}", op.location)
         value = self._latest(operands[index])
-        for heir in self._heirs.get(id(twin.location), ()):
-            if heir is twin and len(twin.operands) == len(operands):
+        for derived in self._derived.get(id(twin.location), ()):
+            if derived is twin and len(twin.operands) == len(operands):
                 slots = [index]
             else:
-                slots = [at for at, operand in enumerate(heir.operands) if operand is value]
+                slots = [at for at, operand in enumerate(derived.operands) if operand is value]
             for slot in slots:
-                if (heir, slot) in self._moves:
-                    return self._moves[heir, slot]
+                if (derived, slot) in self._moves:
+                    return self._moves[derived, slot]
         return None
 
     def _is_written(self, twin: Operation, index: int) -> bool:

@@ -14,12 +14,19 @@ MAX_TRACE = 64
 
 
 class ReadOnlySlots(NamedTuple):
-    slots: dict[int, bool]  # counted from the end; True if it is only ever handed one of `outer`
+    slots: dict[int, bool]  # counted from the end; True if it is always one of `outer`
     outer: list[Value]  # the values from outside the loop that these slots may hold
 
 
 def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
-    """A slot that gets a new tensor of the same shape is left out, since it does better to rotate buffers."""
+    """The carried tensors that can alias whatever is yielded to them, with no copy of their init.
+
+    scf.for ... iter_args(%best = %a, %last = %a) {
+      %pick = arith.select %c, %best, %b        // %best is only ever %a or %b
+      %new = linalg.exp ins(%last) outs(%e)     // %last is left out: it swaps buffers with %new
+      scf.yield %pick, %new
+    }
+    """
     found, arguments = ReadOnlySlots({}, []), loop.body.args
     for slot in range(-len(inits(loop)), 0):
         argument = arguments[slot]
@@ -30,7 +37,7 @@ def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
         if origins is not None or is_resized:
             found.slots[slot] = origins is not None
             found.outer.extend(origins or [loop.operands[slot]])
-    # What comes round from a slot that is written is not one of `outer`.
+    # A value from a slot that is written would change in the next iteration.
     is_closed = all(
         value.index - len(arguments) in found.slots and found.slots[value.index - len(arguments)]
         for value in found.outer
@@ -57,13 +64,14 @@ def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[V
 
 
 def _is_carried_within(loop: Operation, value: Value) -> bool:
-    """An inner loop, of regions or of blocks, may hand on a copy of what it is given."""
+    """Whether an inner loop, of regions or of blocks, carries the value, which may so be a copy."""
     if value.op is None:
         return value.block.parent is not loop
     return value.op.kind.flow.is_loop or value.op.kind.flow.is_parallel
 
 
 def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
+    """The operands that the value is chosen from, if its op is like `arith.select`."""
     op = value.op
     interface = arithmetic.run.interface(op) if op and not op.regions else None
     if op is None or interface is None:
@@ -73,6 +81,7 @@ def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
 
 
 def _may_be_written(arithmetic: Arithmetic, loop: Operation, argument: Value) -> bool:
+    """Whether an op in the loop may write the argument, or a value that aliases it."""
     flows, seen = ValueFlow(), [argument]
     for value in seen:
         for op, slot in value.uses():

@@ -37,7 +37,7 @@ class Obstacle(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """`value` is the tensor concerned; `defined`, `written` and `read` are the places that tell its story."""
+    """`value` is the tensor concerned; `defined`, `written` and `read` are the ops of its conflict."""
 
     cause: Cause
     value: Value | None = None

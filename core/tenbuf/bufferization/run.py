@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin
+from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin, RegionBranch
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.errors import Diagnostic, Location
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tenbuf.module import Module
 
 State = TypeVar("State")
+_BY_EDGES = RegionBranch()  # for a loop or a branch that has no interface of its own
 
 
 class _Census:
@@ -71,7 +72,9 @@ class Run:
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""
         allowed = self.options.op_filter
-        return self.interfaces.get(op.kind.name) if allowed is None or allowed(op) else None
+        if allowed is not None and not allowed(op):
+            return None
+        return self.interfaces.get(op.kind.name, _BY_EDGES if op.kind.flow else None)
 
     def overriding(self, hook: str) -> set[str]:
         """The names of the ops whose interface answers an optional hook in its own way."""

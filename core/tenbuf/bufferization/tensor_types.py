@@ -72,7 +72,7 @@ def check_tensor_types(run: Run) -> None:
         types = [value.type for value in op.operands + op.results] + _argument_types(op)
         if options.function_boundaries:
             require_buffer_types([each for each in types if not each.is_tensor], options, op.location)
-        if not _is_rewritten(run, op):
+        if not (run.interface(op) is not None or bool(op.successors)):
             continue
         if op.kind.is_function and op.regions[0].blocks and options.allow_unknown_ops:
             later = [value.type for block in op.regions[0].blocks[1:] for value in block.args]
@@ -87,11 +87,3 @@ def _argument_types(op: Operation) -> list[Type]:
         signature = op.attrs["function_type"]
         types += [*signature.inputs, *signature.results]
     return types
-
-
-def _is_rewritten(run: Run, op: Operation) -> bool:
-    """Whether the op's tensors become buffers."""
-    selects = run.options.op_filter
-    if run.interface(op) is not None or op.successors:
-        return True
-    return bool(op.kind.flow and (selects is None or selects(op)))

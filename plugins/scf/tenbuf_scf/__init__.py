@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Bufferizable, OpDef, hookimpl
+from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
 from tenbuf_scf.ops.branches import ExecuteRegion, If, IndexSwitch
 from tenbuf_scf.ops.loops import Condition, For, While
 from tenbuf_scf.ops.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
 from tenbuf_scf.ops.regions import Yield
 from tenbuf_scf.transforms.bufferization import INTERFACES
+from tenbuf_scf.transforms.threads import isolate_threads
 
 
 @hookimpl
@@ -19,6 +20,19 @@ def tenbuf_ops() -> Iterable[type[OpDef]]:
 @hookimpl
 def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
     return INTERFACES
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    summary = "Keep each thread to its own window."
+    yield Step(
+        "isolate-threads",
+        Phase.ANALYSIS,
+        isolate_threads,
+        summary,
+        after="remove-dead-code",
+        before="split-edges",
+    )
 
 
 @hookimpl

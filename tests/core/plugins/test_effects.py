@@ -85,11 +85,12 @@ NOT_ALONE = {
 
 
 def has_buffer_form(name):
-    """Some ops inherit one that nothing reaches: they take no tensor, or are always expanded."""
+    """Some ops inherit one that nothing reaches: they take no tensor, only pass it on, or are expanded."""
     kind = CONTEXT.definitions[name]
     return CONTEXT.interfaces[name].overrides("bufferize") and not (
         name in ("scf.parallel", "linalg.pack", "linalg.unpack", "linalg.softmax")
         or name.startswith("linalg.winograd")
+        or (kind.flow and not kind.flow.is_parallel)
         or any(group.constraint == "ranked-memref" for group in kind.signature.operands)
     )
 

@@ -82,6 +82,12 @@ def _window(window: Any, op: Operation, index: int) -> None:
             _a(int | Value, "a number or a value in its window")(item)
 
 
+def _thread_windows(windows: Any, op: Operation, index: int, run: Any) -> None:
+    _a(Sequence, "a list of windows")(windows)
+    for window in windows:
+        _window(window, op, index)
+
+
 def _inserted(index: Any, op: Operation) -> None:
     _a(int | None, "an operand's position or None")(index)
     _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
@@ -161,6 +167,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "dimension": _or_axis(int | Value | None, "a size or None"),
     "aliasing": _aliasing,
     "window": _window,
+    "thread_windows": _thread_windows,
     "inserted": _inserted,
     "is_fill": _is_fill,
     "reassociation": _reassociation,

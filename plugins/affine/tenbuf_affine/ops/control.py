@@ -26,6 +26,7 @@ from tenbuf.api import (
     Property,
     Ref,
     Region,
+    RegionBranch,
     RegionFlow,
     ReturnLike,
     Steps,
@@ -97,7 +98,7 @@ def _spell_bound(printer: Printer, op: Operation, side: str) -> str:
     return (f"{_BOUNDS[side]} " if len(bound.results) > 1 else "") + spell_applied(printer, bound, operands)
 
 
-class For(Structured):
+class For(Structured, RegionBranch):
     name = "affine.for"
     operands = "lowerBoundOperands:index* upperBoundOperands:index* inits*"
     regions = "region"
@@ -170,7 +171,7 @@ class For(Structured):
         return carried
 
 
-class If(Structured):
+class If(Structured, RegionBranch):
     name = "affine.if"
     operands = "inputs:index*"
     regions = "thenRegion elseRegion"

@@ -86,6 +86,8 @@ def _updated(run: Run, value: Value, depth: int = 0) -> Value | None:
     if op.kind.flow.is_for_like and depth < 4:
         carried = carried_values(op)
         slot = value.index - len(op.results if value.op else op.body.args)
+        if -slot > len(carried):
+            return None
         earlier: Value | None = op.body.terminator.operands[slot]
         while earlier is not None and earlier.op is not None:
             earlier = _updated(run, earlier, depth + 1)

@@ -24,6 +24,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Region,
+    RegionBranch,
     RegionFlow,
     Steps,
     Value,
@@ -32,7 +33,7 @@ from tenbuf.api import (
 from tenbuf_scf.ops.regions import only_block, require_yields, spell_results, without
 
 
-class _Choice(OpDef):
+class _Choice(OpDef, RegionBranch):
     """Operand 0 selects a region of one block."""
 
     results = "results*"
@@ -143,7 +144,7 @@ class IndexSwitch(_Choice):
         return op.regions[cases.index(selector) + 1 if selector in cases else 0]
 
 
-class ExecuteRegion(OpDef):
+class ExecuteRegion(OpDef, RegionBranch):
     name = "scf.execute_region"
     results = "results*"
     regions = "body"

@@ -21,6 +21,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
+    RegionBranch,
     RegionFlow,
     Steps,
     Value,
@@ -47,7 +48,7 @@ UNSIGNED = "unsignedCmp"
 LESS_THAN = (2, 6)  # `slt` and `ult`, as `arith.cmpi` numbers its predicates
 
 
-class For(OpDef):
+class For(OpDef, RegionBranch):
     name = "scf.for"
     operands = "lower:integer|index upper:integer|index step:integer|index inits*"
     results = "results*"
@@ -116,7 +117,7 @@ class For(OpDef):
         return carried
 
 
-class While(OpDef):
+class While(OpDef, RegionBranch):
     name = "scf.while"
     operands = "inits*"
     results = "results*"

@@ -1,20 +1,40 @@
-"""The buffer forms of the parallel loops. The core follows the other ops by their `flow` alone."""
+"""The hooks of the parallel loops. For the other ops, those of `RegionBranch` are enough."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tenbuf.api import Bufferizable, Builder, Operation, Rewriter, Value
+from tenbuf.api import (
+    Bufferizable,
+    Builder,
+    Operation,
+    RegionBranch,
+    Rewriter,
+    Run,
+    Value,
+    Window,
+    drop_carried,
+)
 from tenbuf_scf import build
+from tenbuf_scf.transforms.threads import parallel_insertions
 
 
-class ForallInterface(Bufferizable):
-    """The core has read and taken over each shared output's buffer, and the body now uses it directly."""
+class ForallInterface(RegionBranch):
+    """All threads share one buffer for each shared output, and `threads.py` keeps them apart in it."""
+
+    def reads(self, op: Operation, index: int) -> bool:
+        return True  # The elements that no thread publishes keep their initial value.
+
+    def thread_windows(self, op: Operation, index: int, run: Run) -> Sequence[Window | None]:
+        """The windows that a thread publishes. A write anywhere else would show in the result."""
+        shared = op.body.args[index - len(op.operands)]
+        return [window for _, _, window in parallel_insertions(run, shared)]
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        op.body.keep_arguments(op.body.args[: len(op.body.args) - len(op.results)])
-        op.keep_results([])
-        op.set_group("inits", [])
+        """The body already works on the inits' buffers, so the loop needs no shared outputs."""
+        for result, buffer in zip(op.results, op.group("inits"), strict=True):
+            result.replace_uses(buffer)
+        drop_carried(op, range(-len(op.results), 0))
 
 
 class ParallelInterface(Bufferizable):

@@ -146,6 +146,8 @@ class _Placer:
         for region in op.regions:
             if len(region.blocks) == 1:
                 end = region.blocks[0].terminator
+                if len(end.operands) != len(op.results):
+                    return  # The op has results of its own.
                 yielded = end.operands[result]
                 if yielded.block is end.block and self.destinations.is_only_read_besides(yielded, end):
                     self._place(yielded, target)
@@ -174,7 +176,9 @@ class _Placer:
 
     def _aliased_operand(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
         """The position of the operand whose buffer `value` takes over, and that operand's own target."""
-        if op.kind.flow.is_for_like or op.kind.flow.is_parallel:
+        if op.kind.flow:
+            if op.kind.flow.is_while_like or len(op.results) != len(inits(op)):
+                return None
             slot = inits(op)[value.index]
             return (slot, target) if op.kind.flow.is_parallel or self._keeps_size(op, value) else None
         interface = self.run.interface(op)

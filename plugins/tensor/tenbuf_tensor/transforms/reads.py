@@ -118,6 +118,7 @@ def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Va
             return None
         if update := updated_window(run, yielded):
             return (nest, carried, update[1]) if update[0] is carried else None
-        if not op.kind.flow.is_for_like or op.operands[inits(op)[yielded.index]] is not carried:
+        is_plain_loop = op.kind.flow.is_for_like and len(op.results) == len(inits(op))
+        if not is_plain_loop or op.operands[inits(op)[yielded.index]] is not carried:
             return None
         nest, number = [*nest, op], yielded.index

@@ -9,7 +9,6 @@ from tenbuf.api import (
     EACH,
     I1,
     PARENT,
-    Bufferizable,
     Builder,
     Draft,
     Edge,
@@ -18,6 +17,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
+    RegionBranch,
     RegionFlow,
     ReturnLike,
     Value,
@@ -69,7 +69,7 @@ class ConstantMask(PureOp):
         return _below(op, op.attrs["mask_dim_sizes"].values)
 
 
-class Mask(PureOp, Bufferizable):
+class Mask(PureOp, RegionBranch):
     name = MASK_OP
     operands = "mask:vector passthru:vector?"
     results = "results*"

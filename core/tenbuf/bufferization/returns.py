@@ -1,0 +1,181 @@
+"""Decides where each tensor result of a function lives, once all of its returns are swept."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
+from tenbuf.bufferization.plan import Action, Boundary, Move, Outcome, PlaceSet, Summary
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.state import AnalysisState
+from tenbuf.ir.layouts import common_type, conforms, identity_type, may_overlap_itself
+from tenbuf.ir.types import MemRefType, Type
+
+
+class Returns:
+    """`assumed` is what a recursive function's callers were analysed with. A `number` counts results."""
+
+    def __init__(self, state: AnalysisState, boundary: Boundary, assumed: Summary | None) -> None:
+        self.state, self.boundary, self.assumed = state, boundary, assumed
+        self.function, self.deallocates = state.facts.root, state.run.options.deallocate
+        self.exits: list[tuple[Site, dict[int, Place]]] = []  # each return, and its operands' places
+        self.results_from: dict[int, set[int]] = {}  # by source: enough results to tell one from several
+        self.used_arguments: set[int] = set()  # those that earlier results live in
+        self.used_buffers: set[tuple[Site, Buffer]] = set()  # likewise
+
+    def add(self, site: Site) -> None:
+        self.exits.append((site, self.state.operands))
+
+    def outcomes(self) -> dict[int, Outcome]:
+        by_sources: dict[frozenset[int], set[int]] = {}
+        for _, places in self.exits:
+            for number, place in places.items():
+                places[number] = self.state.resolved(place)
+                by_sources.setdefault(places[number].buffer.sources, set()).add(number)
+        for sources, numbers in by_sources.items():
+            for source in sources:
+                self.results_from.setdefault(source, set()).update(islice(numbers, 2))
+        found = {}
+        for number, type_ in enumerate(self.function.attrs["function_type"].results):
+            if type_.is_tensor:
+                found[number] = self._outcome(number, type_)
+                if not found[number].is_argument and self._may_overlap_itself(number):
+                    found[number] = found[number]._replace(overlaps_itself=True)
+        return found if self.deallocates or self.assumed else self._grouped(found)
+
+    def _places(self, number: int) -> list[Place]:
+        return [places[number] for _, places in self.exits]
+
+    def _outcome(self, number: int, tensor: Type) -> Outcome:
+        if outcome := self._already_in_argument(number) or self._copied_into_argument(number):
+            return outcome
+        stated, types = self.boundary.results.get(number), [place.type for place in self._places(number)]
+        if self.boundary.owns_results or self.assumed or not self.exits:
+            return self._owned(number, stated or self.state.run.fresh_type(tensor))
+        if self.deallocates and any(HEAP in place.buffer.sources for place in self._places(number)):
+            return self._owned(number, stated or common_type([*types, identity_type(types[0])]))
+        return self._as_it_is(number, stated or common_type(types))
+
+    def _may_overlap_itself(self, number: int) -> bool:
+        stated = self.boundary.results.get(number)
+        return (
+            (self.assumed is not None and self.assumed.outcomes[number].overlaps_itself)
+            or (stated is not None and may_overlap_itself(stated))
+            or any(place.buffer.overlaps_itself for place in self._places(number))
+        )
+
+    def _argument_of(self, places: list[Place]) -> int | None:
+        """The argument whose own buffer all the places are in, if any."""
+        buffers = {place.buffer for place in places}
+        if len(buffers) != 1 or len(places[0].buffer.sources) > 1:
+            return None
+        (at,) = places[0].buffer.sources
+        return at if at >= 0 and self._argument(at).buffer in buffers else None
+
+    def _argument(self, at: int) -> Place:
+        return self.state.plan.places[self.function.body.args[at]]
+
+    def _already_in_argument(self, number: int) -> Outcome | None:
+        """The outcome for a result that every return has in one argument, if the convention allows that.
+
+        %r = tensor.insert %x into %arg[%i]     // in place, if %arg is writable
+        return %r
+        """
+        places = self._places(number)
+        if (at := self._argument_of(places)) is None:
+            return None
+        argument, first = self._argument(at), places[0].type
+        is_all = all(place.is_at(argument) for place in places) and argument.type.ranked == first.ranked
+        if not (is_all or self.boundary.owns_results):
+            return None
+        own = argument.type
+        if is_all and own.shape != first.shape:
+            own = own.with_shape(first.shape)
+        outcome = Outcome(self.boundary.results.get(number) or own, frozenset([at]), at, is_all, number)
+        if self.assumed is not None and self.assumed.outcomes[number] != outcome:
+            return None
+        if not all(conforms(own if is_all else place.type, outcome.type) for place in places):
+            return None
+        if not self.boundary.owns_results:
+            return outcome
+        if at in self.used_arguments or not self.boundary.parameters[at].is_writable or argument.type.layout:
+            return None
+        self.used_arguments.add(at)
+        return outcome
+
+    def _copied_into_argument(self, number: int) -> Outcome | None:
+        """The outcome for a result that is a donated argument on some paths. The others copy into that.
+
+        %r = arith.select %c, %arg, %other
+        return %r                               // copied into %arg, unless it is there
+        """
+        state, places = self.state, self._places(number)
+        preferred = [place.buffer.preferred_argument for place in places]
+        at = next((each for each in preferred if each is not None), None)
+        if at is None or at in self.used_arguments or self.assumed or not self.boundary.owns_results:
+            return None
+        argument, type_ = self._argument(at), self.boundary.results[number]
+        if argument.buffer.why_read_only or argument.type is not type_ or not type_.is_static or type_.layout:
+            return None
+        if self.results_from[at] != {number} or not all(conforms(place.type, type_) for place in places):
+            return None
+        for site, operands in self.exits:
+            if not operands[number].is_at(argument):
+                state.resume(site, operands)
+                reason = state.reason(Cause.RETURNED, number)
+                state.add_move(site.op, Move(Action.COPY_TO_ARGUMENT, [(site.op, number)], type_, reason, at))
+        state.written.add(frozenset([at]))
+        self.used_arguments.add(at)
+        return Outcome(type_, frozenset([at]), at, True, number)
+
+    def _owned(self, number: int, type_: MemRefType) -> Outcome:
+        """The outcome for a result that the caller frees. It is copied where it may be shared."""
+        for site, places in self.exits:
+            buffer = places[number].buffer
+            # A caller in another module would write to it, unaware that elements share memory.
+            is_unwritable = buffer.has_escaped or (self.boundary.owns_results and buffer.overlaps_itself)
+            if (
+                is_unwritable
+                or self._is_shared(site, places[number])
+                or not conforms(places[number].type, type_)
+            ):
+                self._copy(site, places, number, type_, Cause.RETURNED)
+            parts = places[number].alias_set[: 1 if self.deallocates else None]
+            self.used_buffers.update((site, each) for each, _ in parts)
+        return Outcome(type_, FROM_HEAP, group=number)
+
+    def _is_shared(self, site: Site, place: Place) -> bool:
+        """Whether the place is not new, or another result has it. Deallocation checks the unclear cases."""
+        if self.deallocates:
+            return HEAP not in place.buffer.sources or (site, place.buffer) in self.used_buffers
+        is_used = any((site, buffer) in self.used_buffers for buffer, _ in place.alias_set)
+        return is_used or place.buffer.sources != FROM_HEAP
+
+    def _as_it_is(self, number: int, type_: MemRefType) -> Outcome:
+        """The outcome for a result that stays where it is, so that callers learn all that it may alias."""
+        sources: set[int] = set()
+        for site, places in self.exits:
+            if not conforms(places[number].type, type_):
+                self._copy(site, places, number, type_, Cause.LAYOUT)
+            sources |= places[number].buffer.sources
+            if any(buffer.has_escaped for buffer, _ in places[number].alias_set):
+                sources.add(ELSEWHERE)
+        return Outcome(type_, frozenset(sources), group=number)
+
+    def _copy(self, site: Site, places: dict[int, Place], number: int, type_: MemRefType, why: Cause) -> None:
+        contiguous = identity_type(type_)
+        self.state.resume(site, places)
+        self.state.give_new_buffer(number, why, type=contiguous if conforms(contiguous, type_) else type_)
+
+    def _grouped(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
+        """The outcomes, with all results that may share new memory with another in one group."""
+        new = [number for number, outcome in outcomes.items() if outcome.is_new]
+        for _, places in self.exits:
+            for numbers in (new, new[::-1]):
+                passed = PlaceSet(self.state.geometry)
+                for number in numbers:
+                    if passed.overlaps(places[number]):
+                        outcomes[number] = outcomes[number]._replace(group=-1)
+                    passed.add(places[number])
+        return outcomes
