@@ -8,7 +8,7 @@ from tenbuf.api import dense, np
 
 ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 
-# A predicate is the set of outcomes that satisfy it. In the order of MLIR's enum.
+# Each predicate, in the order of MLIR's enum, with the outcomes that satisfy it. `?` is unordered: a NaN.
 PREDICATES = {
     "false": "", "oeq": "=", "ogt": ">", "oge": ">=", "olt": "<", "ole": "<=", "one": "<>", "ord": "<=>",
     "ueq": "?=", "ugt": "?>", "uge": "?>=", "ult": "?<", "ule": "?<=", "une": "?<>", "uno": "?",
@@ -34,7 +34,7 @@ def bits_of(value: Any) -> Any:
 
 
 def _to_odd(nearest: Any, error: Any) -> Any:
-    """The odd neighbour of an inexact number: rounding that again is as good as rounding once."""
+    """`nearest + error` rounded to odd, so that a second rounding gives the correctly rounded result."""
     moves = ((error < 0) | (error > 0)) & (bits_of(nearest) & 1 == 0)
     return np.where(moves, np.nextafter(nearest, np.copysign(np.inf, error).astype(nearest.dtype)), nearest)
 

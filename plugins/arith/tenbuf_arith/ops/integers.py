@@ -36,13 +36,13 @@ def _sign_extended(bits: Any, width: int) -> Any:
 
 
 class Rule(NamedTuple):
-    """A binary op. `compute` gets its operands as `widen` reads them."""
+    """A binary op. `widen` extends the operands to 64 bits, signed or unsigned, for `compute`."""
 
     compute: Callable[[Any, Any], Any]
     widen: Callable[[Any, Any], Any] = as_signed
-    symbolic: Callable[[Index, Index], Index] | None = None
-    neutral: int | None = None  # on the right; an op that has one also computes on Python's integers
-    absorbing: int | None = None
+    symbolic: Callable[[Index, Index], Index] | None = None  # the op on index polynomials
+    neutral: int | None = None  # `x op neutral` is x. Only ops that have one are folded.
+    absorbing: int | None = None  # `x op absorbing` is `absorbing`
     commutes: bool = False
     traps_on: tuple[int, ...] = ()  # the right operands that may be undefined behaviour
 

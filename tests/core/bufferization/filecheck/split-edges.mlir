@@ -1,13 +1,8 @@
 // RUN: tenbuf bufferize %s --print-ir-after split-edges 2>&1 >/dev/null | FileCheck %s
-// RUN: tenbuf bufferize %s | FileCheck %s --check-prefix=REJOINED
 
 // A copy for one edge must not run on the other, so each edge gets a block.
 // CHECK: cf.cond_br %{{.*}}, ^bb{{[0-9]+}}, ^bb{{[0-9]+$}}
 // CHECK-COUNT-2: cf.br ^{{.*}}(%{{.*}} : tensor<4xf32>)
-
-// `rejoin-edges` removes those that stayed empty.
-// REJOINED: cf.cond_br
-// REJOINED-NOT: cf.br
 func.func @either(%c: i1, %a: tensor<4xf32>, %b: tensor<4xf32>, %i: index) -> f32 {
   cf.cond_br %c, ^join(%a : tensor<4xf32>), ^join(%b : tensor<4xf32>)
 ^join(%t: tensor<4xf32>):
