@@ -23,7 +23,7 @@ from tenbuf.api import (
 )
 from tenbuf_affine.build import apply
 from tenbuf_memref import build
-from tenbuf_memref.ops.common import full_shape
+from tenbuf_memref.traits import full_shape
 from tenbuf_scf.build import branch, loop
 
 

@@ -1,4 +1,4 @@
-"""What `expand_shape` and `collapse_shape` share, on memrefs and on tensors."""
+"""What memref ops share with tensor ops: reshapes, and dynamic sizes that are operands."""
 
 import math
 from collections.abc import Sequence
@@ -84,3 +84,15 @@ def _reassociation_error(expanded: ShapedType, collapsed: ShapedType, groups: Gr
     if (shape := collapsed_shape(expanded, groups)) != collapsed.shape:
         return f"has groups that make '{collapsed.with_shape(shape)}', not '{collapsed}'"
     return None
+
+
+def check_dynamic_sizes(op: Operation, group: str) -> None:
+    wanted, given = op.result.type.shape.count(None), len(op.span(group))
+    if wanted != given:
+        raise op.error(f"needs {wanted} dynamic sizes for '{op.result.type}', but has {given}")
+
+
+def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
+    """Every size of the type, with the dynamic ones taken from `dynamic` in order."""
+    rest = iter(dynamic)
+    return [next(rest) if size is None else size for size in type.shape]

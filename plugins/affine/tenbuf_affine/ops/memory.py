@@ -4,10 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
-    FALSE,
-    I32,
     INDEX,
-    TRUE,
     Access,
     AffineMap,
     Capture,
@@ -15,7 +12,6 @@ from tenbuf.api import (
     Draft,
     Effect,
     Hazard,
-    IntegerProperty,
     Machine,
     MemRefType,
     OpDef,
@@ -33,6 +29,7 @@ from tenbuf.api import (
 )
 from tenbuf_affine.ops.indices import apply_map
 from tenbuf_affine.ops.syntax import can_inline, parse_subscripts, require_inputs, spell_inline
+from tenbuf_affine.traits import PrefetchLike
 
 _PLACE = "memref:ranked-memref indices:index*"
 _PLACE_FORMAT = "$memref `` custom(subscripts)"
@@ -115,45 +112,6 @@ class Store(Transfer):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         args[1].write()[self.subscript(op, args)] = machine.heap.stored(args[0])
-        return ()
-
-
-class EitherProperty(Property):
-    """A boolean, spelled as one of two keywords."""
-
-    def __init__(self, if_false: str, if_true: str) -> None:
-        super().__init__()
-        self.words = (if_false, if_true)
-
-    def accepts(self, attribute: Any) -> bool:
-        return attribute in (FALSE, TRUE)
-
-    def parse(self, parser: Parser) -> Any:
-        return (FALSE, TRUE)[self.words.index(parser.choice(self.words))]
-
-    def spell(self, printer: Printer, attribute: Any) -> str:
-        return self.words[attribute is TRUE]
-
-
-class PrefetchLike(OpDef):
-    """What `affine.prefetch` shares with `memref.prefetch`. HINTS is the format after the subscripts."""
-
-    HINTS = "`,` $isWrite `,` `locality` `<` $localityHint `>` `,` $isDataCache attr-dict `:` type($memref)"
-    properties = {
-        "isWrite": EitherProperty("read", "write"),
-        "localityHint": IntegerProperty(I32),
-        "isDataCache": EitherProperty("instr", "data"),
-    }
-    hazard = Hazard.TRAP
-
-    def verify(self, op: Operation) -> None:
-        super().verify(op)
-        op.require(0 <= op.attrs["localityHint"].value <= 3, "needs a locality from 0 to 3")
-
-    def access(self, op: Operation, index: int) -> Access:
-        return Access.READ
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return ()
 
 

@@ -29,8 +29,8 @@ from tenbuf.api import (
 )
 from tenbuf_affine.ops.control import Structured
 from tenbuf_affine.ops.indices import apply_map
-from tenbuf_affine.ops.reductions import KIND, combiner_of, neutral_element
 from tenbuf_affine.ops.syntax import Inline, can_inline, require_inputs, spell_inline, split_list
+from tenbuf_affine.traits import KIND, combiner_of, neutral_element
 
 _BOUNDS = {"lowerBounds": "max", "upperBounds": "min"}
 

@@ -40,14 +40,9 @@ from tenbuf.api import (
 )
 from tenbuf_bufferization.ops.markers import Keep
 from tenbuf_memref import build
-from tenbuf_memref.ops.common import (
-    check_dynamic_sizes,
-    check_same_contents,
-    dynamic_size,
-    full_shape,
-    new_memory,
-)
+from tenbuf_memref.ops.common import check_same_contents, dynamic_size, new_memory
 from tenbuf_memref.ops.views import Size
+from tenbuf_memref.traits import check_dynamic_sizes, full_shape
 from tenbuf_tensor.state import InPlaceInserts
 
 MAX_OPS_SEARCHED = 64

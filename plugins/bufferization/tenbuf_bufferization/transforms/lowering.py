@@ -29,7 +29,7 @@ from tenbuf.api import (
 )
 from tenbuf_bufferization.ops.buffers import Clone, ConditionalDealloc
 from tenbuf_memref import build
-from tenbuf_memref.ops.common import full_shape
+from tenbuf_memref.traits import full_shape
 from tenbuf_scf.build import branch
 
 UNSIGNED_LESS = IntegerAttr(6)

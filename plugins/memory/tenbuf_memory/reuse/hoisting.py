@@ -24,7 +24,7 @@ from tenbuf.api import (
 )
 from tenbuf_affine.build import apply
 from tenbuf_memref import build
-from tenbuf_memref.ops.common import full_shape
+from tenbuf_memref.traits import full_shape
 
 SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 MAX_SIZE_DEPTH = 4

@@ -44,14 +44,8 @@ from tenbuf.api import (
     require_types,
     spell_name,
 )
-from tenbuf_memref.ops.common import (
-    AlignmentProperty,
-    check_dynamic_sizes,
-    dynamic_size,
-    fold_cast_operand,
-    full_shape,
-    new_memory,
-)
+from tenbuf_memref.ops.common import AlignmentProperty, dynamic_size, fold_cast_operand, new_memory
+from tenbuf_memref.traits import check_dynamic_sizes, full_shape
 
 
 class Alloc(OpDef):

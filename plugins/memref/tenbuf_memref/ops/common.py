@@ -36,22 +36,10 @@ def check_same_contents(op: Operation, first: Any, second: Any) -> None:
         raise op.error(f"needs matching shapes, but has '{first}' and '{second}'")
 
 
-def check_dynamic_sizes(op: Operation, group: str) -> None:
-    wanted, given = op.result.type.shape.count(None), len(op.span(group))
-    if wanted != given:
-        raise op.error(f"needs {wanted} dynamic sizes for '{op.result.type}', but has {given}")
-
-
 def dynamic_size(op: Operation, group: str, axis: int) -> Value:
     """The operand of `group` that gives this dynamic axis of the result."""
     earlier: int = op.result.type.shape[:axis].count(None)
     return op.group(group)[earlier]
-
-
-def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
-    """Every size of the type, with the dynamic ones taken from `dynamic` in order."""
-    rest = iter(dynamic)
-    return [next(rest) if size is None else size for size in type.shape]
 
 
 def uncast(value: Value) -> Value:

@@ -31,8 +31,7 @@ from tenbuf.api import (
     require_types,
     tag_of,
 )
-from tenbuf_affine.ops.memory import PrefetchLike
-from tenbuf_affine.ops.reductions import KIND, combiner_of
+from tenbuf_affine.traits import KIND, PrefetchLike, combiner_of
 from tenbuf_memref.ops.common import AlignmentProperty, check_same_contents, fold_cast_operand, uncast
 
 HINTS = {"nontemporal": Property(IntegerAttr, default=FALSE), "alignment": AlignmentProperty()}

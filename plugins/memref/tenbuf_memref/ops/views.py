@@ -43,13 +43,8 @@ from tenbuf.api import (
     subview_type,
 )
 from tenbuf_memref import build
-from tenbuf_memref.ops.common import (
-    CONVERSION_FORMAT,
-    check_dynamic_sizes,
-    dynamic_size,
-    full_shape,
-    uncast,
-)
+from tenbuf_memref.ops.common import CONVERSION_FORMAT, dynamic_size, uncast
+from tenbuf_memref.traits import check_dynamic_sizes, full_shape
 
 Size = int | Value | tuple[Value, int] | None
 

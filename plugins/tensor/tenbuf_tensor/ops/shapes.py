@@ -18,7 +18,7 @@ from tenbuf.api import (
     memory,
     shapes_agree,
 )
-from tenbuf_memref.ops.common import check_dynamic_sizes, full_shape
+from tenbuf_memref.traits import check_dynamic_sizes, full_shape
 
 
 class SizedByOperands(OpDef):

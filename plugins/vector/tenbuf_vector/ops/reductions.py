@@ -36,7 +36,7 @@ from tenbuf.api import (
     element_of,
     np,
 )
-from tenbuf_affine.ops.reductions import neutral_element
+from tenbuf_affine.traits import neutral_element
 from tenbuf_vector.ops.common import (
     Axis,
     Maskable,
