@@ -12,9 +12,9 @@ from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
 from tenbuf.text.cursor import END, SUFFIX
-from tenbuf.text.literals import LiteralError
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
+from tenbuf.text.scanning import LiteralError
 
 LOCATIONS = ("none", "written", "all")
 BYTECODE_MAGIC = re.compile("ML.R", re.S)

@@ -13,8 +13,9 @@ from tenbuf.explanation.heap_usage import FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
 from tenbuf.explanation.mends import find_mends
 from tenbuf.explanation.messages import describe
-from tenbuf.explanation.model import Explanation, Finding, Group, Holding, Profile
+from tenbuf.explanation.model import Finding, Group, Holding, Profile
 from tenbuf.explanation.names import function_name, name_of
+from tenbuf.explanation.render import Explanation
 from tenbuf.ir.indices import Index
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.limits import bulk_work

@@ -8,12 +8,12 @@ from typing import Any
 
 from tenbuf.errors import Location
 from tenbuf.explanation.amounts import Amount
-from tenbuf.explanation.model import Explanation, Finding
+from tenbuf.explanation.model import Finding, Report
 
 VERSION = 1
 
 
-def as_data(explanation: Explanation) -> dict[str, Any]:
+def as_data(explanation: Report) -> dict[str, Any]:
     numbers = {finding: number for number, finding in enumerate(explanation.findings)}
 
     def record(item: Any) -> dict[str, Any]:
@@ -41,5 +41,5 @@ def as_data(explanation: Explanation) -> dict[str, Any]:
     }
 
 
-def as_json(explanation: Explanation) -> str:
+def as_json(explanation: Report) -> str:
     return json.dumps(as_data(explanation)) + "\n"

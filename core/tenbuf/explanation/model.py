@@ -93,7 +93,7 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Report:
     """The totals are bytes of heap, for one call of each function that is public or has no caller."""
 
     findings: tuple[Finding, ...]  # in the order of the output
@@ -116,22 +116,3 @@ class Explanation:
     @property
     def allocations(self) -> list[Finding]:
         return [each for each in self.findings if each.kind == "allocation"]
-
-    def text(self, *, colour: bool = False) -> str:
-        from tenbuf.explanation.text import as_text
-
-        return as_text(self, colour)
-
-    def json(self) -> str:
-        from tenbuf.explanation.data import as_json
-
-        return as_json(self)
-
-    def html(self) -> str:
-        """One page that needs no other file and no network."""
-        from tenbuf.explanation.page import as_html
-
-        return as_html(self)
-
-    def __str__(self) -> str:
-        return self.text()

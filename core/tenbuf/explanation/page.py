@@ -10,13 +10,13 @@ from string import Template
 from typing import Any
 
 from tenbuf.explanation.data import as_data
-from tenbuf.explanation.model import Explanation, Holding
+from tenbuf.explanation.model import Holding, Report
 from tenbuf.explanation.text import spell_cost
 
 MAX_LINE = 400  # A model's weights may make a line of many megabytes.
 
 
-def as_html(explanation: Explanation) -> str:
+def as_html(explanation: Report) -> str:
     template, style, script = (
         files(__package__).joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
     )
@@ -25,7 +25,7 @@ def as_html(explanation: Explanation) -> str:
     return Template(template).substitute(style=style, script=script, digest=digest, data=data)
 
 
-def _page_data(explanation: Explanation) -> dict[str, Any]:
+def _page_data(explanation: Report) -> dict[str, Any]:
     data = as_data(explanation)
     for record, finding in zip(data["findings"], explanation.findings, strict=True):
         record.update(cost=finding.cost.as_bytes, detail=spell_cost(finding))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tenbuf.explanation.amounts import Amount
-from tenbuf.explanation.model import Explanation, Finding, Group, Holding, Note, Profile
+from tenbuf.explanation.model import Finding, Group, Holding, Note, Profile, Report
 from tenbuf.explanation.names import word_at
 
 MAX_LISTED = 8
@@ -14,7 +14,7 @@ MAX_ALIKE = 4
 BOLD, RED, GREEN, YELLOW, BLUE = "1", "1;31", "1;32", "1;33", "1;34"
 
 
-def as_text(explanation: Explanation, colour: bool) -> str:
+def as_text(explanation: Report, colour: bool) -> str:
     writer = _Writer(colour)
     paragraphs = [*map(writer.group, explanation.groups), writer.totals(explanation)]
     if explanation.profiles and explanation.profiles[0].live_at_peak:
@@ -87,7 +87,7 @@ class _Writer:
                 indent = note.location.excerpt()[1][:-1]
                 yield f"{bar} {indent}{self.paint(style if is_main else BLUE, marks)}"
 
-    def totals(self, explanation: Explanation) -> Iterator[str]:
+    def totals(self, explanation: Report) -> Iterator[str]:
         copies = _count(len(explanation.copies), "copy", "copies")
         allocations = _count(len(explanation.allocations), "allocation", "allocations")
         yield f"{self.paint(BOLD, 'copied:')}    {_exactly(explanation.copied)}, by {copies}"

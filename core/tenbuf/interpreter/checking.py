@@ -43,7 +43,7 @@ def execute(call: Call, allow_leaks: bool, allow_undefined: bool) -> Execution:
 
 
 def compare(original: Call, module: Module, convention: Options | None, seed: int) -> Agreement:
-    """Hold `module` to the original's values; with `convention`, to those options' calling convention."""
+    """Check that `module` computes the original's values, and keeps the calling convention, if given."""
     name = str(symbol_name(original.function))
     function = find_function(module, name)
     _require_like_signature(original.function, function)
@@ -78,7 +78,7 @@ def compare(original: Call, module: Module, convention: Options | None, seed: in
     if after.has_parallel_loop:
         _require_any_order(original, before, replace(call, shuffle=seed), ignored)
     total, skipped = sum(mask.size for mask in ignored.values()), sum(int(m.sum()) for m in ignored.values())
-    warnings = (*after.execution.leaks, *_blind_spots(before, ignored, original.function))
+    warnings = (*after.execution.leaks, *_vacuous_outputs(before, ignored, original.function))
     return Agreement(name, before.execution, after.execution, total - skipped, skipped, warnings)
 
 
@@ -130,7 +130,7 @@ def _require_any_order(original: Call, before: Outcome, shuffled: Call, ignored:
 
 
 def _difference(before: Outcome, after: Outcome, ignored: Mapping[str, Array]) -> str | None:
-    """Words for the first element that differs."""
+    """A description of the first element that differs, or None."""
     for name, expected in before.outputs.items():
         actual = after.outputs[name]
         if actual.shape != expected.shape:
@@ -145,7 +145,9 @@ def _difference(before: Outcome, after: Outcome, ignored: Mapping[str, Array]) -
     return None
 
 
-def _blind_spots(before: Outcome, ignored: Mapping[str, Array], function: Operation) -> Iterator[Diagnostic]:
+def _vacuous_outputs(
+    before: Outcome, ignored: Mapping[str, Array], function: Operation
+) -> Iterator[Diagnostic]:
     """Warnings for outputs that would agree whatever went wrong."""
     for name, array in before.outputs.items():
         if array.size and (ignored[name] | (array != array)).all():

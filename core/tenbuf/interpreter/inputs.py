@@ -1,4 +1,4 @@
-"""Arguments for a function: seeded random ones, or the caller's, held against its signature."""
+"""Arguments for a function: seeded random ones, or the caller's, checked against its signature."""
 
 from __future__ import annotations
 

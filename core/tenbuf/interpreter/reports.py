@@ -6,7 +6,7 @@ from typing import Any
 
 from tenbuf.errors import Diagnostic, TenbufError, Trap
 
-# Told, in a few words, what the work has come to.
+# Called with a few words on each run as it starts.
 Progress = Callable[[str], object]
 
 

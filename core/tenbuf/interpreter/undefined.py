@@ -53,7 +53,7 @@ class Undefined:
     def _blame(
         self, what: str, poison: Poison, shows: Callable[[dict[str, Array]], object], *notes: Diagnostic
     ) -> MemoryFault:
-        """Bisect: the culprit is the last of the fewest leading sites that need the other poison."""
+        """The error, at the allocation to blame: bisects on how many sites need `poison` for it to show."""
         sites = self._first.undefined_sites
 
         def shows_through(last: int) -> bool:

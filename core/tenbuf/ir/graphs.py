@@ -7,7 +7,7 @@ from tenbuf.ir.nodes import Block, Region
 
 Node = TypeVar("Node", bound=Hashable)
 Summary = TypeVar("Summary")
-LONG = 32  # blocks that one dominates
+LONG_PATH = 32  # A block that dominates more blocks than this starts a long path.
 
 
 def reverse_postorder(region: Region, late: Container[Block] = ()) -> list[Block]:
@@ -34,12 +34,12 @@ def reverse_postorder(region: Region, late: Container[Block] = ()) -> list[Block
 def short_paths_first(region: Region) -> list[Block]:
     """A reverse postorder that keeps early exits beside their branches, so that lifetimes stay short."""
     order = reverse_postorder(region)
-    if len(order) <= LONG:
+    if len(order) <= LONG_PATH:
         return order
     parent, dominated = immediate_dominators(order), dict.fromkeys(order, 1)
     for block in reversed(order[1:]):
         dominated[parent[block]] += dominated[block]
-    return reverse_postorder(region, {block for block in order if dominated[block] > LONG})
+    return reverse_postorder(region, {block for block in order if dominated[block] > LONG_PATH})
 
 
 def predecessors(blocks: Iterable[Block]) -> dict[Block, list[Block]]:
@@ -85,6 +85,15 @@ def immediate_dominators(order: list[Block]) -> dict[Block, Block]:
     return parent
 
 
+def dominator_tree(order: list[Block]) -> dict[Block, list[Block]]:
+    """For each block of a reverse postorder, the blocks that it immediately dominates."""
+    children: dict[Block, list[Block]] = {block: [] for block in order}
+    dominators = immediate_dominators(order)
+    for block in order[1:]:
+        children[dominators[block]].append(block)
+    return children
+
+
 def components(nodes: Iterable[Node], edges: Callable[[Node], Iterable[Node]]) -> Iterator[list[Node]]:
     """Strongly connected components by Tarjan's method, each after all that it leads to."""
     number: dict[Node, int] = {}
@@ -125,7 +134,7 @@ def summarize_reach(
     edges: Callable[[Node], Iterable[Node]],
     merge: Callable[[list[Node], list[Summary]], Summary],
 ) -> dict[Node, Summary]:
-    """Sum up all that each node leads to. `merge` gets a component, and the summaries of those below it."""
+    """For each node, a summary of all that it reaches. `merge` gets an SCC and its successors' summaries."""
     found: dict[Node, Summary] = {}
     for group in components(nodes, edges):
         below = [found[target] for node in group for target in edges(node) if target in found]

@@ -202,12 +202,12 @@ def _call(function: str, arguments: Iterable[Index]) -> Polynomial:
 
 
 def _extreme(function: str, indices: Iterable[Index]) -> Index:
-    """Of operands that differ by a constant, only one can win."""
+    """The minimum or maximum, simplified: `min(%n + 1, %n + 4)` is `%n + 1`."""
     pick = min if function == "min" else max
     best: dict[Index, int] = {}
     for index in indices:
         constant = terms_of(index).get((), 0)
         rest = index - constant
         best[rest] = pick(best.get(rest, constant), constant)
-    contenders = frozenset(rest + constant for rest, constant in best.items())
-    return next(iter(contenders)) if len(contenders) == 1 else _call(function, contenders)
+    candidates = frozenset(rest + constant for rest, constant in best.items())
+    return next(iter(candidates)) if len(candidates) == 1 else _call(function, candidates)

@@ -19,10 +19,11 @@ MAX_ENUMERATED = 2**20  # elements whose addresses are compared one by one
 
 
 def _times(a: int | None, b: int | None) -> int | None:
-    return 0 if a == 0 or b == 0 else None if a is None or b is None else _spellable(a * b)
+    return 0 if a == 0 or b == 0 else None if a is None or b is None else _static_if_fits(a * b)
 
 
-def _spellable(number: int) -> int | None:
+def _static_if_fits(number: int) -> int | None:
+    """The number, or None (dynamic) if it does not fit in 64 bits."""
     return number if abs(number) < 2**63 else None
 
 
@@ -54,7 +55,7 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
     assert layout is not None and kept is not None
     strides, offset = layout
     for start in map(_times, offsets, strides):
-        offset = None if offset is None or start is None else _spellable(offset + start)
+        offset = None if offset is None or start is None else _static_if_fits(offset + start)
     return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
 
 
@@ -124,7 +125,7 @@ def may_overlap_itself(type_: MemRefType) -> bool:
         return False
     layout = type_.strides_and_offset()
     if layout is None:
-        return not (isinstance(type_.layout, AffineMap) and _keeps_every_digit(type_.layout))
+        return not (isinstance(type_.layout, AffineMap) and _is_injective(type_.layout))
     return _addresses_may_repeat(type_.shape, layout[0])
 
 
@@ -160,7 +161,7 @@ def _addresses_may_repeat(shape: Shape, strides: Shape) -> bool:
     return len(addresses) < count
 
 
-def _keeps_every_digit(map_: AffineMap) -> bool:
+def _is_injective(map_: AffineMap) -> bool:
     """Whether each dimension is a result, whole or as its quotient and remainder, as in a tiled layout."""
     results = set(map_.results)
     for dim in map(Dim, range(map_.dim_count)):

@@ -10,7 +10,7 @@ from tenbuf.errors import Location, VerifyError
 if TYPE_CHECKING:
     from tenbuf.ir.definition import OpKind
 
-WIDE = 64  # operands, past which an op is not searched for each of them
+MAX_SCANNED = 64  # An op with more operands caches their positions, so that replacing all stays linear.
 
 
 @final
@@ -30,7 +30,7 @@ class Value:
         self.argument_of = argument_of
         self.argument_location: Location | None = None
         self.users: dict[Operation, int] = {}
-        self.replaced_by: Value | None = None  # the latest to have been given its uses
+        self.replaced_by: Value | None = None  # the value that last took over its uses
 
     @property
     def block(self) -> Block:
@@ -61,13 +61,13 @@ class Value:
         new_users = new.users
         for op, count in self.users.items():
             operands = op.operands
-            if count == 1 and len(operands) <= WIDE:
+            if count == 1 and len(operands) <= MAX_SCANNED:
                 operands[operands.index(self)] = new
             else:
                 for at in op.positions_of(self):
                     operands[at] = new
-                    if op.hints is not None:
-                        op.hints[new] = at
+                    if op.position_cache is not None:
+                        op.position_cache[new] = at
             new_users[op] = new_users.get(op, 0) + count
         self.users = {}
 
@@ -85,8 +85,18 @@ class Operation:
     """
 
     __slots__ = (
-        "attrs", "block", "hints", "kind", "location", "next", "operands", "prev", "regions", "results",
-        "segments", "successors",
+        "attrs",
+        "block",
+        "kind",
+        "location",
+        "next",
+        "operands",
+        "position_cache",
+        "prev",
+        "regions",
+        "results",
+        "segments",
+        "successors",
     )  # fmt: skip
 
     def __init__(
@@ -107,7 +117,7 @@ class Operation:
         self.segments = segments
         self.regions = tuple(regions)
         self.successors = tuple(successors)
-        self.hints: dict[Value, int] | None = None  # for a wide op: where its operands were last seen
+        self.position_cache: dict[Value, int] | None = None  # past `MAX_SCANNED` operands; may be stale
         self.block: Block | None = None
         self.prev: Operation | None = None
         self.next: Operation | None = None
@@ -140,24 +150,6 @@ class Operation:
     def operand_types(self) -> tuple[Any, ...]:
         return tuple([value.type for value in self.operands])
 
-    def outline(self) -> tuple[Any, ...]:
-        """A key that is equal for ops which differ only in their values and in what their regions hold."""
-        key: list[Any] = [
-            self.kind,
-            self.segments,
-            len(self.operands),
-            len(self.regions),
-            len(self.successors),
-        ]
-        for value in self.operands:
-            key.append(value.type)
-        for value in self.results:
-            key.append(value.type)
-        for name, attribute in self.attrs.items():
-            key.append(name)
-            key.append(attribute)
-        return tuple(key)
-
     def span(self, name: str) -> range:
         """The operand positions of the named group."""
         return self.kind.signature.span(self, name)
@@ -177,17 +169,17 @@ class Operation:
         operands, count = self.operands, value.users.get(self, 0)
         if count != 1:
             return [at for at, operand in enumerate(operands) if operand is value]
-        if len(operands) <= WIDE:
+        if len(operands) <= MAX_SCANNED:
             return [operands.index(value)]
-        at = self.hints.get(value, 0) if self.hints else 0
+        at = self.position_cache.get(value, 0) if self.position_cache else 0
         if at >= len(operands) or operands[at] is not value:
-            self.hints = {operand: at for at, operand in enumerate(operands)}
-            at = self.hints[value]
+            self.position_cache = {operand: at for at, operand in enumerate(operands)}
+            at = self.position_cache[value]
         return [at]
 
     def set_operand(self, index: int, value: Value) -> None:
-        if self.hints is not None:
-            self.hints[value] = index
+        if self.position_cache is not None:
+            self.position_cache[value] = index
         self._release(self.operands[index])
         self.operands[index] = value
         value.users[self] = value.users.get(self, 0) + 1
@@ -209,8 +201,8 @@ class Operation:
 
     def append_operand(self, value: Value) -> None:
         """Extend the last operand group."""
-        if self.hints is not None:
-            self.hints[value] = len(self.operands)
+        if self.position_cache is not None:
+            self.position_cache[value] = len(self.operands)
         self.operands.append(value)
         value.users[self] = value.users.get(self, 0) + 1
         if self.segments:

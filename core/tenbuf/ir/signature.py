@@ -56,7 +56,7 @@ class Group:
         return count >= 0 if self.arity == "*" else count == 1 or (count == 0 and self.arity == "?")
 
 
-def split_evenly(groups: Sequence[Group], total: int) -> list[int]:
+def group_lengths(groups: Sequence[Group], total: int) -> list[int]:
     """Each group's length, where at most one of them varies."""
     return [total - len(groups) + 1 if group.arity else 1 for group in groups]
 
@@ -81,14 +81,14 @@ class Signature:
         return range(start, start + op.segments[at])
 
     def lengths(self, op: Operation) -> Sequence[int]:
-        return op.segments or split_evenly(self.operands, len(op.operands))
+        return op.segments or group_lengths(self.operands, len(op.operands))
 
     def types(self, op: Operation, name: str) -> list[Any]:
         """The types of an operand group or a result group."""
         if name in self.positions:
             return [value.type for value in op.group(name)]
         start = 0
-        for group, length in zip(self.results, split_evenly(self.results, len(op.results)), strict=True):
+        for group, length in zip(self.results, group_lengths(self.results, len(op.results)), strict=True):
             if group.name == name:
                 return [value.type for value in op.results[start : start + length]]
             start += length
@@ -97,7 +97,7 @@ class Signature:
     def check(self, op: Operation) -> None:
         sides = (
             ("operand", self.operands, self.lengths(op), op.operands),
-            ("result", self.results, split_evenly(self.results, len(op.results)), op.results),
+            ("result", self.results, group_lengths(self.results, len(op.results)), op.results),
         )
         for side, groups, lengths, values in sides:
             fits = len(lengths) == len(groups) and sum(lengths) == len(values)

@@ -1,11 +1,11 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.errors import Diagnostic, VerifyError
 from tenbuf.ir.edges import passed_values
-from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
+from tenbuf.ir.graphs import dominator_tree, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.symbols import Symbols, symbol_name
 from tenbuf.limits import MAX_NESTING, bulk_work
@@ -24,7 +24,6 @@ def verify(root: Operation) -> None:
 
 class _Verifier:
     def __init__(self) -> None:
-        self.declared_right: set[Hashable] = set()
         self.symbol_users: list[Operation] = []
         self.depth = 0
 
@@ -33,10 +32,7 @@ class _Verifier:
         for value in op.operands:
             if value not in visible:
                 raise _not_dominated(op, visible)
-        key = op.outline()
-        if key not in self.declared_right:
-            _check_declarations(op)
-            self.declared_right.add(key)
+        _check_declarations(op)
         if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
@@ -99,10 +95,7 @@ class _Verifier:
 
     def by_dominance(self, region: Region, visible: set[Value]) -> None:
         order = reverse_postorder(region)
-        children: dict[Block, list[Block]] = {block: [] for block in order}
-        for block, dominator in immediate_dominators(order).items():
-            if block is not dominator:
-                children[dominator].append(block)
+        children = dominator_tree(order)
         stack: list[Block | list[Value]] = [order[0]]
         while stack:
             item = stack.pop()

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from tenbuf.analysis.motion import has_opaque_regions
 from tenbuf.ir.behaviour import is_pure
 from tenbuf.ir.effects import Effect
-from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
+from tenbuf.ir.graphs import dominator_tree, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.passes.simplify import remove_dead_code
 
@@ -23,10 +23,7 @@ def _region(region: Region, known: Known) -> None:
     if not region.blocks:
         return
     order = reverse_postorder(region)
-    dominated: dict[Block, list[Block]] = {block: [] for block in order}
-    dominators = immediate_dominators(order)
-    for block in order[1:]:
-        dominated[dominators[block]].append(block)
+    dominated = dominator_tree(order)
     outer = len(known)
     pending = [(order[0], outer)]
     while pending:

@@ -1,4 +1,4 @@
-"""Holds the answers of an op's hooks against what its buffer form does.
+"""Compares the answers of an op's hooks with what its buffer form does.
 
 Only an answer that could make a program wrong is a fault: an op may declare more than it does.
 """
@@ -33,11 +33,11 @@ def check_sample(module: Module, sample: Sample) -> bool:
         _, expected = Probe(module, sample).run(sample.arrays)
     except MemoryFault:
         return False
-    _Trial(module, sample, expected).run()
+    _EffectsCheck(module, sample, expected).run()
     return True
 
 
-class _Trial:
+class _EffectsCheck:
     def __init__(self, module: Module, sample: Sample, expected: Sequence[Any]) -> None:
         self.module, self.sample, self.expected = module, sample, expected
         self.op, self.arrays = sample.op, sample.arrays
@@ -52,7 +52,7 @@ class _Trial:
             self._check_writes(slot, operands[slot])
         for result, buffer in zip(self.op.results, results, strict=True):
             if isinstance(buffer, MemRef):
-                self._check_home(result, buffer, operands, results)
+                self._check_aliasing(result, buffer, operands, results)
         self._require(self._agree(results, self.expected), "gives other values on buffers than on tensors")
         for slot in self.slots:
             self._check_reads(slot)
@@ -73,11 +73,11 @@ class _Trial:
         else:
             self._require(not changed.any(), f"changes operand {slot}, but `writes` says that it does not")
 
-    def _check_home(self, result: Value, buffer: MemRef, operands: list[Any], results: list[Any]) -> None:
+    def _check_aliasing(self, result: Value, buffer: MemRef, operands: list[Any], results: list[Any]) -> None:
         op, number = self.op, result.index
-        homes = [at for at in self.slots if operands[at].allocation is buffer.allocation]
+        shared = [at for at in self.slots if operands[at].allocation is buffer.allocation]
         declared = {at: alias.relation for at, alias in self.aliases.items() if alias.result == number}
-        for slot in homes:
+        for slot in shared:
             self._require(
                 slot in declared or self.hooks.escapes(op, slot),
                 f"gives result {number} in the buffer of operand {slot}, but `aliasing` does not say so",
@@ -85,7 +85,7 @@ class _Trial:
         for slot, relation in declared.items():
             if relation is not Relation.MAYBE and slot not in self.probe.relocated:
                 self._require(
-                    slot in homes and self._is_related(buffer, operands[slot], slot, relation),
+                    slot in shared and self._is_related(buffer, operands[slot], slot, relation),
                     f"does not give result {number} in operand {slot} as {relation.name}, as `aliasing` says",
                 )
         if (
@@ -109,7 +109,7 @@ class _Trial:
         return np.array_equal(np.sort(given) if relation is Relation.SLICE else given, covered.ravel())
 
     def _check_reads(self, slot: int) -> None:
-        """Spoil the elements that the op claims not to look at; nothing may change."""
+        """Poison the elements that the op claims not to look at; nothing may change."""
         op, inside, alias = self.op, self._window(slot), self.aliases.get(slot)
         reads, writes = self.hooks.reads(op, slot), self.hooks.writes(op, slot)
         views = [alias.result] if alias and not writes else []
@@ -122,11 +122,11 @@ class _Trial:
             complaint = f"{verb} operand {slot}, but `reads` says that it does not"
         for poison in POISONS:
             arrays = self.arrays.copy()
-            spoilt = Heap(poison).undefined(unread.shape, op.operands[slot].type.element, None)
-            arrays[slot] = np.where(unread, spoilt, arrays[slot])
+            poisoned = Heap(poison).undefined(unread.shape, op.operands[slot].type.element, None)
+            arrays[slot] = np.where(unread, poisoned, arrays[slot])
             expected = list(self.expected)
             if alias and writes and reads:  # What lies outside the window passes through.
-                expected[alias.result] = np.where(unread, spoilt, expected[alias.result])
+                expected[alias.result] = np.where(unread, poisoned, expected[alias.result])
             try:
                 agrees = self._agree(self.probe.run(arrays)[1], expected, views)
             except RunError:

@@ -13,8 +13,8 @@ from tenbuf.errors import Location, ParseError, Source
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr, StringAttr
 from tenbuf.ir.types import FunctionType
-from tenbuf.text.literals import LiteralError, LiteralReader, skip_brackets
-from tenbuf.text.scanning import STRING
+from tenbuf.text.literals import LiteralReader
+from tenbuf.text.scanning import STRING, LiteralError, skip_brackets
 
 Item = TypeVar("Item")
 

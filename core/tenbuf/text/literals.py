@@ -1,8 +1,8 @@
 """Reads types and attributes out of a file's text, parsing each distinct spelling once.
 
-A regex guesses where the spelling ends, and the memo is asked. The memo holds only whole spellings, so
-a wrong guess merely misses. After a miss, leaves (numbers, strings, elements, opaque text) are read here,
-and whatever is made of other types and attributes goes to a lark grammar.
+Leaves (numbers, strings, elements, opaque text) are read here, and whatever is made of other types and
+attributes goes to a lark grammar. Without the memo of spellings, `tenbuf bufferize` takes over 20% longer
+on the models.
 """
 
 from __future__ import annotations
@@ -42,28 +42,18 @@ from tenbuf.text.scanning import (
     IDENTIFIER,
     MAX_NESTING,
     STRING,
+    LiteralError,
     expected,
     read_name,
     skip_blanks,
+    skip_brackets,
     skip_string,
     too_deep,
     unquote,
 )
-from tenbuf.text.scanning import LiteralError as LiteralError
-from tenbuf.text.scanning import skip_brackets as skip_brackets
 
 MAX_MEMO_LENGTH = 4096  # longer spellings hold weights, which are not worth a second copy
 MAX_INTEGER_WIDTH = 2**24 - 1
-
-_BODY = r"<[^<>]{0,400}+(?>(?:<[^<>]{0,400}+>|(?<=-)>)[^<>]{0,400}+){0,4}+>"
-_PLAIN_TYPE = rf"(?:![\w$.-]++|[a-z][\w$.]*+)(?:{_BODY}|(?!<))"
-_TYPES = r"\([^()]{0,2000}+\)"
-_guess_type = re.compile(rf"{_PLAIN_TYPE}|{_TYPES} -> (?:{_TYPES}|{_PLAIN_TYPE})").match
-_guess_attribute = re.compile(
-    rf'(?:-?\d[\w.+-]*+|"[^"]{{0,400}}+"|dense{_BODY}|@[\w$.]++|#[\w$.-]++(?:{_BODY}|(?!<)))'
-    rf"(?: : {_PLAIN_TYPE}|(?!\s*+[:/]))|\[[^][]{{0,2000}}+\]|{_PLAIN_TYPE}"
-).match
-_guess_dictionary = re.compile(r"\{[^{}]{0,2000}+\}").match
 
 _NAME = re.compile(rf"{IDENTIFIER}|{STRING}", re.ASCII)
 _HEAD = re.compile(
@@ -91,31 +81,21 @@ class LiteralReader:
     def __init__(self) -> None:
         self.aliases: dict[str, Attribute] = {}  # keyed "#name" or "!name"
         self.defined: Mapping[str, Callable[[int, int], Any]] = {}  # reads a plugin's, between two offsets
-        self._types: dict[str, Type] = {}
         self._attributes: dict[str, Attribute] = {}
         self._expressions: dict[tuple[object, ...], tuple[AffineExpr, ...]] = {}
         self._depths: dict[Attribute, int] = {}
         self._nesting = 0
 
     def read_type(self, text: str, pos: int) -> tuple[Type, int]:
-        if (guess := _guess_type(text, pos)) and (known := self._types.get(guess[0])):
-            return known, guess.end()
         type, end = self._read(text, pos, "a type")
         if not isinstance(type, Type):
             raise expected("a type", text, pos)
-        self._types[text[pos:end]] = type
         return type, end
 
     def read_attribute(self, text: str, pos: int) -> tuple[Attribute, int]:
-        if (guess := _guess_attribute(text, pos)) and (known := self._attributes.get(guess[0])):
-            return known, guess.end()
         return self._read(text, pos, "an attribute")
 
     def read_dictionary(self, text: str, pos: int) -> tuple[DictAttr, int]:
-        if (guess := _guess_dictionary(text, pos)) and isinstance(
-            known := self._attributes.get(guess[0]), DictAttr
-        ):
-            return known, guess.end()
         if text.startswith("{", pos):
             dictionary, end = self._read(text, pos, "'{'")
             if isinstance(dictionary, DictAttr):
@@ -187,7 +167,6 @@ class LiteralReader:
         )
 
     def _lex(self, text: str, pos: int, end: int) -> Iterator[Lexeme]:
-        start = pos
         brackets = [""]
         previous = ""
         while pos < end:
@@ -202,9 +181,6 @@ class LiteralReader:
                     brackets.append(word)
                 elif word in ")]}>":
                     brackets.pop()
-            elif word in _SHAPED and (known := self._known_type(text, pos)) and pos > start:
-                yield "TYPE", known[0], pos
-                after = known[1]
             elif word in _SHAPED:
                 sizes = _SIZES.match(text, _find("<", text, after))
                 assert sizes is not None
@@ -220,11 +196,6 @@ class LiteralReader:
                 yield "DYNAMIC" if word == "?" else "UNKNOWN", None, pos
             previous, pos = word, skip_blanks(text, after)
         yield END, None, end
-
-    def _known_type(self, text: str, pos: int) -> tuple[Type, int] | None:
-        if (guess := _guess_type(text, pos)) and (known := self._types.get(guess[0])):
-            return known, guess.end()
-        return None
 
     def _leaf(self, text: str, head: re.Match[str]) -> tuple[Attribute, int] | None:
         word, (pos, end) = head[0], head.span()

@@ -48,7 +48,7 @@ class Parser(Cursor):
             name: partial(read_parametric, self, context, name) for name in context.literals
         }
         self._values: dict[str, list[Value]] = {}
-        self._awaited: dict[str, list[tuple[Ref, Value]]] = {}
+        self._forward_uses: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
         self._kind: Any = context.definition("builtin.module")  # the `Syntax` of the op being read
         self._dialect = "builtin"
@@ -108,9 +108,9 @@ class Parser(Cursor):
         if len(self._scopes) > MAX_NESTING:
             raise self.error(f"regions nest more than {MAX_NESTING} deep")
         self.expect("{")
-        outer = self._values, self._awaited
+        outer = self._values, self._forward_uses
         if kind.is_isolated:
-            self._values, self._awaited = {}, {}
+            self._values, self._forward_uses = {}, {}
         self._dialect = kind.default_dialect or dialect
         self._scopes.append(_Scope())
         region = Region()
@@ -125,7 +125,7 @@ class Parser(Cursor):
         if implied:
             self.terminate(region.blocks[-1], implied, start)
         self.close_scope(kind.is_isolated)
-        self._values, self._awaited = outer
+        self._values, self._forward_uses = outer
         self._kind, self._dialect = kind, dialect
         return region
 
@@ -143,7 +143,7 @@ class Parser(Cursor):
         for name in scope.names:
             del self._values[name]
         if isolated:
-            for name, uses in self._awaited.items():
+            for name, uses in self._forward_uses.items():
                 raise self.error(f"use of undefined value '{name}'", uses[0][0].offset)
 
     def _labelled_block(self, region: Region) -> None:
@@ -168,17 +168,17 @@ class Parser(Cursor):
             raise self.error(f"redefinition of value '{name}'", offset)
         self._values[name] = values
         self._scopes[-1].names.append(name)
-        if self._awaited:
-            for ref, stand_in in self._awaited.pop(name, ()):
-                stand_in.replace_uses(self.resolve(ref, stand_in.type))
+        if self._forward_uses:
+            for ref, placeholder in self._forward_uses.pop(name, ()):
+                placeholder.replace_uses(self.resolve(ref, placeholder.type))
 
     def resolve(self, ref: Ref, type: Any = None) -> Value:
-        """The value that `ref` names, or a stand-in until it is defined."""
+        """The value that `ref` names, or a placeholder until it is defined."""
         values = self._values.get(ref.name)
         if values is None:
-            stand_in = Value(type, None, 0)
-            self._awaited.setdefault(ref.name, []).append((ref, stand_in))
-            return stand_in
+            placeholder = Value(type, None, 0)
+            self._forward_uses.setdefault(ref.name, []).append((ref, placeholder))
+            return placeholder
         if ref.number >= len(values):
             raise self.error(f"'{ref.name}' has no result #{ref.number}", ref.offset)
         value = values[ref.number]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 MAX_NESTING = 100
 # A group under a possessive repeat must be atomic: `(?>ab?c)*+`. Before 3.11.5, Python keeps what a failed
-# round of any other group has consumed, so that `(?:ab?c)*+` takes all of "aca".
+# repeat of any other group has consumed, so that `(?:ab?c)*+` takes all of "aca".
 STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
 BLANKS = r"\s*+(?>//[^\r\n]*+\s*+)*+"
 IDENTIFIER = r"[A-Za-z_][\w$.]*+"

@@ -1,4 +1,4 @@
-"""Holds a third party's plugin to the API, and names it when it fails. Built-in plugins never load this."""
+"""Checks a third party's plugin, and names it when it fails. Built-in plugins never load this."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class _Hook:
 
     def blamed(self, error: Exception, location: Location | None) -> Exception:
         """An error about the user's program stays as it is."""
-        if isinstance(error, answers.Nonsense):
+        if isinstance(error, answers.InvalidAnswer):
             return PluginError(f"{self.culprit} failed {self.doing}: {error}", location)
         return (
             error if isinstance(error, LiteralError) else failure(self.culprit, self.doing, error, location)
@@ -87,7 +87,7 @@ class _Bufferize(_Hook):
         try:
             answers.check_buffer_form(op, results, created)
         except VerifyError as error:
-            raise answers.Nonsense(f"it builds an invalid op: {error.message}") from None
+            raise answers.InvalidAnswer(f"it builds an invalid op: {error.message}") from None
 
 
 class _Evaluate(_Hook):

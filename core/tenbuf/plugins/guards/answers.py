@@ -16,40 +16,34 @@ from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.ir.types import MemRefType, ShapedType
+from tenbuf.ir.types import MemRefType, ShapedType, shapes_agree
 from tenbuf.ir.windows import Window
 
 
-class Nonsense(Exception):
+class InvalidAnswer(Exception):
     """A hook's answer cannot be right."""
 
 
 def _require(condition: object, complaint: str) -> None:
     if not condition:
-        raise Nonsense(complaint)
+        raise InvalidAnswer(complaint)
 
 
-def _a(kind: type | UnionType, wanted: str) -> Callable[..., None]:
+def _instance_of(kind: type | UnionType, wanted: str) -> Callable[..., None]:
     def check(answer: Any, *_: Any) -> None:
         if not isinstance(answer, kind):
-            raise Nonsense(f"it gives {answer!r:.80} instead of {wanted}")
+            raise InvalidAnswer(f"it gives {answer!r:.80} instead of {wanted}")
 
     return check
 
 
-def _fits(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
-    return len(first) == len(second) and all(
-        a == b or None in (a, b) for a, b in zip(first, second, strict=True)
-    )
-
-
-def _alike(first: Any, second: Any) -> bool:
+def _are_compatible(first: Any, second: Any) -> bool:
     is_unranked = not (first.ranked and second.ranked)
-    return first.element is second.element and (is_unranked or _fits(first.shape, second.shape))
+    return first.element is second.element and (is_unranked or shapes_agree(first.shape, second.shape))
 
 
 def _hazard(hazard: Any, op: Operation) -> None:
-    _a(Hazard, "a Hazard")(hazard)
+    _instance_of(Hazard, "a Hazard")(hazard)
     _require(
         hazard in (Hazard.NONE, Hazard.TRAP) or op.regions or op.kind.effect_of(op) is Effect.ANY,
         f"it gives {hazard}, which needs Effect.ANY",
@@ -57,29 +51,29 @@ def _hazard(hazard: Any, op: Operation) -> None:
 
 
 def _aliasing(alias: Any, op: Operation, index: int) -> None:
-    _a(Alias | None, "an Alias or None")(alias)
+    _instance_of(Alias | None, "an Alias or None")(alias)
     if alias is None:
         return
-    _a(int, "a result's position")(alias.result)
-    _a(Relation, "a Relation")(alias.relation)
+    _instance_of(int, "a result's position")(alias.result)
+    _instance_of(Relation, "a Relation")(alias.relation)
     _require(
         alias.result in range(len(op.results)) and is_tensor(op.results[alias.result]),
         f"it puts result {alias.result} in operand {index}, but the op has no such tensor result",
     )
     result, operand = op.results[alias.result].type, op.operands[index].type
-    if alias.relation is Relation.SAME and not _alike(result, operand):
-        raise Nonsense(f"a '{result}' cannot be the same buffer as a '{operand}'")
+    if alias.relation is Relation.SAME and not _are_compatible(result, operand):
+        raise InvalidAnswer(f"a '{result}' cannot be the same buffer as a '{operand}'")
 
 
 def _window(window: Any, op: Operation, index: int) -> None:
-    _a(Window | None, "a Window or None")(window)
+    _instance_of(Window | None, "a Window or None")(window)
     if window is not None:
         rank = op.operands[index].type.rank
         _require(
             all(len(part) == rank for part in window), f"the window of operand {index} needs rank {rank}"
         )
         for item in (item for part in window for item in part):
-            _a(int | Value, "a number or a value in its window")(item)
+            _instance_of(int | Value, "a number or a value in its window")(item)
 
 
 def _thread_windows(windows: Any, op: Operation, index: int, run: Any) -> None:
@@ -89,12 +83,12 @@ def _thread_windows(windows: Any, op: Operation, index: int, run: Any) -> None:
 
 
 def _inserted(index: Any, op: Operation) -> None:
-    _a(int | None, "an operand's position or None")(index)
+    _instance_of(int | None, "an operand's position or None")(index)
     _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
 
 
 def _is_fill(answer: Any, op: Operation) -> None:
-    _a(int, "True or False")(answer)
+    _instance_of(int, "True or False")(answer)
     tensors = [value.type for value in op.operands if is_tensor(value)]
     _require(
         not answer or (len(tensors) == 1 and tensors == [result.type for result in op.results]),
@@ -107,27 +101,27 @@ def _product(sizes: list[Any]) -> int | None:
 
 
 def _reassociation(groups: Any, op: Operation) -> None:
-    _a(Sequence | None, "a list of groups or None")(groups)
+    _instance_of(Sequence | None, "a list of groups or None")(groups)
     if groups is not None:
         source, result = op.operands[0].type, op.result.type
         low, high = sorted((source, result), key=lambda type_: type_.rank)
         _require(
             source.element is result.element
             and [axis for group in groups for axis in group] == list(range(high.rank if groups else 0))
-            and _fits([_product([high.shape[axis] for axis in group]) for group in groups], low.shape),
+            and shapes_agree([_product([high.shape[axis] for axis in group]) for group in groups], low.shape),
             f"the groups {groups!r:.80} do not make a '{result}' of a '{source}'",
         )
 
 
 def _buffer_type(type_: Any, op: Operation, result: int, operands: Any) -> None:
-    _a(MemRefType | None, "a MemRefType or None")(type_)
+    _instance_of(MemRefType | None, "a MemRefType or None")(type_)
     tensor = op.results[result].type
-    if type_ is not None and not _alike(type_, tensor):
-        raise Nonsense(f"a '{type_}' cannot hold a '{tensor}'")
+    if type_ is not None and not _are_compatible(type_, tensor):
+        raise InvalidAnswer(f"a '{type_}' cannot hold a '{tensor}'")
 
 
 def _replacements(values: Any, op: Operation, builder: Any) -> None:
-    _a(Sequence | None, "a list of values or None")(values)
+    _instance_of(Sequence | None, "a list of values or None")(values)
     if values is not None:
         types = [getattr(value, "type", None) for value in values]
         _require(types == [each.type for each in op.results], "its values lack the types of the op's results")
@@ -136,34 +130,34 @@ def _replacements(values: Any, op: Operation, builder: Any) -> None:
 def _or_axis(kind: type | UnionType, wanted: str) -> Callable[..., None]:
     def check(answer: Any, *_: Any) -> None:
         if type(answer) is not tuple or len(answer) != 2 or not all(map(isinstance, answer, (Value, int))):
-            _a(kind, wanted)(answer)
+            _instance_of(kind, wanted)(answer)
 
     return check
 
 
-_QUESTIONS = ("reads", "writes", "elementwise", "discards", "escapes", "consumes", "materializes", "accepts")
+_PREDICATES = ("reads", "writes", "elementwise", "discards", "escapes", "consumes", "materializes", "accepts")
 # The compiled core takes exactly the declared type, where Python would take any that behaves alike.
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys((*_QUESTIONS, "is_fill", "fits_custom_form", "has_no_signed_wrap"), bool),
+    **dict.fromkeys((*_PREDICATES, "is_fill", "fits_custom_form", "has_no_signed_wrap"), bool),
     **dict.fromkeys(
         ("parse", "complete", "drop_implied", "verify", "verify_symbols", "set_successor_operands"),
         lambda answer: None,
     ),
 }
 CHECKS: dict[str, Callable[..., None]] = {
-    **dict.fromkeys(_QUESTIONS, _a(int, "True or False")),
-    **dict.fromkeys(("print", "name_hint"), _a(str, "text")),
-    "callee": _a(str | None, "a name or None"),
-    "successor_operands": _a(range, "a range"),
-    "boundary": _a(Boundary, "a Boundary"),
-    "index_value": _a(int | Polynomial | None, "an Index or None"),
+    **dict.fromkeys(_PREDICATES, _instance_of(int, "True or False")),
+    **dict.fromkeys(("print", "name_hint"), _instance_of(str, "text")),
+    "callee": _instance_of(str | None, "a name or None"),
+    "successor_operands": _instance_of(range, "a range"),
+    "boundary": _instance_of(Boundary, "a Boundary"),
+    "index_value": _instance_of(int | Polynomial | None, "an Index or None"),
     "measured": _or_axis(NoneType, "a value and its axis, or None"),
-    "origin": _a(Origin, "an Origin"),
+    "origin": _instance_of(Origin, "an Origin"),
     "hazard_of": _hazard,
-    "effect_of": _a(Effect, "an Effect"),
-    "access": _a(Access, "an Access"),
-    "capture": _a(Capture, "a Capture"),
-    "synchronization": _a(Synchronization, "a Synchronization"),
+    "effect_of": _instance_of(Effect, "an Effect"),
+    "access": _instance_of(Access, "an Access"),
+    "capture": _instance_of(Capture, "a Capture"),
+    "synchronization": _instance_of(Synchronization, "a Synchronization"),
     "dimension": _or_axis(int | Value | None, "a size or None"),
     "aliasing": _aliasing,
     "window": _window,
@@ -182,7 +176,7 @@ def check_buffer_form(op: Operation, results: list[Value], created: list[Operati
     built = [each for each in created if each.block is not None]
     for each in built if op.block is None else [op, *built]:
         if any(map(is_tensor, each.operands + each.results)):
-            raise Nonsense(f"it leaves tensors behind, in '{each.name}'")
+            raise InvalidAnswer(f"it leaves tensors behind, in '{each.name}'")
     dropped = [result for result in results if op.block is None or result not in op.results]
     _require(not any(result.users for result in dropped), "it erases a result that is still used")
     _require(
@@ -198,11 +192,13 @@ def check_outcome(outcome: Any, op: Operation) -> None:
     """After `evaluate`."""
     if isinstance(outcome, Jump):
         return
-    _a(list | tuple, "a list of results")(outcome)
+    _instance_of(list | tuple, "a list of results")(outcome)
     _require(len(outcome) == len(op.results), f"it gives {len(outcome)} results, not {len(op.results)}")
     for value, result in zip(outcome, op.results, strict=True):
         if is_tensor(result):
-            _a(np.ndarray | np.generic, "an array")(value)
+            _instance_of(np.ndarray | np.generic, "an array")(value)
         if isinstance(result.type, ShapedType) and result.type.ranked:
             shape = value.shape[: result.type.rank]
-            _require(_fits(shape, result.type.shape), f"it gives shape {list(shape)} for a '{result.type}'")
+            _require(
+                shapes_agree(shape, result.type.shape), f"it gives shape {list(shape)} for a '{result.type}'"
+            )

@@ -59,7 +59,7 @@ _DECLARED: dict[str, tuple[type, ...]] = {
     "effect": (Effect,),
     "hazard": (Hazard, NoneType),
 }
-_LIKENESS = 0.82  # `wirtes` is a slip, but `compute` is not one for `complete`
+_TYPO_CUTOFF = 0.82  # `wirtes` is a typo, but `compute` is not one for `complete`
 
 
 def is_overridden(owner: object, member: str) -> bool:
@@ -141,7 +141,7 @@ def _check_spelling(subject: str, owner: object, members: Collection[str], base:
     kind = owner if isinstance(owner, type) else type(owner)
     for name in sorted(_public(owner) - _KNOWN - set(members)):
         as_long = [member for member in members if abs(len(member) - len(name)) < 3]
-        for meant in get_close_matches(name, as_long, 1, _LIKENESS):
+        for meant in get_close_matches(name, as_long, 1, _TYPO_CUTOFF):
             inherited = [None, *(getattr(each, meant, None) for each in base.__mro__)]
             if getattr(kind, meant, None) in inherited and meant not in getattr(owner, "__dict__", ()):
                 raise PluginError(
