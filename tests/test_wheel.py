@@ -12,6 +12,7 @@ import pytest
 
 import tenbuf
 from tenbuf import api
+from tenbuf.api import analysis
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "decode-step.mlir"
@@ -57,7 +58,7 @@ def test_a_wheel_built_without_a_compiler_bufferizes_and_loads_no_heavy_library(
 def test_plain_python_can_extend_every_class_of_the_api_but_the_nodes():
     """A compiled class that does not allow it refuses to make an instance of a subclass."""
     nodes = (api.Value, api.Operation, api.Block, api.Region)
-    for base in filter(inspect.isclass, vars(api).values()):
+    for base in filter(inspect.isclass, (vars(api) | vars(analysis)).values()):
         if not issubclass(base, (Enum, *nodes)):
             extended = type("Extended", (base,), {})
             if inspect.isbuiltin(base.__new__):

@@ -15,13 +15,6 @@ from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 
 
-def may_capture_or_free(kind: OpKind) -> bool:
-    """Whether `Captures` must be shown the ops of a kind."""
-    if kind.is_view or kind.flow or kind.is_terminator or kind.is_destination_style or kind.is_isolated:
-        return False
-    return kind.may_capture or not kind.is_lanewise
-
-
 class Captures:
     """Finds the ops that capture or free a buffer, and follows what they give.
 
@@ -48,6 +41,13 @@ class Captures:
             self._follow(call)
         for op, buffer in self._implied:
             aliases.uses.add(op, buffer)
+
+    @staticmethod
+    def concerns(kind: OpKind) -> bool:
+        """Whether the ops of a kind may capture or free a buffer, and so must be among `ops`."""
+        if kind.is_view or kind.flow or kind.is_terminator or kind.is_destination_style or kind.is_isolated:
+            return False
+        return kind.may_capture or not kind.is_lanewise
 
     def _follow(self, op: Operation) -> bool:
         """Whether the op captures or frees any buffer."""

@@ -1,6 +1,6 @@
 """Which buffers each op uses, and which values are live between the blocks of a region."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 
 from mypy_extensions import mypyc_attr
@@ -62,13 +62,6 @@ class BufferUses:
         """Whether its regions only view and compute on memory: they allocate, free and pass on none."""
         self.captured(op)
         return op in self._compute_only
-
-
-def last_uses(used: list[list[Value]], live_out: Iterable[Value]) -> dict[Value, int]:
-    """For the values that each op of a block uses: the number of the last op, or one more if it lives on."""
-    last = {value: at for at, values in enumerate(used) for value in values}
-    last.update(dict.fromkeys(live_out, len(used)))
-    return last
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

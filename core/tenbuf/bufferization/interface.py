@@ -26,6 +26,8 @@ class Relation(Enum):
 
 
 class Alias(NamedTuple):
+    """The position of the result that lives in an operand's buffer, and how the two relate."""
+
     result: int
     relation: Relation = Relation.SAME
 

@@ -41,6 +41,8 @@ class _Census:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Run:
+    """What a step is given: the module, the options, and the state that steps share."""
+
     analysis: Analysis  # set once the analysis is done
 
     def __init__(self, module: Module, options: Options) -> None:

@@ -34,6 +34,8 @@ Steps = Generator[tuple[Region, Sequence[Any]], list[Any], Sequence[Any]]
 
 
 class Jump(NamedTuple):
+    """What the `evaluate` of a branch returns."""
+
     block: Block
     arguments: Sequence[Any]
 

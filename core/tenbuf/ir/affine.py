@@ -207,16 +207,6 @@ def _spell_all(dim_count: int, symbol_count: int, exprs: Iterable[AffineExpr]) -
     return declaration, [expr.spell(dims, symbols) for expr in exprs]
 
 
-def may_divide_by_zero(expressions: Iterable[AffineExpr]) -> bool:
-    """Whether any divides by something other than a positive constant."""
-    for expr in expressions:
-        if isinstance(expr, Binary):
-            is_safe = expr.operator in ("+", "*") or (isinstance(expr.rhs, Constant) and expr.rhs.value > 0)
-            if not is_safe or may_divide_by_zero((expr.lhs, expr.rhs)):
-                return True
-    return False
-
-
 class AffineMap(Attribute):
     _field_names = ("dim_count", "symbol_count", "results")
     dim_count: int

@@ -37,14 +37,11 @@ class FunctionMarks(NamedTuple):
 
 
 class Structure:
-    """What the op holds, its traits, and its verifier.
-
-    `operands` and `results` list groups as `name[:constraint][?|*]`, as in "source:ranked-tensor at:index*".
-    """
+    """What the op holds, its traits, and its verifier."""
 
     name: str = ""  # "dialect.word"
-    operands: str = ""  # groups; `signature.CONSTRAINTS` has the constraints
-    results: str = ""  # groups, as for `operands`
+    operands: str = ""  # groups, each `name[:constraint][?|*]`, as in "source:ranked-tensor at:index*"
+    results: str = ""  # groups too; `ir/signature.py` lists the constraints
     regions: str = ""  # names, with `*` after a variadic last one
     successors: str = ""  # names, as for `regions`
     properties: Mapping[str, Any] = {}  # a `Property` for each inherent attribute

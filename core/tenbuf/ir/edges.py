@@ -9,6 +9,7 @@ Splits = dict[Operation, list[int]]  # for each branch, the numbers of some succ
 
 
 def passed_values(branch: Operation, successor: int) -> list[Value]:
+    """The operands that become a successor's arguments."""
     return [branch.operands[at] for at in branch.kind.successor_operands(branch, successor)]
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -59,18 +58,8 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
     return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
 
 
-def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
-    """The unit axes that MLIR takes a subview to drop: the first ones whose strides `part` is short of."""
-    spare = Counter(whole) - Counter(part)
-    dropped = []
-    for axis, (size, stride) in enumerate(zip(sizes, whole, strict=True)):
-        if size == 1 and spare[stride]:
-            spare[stride] -= 1
-            dropped.append(axis)
-    return dropped
-
-
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:
+    """The type of the view that splits each axis into a group of axes."""
     layout = source.strides_and_offset()
     if has_identity_map(source) or layout is None:
         return identity_type(source).with_shape(shape)

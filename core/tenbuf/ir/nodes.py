@@ -301,6 +301,8 @@ class Operation:
 
 @final
 class Block:
+    """Arguments, and a linked list of ops."""
+
     __slots__ = ("args", "first", "last", "region")
 
     def __init__(self, argument_types: Iterable[Any] = ()) -> None:
@@ -363,6 +365,8 @@ class Block:
 
 @final
 class Region:
+    """The blocks of an op; the first is the entry."""
+
     __slots__ = ("blocks", "op")
 
     def __init__(self, *blocks: Block) -> None:

@@ -35,6 +35,7 @@ def _filled(numbers: tuple[int, ...], dynamic: Sequence[Any], taken: int) -> tup
 
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
+    """The static array and the operands that spell a list; the inverse of `merge_mixed`."""
     static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
     return DenseArrayAttr(I64, static), [item for item in items if not isinstance(item, int)]
 
@@ -45,6 +46,7 @@ def static_part(items: Mixed) -> tuple[int | None, ...]:
 
 
 def check_mixed(op: Operation, group: str, static: str, length: int | None = None) -> None:
+    """Verify that an operand group has one value for each dynamic entry of a static array."""
     numbers = op.attrs[static].values
     if numbers.count(DYNAMIC) != len(op.span(group)):
         raise op.error(f"needs one value per dynamic entry of {static}")
@@ -64,13 +66,15 @@ def kept_axes(sizes: Sequence[int | None], shape: Sequence[int | None]) -> list[
 
 
 class Window(NamedTuple):
+    """The part of a tensor or a memref that a slicing op names. Each item is a number or a value."""
+
     offsets: Mixed
     sizes: Mixed
     strides: Mixed
 
     @classmethod
     def of(cls, op: Operation, values: Sequence[Any] | None = None) -> Window:
-        """The window of an op that ends in `WINDOW_OPERANDS`. `values` stand in for all its operands."""
+        """The window of an op that ends in offsets, sizes and strides. `values` replace its operands."""
         assert op.segments is not None
         attrs, operands = op.attrs, op.operands if values is None else values
         parts = [attrs["static_offsets"].values, attrs["static_sizes"].values, attrs["static_strides"].values]
@@ -106,20 +110,3 @@ class Window(NamedTuple):
             attrs[f"static_{name}"], dynamic = split_mixed(self[at])
             groups.append(dynamic)
         return groups, attrs
-
-
-def check_window(op: Operation, whole: Any, part: Any) -> None:
-    """Verify an op that takes a window of type `part` from type `whole`."""
-    for name in WINDOW_PARTS:
-        check_mixed(op, name, f"static_{name}", whole.rank)
-    offsets, sizes, strides = map(static_part, Window.of(op))
-    op.require(whole.element is part.element, "must keep the element type")
-    if kept_axes(sizes, part.shape) is None:
-        raise op.error(f"has sizes that do not fit '{part}'")
-    for axis, (offset, size, stride, limit) in enumerate(
-        zip(offsets, sizes, strides, whole.shape, strict=True)
-    ):
-        op.require((offset or 0) >= 0 and (size or 0) >= 0, "needs offsets and sizes that are not negative")
-        known = offset is not None and stride is not None and limit is not None
-        if known and size and max(offset, offset + (size - 1) * stride) >= limit:  # type: ignore[operator,type-var]
-            raise op.error(f"reaches out of bounds along axis {axis} of '{whole}'")

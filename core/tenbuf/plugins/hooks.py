@@ -15,7 +15,7 @@ from tenbuf.text.dialects import DialectAttr, DialectType
 
 PROJECT = "tenbuf"
 hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)  # marks a registration hook, such as `tenbuf_ops`
 
 
 @hookspec

@@ -41,6 +41,8 @@ class _Scope:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Parser(Cursor):
+    """What `parse` reads from. `Cursor` has the methods for tokens, types and attributes."""
+
     def __init__(self, source: Source, context: Registry) -> None:
         super().__init__(source)
         self.context = context

@@ -17,7 +17,6 @@ from tenbuf.ir.attributes import (
     spell_name,
 )
 from tenbuf.ir.types import I64, Type
-from tenbuf.ir.windows import WINDOW_PARTS
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 
@@ -186,9 +185,3 @@ class SymbolProperty(Property):
 
     def parse(self, parser: Parser) -> Attribute:
         return SymbolRefAttr(parser.symbol())
-
-
-# What an op declares to end in a `Window`, as with MLIR's OffsetSizeAndStrideOpInterface.
-WINDOW_OPERANDS = "offsets:index* sizes:index* strides:index*"
-WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in WINDOW_PARTS)
-WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in WINDOW_PARTS}

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from types import SimpleNamespace
 
-from tenbuf.api import Access, Operation, Synchronization, hookimpl, is_opaque
+from tenbuf.api import Access, Operation, Synchronization, hookimpl
+from tenbuf.api.analysis import is_opaque
 
 TOKEN = "!gpu.async.token"
 

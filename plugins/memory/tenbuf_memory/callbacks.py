@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tenbuf.api import Operation, OptionError, Run, Value, is_deallocation
+from tenbuf.api import Operation, OptionError, Run, Value
+from tenbuf.api.analysis import is_deallocation
 
 
 class ProgramsFrees(set[Operation]):

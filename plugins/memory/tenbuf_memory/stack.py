@@ -18,12 +18,11 @@ from tenbuf.api import (
     StringAttr,
     Symbols,
     Value,
-    blocks_in_cycles,
     enclosing_scope,
     nearest_table,
     symbol_name,
-    viewed,
 )
+from tenbuf.api.analysis import blocks_in_cycles, viewed
 from tenbuf_func.build import call, function
 
 

@@ -1,5 +1,6 @@
 """Creates memref ops, for this plugin and for others."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,6 @@ from tenbuf.api import (
     Shape,
     Value,
     Window,
-    dropped_by_strides,
     kept_axes,
     shapes_agree,
     static_part,
@@ -124,3 +124,14 @@ def load(b: Builder, buffer: Value, indices: Mixed) -> Value:
 
 def store(b: Builder, value: Value, buffer: Value, indices: Mixed) -> None:
     b.create("memref.store", value, buffer, [b.index(index) for index in indices])
+
+
+def dropped_by_strides(sizes: Shape, whole: Shape, part: Shape) -> list[int]:
+    """The unit axes that MLIR takes a subview to drop: the first ones whose strides `part` is short of."""
+    spare = Counter(whole) - Counter(part)
+    dropped = []
+    for axis, (size, stride) in enumerate(zip(sizes, whole, strict=True)):
+        if size == 1 and spare[stride]:
+            spare[stride] -= 1
+            dropped.append(axis)
+    return dropped

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import tenbuf
-from tenbuf.api import Motion, is_speculatable
+from tenbuf.api.analysis import Motion, is_speculatable
 
 CONTEXT = tenbuf.Context(allow_unregistered=True)
 OPS = {

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from support.checking import check_in_interpreter, parse
 
-from tenbuf.api import I1, Value, ValueSet
+from tenbuf.api import I1, Value
+from tenbuf.api.analysis import ValueSet
 from tenbuf.ir.graphs import immediate_dominators, reverse_postorder
 
 ROW = "tensor<4xi32>"

@@ -19,13 +19,13 @@ from tenbuf.api import (
     VerifyError,
     Window,
     collapsed_type,
-    common_type,
     conforms,
     expanded_type,
     is_contiguous,
-    row_major_strides,
     subview_type,
 )
+from tenbuf.ir.layouts import common_type
+from tenbuf.ir.types import row_major_strides
 from tenbuf_memref import build
 from tenbuf_memref.traits import collapsed_shape
 

@@ -77,7 +77,7 @@ def _window(window: Any, op: Operation, index: int) -> None:
 
 
 def _thread_windows(windows: Any, op: Operation, index: int, run: Any) -> None:
-    _a(Sequence, "a list of windows")(windows)
+    _instance_of(Sequence, "a list of windows")(windows)
     for window in windows:
         _window(window, op, index)
 

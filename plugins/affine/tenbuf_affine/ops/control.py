@@ -32,11 +32,10 @@ from tenbuf.api import (
     Steps,
     Symbol,
     Value,
-    may_divide_by_zero,
     np,
     require_types,
 )
-from tenbuf_affine.ops.indices import apply_map, sole_operand
+from tenbuf_affine.ops.indices import apply_map, may_divide_by_zero, sole_operand
 from tenbuf_affine.ops.syntax import parse_applied, require_inputs, spell_applied
 
 _SOLE_SYMBOL = AffineMap(0, 1, [Symbol(0)])

@@ -10,8 +10,11 @@ from tenbuf.api import (
     INDEX,
     TRUE,
     UNIT,
+    AffineExpr,
     AffineMap,
+    Binary,
     Builder,
+    Constant,
     Directive,
     Draft,
     Effect,
@@ -28,7 +31,6 @@ from tenbuf.api import (
     check_mixed,
     integer_of,
     maximum,
-    may_divide_by_zero,
     merge_mixed,
     minimum,
     np,
@@ -206,3 +208,13 @@ INDEX_OPS = (
     Delinearize(),
     Linearize(),
 )
+
+
+def may_divide_by_zero(expressions: Iterable[AffineExpr]) -> bool:
+    """Whether any divides by something other than a positive constant."""
+    for expr in expressions:
+        if isinstance(expr, Binary):
+            is_safe = expr.operator in ("+", "*") or (isinstance(expr.rhs, Constant) and expr.rhs.value > 0)
+            if not is_safe or may_divide_by_zero((expr.lhs, expr.rhs)):
+                return True
+    return False

@@ -9,12 +9,9 @@ from typing import Any
 from tenbuf.api import (
     Access,
     Alias,
-    AliasAnalysis,
     Bufferizable,
     Builder,
-    CallGraph,
     Cause,
-    Clobbers,
     Draft,
     Effect,
     FlagProperty,
@@ -38,6 +35,7 @@ from tenbuf.api import (
     np,
     require_room,
 )
+from tenbuf.api.analysis import AliasAnalysis, CallGraph, Clobbers
 from tenbuf_bufferization.ops.markers import Keep
 from tenbuf_memref import build
 from tenbuf_memref.ops.common import check_same_contents, dynamic_size, new_memory

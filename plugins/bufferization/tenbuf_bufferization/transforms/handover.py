@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from tenbuf.api import (
-    UNCHANGED,
-    UNIT,
+from tenbuf.api import UNCHANGED, UNIT, Operation, Run, Value, enclosing_scope, has_buffer_type, is_private
+from tenbuf.api.analysis import (
     AliasAnalysis,
     BufferUses,
     Fate,
-    Operation,
     Role,
-    Run,
-    Value,
     analyze_aliases,
     call_arguments,
-    enclosing_scope,
-    has_buffer_type,
     is_allocation,
-    is_private,
     starts_task,
 )
 from tenbuf_bufferization.ops.markers import Freeze

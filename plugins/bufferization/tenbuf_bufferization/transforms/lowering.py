@@ -25,8 +25,8 @@ from tenbuf.api import (
     constant_of,
     identity_type,
     option,
-    viewed,
 )
+from tenbuf.api.analysis import viewed
 from tenbuf_bufferization.ops.buffers import Clone, ConditionalDealloc
 from tenbuf_memref import build
 from tenbuf_memref.traits import full_shape

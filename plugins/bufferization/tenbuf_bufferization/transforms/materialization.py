@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tenbuf.api import (
     UNCHANGED,
     UNIT,
-    AliasAnalysis,
     BufferizeError,
     Diagnostic,
     Operation,
@@ -17,11 +16,9 @@ from tenbuf.api import (
     Run,
     Value,
     Window,
-    carried_values,
     inits,
-    is_deallocation,
-    viewed,
 )
+from tenbuf.api.analysis import AliasAnalysis, carried_values, is_deallocation, viewed
 from tenbuf_bufferization.ops.tensors import MaterializeInDestination, ToTensor
 from tenbuf_memref import build
 

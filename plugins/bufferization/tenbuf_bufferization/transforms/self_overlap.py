@@ -15,14 +15,13 @@ from tenbuf.api import (
     Run,
     Value,
     Window,
-    analyze_aliases,
-    call_arguments,
     element_of,
     exits,
     is_contiguous,
     may_overlap_itself,
     strided_type,
 )
+from tenbuf.api.analysis import analyze_aliases, call_arguments
 from tenbuf_bufferization.ops.tensors import ToTensor
 from tenbuf_memref.ops.views import ReinterpretCast, SubView
 

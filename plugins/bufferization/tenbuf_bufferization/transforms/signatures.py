@@ -14,13 +14,13 @@ from tenbuf.api import (
     Module,
     Operation,
     Value,
-    blocks_in_cycles,
     conforms,
     exits,
     identity_type,
     is_private,
     option,
 )
+from tenbuf.api.analysis import blocks_in_cycles
 from tenbuf_func.ops.slots import update_slot_attributes
 from tenbuf_func.transforms.signatures import drop_results
 from tenbuf_func.transforms.symbol_uses import address_taken

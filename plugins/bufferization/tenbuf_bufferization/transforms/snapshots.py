@@ -11,22 +11,16 @@ from __future__ import annotations
 
 from tenbuf.api import (
     UNCHANGED,
-    Clobbers,
-    Fate,
-    LiveRanges,
     Operation,
     Origin,
-    Role,
     Run,
     Value,
     Window,
-    analyze_aliases,
-    has_body,
     integer_of,
-    is_allocation,
     is_overwritten,
     is_private,
 )
+from tenbuf.api.analysis import Clobbers, Fate, LiveRanges, Role, analyze_aliases, has_body, is_allocation
 from tenbuf_bufferization.ops.tensors import MaterializeInDestination, ToTensor
 from tenbuf_bufferization.transforms.materialization import (
     Destination,

@@ -7,7 +7,8 @@ cf.br ^loop(%t)
 
 from __future__ import annotations
 
-from tenbuf.api import Region, Run, Value, ValueFlow, passed_values, reverse_postorder
+from tenbuf.api import Region, Run, Value, passed_values
+from tenbuf.api.analysis import ValueFlow, reverse_postorder
 
 MAX_ITERATIONS = 20
 

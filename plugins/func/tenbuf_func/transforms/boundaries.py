@@ -13,8 +13,8 @@ from tenbuf.api import (
     Run,
     conforms,
     identity_type,
-    is_opaque,
 )
+from tenbuf.api.analysis import is_opaque
 from tenbuf_func.transforms.conventions import boundary_of, tensors_among
 from tenbuf_func.transforms.signatures import retype_signature
 

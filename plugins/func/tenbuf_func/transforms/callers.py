@@ -16,12 +16,12 @@ from tenbuf.api import (
     Run,
     Symbols,
     Value,
-    ValueFlow,
     is_private,
     kept_axes,
     static_part,
     strided_type,
 )
+from tenbuf.api.analysis import ValueFlow
 from tenbuf_func.transforms.symbol_uses import address_taken
 
 

@@ -9,12 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 from tenbuf.api import (
-    AliasAnalysis,
     BufferizeError,
-    CallGraph,
     Cause,
-    Clobbers,
-    Fate,
     FunctionType,
     Module,
     Operation,
@@ -29,6 +25,7 @@ from tenbuf.api import (
     require_buffer_types,
     require_room,
 )
+from tenbuf.api.analysis import AliasAnalysis, CallGraph, Clobbers, Fate
 from tenbuf_func.transforms.signatures import defined_values
 
 TO_TENSOR, TO_BUFFER = "bufferization.to_tensor", "bufferization.to_buffer"

@@ -12,7 +12,6 @@ from tenbuf.api import (
     Builder,
     DenseAttr,
     IntegerType,
-    Motion,
     Operation,
     Relation,
     Run,
@@ -25,6 +24,7 @@ from tenbuf.api import (
     is_private,
     is_undefined,
 )
+from tenbuf.api.analysis import Motion
 from tenbuf_linalg.build import fill
 from tenbuf_tensor.build import empty_like, empty_of, insertion_point
 

@@ -9,17 +9,8 @@ Its inputs are there for good, so waiting costs no memory, and the result takes 
 
 from __future__ import annotations
 
-from tenbuf.api import (
-    Block,
-    Motion,
-    Operation,
-    Run,
-    Value,
-    View,
-    enclosing_scope,
-    is_pure,
-    is_undefined,
-)
+from tenbuf.api import Block, Operation, Run, Value, View, enclosing_scope, is_pure, is_undefined
+from tenbuf.api.analysis import Motion
 from tenbuf_linalg.transforms.refills import fills_and_constants
 
 

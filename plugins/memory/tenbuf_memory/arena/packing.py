@@ -20,9 +20,9 @@ from tenbuf.api import (
     byte_size,
     element_of,
     integer_of,
-    is_deallocation,
     natural_alignment,
 )
+from tenbuf.api.analysis import is_deallocation
 from tenbuf_memory.arena.free_list import FreeList
 
 MALLOC_ALIGNMENT = 16

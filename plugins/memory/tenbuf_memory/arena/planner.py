@@ -5,29 +5,24 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
-    HUGE,
     Attribute,
     Builder,
     Cause,
     Diagnostic,
     Geometry,
     IntegerAttr,
-    LiveRanges,
     MemRefType,
-    Motion,
     Operation,
     Reason,
     Rewriter,
     Run,
     Value,
-    analyze_aliases,
     byte_size,
     enclosing_scope,
     exits,
-    is_deallocation,
-    share_constants,
     symbol_name,
 )
+from tenbuf.api.analysis import HUGE, LiveRanges, Motion, analyze_aliases, is_deallocation, share_constants
 from tenbuf_affine.build import apply
 from tenbuf_memory.arena.packing import (
     MAX_INTERFERENCES,

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 
-from tenbuf.api import I1, Block, BlockLiveness, BufferUses, Value, ValueSet, is_buffer, latches
+from tenbuf.api import I1, Block, Value
+from tenbuf.api.analysis import BlockLiveness, BufferUses, ValueSet, is_buffer, latches
 from tenbuf_memory.deallocation.loops import LoopCarried
 from tenbuf_memory.deallocation.ownership import OnExit, Owned, Owners, Transfer
 

@@ -12,7 +12,8 @@ No value names each %m after the loop, so the function keeps them in a list, whi
 
 from __future__ import annotations
 
-from tenbuf.api import I1, INDEX, Builder, IntegerAttr, MemRefType, Operation, Run, Value, exits, viewed
+from tenbuf.api import I1, INDEX, Builder, IntegerAttr, MemRefType, Operation, Run, Value, exits
+from tenbuf.api.analysis import viewed
 from tenbuf_memory.deallocation.ownership import Flag
 from tenbuf_memref import build
 from tenbuf_scf.build import branch, loop

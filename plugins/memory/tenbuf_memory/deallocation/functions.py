@@ -6,24 +6,18 @@ from collections.abc import Callable, Container, Sequence
 
 from tenbuf.api import (
     Builder,
-    Captures,
     Cause,
-    Fate,
     Operation,
     Reason,
     Rewriter,
-    Role,
     Run,
     Value,
-    analyze_aliases,
     conforms,
     enclosing_scope,
-    has_body,
     identity_type,
-    is_buffer,
-    may_capture_or_free,
     simplify,
 )
+from tenbuf.api.analysis import Captures, Fate, Role, analyze_aliases, has_body, is_buffer
 from tenbuf_memory.deallocation.deferred import free_on_return
 from tenbuf_memory.deallocation.ownership import Flag, Owned, Owners, Ownership, Transfer
 from tenbuf_memory.deallocation.regions import RegionDeallocator
@@ -57,7 +51,7 @@ class Deallocator(Ownership):
         self.rewriter = Rewriter(run)
         self.aliases = analyze_aliases(run)
         self.results = ResultOwnership(run, self.aliases, is_managed, convention)
-        self.captures = Captures(self.aliases, run.ops(may_capture_or_free))
+        self.captures = Captures(self.aliases, run.ops(Captures.concerns))
         self._deferrable = set(filter(self._ends_with_its_function, self.captures.long_lived))
         self._deferred: list[tuple[Value, Flag]] = []  # those of the current function
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from tenbuf.api import I1, AliasAnalysis, Value, is_buffer, merged, summarize_reach
+from tenbuf.api import I1, Value
+from tenbuf.api.analysis import AliasAnalysis, is_buffer, merged, summarize_reach
 from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared

@@ -4,19 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from tenbuf.api import (
-    I1,
+from tenbuf.api import I1, Block, Operation, Region, Rewriter, Value, add_carried
+from tenbuf.api.analysis import (
     AliasAnalysis,
-    Block,
     BufferUses,
-    Operation,
-    Region,
-    Rewriter,
-    Value,
-    add_carried,
     carried_values,
     is_buffer,
-    last_uses,
     passed_on,
     rejoin_edges,
     reverse_postorder,
@@ -239,3 +232,10 @@ class RegionDeallocator:
 def _last(values: list[Value], receivers: list[Value]) -> list[Value]:
     """The operands that an edge passes to these receivers."""
     return values[len(values) - len(receivers) :]
+
+
+def last_uses(used: list[list[Value]], live_out: Iterable[Value]) -> dict[Value, int]:
+    """For the values that each op of a block uses: the number of the last op, or one more if it lives on."""
+    last = {value: at for at, values in enumerate(used) for value in values}
+    last.update(dict.fromkeys(live_out, len(used)))
+    return last

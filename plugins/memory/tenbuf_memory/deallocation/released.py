@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-from tenbuf.api import (
-    AliasAnalysis,
-    LiveRanges,
-    Operation,
-    Run,
-    Value,
-    analyze_aliases,
-    enclosing_scope,
-    is_allocation,
-    is_buffer,
-)
+from tenbuf.api import Operation, Run, Value, enclosing_scope
+from tenbuf.api.analysis import AliasAnalysis, LiveRanges, analyze_aliases, is_allocation, is_buffer
 from tenbuf_bufferization.ops.tensors import Released
 from tenbuf_memory.deallocation.functions import Deallocator
 from tenbuf_memory.deallocation.results import Convention

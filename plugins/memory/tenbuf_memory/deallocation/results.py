@@ -13,19 +13,17 @@ from functools import cached_property, reduce
 
 from tenbuf.api import (
     I1,
-    AliasAnalysis,
     ArrayAttr,
     DictAttr,
-    Fate,
     FunctionType,
     Operation,
     Run,
     Value,
     exits,
-    has_body,
     is_private,
     is_pure,
 )
+from tenbuf.api.analysis import AliasAnalysis, Fate, has_body
 from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memory.deallocation.ownership import Flag, Transfer
 from tenbuf_memref.build import compare_allocations

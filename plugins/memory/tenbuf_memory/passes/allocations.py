@@ -7,25 +7,27 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tenbuf.api import (
-    AliasAnalysis,
     Block,
     Builder,
-    CallGraph,
-    Fate,
     Geometry,
-    LiveRanges,
     Module,
     Operation,
     Options,
-    Role,
     Run,
-    blocks_in_cycles,
     byte_size,
     enclosing_scope,
-    hull,
-    is_deallocation,
     nearest_table,
     option,
+)
+from tenbuf.api.analysis import (
+    AliasAnalysis,
+    CallGraph,
+    Fate,
+    LiveRanges,
+    Role,
+    blocks_in_cycles,
+    hull,
+    is_deallocation,
 )
 from tenbuf_memory.reuse.hoisting import Hoister, is_small
 from tenbuf_memref.build import MANUAL_DEALLOCATION

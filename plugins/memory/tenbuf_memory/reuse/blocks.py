@@ -8,11 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tenbuf.api import (
-    AliasAnalysis,
     Block,
-    CallGraph,
     Cause,
-    Fate,
     Geometry,
     Index,
     Operation,
@@ -20,13 +17,18 @@ from tenbuf.api import (
     Rewriter,
     Run,
     Value,
-    blocks_in_cycles,
     byte_size,
     enclosing_scope,
+    simplify,
+)
+from tenbuf.api.analysis import (
+    AliasAnalysis,
+    CallGraph,
+    Fate,
+    blocks_in_cycles,
     estimate,
     is_deallocation,
     share_constants,
-    simplify,
 )
 from tenbuf_memory.arena.packing import (
     alignment_of,

@@ -13,15 +13,13 @@ from tenbuf.api import (
     Induction,
     IntegerAttr,
     MemRefType,
-    Motion,
     Operation,
     Run,
     Value,
     byte_size,
-    is_deallocation,
     is_pure,
-    is_speculatable,
 )
+from tenbuf.api.analysis import Motion, is_deallocation, is_speculatable
 from tenbuf_affine.build import apply
 from tenbuf_memref import build
 from tenbuf_memref.traits import full_shape

@@ -6,7 +6,8 @@ from itertools import accumulate
 from operator import add
 from typing import NamedTuple
 
-from tenbuf.api import Index, Operation, Value, estimate
+from tenbuf.api import Index, Operation, Value
+from tenbuf.api.analysis import estimate
 from tenbuf_memory.arena.packing import (
     MAX_INTERFERENCES,
     Item,

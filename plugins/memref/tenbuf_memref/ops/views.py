@@ -10,9 +10,6 @@ from typing import Any
 from tenbuf.api import (
     I8,
     I32,
-    WINDOW_FORMAT,
-    WINDOW_OPERANDS,
-    WINDOW_PROPERTIES,
     AffineMap,
     Builder,
     Draft,
@@ -29,9 +26,7 @@ from tenbuf.api import (
     Value,
     Window,
     check_mixed,
-    check_window,
     conforms,
-    dropped_by_strides,
     has_identity_map,
     integer_of,
     kept_axes,
@@ -43,8 +38,16 @@ from tenbuf.api import (
     subview_type,
 )
 from tenbuf_memref import build
+from tenbuf_memref.build import dropped_by_strides
 from tenbuf_memref.ops.common import CONVERSION_FORMAT, dynamic_size, uncast
-from tenbuf_memref.traits import check_dynamic_sizes, full_shape
+from tenbuf_memref.traits import (
+    WINDOW_FORMAT,
+    WINDOW_OPERANDS,
+    WINDOW_PROPERTIES,
+    check_dynamic_sizes,
+    check_window,
+    full_shape,
+)
 
 Size = int | Value | tuple[Value, int] | None
 

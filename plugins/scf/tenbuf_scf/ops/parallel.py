@@ -31,12 +31,12 @@ from tenbuf.api import (
     RegionFlow,
     Steps,
     Value,
-    carried_values,
     integer_of,
     merge_mixed,
     np,
     require_types,
 )
+from tenbuf.api.analysis import carried_values
 from tenbuf_scf.ops.regions import (
     hazard_of_steps,
     only_block,

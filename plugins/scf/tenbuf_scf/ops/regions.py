@@ -17,11 +17,11 @@ from tenbuf.api import (
     ReturnLike,
     RunError,
     Value,
-    carried_values,
     drop_carried,
     integer_of,
     require_types,
 )
+from tenbuf.api.analysis import carried_values
 
 
 class Yield(ReturnLike):

@@ -13,18 +13,8 @@ buffer, a thread would see what others publish; so it may touch only what no oth
 
 from __future__ import annotations
 
-from tenbuf.api import (
-    BufferizeError,
-    Extent,
-    Geometry,
-    Operation,
-    Run,
-    Value,
-    Window,
-    carried_values,
-    inits,
-    is_overwritten,
-)
+from tenbuf.api import BufferizeError, Extent, Geometry, Operation, Run, Value, Window, inits, is_overwritten
+from tenbuf.api.analysis import carried_values
 
 
 def isolate_threads(run: Run) -> None:

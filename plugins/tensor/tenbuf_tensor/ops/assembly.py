@@ -31,13 +31,13 @@ from tenbuf.api import (
     integer_of,
     is_pure,
     is_removable,
-    is_speculatable,
     memory,
     merge_mixed,
     np,
     shapes_agree,
     static_part,
 )
+from tenbuf.api.analysis import is_speculatable
 from tenbuf_affine.build import apply
 from tenbuf_scf.build import branch
 from tenbuf_tensor import build

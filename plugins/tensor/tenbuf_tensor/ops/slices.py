@@ -7,9 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
-    WINDOW_FORMAT,
-    WINDOW_OPERANDS,
-    WINDOW_PROPERTIES,
     Alias,
     Bufferizable,
     Builder,
@@ -25,13 +22,13 @@ from tenbuf.api import (
     Value,
     View,
     Window,
-    check_window,
     integer_of,
     kept_axes,
     memory,
     static_part,
     trace_size,
 )
+from tenbuf_memref.traits import WINDOW_FORMAT, WINDOW_OPERANDS, WINDOW_PROPERTIES, check_window
 from tenbuf_tensor.ops.shapes import hazard_of_window
 from tenbuf_tensor.state import InPlaceInserts
 

@@ -16,7 +16,6 @@ from tenbuf.api import (
     Builder,
     Effect,
     Geometry,
-    Motion,
     Obstacle,
     Operation,
     Origin,
@@ -29,6 +28,7 @@ from tenbuf.api import (
     is_undefined,
     updated_window,
 )
+from tenbuf.api.analysis import Motion
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.markers import Claim, Scratch
 from tenbuf_tensor.state import InPlaceInserts

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tenbuf.api import INDEX, Geometry, Motion, OpDef, Run, Value, as_slice, is_overwritten, is_undefined
+from tenbuf.api import INDEX, Geometry, OpDef, Run, Value, as_slice, is_overwritten, is_undefined
+from tenbuf.api.analysis import Motion
 from tenbuf_tensor import build
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Run, Value, analyze_aliases
+from tenbuf.api import Run, Value
+from tenbuf.api.analysis import analyze_aliases
 
 
 class NamedMemory:

@@ -6,7 +6,6 @@ from tenbuf.api import (
     Access,
     Block,
     Geometry,
-    Motion,
     Operation,
     Relation,
     Run,
@@ -18,6 +17,7 @@ from tenbuf.api import (
     updated_window,
     whole,
 )
+from tenbuf.api.analysis import Motion
 
 MANY_USERS = 64  # past which a tensor's users are not searched for a writer
 

@@ -10,7 +10,8 @@ depend on the border. The proof holds if only interiors are ever read.
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, Dim, Index, Operation, Registry, Value, Window, inits, is_speculatable
+from tenbuf.api import AffineMap, Dim, Index, Operation, Registry, Value, Window, inits
+from tenbuf.api.analysis import is_speculatable
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.pad_hoisting.loops import LoopNest
 from tenbuf_linalg.transforms.pad_hoisting.pads import padding_of

@@ -4,19 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from tenbuf.api import (
-    BufferizeError,
-    Builder,
-    Geometry,
-    Induction,
-    Motion,
-    Operation,
-    Run,
-    Value,
-    inits,
-    is_pure,
-    is_speculatable,
-)
+from tenbuf.api import BufferizeError, Builder, Geometry, Induction, Operation, Run, Value, inits, is_pure
+from tenbuf.api.analysis import Motion, is_speculatable
 
 
 class CannotHoist(BufferizeError):

@@ -1,0 +1,35 @@
+"""The analyses behind passes that move ops or manage memory. Defining an op needs none of them."""
+
+from tenbuf.analysis.aliases import AliasAnalysis
+from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
+from tenbuf.analysis.captures import Captures
+from tenbuf.analysis.clobbers import Clobbers
+from tenbuf.analysis.control_flow import ValueFlow, carried_values, passed_on
+from tenbuf.analysis.live_ranges import LiveRanges, hull
+from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer
+from tenbuf.analysis.motion import HUGE, Motion, is_speculatable
+from tenbuf.analysis.origins import is_opaque, starts_task, viewed
+from tenbuf.analysis.reach import Fate, Role
+from tenbuf.bufferization.tensor_aliases import analyze_aliases
+from tenbuf.ir.behaviour import is_allocation, is_deallocation
+from tenbuf.ir.edges import rejoin_edges, split_edges
+from tenbuf.ir.graphs import blocks_in_cycles, latches, merged, reverse_postorder, summarize_reach
+from tenbuf.ir.indices import estimate
+from tenbuf.ir.sets import ValueSet
+from tenbuf.passes.simplify import share_constants
+
+__all__ = [
+    # Aliases and escapes
+    "AliasAnalysis", "analyze_aliases", "Fate", "Role", "Captures", "Clobbers", "viewed", "is_buffer",
+    "is_opaque", "is_allocation", "is_deallocation", "starts_task",
+    # Liveness
+    "LiveRanges", "hull", "BlockLiveness", "BufferUses", "ValueSet",
+    # Moving ops
+    "Motion", "is_speculatable", "HUGE",
+    # Calls and control flow
+    "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
+    "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
+    "merged",
+    # Other helpers of memory passes
+    "estimate", "share_constants",
+]  # fmt: skip
