@@ -5,8 +5,7 @@ from __future__ import annotations
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Incoming, Join, add_incoming
-from tenbuf.bufferization.places import FROM_HEAP, Place
-from tenbuf.bufferization.plan import PlaceSet
+from tenbuf.bufferization.places import FROM_HEAP, Place, PlaceSet
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type

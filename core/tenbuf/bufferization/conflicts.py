@@ -6,8 +6,7 @@ from functools import partial
 
 from tenbuf.bufferization.extents import Hits
 from tenbuf.bufferization.facts import Use
-from tenbuf.bufferization.places import Place
-from tenbuf.bufferization.plan import same_memory
+from tenbuf.bufferization.places import Place, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.nodes import Value

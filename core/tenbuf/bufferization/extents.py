@@ -201,10 +201,15 @@ class Geometry(Arithmetic):
         return self.at_most(distance + span, outer[1]) or self._precedes(inner[0], span, outer[0] + outer[1])
 
     def is_private(self, access: Extent, written: Extent, loops: Sequence[Operation]) -> bool:
-        """Whether `access` meets the `written` of no other iteration of `loops`, given outermost first.
+        """Whether `access` overlaps the `written` of no other iteration of `loops`, given outermost first.
 
         So it is if `written` stays in a cell of a grid, one cell for each iteration, and `access` does too.
         Every iteration must write `written`.
+
+            scf.for %i = 0 to 64 step 4 {
+              %a = tensor.extract_slice %t[%i] [2] [1]          // private; with size 5 it would not be
+              %r = tensor.insert_slice %x into %t[%i] [4] [1]
+            }
         """
         if self.trip_count(loops[0]) in (0, 1) and len(loops) == 1:
             return True

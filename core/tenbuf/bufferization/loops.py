@@ -9,8 +9,8 @@ from __future__ import annotations
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Join
-from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place
-from tenbuf.bufferization.plan import Action, LoopPlan, Move, PlaceSet, same_memory
+from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same_memory
+from tenbuf.bufferization.plan import Action, LoopPlan, Move
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState

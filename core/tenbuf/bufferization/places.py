@@ -6,7 +6,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from tenbuf.bufferization.extents import Extent
+from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.ir.indices import MAX_INDEX, Index, terms_of
 from tenbuf.ir.nodes import Value
@@ -132,6 +132,42 @@ class Place:
 
     def is_at(self, other: Place) -> bool:
         return self.buffer is other.buffer and self.extent == other.extent
+
+
+def same_memory(first: Place, second: Place) -> bool:
+    return first.buffer is second.buffer and first.extent.same_elements(second.extent)
+
+
+def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
+    """Whether the two may have an element in common."""
+    if first.buffer is second.buffer:
+        return not geometry.disjoint(first.extent, second.extent)
+    return any(
+        buffer is other and not geometry.disjoint(extent, other_extent)
+        for buffer, extent in first.alias_set
+        for other, other_extent in second.alias_set
+    )
+
+
+class PlaceSet:
+    """Places, indexed by the buffers in their alias sets, so that `overlaps` looks at few of them."""
+
+    def __init__(self, geometry: Geometry, places: Iterable[Place] = ()) -> None:
+        self.geometry = geometry
+        self.places: dict[Buffer, list[Place]] = {}
+        for place in places:
+            self.add(place)
+
+    def add(self, place: Place) -> None:
+        for buffer, _ in place.alias_set:
+            self.places.setdefault(buffer, []).append(place)
+
+    def overlaps(self, place: Place) -> bool:
+        for buffer, _ in place.alias_set if self.places else []:
+            for other in self.places.get(buffer, []):
+                if overlap(self.geometry, place, other):
+                    return True
+        return False
 
 
 class LiveValue:

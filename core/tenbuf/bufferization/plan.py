@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import FROM_HEAP, HEAP, Buffer, Place
+from tenbuf.bufferization.places import FROM_HEAP, HEAP, Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -160,38 +159,3 @@ class Analysis:
     def source_lives_in_window(self, op: Operation) -> bool:
         """Whether an op of `inserts` would copy its source onto itself."""
         return same_memory(*self.inserts[op])
-
-
-def same_memory(first: Place, second: Place) -> bool:
-    return first.buffer is second.buffer and first.extent.same_elements(second.extent)
-
-
-def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
-    if first.buffer is second.buffer:
-        return not geometry.disjoint(first.extent, second.extent)
-    return any(
-        buffer is other and not geometry.disjoint(extent, other_extent)
-        for buffer, extent in first.alias_set
-        for other, other_extent in second.alias_set
-    )
-
-
-class PlaceSet:
-    """Places, indexed by the buffers in their alias sets, so that `overlaps` looks at few of them."""
-
-    def __init__(self, geometry: Geometry, places: Iterable[Place] = ()) -> None:
-        self.geometry = geometry
-        self.places: dict[Buffer, list[Place]] = {}
-        for place in places:
-            self.add(place)
-
-    def add(self, place: Place) -> None:
-        for buffer, _ in place.alias_set:
-            self.places.setdefault(buffer, []).append(place)
-
-    def overlaps(self, place: Place) -> bool:
-        for buffer, _ in place.alias_set if self.places else []:
-            for other in self.places.get(buffer, []):
-                if overlap(self.geometry, place, other):
-                    return True
-        return False

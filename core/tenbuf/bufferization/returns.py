@@ -5,8 +5,8 @@ from __future__ import annotations
 from itertools import islice
 
 from tenbuf.bufferization.facts import Site
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place
-from tenbuf.bufferization.plan import Action, Boundary, Move, Outcome, PlaceSet, Summary
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place, PlaceSet
+from tenbuf.bufferization.plan import Action, Boundary, Move, Outcome, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type, may_overlap_itself

@@ -6,8 +6,8 @@ from tenbuf.bufferization.extents import Extent, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin
 from tenbuf.bufferization.later_reads import LaterReads
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, Buffer, LiveValue, Place
-from tenbuf.bufferization.plan import Action, Move, PlaceSet, Plan, overlap
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, Buffer, LiveValue, Place, PlaceSet, overlap
+from tenbuf.bufferization.plan import Action, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.layouts import conforms, identity_type, overlaps_itself, require_room

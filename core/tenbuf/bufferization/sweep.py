@@ -15,8 +15,8 @@ from tenbuf.bufferization.joins import Incoming, Join, add_incoming
 from tenbuf.bufferization.later_reads import SkippedRange
 from tenbuf.bufferization.loops import Loop
 from tenbuf.bufferization.options import Layout
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place
-from tenbuf.bufferization.plan import Summary, same_memory
+from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place, same_memory
+from tenbuf.bufferization.plan import Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.errors import BufferizeError

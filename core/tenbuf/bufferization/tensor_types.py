@@ -72,7 +72,7 @@ def check_tensor_types(run: Run) -> None:
         types = [value.type for value in op.operands + op.results] + _argument_types(op)
         if options.function_boundaries:
             require_buffer_types([each for each in types if not each.is_tensor], options, op.location)
-        if not (run.interface(op) is not None or bool(op.successors)):
+        if run.interface(op) is None and not op.successors:
             continue
         if op.kind.is_function and op.regions[0].blocks and options.allow_unknown_ops:
             later = [value.type for block in op.regions[0].blocks[1:] for value in block.args]

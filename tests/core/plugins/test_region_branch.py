@@ -20,6 +20,7 @@ from tenbuf.api import (
     RegionBranch,
     RegionFlow,
     hookimpl,
+    memory,
 )
 from tenbuf.testing import assert_keeps_values
 
@@ -278,3 +279,56 @@ def test_a_region_does_not_overwrite_what_its_op_reads(written):
       %s = tensor.splat %y : T
       return %r, %s : T, T""")
     assert_keeps_values(text, "f", *inputs(True), donate=True, context=context_with(ReadAfter, Yield))
+
+
+class Rows(Structured):
+    """Runs its body for the first elements of `rows`, and stops early when the terminator says so."""
+
+    name = "toy.rows"
+    operands = "rows inits*"
+    regions = "body"
+    flow = For.flow
+
+    def effect_of(self, op):
+        return Effect.READ if op.operands[0].type.is_memref else Effect.NONE
+
+    def evaluate(self, op, args, machine):
+        carried = args[1:]
+        for index in range(4):
+            element = memory.elements(args[0])[index]
+            goes_on, *carried = yield op.regions[0], [np.int64(index), element, *carried]
+            if not goes_on:
+                break
+        return carried
+
+
+@pytest.mark.parametrize("options", [{}, {"arena": True}, {"donate": True}])
+def test_a_temporary_outlives_the_loop_that_reads_it(options):
+    text = program("""
+      %e = tensor.empty() : T
+      %rows = linalg.add ins(%a, %b : T, T) outs(%e : T) -> T
+      %r = "toy.rows"(%rows, %a) ({
+      ^bb0(%i: index, %y: f32, %p: T):
+        %f = tensor.empty() : T
+        %t = linalg.mul ins(%p, %b : T, T) outs(%f : T) -> T
+        %z = tensor.extract %t[%i] : T
+        %sum = arith.addf %y, %z : f32
+        %n = tensor.insert %sum into %p[%i] : T
+        "toy.condition"(%c, %n) : (i1, T) -> ()
+      }) : (T, T) -> T
+      return %r, %b : T, T""")
+    for condition in (False, True):
+        assert_keeps_values(text, "f", *inputs(condition), context=context_with(Rows, Condition), **options)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_edges_are_enough_with_no_interface(name):
+    def without_hooks(kind):
+        members = "name operands results regions flow effect hazard is_terminator inductions evaluate"
+        return type(kind.__name__, (OpDef,), {each: getattr(kind, each) for each in members.split()})
+
+    with_scf = program(PROGRAMS[name])
+    with_toy = tenbuf.parse(with_scf).text(generic=True).replace('"scf.', '"toy.')
+    context = context_with(*map(without_hooks, OPS))
+    found = assert_keeps_values(with_toy, "f", *inputs(True), donate=True, context=context)
+    assert costs(found) == costs(assert_keeps_values(with_scf, "f", *inputs(True), donate=True))

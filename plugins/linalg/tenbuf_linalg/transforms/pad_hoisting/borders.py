@@ -51,7 +51,8 @@ def _propagate(loops: LoopNest, op: Operation, slot: int, interior: Interior) ->
     if owner.kind.flow.is_for_like and (owner is not op or slot in inits(op)):
         from_end = slot - len(op.operands)
         return {owner.body.args[from_end]: interior, owner.results[from_end]: interior}
-    if owner.kind.flow.is_branch and owner is not op and not op.successors:
+    is_exit = owner is not op and not op.successors
+    if owner.kind.flow.is_branch and is_exit and len(op.operands) == len(owner.results):
         return {owner.results[slot]: interior}
     return None
 
