@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.stderr = sys.stderr or StringIO()
     gc.set_threshold(YOUNG_OBJECTS)
     try:
-        # Importing typer takes longer than most programs do, so it is left out where it has nothing to do.
+        # Importing typer adds a fifth to a model's time, so it is left out where it has nothing to do.
         if words[:1] == ["opt"]:
             from tenbuf.cli.opt.driver import drive
 

@@ -161,7 +161,11 @@ class Destinations:
         if target.reshapes or target.window is None:
             return not target.reshapes and value is target.tensor
         part = as_slice(self.run, value.op)
-        return part is not None and part.source is target.tensor and _same_window(part.window, target.window)
+        if part is None or part.source is not target.tensor:
+            return False
+        if len(part.sizes) == len(part.window.sizes):
+            return part.window == target.window
+        return _without_unit_strides(part.window) == _without_unit_strides(target.window)
 
     def _names_its_memory(self, tensor: Value) -> bool:
         """Whether it is a new tensor whose attributes may choose its buffer, as an `alloc_tensor`'s do."""
@@ -266,9 +270,6 @@ class Destinations:
         )
 
 
-def _same_window(first: Window, second: Window) -> bool:
-    """The stride along an axis of size 1 does not matter."""
-    return all(
-        a[:2] == b[:2] and (a[2] == b[2] or a[1] == 1)
-        for a, b in zip(zip(*first, strict=True), zip(*second, strict=True), strict=True)
-    )
+def _without_unit_strides(window: Window) -> list[tuple[object, ...]]:
+    """Each axis as offset, size and stride. A slice that drops axes may leave out the stride of a size 1."""
+    return [(offset, size, 1 if size == 1 else stride) for offset, size, stride in zip(*window, strict=True)]

@@ -19,8 +19,6 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 
-MANY_USERS = 64  # past which a tensor's users are not searched for a writer
-
 
 def hoist_reads(run: Run) -> None:
     """Move a read of a few elements ahead of the write that would otherwise need a copy of them all.
@@ -34,9 +32,7 @@ def hoist_reads(run: Run) -> None:
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
     for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
         for at, tensor in enumerate(read.operands):
-            if not tensor.type.is_tensor or not _follows_a_writer(tensor, read, writing):
-                continue
-            if not _is_cheap_read(run, read, at):
+            if not tensor.type.is_tensor or not _is_cheap_read(run, read, at):
                 continue
             if tensor not in first_writes:
                 writes = [op for op, slot in tensor.uses() if _may_write(run, op, slot)]
@@ -47,18 +43,6 @@ def hoist_reads(run: Run) -> None:
                 is_late = motion.precedes(write, read) and motion.may_move(read, write, Access.READ)
                 if is_late and motion.make_visible(read.operands, write, _is_scalar_arithmetic):
                     motion.move_before(read, write)
-
-
-def _follows_a_writer(tensor: Value, read: Operation, writing: set[str]) -> bool:
-    """Whether a write may precede the read. It is a quick guess: users are mostly listed in program order."""
-    if len(tensor.users) > MANY_USERS:
-        return True
-    for user in tensor.users:
-        if user is read:
-            break
-        if user.kind.name in writing or user.kind.flow or user.kind.is_call:
-            return True
-    return False
 
 
 def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
