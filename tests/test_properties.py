@@ -75,7 +75,7 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
     monkeypatch.setattr("tenbuf.bufferization.places.MAX_UNINDEXED", 1)
     monkeypatch.setattr("tenbuf.bufferization.joins.MAX_ALIASES", 1)
-    monkeypatch.setattr("tenbuf.ir.graphs.LONG", 1)
+    monkeypatch.setattr("tenbuf.ir.graphs.LONG_PATH", 1)
     monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
     monkeypatch.setattr("tenbuf_memory.deallocation.loops.MAX_ROTATING", 0)
     monkeypatch.setattr("tenbuf_memory.deallocation.regions.MAX_CANDIDATES", 0)
