@@ -36,6 +36,7 @@ class Module:
         self.aliases: dict[str, Attribute] = {}
         self.resources: Resources = {}
         self.warnings: list[Diagnostic] = []
+        self.is_implicit = False  # the text had no `module` around its ops
         self.symbols = Symbols()  # for passes; renewed whenever one may have changed a symbol table
 
     @property
@@ -135,6 +136,8 @@ def parse_module(source: Source, context: Registry) -> Module:
     only = module.body.first
     if only is not None and only.next is None and only.kind is module.op.kind:
         module.op = only.detach()
+    else:
+        module.is_implicit = True
     verify(module.op)
     return module
 

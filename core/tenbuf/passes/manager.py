@@ -56,7 +56,9 @@ Watcher = Callable[[Pass, "Operation"], AbstractContextManager[object]]
 
 
 @bulk_work
-def run_pipeline(module: Module, pipeline: Pipeline, watch: Watcher = lambda *_: nullcontext()) -> None:
+def run_pipeline(
+    module: Module, pipeline: Pipeline, watch: Watcher = lambda *_: nullcontext(), *, verify_each: bool = True
+) -> None:
     """Works in place, so give it a module that can be dropped on failure. `watch` wraps each pass."""
 
     def run(op: Operation, item: Stage | Nest) -> None:
@@ -72,13 +74,15 @@ def run_pipeline(module: Module, pipeline: Pipeline, watch: Watcher = lambda *_:
         with watch(definition, op), blame(provider, f"in its pass '{definition.name}'", op.location):
             definition.run(module, op, item.options)
 
-    for item in pipeline:
+    for count, item in enumerate(pipeline, 1):
         run(module.op, item)
         try:
-            module.verify()
+            if verify_each or count == len(pipeline):
+                module.verify()
         except VerifyError as error:
             name = f"{item.anchor}(...)" if isinstance(item, Nest) else item.definition.name
-            raise PluginError(f"'{name}' left invalid IR: {error.message}", error.location) from None
+            culprit = f"'{name}'" if verify_each else "the pipeline"
+            raise PluginError(f"{culprit} left invalid IR: {error.message}", error.location) from None
 
 
 def _picked(op: Operation, anchor: str) -> list[Operation]:

@@ -27,6 +27,13 @@ def unknown(what: str, name: str, known: Iterable[str], prefix: str = "") -> Opt
     return OptionError(f"unknown {what} '{prefix}{name}'{hint}")
 
 
+def unknown_pass(name: str, known: Iterable[str], prefix: str = "") -> OptionError:
+    """With a `prefix`, the name was given as a flag."""
+    error = unknown("pass or flag" if prefix else "pass", name, known, prefix)
+    advice = "tenbuf has only the passes around bufferization; run any other in mlir-opt, as in "
+    return OptionError(f"{error.message}\n{advice}`tenbuf opt ... | mlir-opt --{name}`")
+
+
 def parse_pipeline(text: str, context: Registry) -> Pipeline:
     """`builtin.module(a{x=1},func.func(b))`. The outer `builtin.module(...)` may be left out."""
     items = _parse_list(text, context, MODULE)
@@ -48,7 +55,11 @@ def _parse_list(text: str, context: Registry, anchor: str) -> Pipeline:
             items.append(Nest(name, _parse_list(nested, context, name)))
             continue
         items.append(stage := parse_stage(name, options or "", context))
-        if stage.definition.needs_module and anchor not in (MODULE, ANY_OP):
+        if (
+            stage.definition.needs_module
+            and anchor != ANY_OP
+            and not context.definition(anchor).is_symbol_table
+        ):
             raise OptionError(
                 f"the pass '{name}' works on whole modules, so it cannot be nested in '{anchor}'"
             )
@@ -58,7 +69,7 @@ def _parse_list(text: str, context: Registry, anchor: str) -> Pipeline:
 def parse_stage(name: str, text: str, context: Registry) -> Stage:
     """`text` holds the options: `a b=c`, with or without braces."""
     if name not in context.passes:
-        raise unknown("pass", name, context.passes)
+        raise unknown_pass(name, context.passes)
     definition, values = context.passes[name], dict[str, Any]()
     types = option_types(definition)
     for word in _split(_unwrapped(text.strip()), " \t\r\n"):
@@ -66,13 +77,39 @@ def parse_stage(name: str, text: str, context: Registry) -> Stage:
         if key not in types:
             raise unknown(f"option of {name}:", key, types)
         try:
-            values[key.replace("-", "_")] = parse_value(types[key], _unwrapped(value) if equals else None)
+            parsed = parse_value(types[key], _unwrapped(value) if equals else None)
         except ValueError:
             raise OptionError(f"'{word}': this option of {name} takes {describe(types[key])}") from None
+        member = key.replace("-", "_")
+        values[member] = (
+            values.get(member, ()) + parsed if isinstance(parsed, tuple) else parsed
+        )  # Lists add up.
     for field in fields(definition.options) if definition.options else ():
         if field.default is field.default_factory is MISSING and field.name not in values:
             raise OptionError(f"the pass '{name}' needs its option '{field.name.replace('_', '-')}'")
     return Stage(definition, definition.options(**values) if definition.options else None)
+
+
+def spell_pipeline(pipeline: Pipeline, anchor: str = MODULE) -> str:
+    """The text that `parse_pipeline` reads, with the value of every option."""
+    parts = [
+        spell_pipeline(each.pipeline, each.anchor) if isinstance(each, Nest) else _spell_stage(each)
+        for each in pipeline
+    ]
+    return f"{anchor}({','.join(parts)})"
+
+
+def _spell_stage(stage: Stage) -> str:
+    values = {name: getattr(stage.options, name.replace("-", "_")) for name in option_types(stage.definition)}
+    words = [f"{name}={_spell_value(value)}" for name, value in sorted(values.items()) if value is not None]
+    return stage.definition.name + (f"{{{' '.join(words)}}}" if words else "")
+
+
+def _spell_value(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"{{{','.join(map(_spell_value, value))}}}"
+    text = str(value).lower() if isinstance(value, bool) else str(getattr(value, "value", value))
+    return text if re.fullmatch(r"[\w.+-]+", text) else f'"{text}"'
 
 
 def option_types(definition: Pass) -> dict[str, Any]:

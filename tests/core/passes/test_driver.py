@@ -1,5 +1,6 @@
 """`tenbuf opt`, as a user of mlir-opt types it."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -189,3 +190,70 @@ def test_the_output_may_be_named_before_or_after_the_input(opt):
     with pytest.raises(SystemExit, match="0"):
         main(["bufferize", "-o", "before.mlir", "a.mlir"])
     assert Path("before.mlir").read_text() == Path("after.mlir").read_text() == expected
+
+
+CONSTANTS = """func.func @f() -> (tensor<3xi32>, tensor<3xi32>, tensor<3xi32>) {
+  %a = arith.constant dense<[1, 2, 3]> : tensor<3xi32>
+  %b = arith.constant dense<7> : tensor<3xi32>
+  %c = arith.constant dense_resource<k> : tensor<3xi32>
+  return %a, %b, %c : tensor<3xi32>, tensor<3xi32>, tensor<3xi32>
+}
+{-# dialect_resources: { builtin: { k: "0x04000000010000000200000003000000" } } #-}
+"""
+
+
+@needs_mlir
+@pytest.mark.parametrize(("elements", "characters"), [(2, 35), (3, 36)])
+def test_large_constants_are_elided_as_in_mlir(opt, elements, characters):
+    flags = [
+        f"--mlir-elide-elementsattrs-if-larger={elements}",
+        f"--mlir-elide-resource-strings-if-larger={characters}",
+    ]
+    ours, theirs = opt(" ".join(flags), CONSTANTS).out, mlir_opt(CONSTANTS, *flags)
+    for part in ("__elided__", "[1, 2, 3]", "dense<7>", "0x04"):
+        assert (part in ours) == (part in theirs)
+
+
+@pytest.mark.parametrize(
+    ("flags", "titles"),
+    [
+        ("--mlir-print-ir-before=cse --mlir-print-ir-after cse", ["Before cse", "After cse"]),
+        ("--mlir-print-ir-after=cse,one-shot-bufferize", ["After one-shot-bufferize", "After cse"]),
+        ("--mlir-print-ir-before-all", ["Before one-shot-bufferize", "Before cse"]),
+        ("--mlir-print-ir-after-all --mlir-print-ir-after-change", ["After one-shot-bufferize"]),
+        ("--mlir-print-ir-after-all --mlir-print-ir-after-failure", []),
+    ],
+)
+def test_the_ir_is_printed_around_passes(opt, flags, titles):
+    assert re.findall("IR Dump (.*?) //", opt(f"--one-shot-bufferize --cse {flags}").err) == titles
+
+
+def test_the_ir_is_printed_for_a_failed_pass_and_in_its_module(opt):
+    flags = "--allow-unregistered-dialect --one-shot-bufferize --mlir-print-ir-after-failure"
+    assert "one-shot-bufferize Failed" in opt(flags, FOREIGN % "", status=1).err
+    nested = "-p 'func.func(cse)' --mlir-print-ir-after-all"
+    assert "module" not in opt(nested).err and "module" in opt(f"{nested} --mlir-print-ir-module-scope").err
+
+
+def test_the_dumped_pipeline_reads_back(opt):
+    passes = "one-shot-bufferize{dialect-filter=tensor dialect-filter=func,scf},func.func(cse)"
+    first = opt(f"--dump-pass-pipeline --verify-each=false -p '{passes}'")
+    dumped = first.err.splitlines()[1]
+    assert " dialect-filter={tensor,func,scf} " in dumped and "memref.store" in first.out
+    assert opt(f"--dump-pass-pipeline --verify-each -p '{dumped}'") == first
+
+
+def test_no_implicit_module(opt):
+    assert "module" not in opt("--no-implicit-module -p 'func.func(cse)'").out
+    assert opt("--no-implicit-module", "module {}").out.startswith("module")
+    assert "one top-level op, but has 2" in opt("--no-implicit-module", "module {} module {}", status=1).err
+
+
+def test_statistics_count_ops(opt):
+    report = opt("--one-shot-bufferize --mlir-pass-statistics").err
+    assert "+1  memref.alloc" in report and "-1  tensor.insert" in report
+
+
+@pytest.mark.parametrize("line", ["--convert-scf-to-cf", "-p 'func.func(convert-scf-to-cf)'"])
+def test_a_pass_that_we_lack_is_sent_to_mlir_opt(opt, line):
+    assert "| mlir-opt --convert-scf-to-cf" in opt(line, status=1).err

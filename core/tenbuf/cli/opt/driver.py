@@ -2,19 +2,22 @@
 
 import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
 from tenbuf.cli.job import last_work, make_context, print_version
+from tenbuf.cli.opt.dumps import Dumps
+from tenbuf.cli.opt.elision import elided
 from tenbuf.cli.opt.expectations import discrepancies
 from tenbuf.cli.opt.flags import SPLIT_MARKER, CommandLine, help_text
-from tenbuf.errors import Diagnostic, Source, TenbufError
+from tenbuf.errors import Diagnostic, ParseError, Source, TenbufError
 from tenbuf.ir.nodes import Operation
 from tenbuf.module import Module, parse_module
 from tenbuf.passes.manager import Pass, run_pipeline
+from tenbuf.passes.spelling import spell_pipeline
 from tenbuf.plugins.context import Context
 
 
@@ -31,6 +34,8 @@ def drive(arguments: Sequence[str]) -> int:
         write_text(STANDARD, help_text(context))
         return 0
     driver, file, output = _Driver(flags, context), flags.file(), flags.value("o", STANDARD)
+    if flags.has("dump-pass-pipeline"):
+        report([f"Pass Manager with {len(driver.pipeline)} passes:\n{spell_pipeline(driver.pipeline)}"])
     parts = _parts(display_name(file), read_text(file), flags.value("split-input-file"))
     with last_work("starting") as driver.progress:
         texts = [driver.process(part) for part in parts]
@@ -38,6 +43,8 @@ def drive(arguments: Sequence[str]) -> int:
         write_text(output, f"{flags.value('output-split-marker', SPLIT_MARKER)}\n".join(texts))
     if flags.has("mlir-timing"):
         driver.report_times()
+    if flags.has("mlir-pass-statistics"):
+        driver.report_statistics()
     return int(driver.has_failed)
 
 
@@ -54,6 +61,13 @@ class _Driver:
         self.context = context
         self.pipeline = flags.pipeline(context)
         self.seconds: dict[str, float] = defaultdict(float)
+        self.added: dict[str, Counter[str]] = defaultdict(
+            Counter
+        )  # by pass: how many more of each op it left
+        self.limits = [
+            flags.count(f"mlir-elide-{what}-if-larger") for what in ("elementsattrs", "resource-strings")
+        ]
+        self.dumps = Dumps(flags, context, partial(self._spell, aliases=False))
         self.has_failed = False
         self.progress: Callable[[str], None] = lambda stage: None
 
@@ -63,7 +77,13 @@ class _Driver:
         try:
             with self._timed("Parser"):
                 module = parse_module(source, self.context)
-            run_pipeline(module, self.pipeline, partial(self._watch, module))
+            is_bare = module.is_implicit and self.flags.has("no-implicit-module")
+            if is_bare and (count := len(module.body.ops())) != 1:
+                raise ParseError(f"the input must have one top-level op, but has {count}", module.op.location)
+            watch = partial(self._watch, module)
+            run_pipeline(module, self.pipeline, watch, verify_each=self.flags.has("verify-each"))
+            if is_bare and len(ops := module.body.ops()) == 1:  # A pass may have added a global.
+                module.op = ops[0]
             diagnostics += module.warnings
             with self._timed("Output"):
                 text = self._spell(module)
@@ -76,7 +96,7 @@ class _Driver:
         return text
 
     def _spell(self, module: Module, *, aliases: bool = True) -> str:
-        return module.text(
+        return elided(module, *self.limits).text(
             generic=self.flags.has("mlir-print-op-generic"),
             locations="all" if self.flags.has("mlir-print-debuginfo") else "none",
             aliases=aliases and not self.flags.has("mlir-print-local-scope"),
@@ -84,11 +104,14 @@ class _Driver:
 
     @contextmanager
     def _watch(self, module: Module, definition: Pass, op: Operation) -> Iterator[None]:
-        with self._timed(definition.name):
+        before = self._count_ops(op)
+        with self.dumps.around(definition.name, module, op), self._timed(definition.name):
             yield
-        if self.flags.has("mlir-print-ir-after-all"):
-            text = self._spell(module.scoped_to(op), aliases=False)
-            report([f"// -----// IR Dump After {definition.name} //----- //\n{text}"])
+        self.added[definition.name].update(self._count_ops(op))
+        self.added[definition.name].subtract(before)
+
+    def _count_ops(self, root: Operation) -> Counter[str]:
+        return Counter([op.name for op in root.walk()] if self.flags.has("mlir-pass-statistics") else [])
 
     @contextmanager
     def _timed(self, name: str) -> Iterator[None]:
@@ -102,3 +125,8 @@ class _Driver:
         report(["Execution time report, in seconds"])
         for name, seconds in [*self.seconds.items(), ("Total", total)]:
             report([f"{seconds:10.4f} ({seconds / (total or 1):6.1%})  {name}"])
+
+    def report_statistics(self) -> None:
+        report(["Pass statistics report"])
+        for name, added in self.added.items():
+            report([name, *[f"{count:+8}  {op}" for op, count in sorted(added.items()) if count]])

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from tenbuf.cli.files import STANDARD
 from tenbuf.errors import OptionError
 from tenbuf.passes.manager import Pass, Pipeline
-from tenbuf.passes.spelling import describe, option_types, parse_pipeline, parse_stage, parse_value, unknown
+from tenbuf.passes.spelling import (
+    describe,
+    option_types,
+    parse_pipeline,
+    parse_stage,
+    parse_value,
+    unknown_pass,
+)
 from tenbuf.plugins.context import Context
 
 SPLIT_MARKER = "// -----"
@@ -35,7 +42,19 @@ FLAGS = {
     "mlir-print-op-generic": Flag("Print every op in generic form."),
     "mlir-print-local-scope": Flag("Spell out aliases."),
     "mlir-print-debuginfo": Flag("Print locations."),
+    "mlir-elide-elementsattrs-if-larger": Flag("Leave out dense literals with more elements.", "N"),
+    "mlir-elide-resource-strings-if-larger": Flag("Leave out resources with more characters.", "N"),
+    "mlir-print-ir-before": Flag("Print the IR to standard error before these passes.", "PASS,..."),
+    "mlir-print-ir-after": Flag("Print the IR to standard error after these passes.", "PASS,..."),
+    "mlir-print-ir-before-all": Flag("Print the IR to standard error before each pass."),
     "mlir-print-ir-after-all": Flag("Print the IR to standard error after each pass."),
+    "mlir-print-ir-after-change": Flag("Print it after a pass only if that changed it."),
+    "mlir-print-ir-after-failure": Flag("Print only what a failed pass was given."),
+    "mlir-print-ir-module-scope": Flag("Print the whole module around a nested pass."),
+    "dump-pass-pipeline": Flag("Print the pipeline, with all options, to standard error."),
+    "verify-each": Flag("Verify after each pass. With =false, only after the last."),
+    "no-implicit-module": Flag("The input is one op, which is printed with no module around it."),
+    "mlir-pass-statistics": Flag("Print the ops that each pass added and removed to standard error."),
     "mlir-timing": Flag("Print the time of each pass to standard error."),
     "mlir-disable-threading": Flag("Has no effect: passes always run on one thread."),
     "plugin": Flag("Load a plugin that is not installed. Repeatable.", "FILE_OR_MODULE"),
@@ -51,6 +70,7 @@ class CommandLine:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self.values: dict[str, list[str]] = {name: [] for name in FLAGS}
+        self.values["verify-each"] = ["verify-each"]  # the one switch that is on by default
         self.passes: list[tuple[str, str]] = []
         self.files: list[str] = []
         words = iter(arguments)
@@ -89,6 +109,11 @@ class CommandLine:
             raise OptionError(f"{_dashed(name)} may be given only once")
         return self.values[name][0] if self.has(name) else default
 
+    def count(self, name: str) -> int | None:
+        if self.has(name) and not self.value(name).isdecimal():
+            raise OptionError(f"--{name} takes a number, not '{self.value(name)}'")
+        return int(self.value(name)) if self.has(name) else None
+
     def file(self) -> str:
         if len(self.files) > 1:
             raise OptionError(f"there is one input file, but these were given: {', '.join(self.files)}")
@@ -97,7 +122,7 @@ class CommandLine:
     def pipeline(self, context: Context) -> Pipeline:
         for name, _ in self.passes:
             if name not in context.passes:
-                raise unknown("pass or flag", name, [*context.passes, *FLAGS], "--")
+                raise unknown_pass(name, [*context.passes, *FLAGS], "--")
         if not self.has("pass-pipeline"):
             return [parse_stage(name, options, context) for name, options in self.passes]
         if self.passes:

@@ -30,7 +30,7 @@ ACCESS_NAMES = {effects: StringAttr(name) for name, effects in ACCESSES.items()}
 
 
 def annotate(module: Module, options: Options, *, conflicts: bool, alias_sets: bool) -> None:
-    annotator = _Annotator(module, options)
+    annotator = Annotator(module, options)
     annotator.mark_operands(conflicts)
     for function in module.functions():
         annotator.mark_boundary(function)
@@ -38,7 +38,7 @@ def annotate(module: Module, options: Options, *, conflicts: bool, alias_sets: b
             annotator.mark_alias_sets(function)
 
 
-class _Annotator:
+class Annotator:
     """The analysis rewrites what it works on, so it gets a copy. `twins` leads from our values to that."""
 
     def __init__(self, module: Module, options: Options) -> None:
@@ -61,14 +61,14 @@ class _Annotator:
             marks = ["none"] * len(op.operands)
             for slot, value in enumerate(op.operands):
                 if value.type.is_tensor:
-                    reason = self._why_not_in_place(op, slot)
+                    reason = self.why_not_in_place(op, slot)
                     marks[slot] = "false" if reason else "true"
                     if reason and conflicts:
                         self._mark_conflict(op, slot, reason)
             if set(marks) - {"none"}:
                 op.attrs["__inplace_operands_attr__"] = _strings(marks)
 
-    def _why_not_in_place(self, op: Operation, slot: int) -> Reason | None:
+    def why_not_in_place(self, op: Operation, slot: int) -> Reason | None:
         twin, value = self.twin_ops[op], op.operands[slot]
         interface = value.op and self.run.interface(value.op)
         is_empty = value.op and interface and interface.origin(value.op, value.index) is Origin.UNDEFINED

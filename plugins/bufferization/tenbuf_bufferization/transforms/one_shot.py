@@ -96,7 +96,7 @@ class OneShot:
 def one_shot_bufferize(module: Module, root: Operation, settings: OneShot) -> None:
     module, options = module.scoped_to(root), settings.bufferizer_options()
     if settings.must_infer_memory_space:
-        _require_spaces(module, options)
+        require_spaces(module, options)
     if settings.test_analysis_only:
         options = replace(options, allow_unknown_ops=True)
         annotate(module, options, conflicts=settings.print_conflicts, alias_sets=settings.dump_alias_sets)
@@ -122,7 +122,7 @@ def _keep_unused_ops(module: Module) -> None:
             builder.after(op).create(Keep.name, op.results)
 
 
-def _require_spaces(module: Module, options: Options) -> None:
+def require_spaces(module: Module, options: Options) -> None:
     """A trial with a default space that no program has shows where the default is needed."""
     trial = Run(module.clone(), replace(options, memory_space=UNKNOWN_SPACE, optimize=False))
     decide(trial)

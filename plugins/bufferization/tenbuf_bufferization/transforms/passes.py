@@ -1,7 +1,7 @@
 """The passes of `tenbuf opt` that bufferize, change signatures or lower this dialect."""
 
 from tenbuf.api import Pass
-from tenbuf_bufferization.transforms import lowering, one_shot, signatures
+from tenbuf_bufferization.transforms import copy_insertion, lowering, one_shot, signatures
 
 PASSES = (
     Pass(
@@ -9,6 +9,13 @@ PASSES = (
         "Turn tensors into buffers, and free none.",
         one_shot.one_shot_bufferize,
         one_shot.OneShot,
+        needs_module=True,
+    ),
+    Pass(
+        "test-tensor-copy-insertion",
+        "Show each copy that bufferization needs as an alloc_tensor.",
+        copy_insertion.insert_copies,
+        copy_insertion.CopyInsertion,
         needs_module=True,
     ),
     Pass(

@@ -1,7 +1,7 @@
 """The passes of `tenbuf opt` that place allocations and frees."""
 
 from tenbuf.api import Pass
-from tenbuf_memory.passes import allocations, deallocation
+from tenbuf_memory.passes import allocations, deallocation, planning
 
 PASSES = (
     Pass(
@@ -31,4 +31,6 @@ PASSES = (
         deallocation.deallocate,
         deallocation.Ownership,
     ),
+    Pass("reuse-buffers", "After deallocation: let temporaries share memory.", planning.reuse),
+    Pass("plan-arenas", "After deallocation: put static temporaries in one buffer.", planning.arenas),
 )
