@@ -111,7 +111,8 @@ class Origins:
         op = origin.op
         if op is None:
             return False
-        return op.kind.effect_of(op) in (Effect.ALLOCATE, Effect.STACK) or self._is_of_tensor(origin)
+        is_new = op.kind.effect_of(op) in (Effect.ALLOCATE, Effect.STACK)
+        return is_new or (op.kind.has_fresh_results and origin.type.is_memref) or self._is_of_tensor(origin)
 
     def _gives(self, op: Operation, slot: int, result: Value) -> bool:
         """Whether a result may point to where the operand does."""
@@ -126,7 +127,7 @@ class Origins:
                 return is_buffer(result) or (may_point(result) and not starts_task(op))
             is_scalar = is_opaque(result.type) or may_be_address(result.type)
             return effect is Effect.NONE and (is_scalar or (is_buffer(result) and is_opaque(operand.type)))
-        if result.type is operand.type.element:
+        if result.type is operand.type.element or (kind.has_fresh_results and not result.type.is_tensor):
             return False
         if is_buffer(result):
             is_tensor_op = operand.type.is_tensor or result.type.is_tensor

@@ -116,11 +116,19 @@ from tenbuf.passes.simplify import simplify
 from tenbuf.plugins.context import Context
 from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.destination import DestinationStyleOp
+from tenbuf.plugins.generic import (
+    GenericDestinationStyle,
+    GenericFreshResult,
+    GenericOp,
+    GenericRegion,
+    GenericView,
+)
 from tenbuf.plugins.hooks import hookimpl
 from tenbuf.plugins.traits import ReturnLike
-from tenbuf.text.dialects import DialectAttr, DialectType
+from tenbuf.text.dialects import DialectAttr, DialectType, memref_element
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
+from tenbuf.text.generic_form import get_property, get_segment, segment_span, set_property, set_segment
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 from tenbuf.text.properties import (
@@ -142,6 +150,9 @@ __all__ = [
     "Alias", "Relation", "Origin", "Rewriter", "Effect", "Hazard", "Access", "Operation", "Value", "Block",
     "Region", "Builder", "Window", "TensorType", "MemRefType", "INDEX", "IntegerAttr", "Property",
     "IntegerProperty", "IntegersProperty", "Machine", "memory", "np",
+    # Ops in generic form
+    "GenericDestinationStyle", "GenericFreshResult", "GenericView", "GenericRegion", "GenericOp",
+    "memref_element", "get_property", "set_property", "segment_span", "get_segment", "set_segment",
     # Types
     "Type", "ShapedType", "VectorType", "IntegerType", "IndexType", "FloatType", "ComplexType",
     "FunctionType", "TupleType", "OpaqueType", "DialectType", "I1", "I8", "I32", "I64", "F32", "F64", "Shape",

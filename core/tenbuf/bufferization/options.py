@@ -31,6 +31,7 @@ class Options:
     allow_unknown_ops: bool = False
     arena: bool = False
     hoist_padding: bool = False
+    free_input_allocations: bool = False  # also free what the program allocates and never frees
     alignment: int = 64
     memory_space: Attribute | None = None
     allocate: Callable[[Builder, MemRefType, Sequence[Value]], Value] | None = None

@@ -60,8 +60,10 @@ def _run_step(run: Run, step: Step) -> None:
     if step.name in CORE_STEPS:
         step.run(run)  # It calls `forget_ops` itself.
         return
+    run.checks_builders = any(step in steps for steps in run.context.third_party_steps)
     with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
         outcome = step.run(run)
+    run.checks_builders = False
     if outcome is not UNCHANGED and not Phase.SIMPLIFY <= step.phase <= Phase.POST_ANALYSIS:
         run.forget_ops()
 

@@ -9,11 +9,14 @@ from mypy_extensions import mypyc_attr
 from tenbuf.analysis.origins import viewed
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
+from tenbuf.errors import PluginError
 from tenbuf.ir.builder import Builder
+from tenbuf.ir.misuse import check_allocation, require_each
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.sizes import trace_size
 from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import Window
+from tenbuf.text.generic_form import drop_tensor_results
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -21,7 +24,7 @@ class Rewriter(Builder):
     """A builder that stands before the op being bufferized. `types` holds each tensor's memref type."""
 
     def __init__(self, run: Run, types: dict[Value, MemRefType] | None = None) -> None:
-        super().__init__(run.context)
+        super().__init__(run.context, None, run.checks_builders)
         self.run = run
         self.allocations: dict[object, Value] = {}  # by the result or the move that asked for each
         self.types = {} if types is None else types
@@ -35,6 +38,8 @@ class Rewriter(Builder):
 
     def allocate(self, result: Value, sizes: Sequence[Value] = ()) -> Value:
         """A new buffer for a tensor result; `sizes` are the dynamic ones."""
+        if self.is_checked:
+            check_allocation(self.types.get(result), result, sizes)
         reason = Reason(Cause.NEW_VALUE, result, result.location)
         self.allocations[result] = self.new_buffer(self.types[result], sizes, reason)
         return self.allocations[result]
@@ -89,7 +94,7 @@ class Rewriter(Builder):
 
     def replace(self, op: Operation, values: Iterable[Value]) -> None:
         """Erase the op; its results become `values`, a buffer for each tensor."""
-        self._redirect(op.results, list(values))
+        self._redirect("replace", "`values`", op.results, values)
         self.erase(op)
 
     def erase(self, op: Operation) -> None:
@@ -100,8 +105,8 @@ class Rewriter(Builder):
     def drop_results(self, op: Operation, buffers: Iterable[Value]) -> None:
         """Keep the op, but not its tensor results, which become `buffers`."""
         if tensors := [result for result in op.results if result.type.is_tensor]:
-            self._redirect(tensors, list(buffers))
-            op.keep_results([result for result in op.results if not result.type.is_tensor])
+            self._redirect("drop_results", "`buffers`", tensors, buffers)
+            drop_tensor_results(op)
 
     def become(self, op: Operation, name: str | None = None) -> None:
         """Keep the op's operands and attributes, give its results their buffer types, and rename it."""
@@ -111,9 +116,12 @@ class Rewriter(Builder):
             if result.type.is_tensor:
                 result.type = self.types[result]
 
-    def _redirect(self, results: list[Value], values: list[Value]) -> None:
+    def _redirect(self, call: str, argument: str, results: list[Value], given: Iterable[Value]) -> None:
+        values = require_each(call, argument, given, Value) if self.is_checked else list(given)
         if len(values) != len(results):
-            raise ValueError(f"{len(values)} values are given for {len(results)} results")
+            raise PluginError(
+                f"{call}: in {argument}, {len(values)} values are given for {len(results)} results"
+            )
         for at, result in enumerate(results):
             type_ = self.types.get(result)
             result.replace_uses(values[at] if type_ is None else self.cast(values[at], type_))

@@ -51,6 +51,7 @@ class Run:
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
+        self.checks_builders = False  # true during a third party's step
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
         self._late: list[Operation] = []
@@ -130,7 +131,7 @@ class Run:
         return self.context.service("buffers")  # type: ignore[no-any-return]
 
     def builder(self) -> Builder:
-        builder = Builder(self.context)
+        builder = Builder(self.context, None, self.checks_builders)
         builder.created = self._late
         return builder
 

@@ -34,7 +34,7 @@ def _objection(type_: Any, options: Options) -> str | None:
     if is_foreign and not element.text.startswith(MEMREF_ELEMENTS):
         return (
             f"cannot bufferize '{type_}': a memref cannot hold '{element}'; "
-            "lower it to a builtin type first, or load a plugin that defines it"
+            "lower it to a builtin type first, or load a plugin that defines it, as `memref_element` does"
         )
     if encoding is None:
         return None

@@ -38,6 +38,9 @@ AllowUnknownOps = Annotated[
 ]
 Arena = Annotated[bool, _option("--arena", None, "Place temporary buffers in one allocation.")]
 HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of tiles out of loops.")]
+FreeInputAllocations = Annotated[
+    bool, _option("--free-input-allocations", None, "Also free what the input allocates and never frees.")
+]
 
 Plugins = Annotated[
     list[str] | None,
@@ -78,6 +81,7 @@ def bufferize_options(
     allow_unknown_ops: AllowUnknownOps = False,
     arena: Arena = False,
     hoist_padding: HoistPadding = False,
+    free_input_allocations: FreeInputAllocations = False,
 ) -> dict[str, Any]:
     """The keywords for `tenbuf.bufferize` that differ from its defaults."""
     given = donate or []
@@ -89,6 +93,7 @@ def bufferize_options(
         "allow_unknown_ops": allow_unknown_ops,
         "arena": arena,
         "hoist_padding": hoist_padding,
+        "free_input_allocations": free_input_allocations,
     }
     return {name: value for name, value in options.items() if value}
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location
+from tenbuf.errors import Location, PluginError
 from tenbuf.ir.attributes import Attribute, IntegerAttr
+from tenbuf.ir.misuse import check_arguments, check_built, misuse, require_one
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
-from tenbuf.ir.types import INDEX
+from tenbuf.ir.types import INDEX, Type
 
 OperandGroup = Value | Sequence[Value] | None
 
@@ -29,9 +30,13 @@ def with_nested(created: list[Operation]) -> list[Operation]:
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Builder:
-    """New ops go ahead of `anchor`, or at the end of `block` if it is None, and carry `location`."""
+    """New ops go ahead of `anchor`, or at the end of `block` if it is None, and carry `location`.
 
-    def __init__(self, context: Registry, block: Block | None = None) -> None:
+    If it `is_checked`, a wrong argument raises a `PluginError` that names it.
+    """
+
+    def __init__(self, context: Registry, block: Block | None = None, is_checked: bool = True) -> None:
+        self.is_checked = is_checked
         self.context = context
         self.block = block
         self.anchor: Operation | None = None
@@ -56,19 +61,20 @@ class Builder:
 
     def inside(self, block: Block) -> Builder:
         """Another builder, at the end of `block`; this one stays where it is."""
-        inner = Builder(self.context, block)
+        inner = Builder(self.context, block, self.is_checked)
         inner.location, inner.created = self.location, self.created
         return inner
 
     def insert(self, op: Operation) -> Operation:
-        assert self.block is not None
+        if self.block is None:
+            raise PluginError("the builder has no `block`; give it one, or call `before` or `at_end` first")
         if self.created is not None:
             self.created.append(op)
         return self.block.insert(op, self.anchor)
 
     def create(
         self,
-        name: str,
+        name: Any,  # a `str`; compiled code would refuse another before the check could name it
         *groups: OperandGroup,
         types: Sequence[Any] = (),
         attrs: Mapping[str, Attribute] | None = None,
@@ -76,6 +82,8 @@ class Builder:
         successors: Sequence[Block] = (),
     ) -> Operation:
         """Insert an op. Give its operand groups in order; empty ones at the end may be left out."""
+        if self.is_checked:
+            check_arguments(name, groups, types, attrs, regions, successors)
         kind = self.context.definitions.get(name) or self.context.definition(name)
         operands: list[Value] = []
         lengths = []
@@ -88,26 +96,27 @@ class Builder:
             lengths.append(len(operands) - start)
         signature = kind.signature
         segments = (*lengths, *[0] * (len(signature.operands) - len(groups))) if signature.segmented else None
-        return self.insert(
-            Operation(
-                kind,
-                operands,
-                types,
-                dict(attrs) if attrs else {},
-                self.location,
-                segments,
-                regions,
-                successors,
-            )
-        )
+        attributes = dict(attrs) if attrs else {}
+        op = Operation(kind, operands, types, attributes, self.location, segments, regions, successors)
+        if self.is_checked:
+            check_built(op)
+        return self.insert(op)
 
-    def value(self, name: str, *groups: OperandGroup, type: Any, **attrs: Attribute) -> Value:
+    def value(self, name: Any, *groups: OperandGroup, type: Any, **attrs: Attribute) -> Value:
         """Insert an op with one result, and return that."""
+        if self.is_checked:
+            require_one(f"building '{name}'", "`type`", type, Type)
         return self.create(name, *groups, types=(type,), attrs=attrs).results[0]
 
     def constant(self, attribute: Attribute) -> Value:
+        if self.is_checked:
+            require_one("constant", "`attribute`", attribute, Attribute)
         return self.context.service("constant")(self, attribute)  # type: ignore[no-any-return]
 
-    def index(self, number: int | Value) -> Value:
+    def index(self, number: SupportsIndex | Value) -> Value:
         """An index constant for a number; a value is returned as it is."""
-        return self.constant(IntegerAttr(number, INDEX)) if isinstance(number, int) else number
+        if isinstance(number, Value):
+            return number
+        if self.is_checked and not isinstance(number, SupportsIndex):
+            raise misuse("index", "`number`", "an integer or a Value", number)
+        return self.constant(IntegerAttr(int(number), INDEX))

@@ -12,7 +12,7 @@ from tenbuf.ir.registry import Registry
 
 def simplify(context: Registry, root: Operation) -> None:
     """Fold the ops within `root`, remove dead code and share constants."""
-    fold(Builder(context), [op for op in root.walk()[1:] if op.kind.has_fold])
+    fold(Builder(context, is_checked=False), [op for op in root.walk()[1:] if op.kind.has_fold])
     remove_dead_code(root)
     share_constants(root)
 

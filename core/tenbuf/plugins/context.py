@@ -44,7 +44,9 @@ class Context(Registry):
             (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
         for name, meaning in self.meanings.items():
             self._add_meaning(name, vars(meaning))
-        self.dialects = {name.partition(".")[0] for name in self.definitions}
+        self.dialects = {
+            name.partition(".")[0] for name, kind in self.definitions.items() if kind.is_registered
+        }
 
     def _register(self, plugin: Plugin) -> None:
         literals = [(each.sigil + each.name, each) for each in plugin.literals]
@@ -87,10 +89,11 @@ class Context(Registry):
 
     def _add_meaning(self, name: str, members: dict[str, Any]) -> None:
         kind = copy(self.definition(name))  # A plugin may give every context the same instance.
-        if kind.is_registered:
+        is_defined = name in self.definitions
+        if is_defined:
             self._refuse_overrides(name, kind, members)
         vars(kind).update(members)
-        (self.definitions if kind.is_registered else self._foreign)[name] = kind
+        (self.definitions if is_defined else self._foreign)[name] = kind
 
     def _refuse_overrides(self, name: str, kind: OpKind, members: Iterable[str]) -> None:
         from tenbuf.plugins.guards.registrations import is_overridden

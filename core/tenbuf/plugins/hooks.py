@@ -11,6 +11,7 @@ from tenbuf.bufferization.interface import BufferizableOpInterface
 from tenbuf.bufferization.steps import Step
 from tenbuf.passes.manager import Pass
 from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.generic import GenericOp
 from tenbuf.text.dialects import DialectAttr, DialectType
 
 PROJECT = "tenbuf"
@@ -19,8 +20,11 @@ hookimpl = pluggy.HookimplMarker(PROJECT)  # marks a registration hook, such as 
 
 
 @hookspec
-def tenbuf_ops() -> Iterable[type[OpDef] | OpDef] | None:
-    """Op definitions. One that also has the hooks of `BufferizableOpInterface` bufferizes itself."""
+def tenbuf_ops() -> Iterable[type[OpDef] | OpDef] | Mapping[str, GenericOp] | None:
+    """Op definitions, or a table of ready-made ones by name.
+
+    One that also has the hooks of `BufferizableOpInterface` bufferizes itself.
+    """
 
 
 @hookspec

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -19,6 +19,7 @@ from tenbuf.errors import OptionError, PluginError, blame
 from tenbuf.passes.manager import Pass
 from tenbuf.plugins import hooks
 from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.generic import definitions_of
 
 HOOK_PREFIX = f"{hooks.PROJECT}_"
 FROM_FILE = "tenbuf-file-"
@@ -49,7 +50,9 @@ class Plugin:
             def ask(hook: str) -> Any:
                 return next(iter(getattr(manager.hook, f"tenbuf_{hook}", list)()), ())
 
-            self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ask("ops")]
+            ops = ask("ops")
+            ops = definitions_of(ops) if isinstance(ops, Mapping) else ops
+            self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ops]
             self.interfaces: dict[str, Any] = dict(ask("interfaces"))
             self.meanings: dict[str, Any] = dict(ask("meanings"))
             self.literals = [*ask("types"), *ask("attributes")]

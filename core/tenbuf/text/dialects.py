@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from tenbuf.errors import Location, failure
@@ -11,7 +12,7 @@ from tenbuf.ir.interning import Attribute, Interned
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import OpaqueType, Type
 from tenbuf.text.cursor import Cursor
-from tenbuf.text.scanning import LiteralError
+from tenbuf.text.scanning import LiteralError, skip_brackets
 
 
 class Parametric(Interned):
@@ -76,6 +77,28 @@ class DialectType(Parametric, OpaqueType):
 
     def _spell(self) -> str:
         return f"!{self.name}{self.print()}"
+
+
+class _Verbatim(DialectType):
+    parameters = {"body": str}
+    body: str
+
+    @classmethod
+    def parse(cls, parser: Cursor) -> Self:
+        start = end = parser.pos
+        if parser.peek() == "<":
+            end = skip_brackets(parser.text, start, in_dialect=True)
+            parser.skip_to(end)
+        return cls(parser.text[start:end])
+
+    def print(self) -> str:
+        return self.body
+
+
+@cache
+def memref_element(name: str) -> type[DialectType]:
+    """A definition of the type `!name<...>` which keeps its text, and says only that a memref may hold it."""
+    return type("MemRefElement", (_Verbatim,), {"name": name.removeprefix("!")})
 
 
 class DialectAttr(Parametric, OpaqueAttr):

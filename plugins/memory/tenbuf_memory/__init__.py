@@ -6,6 +6,7 @@ from tenbuf.api import Pass, Phase, Step, hookimpl
 from tenbuf_memory.arena.planner import plan_arenas
 from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memory.deallocation.functions import free_own_buffers
+from tenbuf_memory.deallocation.inputs import own_input_allocations
 from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
 from tenbuf_memory.stack import outline_unranked_loop_bodies
@@ -19,6 +20,12 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.POST_ANALYSIS,
             note_programs_frees,
             "Note what the input frees itself.",
+        ),
+        Step(
+            "own-input-allocations",
+            Phase.MEMORY,
+            own_input_allocations,
+            "With --free-input-allocations, take those over.",
         ),
         Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
         Step(

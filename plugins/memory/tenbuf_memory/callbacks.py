@@ -39,8 +39,10 @@ def apply_callbacks(run: Run) -> None:
 
 
 def _call(run: Run, op: Operation, name: str, callback: Callable[..., Any], *arguments: Any) -> Any:
+    builder = run.builder().before(op)
+    builder.is_checked = True
     try:
-        return callback(run.builder().before(op), *arguments)
+        return callback(builder, *arguments)
     except Exception as error:
         cause = f"{type(error).__name__}: {getattr(error, 'message', error)}"
         raise OptionError(f"the callback '{name}' failed: {cause}", op.location) from error

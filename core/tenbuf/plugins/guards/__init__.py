@@ -13,6 +13,7 @@ from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.errors import Location, PluginError, TenbufError, VerifyError, failure
 from tenbuf.interpreter.lazy import memory
 from tenbuf.interpreter.machine import Steps
+from tenbuf.ir.builder import Builder
 from tenbuf.ir.nodes import Operation
 from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.guards import answers, registrations
@@ -55,10 +56,16 @@ class _Hook:
         self.convert = answers.CONVERSIONS.get(name)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        unchecked = [each for each in arguments if isinstance(each, Builder) and not each.is_checked]
+        for builder in unchecked:
+            builder.is_checked = True
         try:
             return self.ask(*arguments, **keywords)
         except Exception as error:
             raise self.blamed(error, _location(arguments))  # noqa: B904 (`failure` sets the cause)
+        finally:
+            for builder in unchecked:
+                builder.is_checked = False
 
     def ask(self, *arguments: Any, **keywords: Any) -> Any:
         answer = self.function(*arguments, **keywords)

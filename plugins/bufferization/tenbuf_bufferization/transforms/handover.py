@@ -67,12 +67,13 @@ def mark_consumed_buffers(run: Run) -> None:
     bridges = run.ops(lambda kind: kind.name == ToBuffer.name) if run.options.deallocate else []
     aliases = analyze_aliases(run) if bridges else None
     for op in bridges:
-        if aliases and _is_consumed(aliases, op.result):
+        if aliases and is_consumed(aliases, op.result):
             op.attrs.pop("read_only", None)
             op.attrs[CONSUMED] = UNIT
 
 
-def _is_consumed(aliases: AliasAnalysis, buffer: Value) -> bool:
+def is_consumed(aliases: AliasAnalysis, buffer: Value) -> bool:
+    """Whether the program may free the buffer, or keep it past its function's callers."""
     pending, seen = [(buffer, Role.POINTER)], set[tuple[Value, Role]]()
     for value, role in pending:
         fate, returned, stored_in = aliases.reach(value, role)

@@ -51,7 +51,7 @@ def _is_new_memory(result: Value) -> bool:
     op = result.op
     if op is None or MANUAL_DEALLOCATION in op.attrs:
         return False
-    return op.kind.effect is Effect.ALLOCATE or op.kind.is_indirect_call
+    return op.kind.effect is Effect.ALLOCATE or op.kind.has_fresh_results or op.kind.is_indirect_call
 
 
 def deallocation_pipeline(module: Module, root: Operation, settings: Ownership) -> None:
