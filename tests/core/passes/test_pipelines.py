@@ -1,5 +1,6 @@
 """Whole pipelines keep the values of random programs."""
 
+import re
 from itertools import count
 
 import pytest
@@ -31,6 +32,8 @@ PIPELINES = USUAL | {
     f"promote-buffers-to-stack{{max-alloc-size-in-bytes=32}},{FREE}{{private-function-dynamic-ownership}}",
     "freed, then moved": f"{BUFFERIZE},func.func({FREE},buffer-hoisting,buffer-loop-hoisting,"
     "optimize-allocation-liveness,promote-buffers-to-stack)",
+    "shared": f"test-tensor-copy-insertion,{BUFFERIZE},{FREE},reuse-buffers",
+    "in arenas": f"{BUFFERIZE},{FREE},func.func(plan-arenas,reuse-buffers)",
 }
 # mlir-opt 22's deallocation refuses a loop of blocks, and fails on memrefs in affine.for or across blocks.
 BEYOND_ITS_DEALLOCATION = {"block_loop", "irreducible_loop", "diamond", "two_edges", "affine_for"}
@@ -50,7 +53,7 @@ def test_values_in_the_interpreter(name):
     for seed in range(first, first + 12):
         program = program_from_seed(seed)
         text = optimized(program.text, PIPELINES[name])
-        assert "to_tensor" not in text and "tenbuf." not in text
+        assert "to_tensor" not in text and not re.search(r"tenbuf\.(?!arena_bytes|live_bytes)", text)
         after = check(program, text)
         assert not (FREE in PIPELINES[name] and after.leaks)
 
