@@ -22,6 +22,7 @@ MODULES = {
     "np": "NumPy, imported on first use.",
     "dense": "Constants as NumPy arrays, and `dtype_of` a type.",
     "dma": "`start` and `wait`, for the `evaluate` of an op that transfers memory.",
+    "tasks": "`start`, `wait`, `captured` and `Future`, for the `evaluate` of an op that runs as a task.",
 }
 MEMBERS = {
     "The members of `OpDef`": {

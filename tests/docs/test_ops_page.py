@@ -6,7 +6,8 @@ import tenbuf
 from tenbuf.api import Bufferizable, OpDef
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
-RUN_BY_OTHERS = ("func.func", "memref.global", "tensor.parallel_insert_slice")
+RUN_BY_OTHERS = ("memref.global", "ml_program.global", "gpu.module", "tensor.parallel_insert_slice")
+LOWERED = ("async.await", "async.execute", "async.yield", "ml_program.global", "quant.", "shape.")
 HEAD = """# Supported ops
 
 tenbuf reads, verifies and prints these ops, in custom and generic form. Any other op is read in generic form,
@@ -17,6 +18,7 @@ and needs a [plugin](plugins.md) or `--allow-unknown-ops` if it has a tensor.
 |---|---|
 | Buffer form | The op is replaced by its form on memrefs |
 | Expanded | Some or all of its forms are first rewritten into other tensor ops |
+| Lowered | A step of its plugin rewrites it first; see [dialects.md](dialects.md) |
 | Control flow | Tensors pass through it, and become memrefs |
 | None | It takes no tensor of its own |
 | Generic form only | It is not verified, and is otherwise treated as any other op in generic form |
@@ -37,6 +39,8 @@ def on_tensors(kind, interface):
     )
     if kind.is_terminator and takes_tensors and kind.name.startswith(("scf.", "affine.", "vector.")):
         return "Control flow"
+    if (takes_tensors or kind.name in LOWERED) and kind.name.startswith(LOWERED):
+        return "Lowered"
     is_for_memrefs = any(group.constraint == "ranked-memref" for group in groups)
     is_for_scalars = not takes_tensors or kind.name.startswith("index.")
     if not isinstance(interface, Bufferizable) or is_for_scalars or is_for_memrefs:
@@ -48,7 +52,8 @@ def page():
     context, rows = tenbuf.Context(), {}
     for kind in (kind for each in context.plugins if each.is_built_in for kind in each.ops):
         dialect, _, name = kind.name.partition(".")
-        runs = type(kind).evaluate is not OpDef.evaluate or kind.is_terminator or kind.name in RUN_BY_OTHERS
+        runs = type(kind).evaluate is not OpDef.evaluate or kind.name in RUN_BY_OTHERS
+        runs |= kind.is_terminator or kind.is_function
         key = dialect, on_tensors(kind, context.interfaces.get(kind.name)), "Yes" if runs else "No"
         if dialect != "tenbuf":  # Those exist only during a bufferization.
             rows.setdefault(key, []).append(f"`{name}`")

@@ -87,7 +87,7 @@ class AliasAnalysis(Origins):
     def effect_of_uses(self, uses: Sequence[tuple[Operation, int]], role: Role) -> UseEffect:
         """What some uses of one value do, with the tasks that they are in."""
         effects = [self.effect_of_use(op, slot, role) for op, slot in uses]
-        around = {task: op.operands[slot] for op, slot in uses for task in self._tasks_around(op.block)}
+        around = {task: op.operands[slot] for op, slot in uses for task in self.tasks_around(op.block)}
         tasks = [task for task, value in around.items() if not value.block.parent.is_within(task)]
         return join_effects(effects + [self.start(task, role) for task in tasks])
 
@@ -240,11 +240,12 @@ class AliasAnalysis(Origins):
                     found[each] = waits[tag]
         return self._tagged_waits[block].get(op)
 
-    def _tasks_around(self, block: Block | None) -> tuple[Operation, ...]:
+    def tasks_around(self, block: Block | None) -> tuple[Operation, ...]:
+        """The ops around the block that start it as a task, outermost first."""
         if block is None or block.parent.kind.is_isolated:
             return ()
         if block not in self._tasks:
-            outer = self._tasks_around(block.parent.block)
+            outer = self.tasks_around(block.parent.block)
             self._tasks[block] = (*outer, block.parent) if starts_task(block.parent) else outer
         return self._tasks[block]
 

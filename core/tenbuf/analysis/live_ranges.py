@@ -79,19 +79,27 @@ class LiveRanges:
         for wait in self._waits:
             if self.spans[wait].start < first:
                 break
-            if not _are_alike(wait, op) and not wait.is_within(op):
+            if not (_are_alike(wait, op) or wait.is_within(op) or self._is_in_other_task(wait, op)):
                 assert wait.block is not None
                 is_certain = self.spans[wait].start > self.spans[op].start and op.ancestor_in(wait.block)
                 outermost = hull([self.seen_from(self.scope.body, each) for each in (op, wait)])
                 return self.spans[wait] if is_certain else range(self.spans[op].start, outermost.stop)
         return None
 
+    def _is_in_other_task(self, wait: Operation, op: Operation) -> bool:
+        """Whether the wait is in a task that `op` is not in. Control goes on without it."""
+        return any(
+            not task.kind.is_unknown and not op.is_within(task)
+            for task in self.aliases.tasks_around(wait.block)
+        )
+
     @cached_property
     def _waits(self) -> list[Operation]:
         """Latest first. Of ops that are alike, and follow one another here, the last stands for all."""
         found: list[Operation] = []
         for op in reversed(self.ops):
-            if not (found and _are_alike(op, found[-1])) and self.aliases.may_wait(op):
+            is_covered = found and _are_alike(op, found[-1]) and not self._is_in_other_task(found[-1], op)
+            if not is_covered and self.aliases.may_wait(op):
                 found.append(op)
         return found
 

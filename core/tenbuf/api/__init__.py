@@ -29,7 +29,7 @@ from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
-from tenbuf.interpreter import dma
+from tenbuf.interpreter import dma, tasks
 from tenbuf.interpreter.lazy import dense, memory, np
 from tenbuf.interpreter.machine import Jump, Machine, Steps
 from tenbuf.ir.affine import AffineExpr, AffineMap, Binary, Constant, Dim, IntegerSet, Symbol
@@ -129,7 +129,7 @@ from tenbuf.text.dialects import DialectAttr, DialectType, memref_element
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
 from tenbuf.text.generic_form import get_property, get_segment, segment_span, set_property, set_segment
-from tenbuf.text.parser import Parser
+from tenbuf.text.parser import Parser, parse_type
 from tenbuf.text.printer import Printer
 from tenbuf.text.properties import (
     ArrayProperty,
@@ -165,7 +165,8 @@ __all__ = [
     "AffineMap", "IntegerSet", "AffineExpr", "Dim", "Symbol", "Constant", "Binary", "Index", "minimum",
     "maximum",
     # Custom syntax
-    "Parser", "Printer", "Draft", "Argument", "Ref", "Directive", "ArrayProperty", "DialectProperty",
+    "Parser", "Printer", "Draft", "Argument", "Ref", "Directive", "parse_type",
+    "ArrayProperty", "DialectProperty",
     "EnumProperty", "FlagProperty", "SymbolNameProperty", "SymbolProperty", "spell_name", "references_in",
     # Control flow and tasks
     "RegionBranch", "RegionFlow", "Edge", "PARENT", "EACH", "Induction",
@@ -189,7 +190,7 @@ __all__ = [
     "fill_destination", "as_slice", "updated_window", "Geometry", "Extent", "whole", "has_buffer_type",
     "require_buffer_types",
     # The interpreter
-    "Jump", "Steps", "dense", "dma",
+    "Jump", "Steps", "dense", "dma", "tasks",
     # Errors
     "require_types", "VerifyError", "BufferizeError", "OptionError", "RunError", "Trap", "Diagnostic",
     "Location",

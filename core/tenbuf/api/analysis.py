@@ -13,10 +13,10 @@ from tenbuf.analysis.reach import Fate, Role
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
 from tenbuf.ir.edges import rejoin_edges, split_edges
-from tenbuf.ir.graphs import blocks_in_cycles, latches, merged, reverse_postorder, summarize_reach
+from tenbuf.ir.graphs import blocks_in_cycles, components, latches, merged, reverse_postorder, summarize_reach
 from tenbuf.ir.indices import estimate
 from tenbuf.ir.sets import ValueSet
-from tenbuf.passes.simplify import share_constants
+from tenbuf.passes.simplify import remove_dead_code, share_constants
 
 __all__ = [
     # Aliases and escapes
@@ -29,7 +29,7 @@ __all__ = [
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
-    "merged",
+    "merged", "components",
     # Other helpers of memory passes
-    "estimate", "share_constants",
+    "estimate", "share_constants", "remove_dead_code",
 ]  # fmt: skip

@@ -57,10 +57,17 @@ class Run:
         self._late: list[Operation] = []
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
-        self.interfaces = {
-            name: interface if isinstance(interface, Bufferizable) else Completed(interface)
-            for name, interface in self.context.interfaces.items()
-        }
+        self.interfaces: dict[str, Bufferizable] = {}
+        self._add_interfaces()
+
+    def _add_interfaces(self) -> None:
+        """Take in those that the context has gained, as when a builder first names a dialect."""
+        for name, each in self.context.interfaces.copy().items():
+            if name not in self.interfaces:
+                self.interfaces[name] = each if isinstance(each, Bufferizable) else Completed(each)
+                for hook, names in self._overriding.items():
+                    if self.interfaces[name].overrides(hook):
+                        names.add(name)
 
     def state(self, kind: type[State]) -> State:
         """This run's one instance of `kind`, made on first use."""
@@ -71,6 +78,10 @@ class Run:
     def own(self, buffer: Value) -> None:
         """State that a result is new heap memory, which tenbuf must free."""
         self.owned[buffer] = None
+
+    def selects(self, op: Operation) -> bool:
+        """Whether the options let the op be bufferized."""
+        return self.options.op_filter is None or bool(self.options.op_filter(op))
 
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""
@@ -110,6 +121,8 @@ class Run:
     def forget_ops(self) -> None:
         """Make `ops` walk the module anew."""
         self._census = None
+        if len(self.interfaces) < len(self.context.interfaces):
+            self._add_interfaces()
 
     def is_read_only(self, tensor: Value) -> bool:
         """Whether a tensor is a constant or an argument that no op may ever write."""

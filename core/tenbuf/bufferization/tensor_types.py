@@ -30,7 +30,9 @@ def _objection(type_: Any, options: Options) -> str | None:
     if not type_.is_tensor:
         return None
     element, encoding = type_.element, type_.encoding
-    is_foreign = isinstance(element, OpaqueType) and not isinstance(element, DialectType)
+    is_foreign = isinstance(element, OpaqueType) and not (
+        isinstance(element, DialectType) and element.is_memref_element
+    )
     if is_foreign and not element.text.startswith(MEMREF_ELEMENTS):
         return (
             f"cannot bufferize '{type_}': a memref cannot hold '{element}'; "

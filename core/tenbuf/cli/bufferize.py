@@ -36,6 +36,7 @@ def bufferize(
 
 def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
     """A callback that prints the module after the wanted steps."""
+    context.load_all()
     known = ["all", *(step.name for step in pipeline(context))]
     for name in wanted:
         if name not in known:

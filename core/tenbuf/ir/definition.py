@@ -47,6 +47,7 @@ class Structure:
     properties: Mapping[str, Any] = {}  # a `Property` for each inherent attribute
     same_type: str = ""  # the groups that all share one type
     segmented: bool | None = None  # has `operandSegmentSizes`; by default, if several groups vary
+    infers_segments = False  # the generic form may leave those sizes out, since the types tell them
     parents: str = ""  # the ops that may hold this one
     terminator: str = ""  # the op that ends each region's only block; implied in text if it has no operands
 

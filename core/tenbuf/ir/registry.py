@@ -35,9 +35,23 @@ class Registry(ABC):
     def _unregistered(self, name: str, is_unknown: bool) -> OpKind:
         """A new definition for an op that no plugin defines."""
 
+    @abstractmethod
+    def load_dialect(self, name: str) -> None:
+        """Fill the tables for the dialect of an op, type or attribute, if its plugin loads on demand."""
+
+    def load_all(self) -> None:
+        """Fill the tables for all dialects, so that they can be listed."""
+        for dialect in self.dialects:
+            self.load_dialect(dialect)
+
+    def find(self, name: str) -> OpKind | None:
+        """The op's definition, if a plugin has one."""
+        self.load_dialect(name)
+        return self.definitions.get(name)
+
     def definition(self, name: str, foreign: bool = False) -> OpKind:
         """With `foreign`, a name that no plugin defines gives an unregistered op."""
-        kind = self.definitions.get(name)
+        kind = self.definitions.get(name) or self.find(name)
         if kind is not None:
             return kind
         is_unknown = name not in self.interfaces and name not in self.meanings
@@ -58,6 +72,7 @@ class Registry(ABC):
     def explain_unknown(self, name: str) -> str:
         from difflib import get_close_matches
 
+        self.load_dialect(name)
         if name in self._retired:
             return f"'{name}' is not an op of MLIR 22; {self._retired[name]}"
         dialect = name.partition(".")[0]

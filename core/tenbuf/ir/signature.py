@@ -7,7 +7,18 @@ from functools import partial
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
-from tenbuf.ir.types import I1, I32, I64, INDEX, FloatType, IntegerType, ShapedType, Type, VectorType
+from tenbuf.ir.types import (
+    I1,
+    I32,
+    I64,
+    INDEX,
+    ComplexType,
+    FloatType,
+    IntegerType,
+    ShapedType,
+    Type,
+    VectorType,
+)
 
 if TYPE_CHECKING:
     from tenbuf.ir.nodes import Operation
@@ -33,6 +44,7 @@ CONSTRAINTS: Mapping[str, Constraint] = {
     **_SCALARS,
     **{f"{name}-like": _like(scalar) for name, scalar in _SCALARS.items()},
     "any": lambda type_: True,
+    "complex": lambda type_: isinstance(type_, ComplexType) and isinstance(type_.element, FloatType),
     "shaped": lambda type_: isinstance(type_, ShapedType),
     "vector": lambda type_: isinstance(type_, VectorType),
     "tensor": lambda type_: type_.is_tensor,
@@ -50,7 +62,11 @@ class Group:
         self.arity = spec[len(stem) :]  # "" for exactly one, "?" or "*"
 
     def accepts(self, type_: Type) -> bool:
-        return any(CONSTRAINTS[name](type_) for name in self.constraint.split("|"))
+        """A constraint such as "!async.value" stands for that type, with any parameters."""
+        return any(
+            type_.text.partition("<")[0] == name if name[0] == "!" else CONSTRAINTS[name](type_)
+            for name in self.constraint.split("|")
+        )
 
     def holds(self, count: int) -> bool:
         return count >= 0 if self.arity == "*" else count == 1 or (count == 0 and self.arity == "?")
@@ -82,6 +98,17 @@ class Signature:
 
     def lengths(self, op: Operation) -> Sequence[int]:
         return op.segments or group_lengths(self.operands, len(op.operands))
+
+    def match(self, types: Sequence[Type]) -> tuple[int, ...]:
+        """Each operand group's length, if each in turn takes all the operands that suit it."""
+        lengths, start = [], 0
+        for group in self.operands:
+            end = start
+            while end < len(types) and group.holds(end + 1 - start) and group.accepts(types[end]):
+                end += 1
+            lengths.append(end - start)
+            start = end
+        return tuple(lengths)
 
     def types(self, op: Operation, name: str) -> list[Any]:
         """The types of an operand group or a result group."""

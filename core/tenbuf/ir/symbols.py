@@ -2,7 +2,7 @@
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.attributes import StringAttr
+from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
 from tenbuf.ir.nodes import Operation
 
 _PRIVATE = StringAttr("private")
@@ -50,6 +50,13 @@ class Symbols:
 
     def lookup(self, user: Operation, name: str) -> Operation | None:
         return self.table(nearest_table(user)).get(name)
+
+    def resolve(self, user: Operation, reference: SymbolRefAttr) -> Operation | None:
+        """The op that `@root::@nested` names."""
+        found = self.lookup(user, reference.root)
+        for name in reference.nested:
+            found = self.table(found).get(name) if found and found.kind.is_symbol_table else None
+        return found
 
     def called_by(self, op: Operation) -> Operation | None:
         name = op.kind.callee(op)

@@ -49,6 +49,7 @@ def _parse_list(text: str, context: Registry, anchor: str) -> Pipeline:
             raise OptionError(f"expected 'pass', 'pass{{options}}' or 'op(passes)', but found '{part}'")
         name, nested, options = match.groups()
         if nested is not None:
+            context.load_dialect(name)
             anchors = [ANY_OP, *(kind.name for kind in context.definitions.values() if kind.is_isolated)]
             if name not in anchors:
                 raise unknown("op to nest passes in", name, anchors)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
+from threading import RLock
 from typing import Any
 
 from tenbuf.errors import PluginError, blame
@@ -23,38 +24,65 @@ class Context(Registry):
 
     A string among `plugins` is the name of a module, or the path of a Python file.
 
-    A context does not change once made, so threads may share one.
+    Threads may share a context. It changes only by loading a built-in dialect when that is first named.
     """
 
     def __init__(
         self, plugins: Iterable[object] = (), *, blocked: Iterable[str] = (), allow_unregistered: bool = True
     ) -> None:
         super().__init__(bool(allow_unregistered))
-        self.plugins: list[Plugin] = load_plugins(plugins, blocked)
+        self._plugins = load_plugins(plugins, blocked)
+        self._unloaded = {plugin.name: plugin for plugin in self._plugins if plugin.is_on_demand}
+        self._loading = RLock()
         self._enter(CORE, "op", self.definitions, [(kind.name, kind()) for kind in BUILTIN_OPS])
-        for plugin in self.plugins:
+        for plugin in self._plugins:
             if not plugin.is_built_in:
                 from tenbuf.plugins.guards import guard  # Only a third party's plugin pays for this import.
 
                 with blame(str(plugin), "to register"):
                     guard(plugin)
-        for plugin in self.plugins:
-            self._register(plugin)
-        for plugin in sorted(self.plugins, key=lambda plugin: plugin.name):
-            (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
+        self._steps_of: dict[str, list[Any]] = {}  # a list for each built-in plugin, which loading it fills
+        for plugin in sorted(self._plugins, key=lambda plugin: plugin.name):
+            if plugin.is_built_in:
+                self.built_in_steps.append(self._steps_of.setdefault(plugin.name, []))
+            else:
+                self.third_party_steps.append(plugin.steps)
+        for plugin in self._plugins:
+            if not plugin.is_on_demand:
+                self._register(plugin)
         for name, meaning in self.meanings.items():
             self._add_meaning(name, vars(meaning))
         self.dialects = {
             name.partition(".")[0] for name, kind in self.definitions.items() if kind.is_registered
         }
+        self.dialects.update(self._unloaded)
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        """All plugins, each with its registrations."""
+        self.load_all()
+        return self._plugins
+
+    def load_dialect(self, name: str) -> None:
+        dialect = name.partition(".")[0].lstrip("!#")
+        if dialect in self._unloaded:
+            with self._loading:
+                if plugin := self._unloaded.get(dialect):
+                    plugin.load()
+                    self._register(plugin)
+                    del self._unloaded[dialect]
 
     def _register(self, plugin: Plugin) -> None:
+        if plugin.is_built_in:
+            for other in [each for each in self._plugins if not each.is_built_in]:
+                plugin.give_way_to(other)
+            self._steps_of[plugin.name] += plugin.steps
         literals = [(each.sigil + each.name, each) for each in plugin.literals]
         own_interfaces = [(kind.name, kind) for kind in plugin.ops if hasattr(kind, "bufferize")]
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
             ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
             ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
-            ("meaning", self.meanings, self._meanings_of(plugin)),
+            ("meaning", self.meanings, plugin.meanings.items()),
             ("type or attribute", self.literals, literals),
             ("step", self.steps, [(step.name, step) for step in plugin.steps]),
             ("service", self._services, plugin.services.items()),
@@ -62,12 +90,6 @@ class Context(Registry):
         ]
         for what, table, entries in tables:
             self._enter(str(plugin), what, table, entries)
-
-    def _meanings_of(self, plugin: Plugin) -> Iterable[tuple[str, Any]]:
-        """A built-in plugin's meaning gives way to a third party's definition or meaning of the op."""
-        others = [each for each in self.plugins if plugin.is_built_in and not each.is_built_in]
-        taken = {name for each in others for name in (*each.meanings, *(kind.name for kind in each.ops))}
-        return [(name, meaning) for name, meaning in plugin.meanings.items() if name not in taken]
 
     def _enter(
         self, provider: str, what: str, table: dict[str, Any], entries: Iterable[tuple[str, Any]]
@@ -83,7 +105,7 @@ class Context(Registry):
         from tenbuf.passes.general import PASSES
 
         table: dict[str, Pass] = {}
-        for provider, passes in [(CORE, PASSES), *((str(plugin), plugin.passes) for plugin in self.plugins)]:
+        for provider, passes in [(CORE, PASSES), *((str(plugin), plugin.passes) for plugin in self._plugins)]:
             self._enter(provider, "pass", table, [(each.name, each) for each in passes])
         return table
 

@@ -40,16 +40,15 @@ class Plugin:
         self.implementation = implementation
         self.distribution = distribution
         self.is_built_in = is_built_in
+        # Such a plugin is named after its dialect, and is asked nothing until that dialect is named.
+        self.is_on_demand = is_built_in and getattr(implementation, "ON_DEMAND", False)
+        if not self.is_on_demand:
+            self.load()
+
+    def load(self) -> None:
+        """Ask for all registrations but the passes."""
+        ask = self._ask
         with blame(str(self), "to register"):
-            manager = pluggy.PluginManager(hooks.PROJECT)
-            manager.register(implementation, name)
-            if not is_built_in:  # Reading the specifications for each built-in plugin would slow every start.
-                manager.add_hookspecs(hooks)
-                self._check_hooks(manager)
-
-            def ask(hook: str) -> Any:
-                return next(iter(getattr(manager.hook, f"tenbuf_{hook}", list)()), ())
-
             ops = ask("ops")
             ops = definitions_of(ops) if isinstance(ops, Mapping) else ops
             self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ops]
@@ -59,7 +58,40 @@ class Plugin:
             self.steps = list(ask("steps"))
             self.services: dict[str, Any] = dict(ask("services"))
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
-            self._ask = ask
+
+    @cached_property
+    def _manager(self) -> pluggy.PluginManager:
+        manager = pluggy.PluginManager(hooks.PROJECT)
+        manager.register(self.implementation, self.name)
+        if (
+            not self.is_built_in
+        ):  # Reading the specifications for each built-in plugin would slow every start.
+            manager.add_hookspecs(hooks)
+            self._check_hooks(manager)
+        return manager
+
+    def _ask(self, hook: str) -> Any:
+        return next(iter(getattr(self._manager.hook, f"{HOOK_PREFIX}{hook}", list)()), ())
+
+    def give_way_to(self, other: Plugin) -> None:
+        """Drop what a third party's plugin registers too. An op that it only describes becomes generic.
+
+        A mere interface leaves terminators and the ops of tasks defined, since safety depends on them.
+        """
+        described = {*other.meanings, *(kind.name for kind in other.ops)}
+        self.meanings = {name: each for name, each in self.meanings.items() if name not in described}
+        if not self.is_on_demand:
+            return
+        taken = described | other.interfaces.keys()
+        self.ops = [
+            kind
+            for kind in self.ops
+            if kind.name not in (described if kind.may_capture or kind.is_terminator else taken)
+        ]
+        self.interfaces = {name: each for name, each in self.interfaces.items() if name not in taken}
+        literals = {(each.sigil, each.name) for each in other.literals}
+        self.literals = [each for each in self.literals if (each.sigil, each.name) not in literals]
+        self.steps = [step for step in self.steps if all(step.name != each.name for each in other.steps)]
 
     @cached_property
     def passes(self) -> list[Pass]:

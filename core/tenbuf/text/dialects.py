@@ -68,6 +68,7 @@ class DialectType(Parametric, OpaqueType):
     """`!name<...>`. With a `storage`, the builtin type that holds its values, it has a size and can run."""
 
     sigil = "!"
+    is_memref_element: ClassVar[bool] = True  # whether a memref may hold it
 
     def __init_subclass__(cls) -> None:
         cls._field_names = tuple(cls.parameters)

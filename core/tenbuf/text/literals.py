@@ -8,7 +8,7 @@ on the models.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tenbuf.ir.affine import AffineExpr
@@ -80,7 +80,7 @@ class LiteralReader:
 
     def __init__(self) -> None:
         self.aliases: dict[str, Attribute] = {}  # keyed "#name" or "!name"
-        self.defined: Mapping[str, Callable[[int, int], Any]] = {}  # reads a plugin's, between two offsets
+        self.read_defined: Callable[[str, int, int], Any] | None = None  # a plugin's, between two offsets
         self._attributes: dict[str, Attribute] = {}
         self._expressions: dict[tuple[object, ...], tuple[AffineExpr, ...]] = {}
         self._depths: dict[Attribute, int] = {}
@@ -226,7 +226,7 @@ class LiteralReader:
             if name not in self.aliases:
                 raise LiteralError(f"undefined alias '{name}': expected its definition before this use", pos)
             return self.aliases[name], end
-        defined = self.defined[name](pos, end) if name in self.defined else None
+        defined = self.read_defined(name, pos, end) if self.read_defined else None
         if name[0] == "!":
             return defined or OpaqueType(text[pos:end]), end
         type, after = self._trailing_type(text, end)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from mypy_extensions import mypyc_attr
@@ -46,14 +45,19 @@ class Parser(Cursor):
     def __init__(self, source: Source, context: Registry) -> None:
         super().__init__(source)
         self.context = context
-        self.literals.defined = {
-            name: partial(read_parametric, self, context, name) for name in context.literals
-        }
+        self.literals.read_defined = self._read_defined
         self._values: dict[str, list[Value]] = {}
         self._forward_uses: dict[str, list[tuple[Ref, Value]]] = {}
         self._scopes = [_Scope()]
         self._kind: Any = context.definition("builtin.module")  # the `Syntax` of the op being read
         self._dialect = "builtin"
+
+    def _read_defined(self, name: str, start: int, end: int) -> Any:
+        """The type or attribute between the offsets, or None if no plugin defines it."""
+        self.context.load_dialect(name)
+        return (
+            read_parametric(self, self.context, name, start, end) if name in self.context.literals else None
+        )
 
     def operand(self) -> Ref:
         start, found = self.pos, self.match(_use, "a value such as %name")
@@ -212,7 +216,7 @@ class Parser(Cursor):
         name = self.word("an operation")
         definitions = self.context.definitions
         kind: Any = (
-            definitions.get(name)
+            self.context.find(name)
             or definitions.get(f"{self._dialect}.{name}")
             or definitions.get(f"builtin.{name}")
         )
@@ -236,7 +240,8 @@ class Parser(Cursor):
             if group.name in types:
                 results += types[group.name]
             elif not group.arity:
-                results.append(common if group.name in shared else FIXED_TYPES[group.constraint])
+                fixed = common if group.name in shared else FIXED_TYPES.get(group.constraint)
+                results.append(fixed or parse_type(group.constraint, self.context))
         draft.attrs.pop(SEGMENTS, None)
         segments = tuple(lengths) if signature.segmented else None
         location = Location(self.source, start)
@@ -258,7 +263,7 @@ class Parser(Cursor):
 
     def _generic_op(self, start: int) -> Operation:
         name = self.string()
-        if name not in self.context.definitions and not self.context.may_be_foreign(name):
+        if self.context.find(name) is None and not self.context.may_be_foreign(name):
             raise self.error(self.context.explain_unknown(name), start)
         kind: Any = self.context.definition(name, foreign=True)
         self._kind = kind
@@ -278,7 +283,9 @@ class Parser(Cursor):
         self.expect(":")
         type_ = self.function_type()
         segments = None
-        if kind.signature.segmented:
+        if kind.signature.segmented and kind.infers_segments and SEGMENTS not in attrs:
+            segments = kind.signature.match(type_.inputs)
+        elif kind.signature.segmented:
             sizes = attrs.pop(SEGMENTS, None)
             if not isinstance(sizes, DenseArrayAttr) or not all(type(n) is int for n in sizes.values):
                 raise self.error(f"'{name}' op requires the dense integer array '{SEGMENTS}'", start)
@@ -288,3 +295,8 @@ class Parser(Cursor):
         op = Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)
         kind.drop_implied(op)
         return op
+
+
+def parse_type(text: str, context: Registry) -> Any:
+    """The type that is spelled so, such as "!async.token", as an instance of its plugin's class."""
+    return Parser(Source("<type>", text), context).type()

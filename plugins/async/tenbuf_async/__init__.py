@@ -1,14 +1,48 @@
-"""Tasks of the async dialect. Its ops stay unregistered, and are read in generic form only."""
+"""The async dialect: tasks, coroutines, and the tokens and values that stand for their results."""
 
-from collections.abc import Mapping
-from types import SimpleNamespace
+from collections.abc import Iterable, Mapping
 
-from tenbuf.api import hookimpl
-from tenbuf_async.ops.effects import EFFECTS
-from tenbuf_async.ops.execution import MEANINGS
+from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, hookimpl
+
+ON_DEMAND = True
 
 
 @hookimpl
-def tenbuf_meanings() -> Mapping[str, object]:
-    members = {name: vars(MEANINGS[name]) if name in MEANINGS else {} for name in (*MEANINGS, *EFFECTS)}
-    return {name: SimpleNamespace(**each, **EFFECTS.get(name, {})) for name, each in members.items()}
+def tenbuf_ops() -> Iterable[OpDef]:
+    from tenbuf_async.ops import functions, markers, runtime, tasks
+
+    return [op for family in (tasks, functions, runtime, markers) for op in family.OPS]
+
+
+@hookimpl
+def tenbuf_types() -> Iterable[type[DialectType]]:
+    from tenbuf_async.ops.types import AsyncValue
+
+    return [AsyncValue]
+
+
+@hookimpl
+def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    from tenbuf_func.bases import PlainCallInterface, PlainFuncInterface
+
+    return {"async.func": PlainFuncInterface(), "async.call": PlainCallInterface("callee")}
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    from tenbuf_async.transforms import futures
+
+    return (
+        Step(
+            "pass-buffers-through-futures",
+            Phase.NORMALIZE,
+            futures.pass_buffers,
+            "Have each async value of a tensor own a buffer.",
+        ),
+        Step(
+            "erase-handovers",
+            Phase.FINISH,
+            futures.erase_handovers,
+            "Erase the marks of buffers that tasks give away.",
+        ),
+    )

@@ -1,29 +1,26 @@
-"""What the gpu dialect does to host memory. Its ops stay unregistered, and are read in generic form only."""
+"""The gpu dialect: kernels, their launches, and device memory."""
 
-from collections.abc import Mapping
-from types import SimpleNamespace
+from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Access, Operation, Synchronization, hookimpl
-from tenbuf.api.analysis import is_opaque
+from tenbuf.api import Bufferizable, OpDef, hookimpl
 
-TOKEN = "!gpu.async.token"
-
-
-def _synchronization(op: Operation) -> Synchronization:
-    """An op that gives a token only starts its work. Otherwise it blocks, unless it is given a stream."""
-    if any(result.type.text == TOKEN for result in op.results):
-        return Synchronization.START
-    has_stream = any(is_opaque(value.type) and value.type.text != TOKEN for value in op.operands)
-    return Synchronization.UNKNOWN if has_stream else Synchronization.WAIT
+ON_DEMAND = True
 
 
 @hookimpl
-def tenbuf_meanings() -> Mapping[str, object]:
-    work = SimpleNamespace(synchronization=_synchronization)
+def tenbuf_ops() -> Iterable[OpDef]:
+    from tenbuf_gpu.ops import functions, host, launches, matrices, threads
+
+    return [op for family in (functions, launches, host, threads, matrices) for op in family.OPS]
+
+
+@hookimpl
+def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    from tenbuf_func.bases import PlainCallInterface, PlainFuncInterface, ReturnInterface
+
+    # All threads share a kernel's arguments, so none may use one as scratch.
     return {
-        **{f"gpu.{name}": work for name in ("alloc", "launch", "launch_func", "memcpy", "memset", "wait")},
-        "gpu.dealloc": SimpleNamespace(
-            synchronization=_synchronization, access=lambda op, index: Access.FREE
-        ),
-        "gpu.terminator": SimpleNamespace(is_terminator=True),
+        "gpu.func": PlainFuncInterface(),
+        "gpu.return": ReturnInterface(),
+        "gpu.launch_func": PlainCallInterface("kernel"),
     }

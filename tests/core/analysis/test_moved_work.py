@@ -158,7 +158,7 @@ def test_a_fill_crosses_no_barrier_and_enters_no_task(before, after, user):
       return
     }}"""
     output = tenbuf.bufferize(tenbuf.parse(text, context=FOREIGN), allow_unknown_ops=True)
-    ahead, behind = str(output).split(before.split("(")[0])
+    ahead, behind = str(output).split(before.split('"')[1])
     assert "linalg.fill" in ahead
     assert "linalg.fill" not in behind
     assert "memref.subview" not in ahead

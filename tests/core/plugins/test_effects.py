@@ -82,6 +82,8 @@ NOT_ALONE = {
     *("func.func", "func.return", "func.call", "func.call_indirect"),
     *("scf.forall", "tensor.parallel_insert_slice"),
 }
+# These run only as parts of a task, a launch or a module with globals; their plugins' tests check them there.
+ELSEWHERE = ("async.", "gpu.", "ml_program.", "shape.", "tenbuf.receive")
 
 
 def has_buffer_form(name):
@@ -89,7 +91,7 @@ def has_buffer_form(name):
     kind = CONTEXT.definitions[name]
     return CONTEXT.interfaces[name].overrides("bufferize") and not (
         name in ("scf.parallel", "linalg.pack", "linalg.unpack", "linalg.softmax")
-        or name.startswith("linalg.winograd")
+        or name.startswith(("linalg.winograd", *ELSEWHERE))
         or (kind.flow and not kind.flow.is_parallel)
         or any(group.constraint == "ranked-memref" for group in kind.signature.operands)
     )

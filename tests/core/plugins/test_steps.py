@@ -28,7 +28,9 @@ def plugin(name, *steps):
 
 
 def names(*plugins, blocked=()):
-    return [each.name for each in pipeline(tenbuf.Context(plugins, blocked=blocked))]
+    context = tenbuf.Context(plugins, blocked=blocked)
+    context.load_all()
+    return [each.name for each in pipeline(context)]
 
 
 def command(capfd, *words):
@@ -81,7 +83,11 @@ def test_an_integer_order_is_refused():
 
 def test_the_callback_sees_each_step_and_changes_nothing():
     seen = {}
-    result = tenbuf.bufferize(PROGRAM, after_step=lambda name, module: seen.update({name: str(module)}))
+    context = tenbuf.Context()
+    context.load_all()
+    result = tenbuf.bufferize(
+        PROGRAM, context=context, after_step=lambda name, module: seen.update({name: str(module)})
+    )
     assert list(seen) == names()
     assert "tensor.extract_slice" not in seen["sink-producers"]
     assert "tensor.extract_slice" in seen["place-values"]

@@ -48,3 +48,13 @@ def test_mlir_reads_what_we_print(path, generic):
 def test_we_read_the_generic_form_that_mlir_prints(path, generic):
     expected = as_mlir_reads(path.read_text())
     assert as_mlir_reads(reprinted(expected, generic)) == expected
+
+
+@needs_mlir
+@pytest.mark.parametrize(
+    "path", [path for path in FILES if path.stem != "affine"], ids=lambda path: path.stem
+)
+def test_we_read_the_custom_form_that_mlir_prints(path):
+    """MLIR cannot read its own print of affine.mlir."""
+    printed = mlir_opt(path.read_text(), "--split-input-file", "--allow-unregistered-dialect")
+    assert as_mlir_reads(reprinted(printed, False)) == as_mlir_reads(printed)

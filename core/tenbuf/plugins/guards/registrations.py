@@ -106,7 +106,7 @@ def _check_op(subject: str, op: OpDef) -> None:
     _check_declarations(subject, op)
     for group in op.signature.operands + op.signature.results:
         for constraint in group.constraint.split("|"):
-            if constraint not in CONSTRAINTS:
+            if constraint not in CONSTRAINTS and not constraint.startswith("!"):
                 raise PluginError(
                     f"{subject} has the constraint '{constraint}'; use {', '.join(CONSTRAINTS)}"
                 )

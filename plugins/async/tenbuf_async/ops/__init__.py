@@ -1,1 +1,1 @@
-"""The definitions of the ops, by family."""
+"""The definitions of the async dialect's ops."""

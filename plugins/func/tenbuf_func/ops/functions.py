@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
@@ -37,7 +37,12 @@ SLOT_ATTRIBUTES = {
     "arg_attrs": ArrayProperty(Property(DictAttr), optional=True),
     "res_attrs": ArrayProperty(Property(DictAttr), optional=True),
 }
-_IN_SIGNATURE = ("sym_name", "function_type", "sym_visibility", *SLOT_ATTRIBUTES)
+SIGNATURE_PROPERTIES: Mapping[str, Property] = {
+    "sym_name": SymbolNameProperty(),
+    "function_type": Property(FunctionType),
+    "sym_visibility": Property(StringAttr, optional=True),
+    **SLOT_ATTRIBUTES,
+}
 
 
 class _Slot(NamedTuple):
@@ -51,13 +56,7 @@ class _Slot(NamedTuple):
 class Func(OpDef):
     name = "func.func"
     regions = "body"
-    properties = {
-        "sym_name": SymbolNameProperty(),
-        "function_type": Property(FunctionType),
-        "sym_visibility": Property(StringAttr, optional=True),
-        **SLOT_ATTRIBUTES,
-        "no_inline": FlagProperty(),
-    }
+    properties: Mapping[str, Property] = {**SIGNATURE_PROPERTIES, "no_inline": FlagProperty()}
     default_dialect = "func"
     marks = FunctionMarks(WRITABLE, ACCESS, IN_ARGUMENT)
     is_function = is_isolated = True
@@ -77,6 +76,7 @@ class Func(OpDef):
         for key, slots in (("arg_attrs", inputs), ("res_attrs", results)):
             if any(slot.attrs.entries for slot in slots):
                 attrs[key] = ArrayAttr(slot.attrs for slot in slots)
+        named += self.parse_attributions(parser, draft)
         start, extra = parser.pos, parser.dictionary(keyword=True)
         for key in extra.keys() & attrs.keys():
             raise parser.error(f"'{key}' is already given by the function's signature", start)
@@ -85,6 +85,18 @@ class Func(OpDef):
         draft.regions.append(parser.region(named) if has_body else Region())
         if has_body and not draft.regions[0].blocks:
             raise parser.error("a function's body cannot be empty", start)
+
+    def parse_attributions(self, parser: Parser, draft: Draft) -> list[Argument]:
+        """Further arguments of the entry block, from what another dialect writes after the signature."""
+        return []
+
+    def print_attributes(self, printer: Printer, op: Operation) -> str:
+        """What stands between the signature and the body."""
+        return printer.attr_dict(op, SIGNATURE_PROPERTIES, keyword=True)
+
+    def entry_types(self, op: Operation) -> list[Any]:
+        """The types of the entry block's arguments that the signature lists."""
+        return [value.type for value in op.body.args]
 
     def print(self, printer: Printer, op: Operation) -> str:
         attrs, type_, region = op.attrs, op.attrs["function_type"], op.regions[0]
@@ -100,7 +112,7 @@ class Func(OpDef):
             text += f" -> ({_spell_slots(printer, type_.results, result_attrs)})"
         elif type_.results:
             text += f" -> {printer.result_types(type_.results)}"
-        text += printer.attr_dict(op, _IN_SIGNATURE, keyword=True)
+        text += self.print_attributes(printer, op)
         return f"{text} {printer.region(region, entry_arguments=False)}" if region.blocks else text
 
     def verify(self, op: Operation) -> None:
@@ -117,7 +129,7 @@ class Func(OpDef):
             for name in (name for each in dictionaries for name, _ in each.entries if "." not in name):
                 raise op.error(f"allows only dialect attributes on arguments and results, not '{name}'")
         if op.regions[0].blocks:
-            require_types(op, "its entry block", type_.inputs, [value.type for value in op.body.args])
+            require_types(op, "its entry block", type_.inputs, self.entry_types(op))
         else:
             op.require(visibility != "public", "has no body, so it cannot be public")
 

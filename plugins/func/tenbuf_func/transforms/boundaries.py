@@ -7,15 +7,17 @@ from tenbuf.api import (
     INDEX,
     Boundary,
     Bufferizable,
+    BufferizeError,
     MemRefType,
     Operation,
     Rewriter,
     Run,
+    Symbols,
     conforms,
     identity_type,
 )
 from tenbuf.api.analysis import is_opaque
-from tenbuf_func.transforms.conventions import boundary_of, tensors_among
+from tenbuf_func.transforms.conventions import boundary_of, plain_boundary, tensors_among
 from tenbuf_func.transforms.signatures import retype_signature
 
 
@@ -25,6 +27,33 @@ class FuncInterface(Bufferizable):
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         retype_signature(op, rewriter.run.analysis.summaries[op])
+
+
+class PlainFuncInterface(FuncInterface):
+    """For a kernel or a coroutine: it only reads its tensors, which have the identity layout."""
+
+    def boundary(self, op: Operation, run: Run) -> Boundary:
+        return plain_boundary(op, run)
+
+
+class PlainCallInterface(Bufferizable):
+    """For an op that passes tensors to such a function, and gets none back. `callee` is its property."""
+
+    def __init__(self, callee: str) -> None:
+        self.callee = callee
+
+    def accepts(self, op: Operation, index: int, buffer: MemRefType) -> bool:
+        return conforms(buffer, identity_type(buffer))
+
+    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        symbol = op.attrs[self.callee]
+        function = rewriter.state(Symbols).resolve(op, symbol)
+        if function not in rewriter.run.analysis.summaries:
+            raise BufferizeError(f"cannot pass buffers to {symbol}, which stays on tensors", op.location)
+        assert function is not None
+        first = op.span("arguments").start
+        for at, parameter in rewriter.run.analysis.summaries[function].boundary.parameters.items():
+            op.set_operand(first + at, rewriter.cast(op.operands[first + at], parameter.type))
 
 
 class ReturnInterface(Bufferizable):

@@ -40,7 +40,7 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     """
     callers = run.state(Callers)
     if op in callers.indirectly_called:
-        return _indirect_boundary(op, run)
+        return plain_boundary(op, run)
     options, signature = run.options, op.attrs["function_type"]
     has_body = bool(op.regions[0].blocks)
     has_unknown_callers = not is_private(op) or (has_body and op in callers.address_taken)
@@ -100,7 +100,7 @@ def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemR
     raise BufferizeError(f"'{LAYOUT}' must be a strided layout of rank {plain.rank}", op.location)
 
 
-def _indirect_boundary(op: Operation, run: Run) -> Boundary:
+def plain_boundary(op: Operation, run: Run) -> Boundary:
     """The one convention of all functions that are called indirectly, since the call cannot know its callee.
 
     Arguments are read-only, results are new allocations, and all have the identity layout.

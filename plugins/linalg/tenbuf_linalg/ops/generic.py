@@ -119,7 +119,7 @@ class _WithShortForm(Structured):
         start = parser.pos
         if parser.accept("{"):
             name = parser.word()
-            if name not in parser.context.definitions and not parser.context.may_be_foreign(name):
+            if parser.context.find(name) is None and not parser.context.may_be_foreign(name):
                 raise parser.error(parser.context.explain_unknown(name), start)
             payload = parser.context.definition(name, foreign=True), parser.dictionary()
             parser.expect("}")

@@ -1,0 +1,1 @@
+"""The async plugin's steps."""

@@ -1,0 +1,1 @@
+"""The definitions of the complex dialect's ops."""

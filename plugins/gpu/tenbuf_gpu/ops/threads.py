@@ -1,0 +1,195 @@
+"""The ops within a kernel: ids, barriers, and exchanges between threads."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tenbuf.api import (
+    I32,
+    INDEX,
+    Attribute,
+    Effect,
+    FlagProperty,
+    Hazard,
+    IntegerProperty,
+    Machine,
+    OpaqueAttr,
+    OpDef,
+    Operation,
+    Parser,
+    Printer,
+    Property,
+    RunError,
+    StringAttr,
+    memory,
+    np,
+)
+from tenbuf_gpu.ops.execution import BARRIER, Thread
+
+_REDUCTIONS = "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf"
+_BOUND = {"upper_bound": IntegerProperty(INDEX, optional=True)}
+_BOUND_FORMAT = "(`upper_bound` $upper_bound^)? attr-dict"
+
+
+class Keyword(Property):
+    """`#gpu<dim x>`, spelled `x`."""
+
+    def __init__(self, mnemonic: str, cases: str, *, optional: bool = False) -> None:
+        super().__init__(OpaqueAttr, optional=optional)
+        self.mnemonic, self.cases = mnemonic, cases.split()
+
+    def case(self, attribute: Any) -> str:
+        return str(attribute.text[:-1].split()[-1])
+
+    def accepts(self, attribute: Any) -> bool:
+        return attribute.text.startswith(f"#gpu<{self.mnemonic} ") and self.case(attribute) in self.cases
+
+    def is_next(self, parser: Parser) -> bool:
+        return parser.peek_word() in self.cases
+
+    def parse(self, parser: Parser) -> Attribute:
+        return OpaqueAttr(f"#gpu<{self.mnemonic} {parser.choice(self.cases)}>")
+
+    def spell(self, printer: Printer, attribute: Any) -> str:
+        return self.case(attribute)
+
+
+_DIMENSION = Keyword("dim", "x y z")
+
+
+def _running(op: Operation, machine: Machine) -> Thread:
+    if Thread not in machine.notes:
+        raise RunError(f"'{op.name}' is run outside a launch", op.location)
+    return machine.notes[Thread]  # type: ignore[no-any-return]
+
+
+class HardwareId(OpDef):
+    """An id or a size that depends on how the device groups threads, so it cannot be run."""
+
+    results = "result:index"
+    properties: Mapping[str, Property] = _BOUND
+    effect = Effect.NONE
+    hazard = Hazard.NONE
+
+    def __init__(self, name: str, format: str = f"{_BOUND_FORMAT} `:` type($result)") -> None:
+        self.name, self.format = f"gpu.{name}", format
+
+
+class ClusterId(HardwareId):
+    properties = {"dimension": _DIMENSION, **_BOUND}
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, f"$dimension {_BOUND_FORMAT}")
+
+
+class GridId(ClusterId):
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        thread, axis = _running(op, machine), "xyz".index(_DIMENSION.case(op.attrs["dimension"]))
+        if self.name == "gpu.global_id":
+            return [np.int64(thread.block_id[axis] * thread.block_dim[axis] + thread.thread_id[axis])]
+        return [np.int64(getattr(thread, self.name.removeprefix("gpu."))[axis])]
+
+
+class Barrier(OpDef):
+    name = BARRIER
+    format = "attr-dict"
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return ()  # A launch pauses the thread instead.
+
+
+class DynamicSharedMemory(OpDef):
+    name = "gpu.dynamic_shared_memory"
+    results = "result:ranked-memref"
+    format = "attr-dict `:` type($result)"
+    effect = Effect.NONE
+    hazard = Hazard.NONE
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        if (shared := _running(op, machine).dynamic_shared_memory) is None:
+            raise memory.Fault("is in a launch that asks for no such memory")
+        return [shared]
+
+
+class Printf(OpDef):
+    name = "gpu.printf"
+    operands = "arguments*"
+    properties = {"format": Property(StringAttr)}
+    format = "$format attr-dict (`,` $arguments^ `:` type($arguments))?"
+    hazard = Hazard.NONE
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return ()
+
+
+class Yield(OpDef):
+    name = "gpu.yield"
+    operands = "values*"
+    format = "attr-dict ($values^ `:` type($values))?"
+    effect = Effect.NONE
+    is_terminator = True
+
+
+class AllReduce(OpDef):
+    name = "gpu.all_reduce"
+    operands = "value"
+    results = "result"
+    regions = "body"
+    same_type = "value result"
+    properties = {"op": Keyword("all_reduce_op", _REDUCTIONS, optional=True), "uniform": FlagProperty()}
+    format = "($op^)? $value (`uniform` $uniform^)? $body attr-dict `:` functional-type(operands, $result)"
+
+    def verify(self, op: Operation) -> None:
+        op.require(("op" in op.attrs) != bool(op.regions[0].blocks), "needs either an operation or a body")
+
+
+class SubgroupReduce(OpDef):
+    name = "gpu.subgroup_reduce"
+    operands = "value"
+    results = "result"
+    same_type = "value result"
+    properties = {
+        "op": Keyword("all_reduce_op", _REDUCTIONS),
+        "uniform": FlagProperty(),
+        "cluster_size": IntegerProperty(I32, optional=True),
+        "cluster_stride": IntegerProperty(I32, default=1),
+    }
+    format = (
+        "$op $value (`uniform` $uniform^)? "
+        "(`cluster` `(` `size` `=` $cluster_size^ (`,` `stride` `=` $cluster_stride^)? `)`)? "
+        "attr-dict `:` functional-type(operands, $result)"
+    )
+
+
+class Shuffle(OpDef):
+    name = "gpu.shuffle"
+    operands = "value offset:i32 width:i32"
+    results = "result valid:i1"
+    same_type = "value result"
+    properties: Mapping[str, Property] = {"mode": Keyword("shuffle_mode", "xor up down idx")}
+    format = "$mode $value `,` $offset `,` $width attr-dict `:` type($value)"
+
+
+class Rotate(Shuffle):
+    name = "gpu.rotate"
+    operands = "value"
+    properties = {"offset": IntegerProperty(I32), "width": IntegerProperty(I32)}
+    format = "$value `,` $offset `,` $width attr-dict `:` type($value)"
+
+
+class SubgroupBroadcast(OpDef):
+    name = "gpu.subgroup_broadcast"
+    operands = "value lane:i32?"
+    results = "result"
+    same_type = "value result"
+    properties = {"broadcast_type": Keyword("broadcast", "first_active_lane specific_lane")}
+    format = "$value `,` $broadcast_type $lane attr-dict `:` type($result)"
+
+
+OPS = (
+    *map(GridId, ("thread_id", "block_id", "block_dim", "grid_dim", "global_id")),
+    *map(ClusterId, ("cluster_id", "cluster_dim", "cluster_block_id", "cluster_dim_blocks")),
+    *map(HardwareId, ("subgroup_id", "num_subgroups", "subgroup_size")),
+    HardwareId("lane_id", _BOUND_FORMAT),
+    *(Barrier(), DynamicSharedMemory(), Printf(), Yield()),
+    *(AllReduce(), SubgroupReduce(), Shuffle(), Rotate(), SubgroupBroadcast()),
+)

@@ -1,0 +1,42 @@
+"""The ml_program dialect: globals, and functions that use them."""
+
+from collections.abc import Iterable, Mapping
+
+from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
+
+ON_DEMAND = True
+
+
+@hookimpl
+def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_ml_program.ops import functions, globals
+
+    return *functions.OPS, *globals.OPS
+
+
+@hookimpl
+def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    from tenbuf_ml_program.transforms.globals import INTERFACES
+
+    return INTERFACES
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    from tenbuf_ml_program.transforms.functions import lower_functions
+    from tenbuf_ml_program.transforms.globals import lower_globals
+
+    return (
+        Step(
+            "lower-ml-program-functions",
+            Phase.NORMALIZE,
+            lower_functions,
+            "Turn ml_program's functions into func.func.",
+        ),
+        Step(
+            "lower-ml-program-globals",
+            Phase.NORMALIZE,
+            lower_globals,
+            "Turn ml_program's globals into memref.global.",
+        ),
+    )

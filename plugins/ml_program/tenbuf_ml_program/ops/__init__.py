@@ -1,0 +1,1 @@
+"""The definitions of the ml_program dialect's ops."""

@@ -1,0 +1,35 @@
+"""The quant dialect: quantized types and the casts between them and numbers."""
+
+from collections.abc import Iterable
+
+from tenbuf.api import DialectType, OpDef, Phase, Step, hookimpl
+
+ON_DEMAND = True
+
+
+@hookimpl
+def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_quant.ops.casts import OPS
+
+    return OPS
+
+
+@hookimpl
+def tenbuf_types() -> Iterable[type[DialectType]]:
+    from tenbuf_quant.ops.types import TYPES
+
+    return TYPES
+
+
+@hookimpl
+def tenbuf_steps() -> Iterable[Step]:
+    from tenbuf_quant.transforms.storage import lower_quantized_tensors
+
+    return [
+        Step(
+            "lower-quantized-tensors",
+            Phase.NORMALIZE,
+            lower_quantized_tensors,
+            "Hold quantized tensors in their storage type.",
+        )
+    ]

@@ -1,0 +1,1 @@
+"""The definitions of the shape dialect's ops."""

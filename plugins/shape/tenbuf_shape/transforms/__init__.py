@@ -1,0 +1,1 @@
+"""The shape plugin's steps."""

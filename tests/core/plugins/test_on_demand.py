@@ -1,0 +1,92 @@
+"""Built-in dialects that load when first named, and that give way to a third party's plugin."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+import tenbuf
+from tenbuf.api import F32, Block, Bufferizable, Builder, ComplexType, DialectType, OpDef, hookimpl
+from tenbuf.testing import assert_keeps_values
+
+NEGATE = """func.func @f(%z: complex<f32>) -> complex<f32> {
+  %n = "complex.neg"(%z) : (complex<f32>) -> complex<f32>
+  %r = complex.conj %n : complex<f32>
+  return %r : complex<f32>
+}"""
+
+
+def context_with(**answers):
+    hooks = {f"tenbuf_{name}": hookimpl(lambda answer=answer: answer) for name, answer in answers.items()}
+    return tenbuf.Context([type("Mine", (), hooks)])
+
+
+def test_only_the_dialects_that_a_file_names_are_imported():
+    script = f"import sys, tenbuf; tenbuf.bufferize({NEGATE!r}); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    on_demand = [each.name for each in tenbuf.Context().plugins if each.is_on_demand]
+    assert len(on_demand) > 1
+    assert [name for name in on_demand if f"tenbuf_{name}.ops" in modules] == ["complex"]
+
+
+def test_a_builder_loads_a_dialect():
+    block = Block([F32])
+    number = Builder(tenbuf.Context(), block).value("complex.create", *block.args * 2, type=ComplexType(F32))
+    assert number.op.kind.is_registered
+
+
+def test_a_misspelt_op_gets_a_suggestion():
+    with pytest.raises(tenbuf.TenbufError, match=r"did you mean 'complex\.conj'"):
+        tenbuf.parse("complex.conjj", context=tenbuf.Context())
+
+
+def test_threads_may_be_the_first_to_name_a_dialect_at_once():
+    context = tenbuf.Context()
+    with ThreadPoolExecutor(8) as pool:
+        texts = set(pool.map(lambda _: str(tenbuf.parse(NEGATE, context=context)), range(8)))
+    assert len(texts) == 1 and "complex.neg %" in texts.pop()
+
+
+class Doubling(OpDef):
+    name, operands, results = "complex.neg", "z", "result"
+
+    def evaluate(self, op, args, machine):
+        return [2 * args[0]]
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [{"ops": [Doubling]}, {"meanings": {"complex.neg": SimpleNamespace(evaluate=Doubling().evaluate)}}],
+)
+def test_a_third_partys_op_replaces_that_one_alone(answers):
+    assert tenbuf.run(tenbuf.parse(NEGATE, context=context_with(**answers)), "f", 1 + 2j) == (2 - 4j,)
+
+
+def test_a_third_partys_interface_is_the_one_that_bufferizes():
+    class Rank(Bufferizable):
+        def bufferize(self, op, rewriter):
+            rewriter.replace(op, [rewriter.index(42)])
+
+    text = """func.func @f(%s: tensor<2xindex>) -> index {
+      %r = "shape.rank"(%s) : (tensor<2xindex>) -> index
+      return %r : index
+    }"""
+    module = tenbuf.parse(text, context=context_with(interfaces={"shape.rank": Rank()}))
+    assert tenbuf.run(tenbuf.bufferize(module), "f", [1, 1]) == (42,)
+
+
+def test_a_third_partys_type_is_the_one_that_ops_give():
+    class Witness(DialectType):
+        name = "shape.witness"
+
+    text = """func.func @f(%p: i1, %t: tensor<2xf32>) -> tensor<2xf32> {
+      %w = shape.cstr_require %p, "must hold"
+      %r = "shape.assuming"(%w) ({ shape.assuming_yield %t : tensor<2xf32> })
+          : (!shape.witness) -> tensor<2xf32>
+      return %r : tensor<2xf32>
+    }"""
+    module = tenbuf.parse(text, context=context_with(types=[Witness]))
+    assert module.functions()[0].body.first.result.type is Witness()
+    assert_keeps_values(module)

@@ -1,0 +1,14 @@
+// RUN: tenbuf bufferize %s | FileCheck %s --implicit-check-not=quant.
+
+// The quantized tensor between the casts is a buffer of i8.
+// CHECK: memref.alloc() {{.*}}memref<4xi8>
+// CHECK: arith.divf
+// CHECK: arith.fptosi
+// CHECK: arith.sitofp
+// CHECK: arith.mulf
+!q = tensor<4x!quant.uniform<i8:f32, 0.125>>
+func.func @rounded(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %q = quant.qcast %x : tensor<4xf32> to !q
+  %y = quant.dcast %q : !q to tensor<4xf32>
+  return %y : tensor<4xf32>
+}
