@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib import import_module, metadata
@@ -138,11 +139,16 @@ def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin
     if unknown := sorted(skipped.difference(installed)):
         raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
     own = {entry.value for dist in metadata.distributions(name=hooks.PROJECT) for entry in dist.entry_points}
-    for entry in entries:
+    # A third party's package may be named like a built-in one, as `tenbuf_quant`. Only one is imported.
+    shared = {value for value, count in Counter(entry.value for entry in entries).items() if count > 1} & own
+    for entry in {entry.value: entry for entry in entries}.values():
         if entry.name not in skipped:
             with blame(f"plugin '{entry.name}'", "to load"):
                 implementation: object = entry.load()
-            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=entry.value in own))
+            is_built_in = entry.value in own - shared or (
+                entry.value in shared and hasattr(implementation, "ON_DEMAND")
+            )
+            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=is_built_in))
     for each in extra:
         implementation = import_plugin(each) if isinstance(each, str) else each
         if all(implementation is not plugin.implementation for plugin in plugins):

@@ -90,3 +90,17 @@ def test_a_third_partys_type_is_the_one_that_ops_give():
     module = tenbuf.parse(text, context=context_with(types=[Witness]))
     assert module.functions()[0].body.first.result.type is Witness()
     assert_keeps_values(module)
+
+
+def test_a_third_partys_package_may_hide_a_built_in_one(tmp_path):
+    (record := tmp_path / "mine-1.0.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
+    (record / "entry_points.txt").write_text("[tenbuf]\ncomplex = tenbuf_complex\n")
+    (tmp_path / "tenbuf_complex.py").write_text(
+        "from tenbuf.api import hookimpl\n"
+        "class Double: evaluate = staticmethod(lambda op, args, machine: [2 * args[0]])\n"
+        "tenbuf_meanings = hookimpl(lambda: {'complex.neg': Double()})\n"
+    )
+    text = NEGATE.replace("%r = complex.conj %n : complex<f32>", "").replace("%r", "%n")
+    script = f"import tenbuf; print(*tenbuf.run(tenbuf.parse({text!r}), 'f', 1j))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path) == "2j\n"
