@@ -45,6 +45,12 @@ def _transfer_rank(base: Any, vector: VectorType) -> int:
     return vector.rank - len(axes_of(base.element))
 
 
+def _row_bits(type_: Any) -> int:
+    """The bits in a scalar, or along a vector's innermost axis; 0 if the scalar is no plain number."""
+    lanes: int = type_.shape[-1] if axes_of(type_) else 1
+    return lanes * getattr(element_of(type_), "width", 0)
+
+
 @lru_cache(1024)
 def _minor_identity(base: Any, vector: VectorType) -> AffineMap | None:
     rank = _transfer_rank(base, vector)
@@ -67,9 +73,11 @@ class TransferLayout(NamedTuple):
 @lru_cache(4096)
 def _transfer_layout(base: Any, vector: Any, map: Any, in_bounds: Any) -> TransferLayout | str:
     """The layout of a transfer with these types and attributes, or an error message."""
-    rank, inner = _transfer_rank(base, vector), axes_of(base.element)
-    if rank < 0 or axes_of(vector)[rank:][:-1] != inner[:-1]:
-        return f"needs a vector that ends in the axes of '{base.element}'"
+    rank = _transfer_rank(base, vector)
+    if rank < 0:
+        return f"needs a vector with at least the rank of '{base.element}'"
+    if (bits := _row_bits(base.element)) and _row_bits(vector) % bits:
+        return f"needs a vector whose innermost axis has a multiple of {bits} bits"
     if map.symbol_count or map.dim_count != base.rank or len(map.results) != rank:
         return f"needs a permutation_map from {base.rank} dimensions to {rank} results"
     if len(in_bounds.items) != rank:
