@@ -65,6 +65,7 @@ from tenbuf.ir.indices import Index, maximum, minimum
 from tenbuf.ir.layouts import (
     Groups,
     any_layout_type,
+    as_strided,
     collapsed_type,
     conforms,
     expanded_type,
@@ -73,6 +74,7 @@ from tenbuf.ir.layouts import (
     identity_type,
     is_contiguous,
     may_overlap_itself,
+    permutation_of,
     require_room,
     strided_type,
     subview_type,
@@ -180,7 +182,7 @@ __all__ = [
     # Memref layouts
     "StridedLayout", "identity_type", "any_layout_type", "strided_type", "subview_type", "expanded_type",
     "collapsed_type", "Groups", "conforms", "is_contiguous", "has_identity_map", "may_overlap_itself",
-    "fit_layout", "require_room",
+    "fit_layout", "require_room", "permutation_of", "as_strided",
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",

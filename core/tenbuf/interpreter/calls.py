@@ -15,7 +15,7 @@ from tenbuf.interpreter.functions import marked_writable, output_arguments, resu
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
 from tenbuf.interpreter.reports import Execution, Progress
-from tenbuf.ir.layouts import fit_layout
+from tenbuf.ir.layouts import as_strided, fit_layout
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import MemRefType, ShapedType
 from tenbuf.module import Module
@@ -140,6 +140,7 @@ def _laid_out(type_: MemRefType, array: Array, allocation: Allocation) -> MemRef
     lanes = type_.element.shape if isinstance(type_.element, ShapedType) else ()
     rank = array.ndim - len(lanes)
     shape, dtype = array.shape[:rank], np.dtype((array.dtype, array.shape[rank:]))
+    type_ = as_strided(type_, shape)
     if not type_.ranked or type_.layout is None or type_.strides_and_offset() is None:
         type_ = MemRefType(shape, type_.element)
     count, offset, strides = fit_layout(type_, shape)

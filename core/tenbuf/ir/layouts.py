@@ -43,6 +43,28 @@ def strided_type(
     return MemRefType(shape, like.element, StridedLayout(tuple(strides), offset), like.space)
 
 
+def permutation_of(type_: MemRefType) -> tuple[int, ...] | None:
+    """The axes from outermost to innermost in memory, if the layout is a map such as `(i, j) -> (j, i)`."""
+    layout = type_.layout
+    dims = layout.dims if isinstance(layout, AffineMap) and not layout.symbol_count else None
+    return tuple(dims) if dims and len(dims) > 1 and sorted(dims) == list(range(type_.rank)) else None
+
+
+def as_strided(type_: MemRefType, shape: Iterable[int] | None = None) -> MemRefType:
+    """The type with strides in place of a permutation, on which MLIR allows no view and no cast.
+
+    memref<4x6xf32, affine_map<(i, j) -> (j, i)>>   gives   memref<4x6xf32, strided<[1, 4]>>
+
+    `shape` has the sizes at run time. Any other layout stays as it is.
+    """
+    order = permutation_of(type_)
+    if order is None:
+        return type_
+    sizes: Shape = type_.shape if shape is None else tuple(map(int, shape))
+    strides = row_major_strides(tuple([sizes[axis] for axis in order]))
+    return strided_type(type_, sizes, [strides[order.index(axis)] for axis in range(type_.rank)], 0)
+
+
 def any_layout_type(like: MemRefType) -> MemRefType:
     """The type that every strided buffer of this shape can be cast to."""
     return strided_type(like, like.shape, (None,) * like.rank, None) if like.ranked else like
@@ -50,7 +72,7 @@ def any_layout_type(like: MemRefType) -> MemRefType:
 
 def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, shape: Shape) -> MemRefType:
     """`shape` is `sizes`, less any unit axes that the view drops."""
-    layout, kept = source.strides_and_offset(), kept_axes(sizes, shape)
+    layout, kept = as_strided(source).strides_and_offset(), kept_axes(sizes, shape)
     assert layout is not None and kept is not None
     strides, offset = layout
     for start in map(_times, offsets, strides):
@@ -166,7 +188,7 @@ def conforms(actual: MemRefType, wanted: MemRefType) -> bool:
         return False
     if not wanted.ranked or (actual.layout is wanted.layout and actual.ranked):
         return True
-    have, want = actual.strides_and_offset(), wanted.strides_and_offset()
+    have, want = as_strided(actual).strides_and_offset(), wanted.strides_and_offset()
     if want is None or not actual.ranked:
         return wanted is any_layout_type(wanted)
     if have is None:
@@ -187,7 +209,7 @@ def common_type(types: Sequence[MemRefType]) -> MemRefType:
         return first
     if all(conforms(type_, identity_type(first)) for type_ in types):
         return identity_type(first)
-    layouts = [type_.strides_and_offset() or ((None,) * first.rank, None) for type_ in types]
+    layouts = [as_strided(type_).strides_and_offset() or ((None,) * first.rank, None) for type_ in types]
     columns = zip(*[(*strides, offset) for strides, offset in layouts], strict=True)
     *strides, offset = [column[0] if len(set(column)) == 1 else None for column in columns]
     return strided_type(first, first.shape, strides, offset)

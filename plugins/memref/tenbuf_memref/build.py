@@ -1,8 +1,10 @@
 """Creates memref ops, for this plugin and for others."""
 
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from tenbuf.api import (
@@ -15,17 +17,21 @@ from tenbuf.api import (
     Shape,
     Value,
     Window,
+    as_strided,
     kept_axes,
+    permutation_of,
     shapes_agree,
     static_part,
     subview_type,
 )
+from tenbuf_affine.build import apply
 
 MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation that no pass may free
 
 
 def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None) -> Value:
     """`shape` is the window's static sizes, less any unit axes to drop."""
+    source = _strided_view(b, source)
     offsets, sizes, strides = map(static_part, window)
     type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
     if type_.rank < len(sizes) and _is_misread(source.type, offsets, sizes, strides, type_):
@@ -63,9 +69,21 @@ def reinterpret(
     return b.value("memref.reinterpret_cast", source, *groups, type=type, **attrs)
 
 
+def _strided_view(b: Builder, buffer: Value) -> Value:
+    """The buffer, with strides in place of a layout that permutes its axes."""
+    order = permutation_of(buffer.type)
+    if order is None:
+        return buffer
+    sizes = [dim(b, buffer, axis) if size is None else size for axis, size in enumerate(buffer.type.shape)]
+    strides: list[int | Value] = [1] * len(order)
+    for inner, outer in pairwise(reversed(order)):
+        strides[outer] = apply(b, operator.mul, strides[inner], sizes[inner])
+    return reinterpret(b, buffer, as_strided(buffer.type), 0, sizes, strides)
+
+
 def metadata(b: Builder, buffer: Value) -> tuple[Value, Value, list[Value], list[Value]]:
     """The base buffer, offset, sizes and strides."""
-    rank = buffer.type.rank
+    buffer, rank = _strided_view(b, buffer), buffer.type.rank
     types = [base_type(buffer.type), *[INDEX] * (1 + 2 * rank)]
     base, offset, *rest = b.create("memref.extract_strided_metadata", buffer, types=types).results
     return base, offset, rest[:rank], rest[rank:]
@@ -83,6 +101,8 @@ def cast(b: Builder, value: Value, type: MemRefType) -> Value:
         value = b.value("memref.memory_space_cast", value, type=moved)
     if value.type is type:
         return value
+    if value.type.layout is not type.layout and permutation_of(value.type):
+        return cast(b, _strided_view(b, value), type)
     if can_cast(value.type, type) or None in (value.type.strides_and_offset(), type.strides_and_offset()):
         return b.value("memref.cast", value, type=type)
     # Two casts would do, but MLIR folds them into the one that it refuses.

@@ -20,6 +20,7 @@ from tenbuf.api import (
     StridedLayout,
     StringAttr,
     any_layout_type,
+    as_strided,
     has_buffer_type,
     is_private,
     symbol_name,
@@ -95,9 +96,11 @@ def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemR
     rank = layout.dim_count if isinstance(layout, AffineMap) else len(getattr(layout, "strides", ()))
     if isinstance(layout, AffineMap | StridedLayout) and plain.ranked and rank == plain.rank:
         annotated = MemRefType(plain.shape, plain.element, layout, plain.space)
-        if annotated.strides_and_offset() is not None:
+        if as_strided(annotated).strides_and_offset() is not None:
             return annotated
-    raise BufferizeError(f"'{LAYOUT}' must be a strided layout of rank {plain.rank}", op.location)
+    raise BufferizeError(
+        f"'{LAYOUT}' must be a strided layout or a permutation of rank {plain.rank}", op.location
+    )
 
 
 def plain_boundary(op: Operation, run: Run) -> Boundary:

@@ -12,6 +12,7 @@ from tenbuf.api import (
     Operation,
     Value,
     VectorType,
+    as_strided,
     conforms,
     fit_layout,
     memory,
@@ -65,9 +66,9 @@ def fold_cast_operand(op: Operation, index: int) -> Sequence[Value] | None:
 
 def new_memory(op: Operation, shape: Sequence[Any], machine: Machine, kind: str = "heap") -> Any:
     """An interpreter's buffer of the op's result type."""
-    type_ = op.result.type
     if any(size < 0 for size in shape):
         raise memory.Fault("asks for a negative size")
+    type_ = as_strided(op.result.type, shape)
     flat, offset, strides = shape, 0, None
     if type_.layout is not None and type_.strides_and_offset() is not None:
         count, offset, strides = fit_layout(type_, list(map(int, shape)))

@@ -25,6 +25,7 @@ from tenbuf.api import (
     integer_of,
     kept_axes,
     memory,
+    permutation_of,
     static_part,
     trace_size,
 )
@@ -100,7 +101,8 @@ class ExtractSlice(OpDef, View):
         return _buffer_window(op, op.result)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        if op.result.type.rank == op.operands[0].type.rank:
+        source = op.operands[0].type
+        if op.result.type.rank == source.rank and not permutation_of(source):
             rewriter.become(op, "memref.subview")
         else:
             rewriter.replace(op, [rewriter.subview(op.operands[0], self.window(op, 0), op.result.type.shape)])
