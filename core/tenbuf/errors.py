@@ -13,7 +13,10 @@ EXCERPT_WIDTH = 160
 
 
 class Source:
-    """A named text. `first_line` numbers a part that was cut from a larger file."""
+    """A named text. `first_line` numbers a part that was cut from a larger file.
+
+    The text is empty for a file that is only known by name, from a `loc(...)`.
+    """
 
     def __init__(self, name: str, text: str, first_line: int = 1) -> None:
         self.name = name
@@ -35,7 +38,7 @@ class Location(NamedTuple):
 
     @property
     def _row(self) -> int:
-        return bisect_right(self.source.line_starts, self.offset) - 1
+        return bisect_right(self.source.line_starts, self.offset) - 1 if self.source.text else 0
 
     @property
     def line(self) -> int:
@@ -65,7 +68,9 @@ class Diagnostic(NamedTuple):
 
     def __str__(self) -> str:
         head = f"{self.severity}: {self.message}"
-        lines = [f"{self.location}: {head}", *self.location.excerpt()] if self.location else [head]
+        lines = [f"{self.location}: {head}" if self.location else head]
+        if self.location and self.location.source.text:
+            lines += self.location.excerpt()
         return "\n".join([*lines, *map(str, self.notes)])
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, overload
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import AfterStep, bufferize_in_place
 from tenbuf.errors import OptionError, Source
+from tenbuf.interop.bindings import IrModule, Theirs, from_bindings, to_bindings
+from tenbuf.interop.tool import Tool
 from tenbuf.interpreter.functions import find_function
 from tenbuf.ir.registry import Registry
 from tenbuf.module import Module, parse_module
@@ -20,75 +23,118 @@ if TYPE_CHECKING:
     from tenbuf.interpreter.reports import Agreement, Execution, Progress
 
 
-def parse(text: str, *, filename: str = "<input>", context: Registry | None = None) -> Module:
-    """Read and verify MLIR text. `filename` is what diagnostics call it."""
-    if not isinstance(text, str):
-        raise OptionError(f"a program is given as text, not as {type(text).__name__}")
-    return parse_module(Source(filename, text.removeprefix("\ufeff")), context or Context())
+# Bytes are bytecode or text for the tool `via` to read. An `IrModule` is of MLIR's Python bindings.
+Input = str | bytes | IrModule
+Program = Module | Input
+Via = str | PathLike[str] | None
 
 
+def parse(
+    text: Input, *, filename: str = "<input>", context: Registry | None = None, via: Via = None
+) -> Module:
+    """Read and verify a program. `filename` is what diagnostics call it.
+
+    `via` names an `*-opt` that turns it into generic form. The module's `str()` is then that tool's too.
+    """
+    if isinstance(text, bytes) and via is not None:
+        text = text.decode("utf-8", "surrogateescape")
+    if isinstance(text, str):
+        read = parse_module if via is None else Tool(via).parse
+        return read(Source(filename, text.removeprefix("\ufeff")), context or Context())
+    if not isinstance(text, IrModule):
+        others = "an `ir.Module` and, with `via`, bytes are taken too"
+        raise OptionError(f"a program is given as text, not as {type(text).__name__}; {others}")
+    if via is not None:
+        raise OptionError("an `ir.Module` is read by its own bindings, so it takes no `via`")
+    return from_bindings(text, filename, context or Context())
+
+
+@overload
+def bufferize(program: Module | str | bytes, **options: Any) -> Module: ...
+@overload
+def bufferize(program: Theirs, **options: Any) -> Theirs: ...
 def bufferize(
-    program: Module | str,
+    program: Program,
     *,
     filename: str = "<input>",
     context: Registry | None = None,
+    via: Via = None,
+    generic: bool = False,
     after_step: AfterStep | None = None,
     **options: Any,
-) -> Module:
+) -> Module | IrModule:
     """The program on memrefs, as a new module. `options` are the fields of `Options`.
 
+    An `ir.Module` gives an `ir.Module` in the same context. With `generic`, the result's `str()` is generic
+    form that MLIR 22 and LLVM 24 both read.
     `after_step(name, module)` is called after each step of the pipeline. It must not change the module.
     """
     if after_step is not None and not callable(after_step):
         raise OptionError(f"`after_step` takes a function, not {after_step!r:.80}")
-    module = _working_copy(program, filename, context)
+    if not isinstance(generic, bool):
+        raise OptionError(f"the option 'generic' takes a bool, not {generic!r:.80}")
+    module = _working_copy(program, filename, context, via)
     bufferize_in_place(module, Options.of(options, module.context), after_step)
     if options.keys() & {"allocate", "copy", "free"}:
         module.verify()  # The caller's own code has built a part of it.
-    return module
+    if generic:
+        module.form = Module.portable_text
+    return module if isinstance(program, Module | str | bytes) else to_bindings(module, program)
 
 
-def analyze(program: Module | str, *, context: Registry | None = None, **options: Any) -> Decisions:
+def analyze(
+    program: Program, *, context: Registry | None = None, via: Via = None, **options: Any
+) -> Decisions:
     """What `bufferize` would decide with these options. The module stays as it is."""
     from tenbuf.bufferization.queries import Decisions
 
-    module = as_module(program, context)
+    module = as_module(program, context, via)
     module.verify()
     return Decisions(module, Options.of(options, module.context))
 
 
-def optimize(program: Module | str, pipeline: str, context: Registry | None = None) -> Module:
+def optimize(program: Program, pipeline: str, context: Registry | None = None, *, via: Via = None) -> Module:
     """The program after a pipeline in mlir-opt's spelling, as a new module; `program` never changes."""
     from tenbuf.passes.manager import run_pipeline
     from tenbuf.passes.spelling import parse_pipeline
 
-    module = _working_copy(program, "<input>", context)
+    module = _working_copy(program, "<input>", context, via)
     run_pipeline(module, parse_pipeline(pipeline, module.context))
     return module
 
 
 def explain(
-    program: Module | str, *, filename: str = "<input>", context: Registry | None = None, **options: Any
+    program: Program,
+    *,
+    filename: str = "<input>",
+    context: Registry | None = None,
+    via: Via = None,
+    **options: Any,
 ) -> Explanation:
     """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost."""
     from tenbuf.explanation.assembly import explain_module
 
-    shared = program.context if isinstance(program, Module) else context or Context()
-    return explain_module(lambda: _working_copy(program, filename, shared), Options.of(options, shared))
+    module = _working_copy(program, filename, context, via)
+    return explain_module(module.clone, Options.of(options, module.context))
 
 
 def run(
-    program: Module | str, function_name: str | None = None, *arrays: Any, context: Registry | None = None
-) -> tuple[Any, ...]:
-    """The results of a function, which may go unnamed if it is the only public one. `arrays` never change."""
-    return execute(program, function_name, *arrays, context=context).results
-
-
-def execute(
-    program: Module | str,
+    program: Program,
     function_name: str | None = None,
     *arrays: Any,
     context: Registry | None = None,
+    via: Via = None,
+) -> tuple[Any, ...]:
+    """The results of a function, which may go unnamed if it is the only public one. `arrays` never change."""
+    return execute(program, function_name, *arrays, context=context, via=via).results
+
+
+def execute(
+    program: Program,
+    function_name: str | None = None,
+    *arrays: Any,
+    context: Registry | None = None,
+    via: Via = None,
     shuffle: int | None = None,
     allow_leaks: bool = False,
     allow_undefined: bool = False,
@@ -100,16 +146,17 @@ def execute(
     """
     from tenbuf.interpreter import checking
 
-    module = as_module(program, context)
+    module = as_module(program, context, via)
     call = checking.prepare(module, find_function(module, function_name), arrays, progress)
     return checking.execute(replace(call, shuffle=shuffle), allow_leaks, allow_undefined)
 
 
 def random_inputs(
-    program: Module | str,
+    program: Program,
     function_name: str | None = None,
     *,
     context: Registry | None = None,
+    via: Via = None,
     seed: int = 0,
     dynamic_size: int | Sequence[int] | None = None,
     ints_from: int = 0,
@@ -123,17 +170,18 @@ def random_inputs(
     """
     from tenbuf.interpreter.inputs import random_arguments
 
-    function = find_function(as_module(program, context), function_name)
+    function = find_function(as_module(program, context, via), function_name)
     return random_arguments(function, seed, dynamic_size, ints_from, ints_below, scalar_ints)
 
 
 def check(
-    program: Module | str,
+    program: Program,
     function_name: str | None = None,
     *arrays: Any,
-    against: Module | str | None = None,
+    against: Program | None = None,
     strict: bool | None = None,
     context: Registry | None = None,
+    via: Via = None,
     seed: int = 0,
     progress: Progress | None = None,
     **options: Any,
@@ -146,9 +194,9 @@ def check(
     """
     from tenbuf.interpreter import checking
 
-    module = as_module(program, context)
+    module = as_module(program, context, via)
     function = find_function(module, function_name)
-    other = bufferize(module, **options) if against is None else as_module(against, module.context)
+    other = bufferize(module, **options) if against is None else as_module(against, module.context, via)
     convention = (
         Options.of(options, module.context) if strict or (strict is None and against is None) else None
     )
@@ -158,14 +206,17 @@ def check(
     return checking.compare(call, other, convention, seed)
 
 
-def as_module(program: Module | str, context: Registry | None) -> Module:
-    return program if isinstance(program, Module) else parse(program, context=context)
+def as_module(program: Program, context: Registry | None, via: Via = None) -> Module:
+    return program if isinstance(program, Module) else parse(program, context=context, via=via)
 
 
-def _working_copy(program: Module | str, filename: str, context: Registry | None) -> Module:
+def _working_copy(program: Program, filename: str, context: Registry | None, via: Via) -> Module:
     if not isinstance(program, Module):
-        return parse(program, filename=filename, context=context)
+        return parse(program, filename=filename, context=context, via=via)
     if context not in (None, program.context):
         raise OptionError("a module keeps the context that it was made in; give `context` to `parse`")
     program.verify()  # It may have been built or changed by hand.
-    return program.clone()
+    module = program.clone()
+    if via is not None:
+        module.form = Tool(via).print
+    return module

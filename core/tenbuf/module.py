@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 from tenbuf.errors import Diagnostic, Location, OptionError, Source
 from tenbuf.ir.attributes import Attribute
@@ -38,6 +39,7 @@ class Module:
         self.warnings: list[Diagnostic] = []
         self.is_implicit = False  # the text had no `module` around its ops
         self.symbols = Symbols()  # for passes; renewed whenever one may have changed a symbol table
+        self.form: Callable[[Module], str] = Module.text  # what `str()` gives
 
     @property
     def body(self) -> Block:
@@ -75,6 +77,7 @@ class Module:
         """`mapping` gains each value's copy."""
         copy = Module(self.context, self.op.clone(mapping))
         copy.aliases, copy.resources = self.aliases.copy(), self.resources.copy()
+        copy.form = self.form
         return copy
 
     def verify(self) -> None:
@@ -88,6 +91,11 @@ class Module:
         return self.printed_by(
             Printer(self.aliases if aliases else {}, bool(generic), locations, self.context)
         )
+
+    @bulk_work
+    def portable_text(self, locations: str = "written") -> str:
+        """Generic form that both MLIR 22 and LLVM 24 read."""
+        return self.printed_by(Printer(self.aliases, True, locations, self.context, portable=True))
 
     def printed_by(self, printer: Printer) -> str:
         body = printer.operation(self.op)
@@ -107,7 +115,7 @@ class Module:
         return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]
 
     def __str__(self) -> str:
-        return self.text()
+        return self.form(self)
 
 
 def _spell_resources(entries: Resources, indent: str) -> str:
@@ -124,7 +132,7 @@ def parse_module(source: Source, context: Registry) -> Module:
     """Read and verify a file."""
     parser = Parser(source, context)
     if BYTECODE_MAGIC.match(source.text):
-        raise parser.error("this is MLIR bytecode; turn it into text first, with `mlir-opt FILE`")
+        raise parser.error("this is MLIR bytecode; have your own tool read it, as with `--via mlir-opt`")
     if "\0" in source.text[:4]:
         raise parser.error("this looks like UTF-16, UTF-32 or binary data; save the file as UTF-8 text")
     module = Module(context)

@@ -162,7 +162,7 @@ def test_memory_spaces(given, space):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"donate": each} for each in ("all", 0, [-1], [0.5], [9], None)),
+        *({"donate": each} for each in ("some", 0, [-1], [0.5], [9], None)),
         *({"alignment": each} for each in (3, -4, "64", True)),
         *({"memory_space": each} for each in ("#oops", "1 2", "f32", -1, 1.5, "")),
         *({"arena": "no"}, {"free": 3}, {"boundary_layout": "identity"}, {"donated": True}),

@@ -23,6 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.iree import needs_iree
 from support.mlir import LLVM_BIN, needs_mlir
 
 import tenbuf
@@ -118,7 +119,10 @@ def cases():
         samples = [code for language, code in blocks(page.read_text()) if language in (*SHELLS, "python")]
         if samples:
             calls_mlir = any(re.search(r"(^|[$|] )mlir-\w+ ", code, re.M) for code in samples)
-            yield pytest.param(page, id=page.name, marks=[needs_mlir] * calls_mlir)
+            calls_iree = any("iree" in code for code in samples)
+            yield pytest.param(
+                page, id=page.name, marks=[needs_mlir] * calls_mlir + [needs_iree] * calls_iree
+            )
 
 
 @pytest.mark.parametrize("page", list(cases()))

@@ -29,7 +29,7 @@ def _all_or(is_item: Callable[[Any], bool]) -> Callable[[Any], bool]:
 
 
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "donate": (_all_or(_is_count), "True, or a list of argument numbers"),
+    "donate": (_all_or(_is_count), '"all", True, or a list of argument numbers'),
     "copy_before_write": (_all_or(lambda name: isinstance(name, str)), "True, or a list of function names"),
     "alignment": (
         lambda value: _is_count(value) and not value & (value - 1),
@@ -48,6 +48,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 def checked_value(name: str, value: Any, default: Any, context: Registry | None) -> Any:
     """An option with no rule of its own takes values of the type of its default."""
+    if name == "donate" and isinstance(value, str) and value == "all":
+        value = True
     if name == "memory_space" and (_is_count(value) or isinstance(value, str)):
         value = _attribute(value, context) if isinstance(value, str) else IntegerAttr(int(value))
     is_valid, wanted = _RULES.get(name) or (

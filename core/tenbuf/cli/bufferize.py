@@ -13,6 +13,7 @@ from tenbuf.errors import OptionError
 from tenbuf.module import Module
 from tenbuf.plugins.context import Context
 
+Generic = Annotated[bool, typer.Option("--generic", help="Print generic form, for MLIR 22 or LLVM 24.")]
 PrintIrAfter = Annotated[
     list[str] | None,
     typer.Option(metavar="STEP|all", help="Print the IR to standard error after this step. Repeatable."),
@@ -26,12 +27,14 @@ def bufferize(
     *,
     chosen: dict[str, Any],
     print_ir_after: PrintIrAfter = None,
+    generic: Generic = False,
+    via: options.Via = None,
     context: Context,
     version: options.Version = False,
 ) -> None:
     """Turn a tensor program into a memref program."""
     printer = _ir_printer(print_ir_after, context) if print_ir_after else None
-    bufferize_file(file, output, context=context, after_step=printer, **chosen)
+    bufferize_file(file, output, context=context, via=via, generic=generic, after_step=printer, **chosen)
 
 
 def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
@@ -47,6 +50,6 @@ def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
 
     def print_ir(step: str, module: Module) -> None:
         if step in wanted or "all" in wanted:
-            report([f"// -----// IR Dump After {step} //----- //\n{module}"])
+            report([f"// -----// IR Dump After {step} //----- //\n{module.text()}"])
 
     return print_ir

@@ -33,6 +33,7 @@ def check(
     *,
     random: dict[str, Any],
     chosen: dict[str, Any],
+    via: options.Via = None,
     context: Context,
 ) -> None:
     """Show that bufferization keeps a program's values."""
@@ -46,7 +47,7 @@ def check(
         )
     if against == file == STANDARD:
         raise typer.BadParameter("only one program can come from standard input", param_hint="--against")
-    original = read_module(file, context)
+    original = read_module(file, context, via)
     functions = [] if function or inputs else entry_points(original)
     names = [symbol_name(each) for each in functions or [find_function(original, function)]]
     if against is None:
@@ -58,7 +59,7 @@ def check(
             )
         report(other.warnings)
     else:
-        other = read_module(against, original.context)
+        other = read_module(against, original.context, via)
     for name in names:
         arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(original, name, **random)
         with status_line("starting") as progress:

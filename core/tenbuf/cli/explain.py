@@ -39,6 +39,7 @@ def explain(
     max_peak: MaxPeak = None,
     *,
     chosen: dict[str, Any],
+    via: options.Via = None,
     context: Context,
     version: options.Version = False,
 ) -> None:
@@ -46,7 +47,7 @@ def explain(
     limit = None if max_peak is None else _byte_count(max_peak)
     text = read_text(file)
     with last_work("explaining"):
-        explanation = tenbuf.explain(text, filename=display_name(file), context=context, **chosen)
+        explanation = tenbuf.explain(text, filename=display_name(file), context=context, via=via, **chosen)
     report(explanation.warnings)
     if html is not None:
         write_text(html, explanation.html())

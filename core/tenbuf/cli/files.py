@@ -29,8 +29,8 @@ def read_text(path: str) -> str:
     return data.decode("utf-8-sig", "surrogateescape")
 
 
-def read_module(path: str, context: Registry | None = None) -> Module:
-    return parse(read_text(path), filename=display_name(path), context=context)
+def read_module(path: str, context: Registry | None = None, via: str | None = None) -> Module:
+    return parse(read_text(path), filename=display_name(path), context=context, via=via)
 
 
 def write_text(path: str, text: str) -> None:

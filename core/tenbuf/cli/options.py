@@ -21,12 +21,16 @@ def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Any:
     return typer.Option(name, metavar=metavar, help=help, **{"show_default": False, **settings})
 
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="MLIR text, or - for standard input.")]
+File = Annotated[str, typer.Argument(metavar="FILE", help="MLIR, or - for standard input.")]
 Output = Annotated[
     str, typer.Option("-o", "--output", metavar="FILE", help="Write here instead.", show_default=False)
 ]
 Version = Annotated[
     bool, _option("--version", None, "Print the version and exit.", callback=show_version, is_eager=True)
+]
+Via = Annotated[
+    str | None,
+    _option("--via", "TOOL", "Have this *-opt read the input, text or bytecode, and print any MLIR output."),
 ]
 
 Donate = Annotated[

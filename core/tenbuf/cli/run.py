@@ -32,12 +32,13 @@ def run(
         bool, typer.Option("--allow-undefined", help="Let results depend on uninitialized memory.")
     ] = False,
     stats: Annotated[bool, typer.Option("--stats", help="Print bytes allocated, peak and copied.")] = False,
+    via: options.Via = None,
     context: Context,
 ) -> None:
     """Execute a function on NumPy, with checked memory."""
     from tenbuf.cli.arrays import load_arrays, save_arrays, spell_array
 
-    module = read_module(file, context)
+    module = read_module(file, context, via)
     entry = find_function(module, function)
     arrays = load_arrays(inputs) if inputs else tenbuf.random_inputs(module, function, **random)
     with status_line("starting") as progress:

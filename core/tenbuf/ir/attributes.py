@@ -284,6 +284,18 @@ class DenseAttr(Attribute):
             ]
         return [wrap_integer(int(number), self.type.element) for number in numbers]
 
+    def unpacked(self) -> DenseAttr:
+        """With lists in place of a hex literal of `i1`, which MLIR 22 and LLVM 24 read differently."""
+        if self.type.element is not I1 or not self.is_hex or not self.type.element_count:
+            return self
+        bits = f"{int.from_bytes(bytes.fromhex(self.literal[3:-1]), 'little'):b}"[::-1]
+        if self.is_splat:
+            return DenseAttr("true" if bits[0] == "1" else "false", self.type)
+        items = list(bits.ljust(self.type.element_count, "0")[: self.type.element_count])
+        for size in map(int, reversed(self.type.shape)):  # type: ignore[arg-type]
+            items = [f"[{','.join(items[at : at + size])}]" for at in range(0, len(items), size)]
+        return DenseAttr(items[0], self.type)
+
     def _spell(self) -> str:
         return f"dense<{self.literal}> : {self.type.text}"
 

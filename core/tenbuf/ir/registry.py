@@ -78,9 +78,10 @@ class Registry(ABC):
         dialect = name.partition(".")[0]
         if dialect in self.dialects or "." not in name:
             nearest = get_close_matches(name[:100], self.definitions, n=1)
-            return f"unknown op '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
+            guess = f"; did you mean '{nearest[0]}'?" if nearest else "."
+            return f"unknown op '{name}'{guess} If your MLIR has this op, name its *-opt with --via"
         flag = "" if self.allow_unregistered else " and pass --allow-unregistered-dialect"
         return (
-            f"no plugin defines the dialect of '{name}'; install one, or give the op in generic form "
-            f"(mlir-opt --mlir-print-op-generic){flag}"
+            f"no plugin defines the dialect of '{name}'; install one, name your *-opt with --via, or give "
+            f"the op in generic form (mlir-opt --mlir-print-op-generic){flag}"
         )

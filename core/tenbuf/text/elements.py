@@ -113,6 +113,8 @@ def dense(literal: str, type: ShapedType, offset: int) -> DenseAttr:
         if not is_hex:
             raise LiteralError("expected pairs of hex digits in this string", offset)
         found = (len(literal) - len('"0x"')) // 2
+        if type.element is I1 and found == count > 1:
+            return DenseAttr(_packed(literal, offset), type)
         if found != size and not (attribute.is_splat and found == stored_bytes(type.element)):
             raise LiteralError(
                 f"expected the bytes of one element or of all in {type}, found {found}", offset
@@ -122,6 +124,14 @@ def dense(literal: str, type: ShapedType, offset: int) -> DenseAttr:
     elif literal.count(",") + 1 != count * (2 if isinstance(type.element, ComplexType) else 1):
         raise LiteralError(f"expected as many elements as {type} has", offset)
     return attribute
+
+
+def _packed(literal: str, offset: int) -> str:
+    """MLIR 22's hex literal of `i1`, with a bit for each element, from LLVM 24's, with a byte for each."""
+    if not _HEX.fullmatch(literal):
+        raise LiteralError("expected pairs of hex digits in this string", offset)
+    digits = bytes.fromhex(literal[3:-1]).translate(b"0" + b"1" * 255)
+    return f'"0x{int(digits[::-1], 2).to_bytes((len(digits) + 7) // 8, "little").hex().upper()}"'
 
 
 def _check_elements(literal: str, type: ShapedType, offset: int) -> None:

@@ -5,7 +5,8 @@ $name                         an operand group, a property, a region or a succes
 type($name)                   the types of an operand or result group
 functional-type($in, $out)    `(types) -> types`; `operands` may stand for all groups
 mixed($values, $static)       `[4, %n]`; mixed-parens gives `(4, %n)`
-attr-dict                     the attributes that nothing else prints; also attr-dict-with-keyword
+attr-dict                     the attributes that nothing else prints; also attr-dict-with-keyword.
+                              It also reads properties ahead of the braces, as LLVM 24 prints them
 ( ... $name^ ... )?           present if the anchor is; it opens with a literal or a `$name`
 custom(name)                  the op's `directives[name]`
 """
@@ -45,6 +46,7 @@ class Format:
         self._glued = False  # whether the text so far ends in something that takes no space after it
         self._after_punctuation = False
         self.parse, self.print = self._sequence(parse_format(text))[:2]
+        self._unprinted = {name: each for name, each in kind.properties.items() if name not in self._printed}
 
     def _sequence(self, nodes: Sequence[Element]) -> Directive:
         pieces: list[tuple[str, Directive]] = []
@@ -105,7 +107,7 @@ class Format:
         if name in ("attr-dict", "attr-dict-with-keyword"):
             keyword = name != "attr-dict"
             return Directive(
-                lambda parser, draft: draft.attrs.update(parser.dictionary(keyword)),
+                lambda parser, draft: draft.attrs.update(parser.attr_dict(self._unprinted, keyword)),
                 lambda printer, op: printer.attr_dict(op, self._printed, keyword),
             )
         if name in ("mixed", "mixed-parens"):

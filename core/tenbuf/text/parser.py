@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mypy_extensions import mypyc_attr
@@ -15,7 +15,7 @@ from tenbuf.ir.registry import Registry
 from tenbuf.ir.signature import FIXED_TYPES
 from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
-from tenbuf.text.cursor import BLANK, END, SUFFIX, Cursor
+from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
 from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
 
@@ -24,6 +24,7 @@ RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps 
 
 _use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?").match
 _definition = re.compile(rf"(%{SUFFIX})(?:{BLANK}:{BLANK}([0-9]{{1,9}}))?").match
+_property = re.compile(rf"<{BLANK}(?P<first>\{{|{BARE})|(?:,{BLANK})?(?P<name>{BARE}){BLANK}[=(<]").match
 _label = re.compile(rf"(\^{SUFFIX})").match
 
 
@@ -92,6 +93,38 @@ class Parser(Cursor):
             return DYNAMIC
 
         return DenseArrayAttr(I64, tuple(self.delimited(brackets, item))), refs
+
+    def attr_dict(self, properties: Mapping[str, Any], keyword: bool = False) -> dict[str, Any]:
+        """The attributes in `{...}`, and those of `properties` that LLVM 24 spells ahead of the braces.
+
+        alignment = 64 {note}      alignment(4) nontemporal(true)      offsets = [0], sizes = [2]
+        <{memory_space = 1}>       <no_inline>                         fastmath<fast>
+        """
+        attrs: dict[str, Any] = {}
+        while properties and (found := _property(self.text, self.pos)):
+            if found["name"] in properties and found["name"] not in attrs:
+                self.accept(",")
+                attrs.update([self._named_property(properties)])
+            elif found["first"] == "{":
+                self.expect("<")
+                attrs.update(self.dictionary())
+                self.expect(">")
+            elif found["first"] in properties:
+                attrs.update(self.delimited("<>", lambda: self._named_property(properties)))
+            else:
+                break
+        attrs.update(self.dictionary(keyword))
+        return attrs
+
+    def _named_property(self, properties: Mapping[str, Any]) -> tuple[str, Any]:
+        name = self.choice(list(properties))
+        is_enclosed = self.accept("(")
+        if not is_enclosed:
+            self.accept("=")
+        value = properties[name].parse(self)
+        if is_enclosed:
+            self.expect(")")
+        return name, value
 
     def argument(self, type: Any = None) -> Argument:
         """`%name: type`, or `%name` alone if its type is given; and a location, if one follows."""

@@ -8,7 +8,16 @@ from typing import Any
 from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location
-from tenbuf.ir.attributes import UNIT, ArrayAttr, Attribute, DenseArrayAttr, DictAttr, quote, spell_name
+from tenbuf.ir.attributes import (
+    UNIT,
+    ArrayAttr,
+    Attribute,
+    DenseArrayAttr,
+    DenseAttr,
+    DictAttr,
+    quote,
+    spell_name,
+)
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
@@ -17,7 +26,10 @@ from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Printer:
-    """`locations` is "none", "written" for those that the input gave, or "all"."""
+    """`locations` is "none", "written" for those that the input gave, or "all".
+
+    With `portable`, an op whose generic form depends on MLIR's version keeps its custom form.
+    """
 
     def __init__(
         self,
@@ -25,9 +37,11 @@ class Printer:
         generic: bool = False,
         locations: str = "written",
         context: Registry | None = None,
+        portable: bool = False,
     ) -> None:
         self.context = context  # without one, the generic form lacks implied regions
         self.generic = generic
+        self.portable = portable
         self.locations = locations
         self.indent = ""
         self.names: dict[Value, str] = {}
@@ -67,6 +81,8 @@ class Printer:
         if text is None:
             if isinstance(attribute, ArrayAttr) and "affine_" in attribute.text:
                 text = f"[{self.types(attribute.items)}]"
+            elif self.generic and isinstance(attribute, DenseAttr):
+                text = attribute.unpacked().text
             else:
                 text = attribute.text
             self._spellings[attribute] = text
@@ -162,12 +178,13 @@ class Printer:
             head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
         if syntax.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
-        text = self._custom(op) if not self.generic and syntax.fits_custom_form(op) else self._generic(op)
+        is_custom = not self.generic or (self.portable and not syntax.has_portable_generic_form)
+        text = self._custom(op) if is_custom and syntax.fits_custom_form(op) else self._generic(op)
         self.names, self._counts = names, counts
         return f"{head}{text}{self.annotation(op.location)}"
 
     def _custom(self, op: Operation) -> str:
-        name = op.kind.name.removeprefix(self._prefix)
+        name = op.kind.name if self.generic else op.kind.name.removeprefix(self._prefix)
         rest: str = _syntax(op).print(self, op)
         return (op.kind.name if "." in name else name) + rest
 

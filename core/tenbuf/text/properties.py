@@ -24,6 +24,8 @@ from tenbuf.text.printer import Printer
 class Property:
     """Any attribute of the given classes, spelled in full. One equal to `default` is not printed."""
 
+    is_portable = True  # MLIR 22 and LLVM 24 spell the attribute alike in generic form
+
     def __init__(
         self, *classes: type[Attribute], optional: bool = False, default: Attribute | None = None
     ) -> None:

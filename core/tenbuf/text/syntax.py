@@ -28,10 +28,16 @@ class Syntax(Structure):
     def has_custom_form(self) -> bool:
         return self.format is not None or type(self).print is not Syntax.print
 
+    @cached_property
+    def has_portable_generic_form(self) -> bool:
+        return all(declared.is_portable for declared in self.properties.values())
+
     def parse(self, parser: Parser, draft: Draft) -> None:
         """Read what follows the op's name into `draft`."""
         if self.syntax is None:
-            raise parser.error(f"'{self.name}' has no custom form; write it in generic form", draft.offset)
+            raise parser.error(
+                f"'{self.name}' has no custom form here; write it in generic form, or use --via", draft.offset
+            )
         self.syntax.parse(parser, draft)
 
     def print(self, printer: Printer, op: Operation) -> str:

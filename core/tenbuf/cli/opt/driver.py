@@ -14,11 +14,23 @@ from tenbuf.cli.opt.elision import elided
 from tenbuf.cli.opt.expectations import discrepancies
 from tenbuf.cli.opt.flags import SPLIT_MARKER, CommandLine, help_text
 from tenbuf.errors import Diagnostic, ParseError, Source, TenbufError
+from tenbuf.interop.tool import Tool
 from tenbuf.ir.nodes import Operation
 from tenbuf.module import Module, parse_module
 from tenbuf.passes.manager import Pass, run_pipeline
 from tenbuf.passes.spelling import spell_pipeline
 from tenbuf.plugins.context import Context
+
+# The flags that the tool of `--via` gets, to read the input and to print the output.
+READING_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
+PRINTING_FLAGS = (
+    "mlir-print-op-generic",
+    "mlir-print-debuginfo",
+    "mlir-print-local-scope",
+    "mlir-elide-elementsattrs-if-larger",
+    "mlir-elide-resource-strings-if-larger",
+    "no-implicit-module",
+)
 
 
 def drive(arguments: Sequence[str]) -> int:
@@ -27,9 +39,8 @@ def drive(arguments: Sequence[str]) -> int:
     if flags.has("version"):
         print_version()
         return 0
-    context = make_context(
-        flags.values["plugin"], flags.values["no-plugin"], flags.has("allow-unregistered-dialect")
-    )
+    allow_unregistered = flags.has("allow-unregistered-dialect") or flags.has("via")  # Then the tool judges.
+    context = make_context(flags.values["plugin"], flags.values["no-plugin"], allow_unregistered)
     if flags.has("help"):
         write_text(STANDARD, help_text(context))
         return 0
@@ -60,6 +71,7 @@ class _Driver:
         self.flags = flags
         self.context = context
         self.pipeline = flags.pipeline(context)
+        self.tool = Tool(flags.value("via")) if flags.has("via") else None
         self.seconds: dict[str, float] = defaultdict(float)
         self.added: dict[str, Counter[str]] = defaultdict(
             Counter
@@ -76,7 +88,7 @@ class _Driver:
         text, diagnostics = "", list[Diagnostic]()
         try:
             with self._timed("Parser"):
-                module = parse_module(source, self.context)
+                module = self._parse(source)
             is_bare = module.is_implicit and self.flags.has("no-implicit-module")
             if is_bare and (count := len(module.body.ops())) != 1:
                 raise ParseError(f"the input must have one top-level op, but has {count}", module.op.location)
@@ -86,7 +98,7 @@ class _Driver:
                 module.op = ops[0]
             diagnostics += module.warnings
             with self._timed("Output"):
-                text = self._spell(module)
+                text = self._output(module)
         except TenbufError as error:
             diagnostics.append(error.diagnostic)
         if mode := self.flags.value("verify-diagnostics"):
@@ -94,6 +106,16 @@ class _Driver:
         report(diagnostics)
         self.has_failed |= any(each.severity == "error" for each in diagnostics)
         return text
+
+    def _parse(self, source: Source) -> Module:
+        if self.tool is None:
+            return parse_module(source, self.context)
+        return self.tool.parse(source, self.context, self.flags.spelled(READING_FLAGS))
+
+    def _output(self, module: Module) -> str:
+        if self.tool is None:
+            return self._spell(module)
+        return self.tool.print(module, self.flags.spelled(PRINTING_FLAGS))
 
     def _spell(self, module: Module, *, aliases: bool = True) -> str:
         return elided(module, *self.limits).text(

@@ -57,6 +57,7 @@ FLAGS = {
     "mlir-pass-statistics": Flag("Print the ops that each pass added and removed to standard error."),
     "mlir-timing": Flag("Print the time of each pass to standard error."),
     "mlir-disable-threading": Flag("Has no effect: passes always run on one thread."),
+    "via": Flag("Have this *-opt read the input, text or bytecode, and print the output.", "TOOL"),
     "plugin": Flag("Load a plugin that is not installed. Repeatable.", "FILE_OR_MODULE"),
     "no-plugin": Flag("Leave out an installed plugin. Repeatable.", "NAME"),
     "version": Flag("Print the version and exit."),
@@ -113,6 +114,11 @@ class CommandLine:
         if self.has(name) and not self.value(name).isdecimal():
             raise OptionError(f"--{name} takes a number, not '{self.value(name)}'")
         return int(self.value(name)) if self.has(name) else None
+
+    def spelled(self, names: Sequence[str]) -> list[str]:
+        """Those of these flags that were given, as arguments for mlir-opt."""
+        given = filter(self.has, names)
+        return [f"--{name}={self.value(name)}" if FLAGS[name].value else f"--{name}" for name in given]
 
     def file(self) -> str:
         if len(self.files) > 1:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tenbuf.api import (
-    I32,
     INDEX,
+    UNIT,
     Builder,
-    EnumProperty,
+    Directive,
+    Draft,
     FloatType,
     IntegerAttr,
     IntegerType,
     Operation,
+    Parser,
     ShapedType,
     Value,
     dense,
@@ -27,6 +29,8 @@ from tenbuf_arith.ops.elementwise import (
     OPTIONAL_FASTMATH,
     OVERFLOW,
     OVERFLOW_FORMAT,
+    ROUNDING,
+    ROUNDING_FORMAT,
     Elementwise,
     element,
     require_same_shape,
@@ -35,9 +39,8 @@ from tenbuf_arith.ops.integer_ops import python_integer
 from tenbuf_arith.ops.integers import as_signed, as_unsigned, wrapped
 
 _FIXED = "integer-like"
-_ROUNDING = {"roundingmode": EnumProperty(" ".join(floats.ROUNDING_MODES), I32, optional=True)}
 _FLAG_FORMATS = {
-    "roundingmode": "($roundingmode^)?",
+    "roundingmode": ROUNDING_FORMAT,
     "fastmath": FASTMATH_FORMAT,
     "overflowFlags": OVERFLOW_FORMAT,
 }
@@ -67,12 +70,21 @@ INDEX_AND_INTEGER = CastRule(
 )
 
 
+def _parse_non_negative(parser: Parser, draft: Draft) -> None:
+    """LLVM 24's hint `nneg`. It is printed as the attribute `nonNeg`, which MLIR 22 reads too."""
+    if parser.accept("nneg"):
+        draft.attrs["nonNeg"] = UNIT
+
+
 class Cast(Elementwise):
+    directives = {"nneg": Directive(_parse_non_negative, lambda printer, op: "")}
+
     def __init__(self, name: str, source: str, target: str, rule: CastRule = _NOTHING, **flags: Any) -> None:
         self.name, self.rule, self.properties = name, rule, flags
         self.operands, self.results = f"in:{source}", f"out:{target}"
         self.flags_format = " ".join(_FLAG_FORMATS[flag] for flag in flags)
-        self.format = f"$in {self.flags_format} attr-dict `:` type($in) `to` type($out)"
+        hint = "custom(nneg)" if name in ("arith.extui", "arith.index_castui", "arith.uitofp") else ""
+        self.format = f"$in {hint} {self.flags_format} attr-dict `:` type($in) `to` type($out)"
 
     def verify(self, op: Operation) -> None:
         old, new = op.operands[0].type, op.result.type
@@ -172,8 +184,8 @@ CASTS = (
     FloatToInteger("arith.fptosi", FLOAT, _FIXED),
     FloatToInteger("arith.fptoui", FLOAT, _FIXED),
     FloatCast("arith.extf", FLOAT, FLOAT, _WIDER, **OPTIONAL_FASTMATH),
-    FloatCast("arith.truncf", FLOAT, FLOAT, _NARROWER, **_ROUNDING, **OPTIONAL_FASTMATH),
+    FloatCast("arith.truncf", FLOAT, FLOAT, _NARROWER, **ROUNDING, **OPTIONAL_FASTMATH),
     ScalingCast("arith.scaling_extf", _WIDER, **OPTIONAL_FASTMATH),
-    ScalingCast("arith.scaling_truncf", _NARROWER, **_ROUNDING, **OPTIONAL_FASTMATH),
+    ScalingCast("arith.scaling_truncf", _NARROWER, **ROUNDING, **OPTIONAL_FASTMATH),
     Bitcast("arith.bitcast", _ANY_NUMBER, _ANY_NUMBER, _SAME_WIDTH),
 )

@@ -1,30 +1,35 @@
 """What the ops that map over tensors and vectors share: flags, shape rules and the buffer form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 from tenbuf.api import (
     I1,
+    I32,
     Bufferizable,
     Builder,
     DialectProperty,
     Draft,
     Effect,
+    EnumProperty,
     Hazard,
     Machine,
     OpDef,
     Operation,
     Parser,
+    RunError,
     ShapedType,
     Value,
     element_of,
     np,
 )
+from tenbuf_arith.ops.floats import ROUNDING_MODES
 
 FLOAT = "float-like"
 INTEGER = "integer-like|index-like"
 FASTMATH_FORMAT = "(`fastmath` `` $fastmath^)?"
+ROUNDING_FORMAT = "($roundingmode^)?"
 OVERFLOW_FORMAT = "(`overflow` `` $overflowFlags^)?"
 
 
@@ -42,6 +47,7 @@ class FlagsProperty(DialectProperty):
 _FASTMATH_FLAGS = "reassoc nnan ninf nsz arcp contract afn fast"
 FASTMATH = {"fastmath": FlagsProperty("arith.fastmath", _FASTMATH_FLAGS)}
 OPTIONAL_FASTMATH = {"fastmath": FlagsProperty("arith.fastmath", _FASTMATH_FLAGS, None)}
+ROUNDING = {"roundingmode": EnumProperty(" ".join(ROUNDING_MODES), I32, optional=True)}
 OVERFLOW = {"overflowFlags": FlagsProperty("arith.overflow", "nsw nuw")}
 
 
@@ -97,16 +103,29 @@ class FloatOp(Elementwise):
     """Operands and result share one type. `spelling` is the format of the operands, if not a plain list."""
 
     results = f"result:{FLOAT}"
-    properties = FASTMATH
+    properties: Mapping[str, Any] = FASTMATH
+    flags_format = FASTMATH_FORMAT
 
     def __init__(self, name: str, function: Callable[..., Any], operands: str, spelling: str = "") -> None:
         self.name, self.function = name, function
         self.operands = " ".join(f"{operand}:{FLOAT}" for operand in operands.split())
         self.same_type = f"{operands} result"
         spelling = spelling or " `,` ".join(f"${operand}" for operand in operands.split())
-        self.format = f"{spelling} {FASTMATH_FORMAT} attr-dict `:` type($result)"
+        self.format = f"{spelling} {self.flags_format} attr-dict `:` type($result)"
 
     def compute(self, op: Operation, *operands: Any) -> Any:
+        return self.function(*operands)
+
+
+class RoundedOp(FloatOp):
+    """In LLVM 24 it may name a rounding mode. That is printed as there, so that MLIR 22 cannot ignore it."""
+
+    properties = {**ROUNDING, **FASTMATH}
+    flags_format = f"{ROUNDING_FORMAT} {FASTMATH_FORMAT}"
+
+    def compute(self, op: Operation, *operands: Any) -> Any:
+        if "roundingmode" in op.attrs and op.attrs["roundingmode"].value:
+            raise RunError(f"'{self.name}' can be run only with the rounding to_nearest_even", op.location)
         return self.function(*operands)
 
 

@@ -5,14 +5,11 @@ from typing import Any
 
 from tenbuf.api import EnumProperty, Operation
 from tenbuf_arith.ops import floats
-from tenbuf_arith.ops.elementwise import FASTMATH, FASTMATH_FORMAT, FLOAT, FloatOp, Predicate
+from tenbuf_arith.ops.elementwise import FASTMATH, FASTMATH_FORMAT, FLOAT, FloatOp, Predicate, RoundedOp
 
 _OUTCOMES = tuple(floats.PREDICATES.values())
+_ROUNDED = {"addf": operator.add, "subf": operator.sub, "mulf": operator.mul, "divf": operator.truediv}
 _BINARY = {
-    "addf": operator.add,
-    "subf": operator.sub,
-    "mulf": operator.mul,
-    "divf": operator.truediv,
     "remf": floats.exactly("fmod"),
     "maximumf": floats.maximum,
     "minimumf": floats.minimum,
@@ -33,6 +30,7 @@ class CompareFloats(Predicate):
 
 
 FLOAT_OPS = (
+    *(RoundedOp(f"arith.{name}", function, "lhs rhs") for name, function in _ROUNDED.items()),
     *(FloatOp(f"arith.{name}", function, "lhs rhs") for name, function in _BINARY.items()),
     FloatOp("arith.negf", operator.neg, "operand"),
     CompareFloats(),

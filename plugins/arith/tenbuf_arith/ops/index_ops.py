@@ -60,11 +60,14 @@ class IndexOp(IntegerOp):
 
 
 class PredicateProperty(Property):
-    """`#index<cmp_predicate eq>`, spelled `eq`."""
+    """`#index<cmp_predicate eq>`, or LLVM 24's `#index.cmp_predicate<eq>`; spelled `eq`."""
+
+    is_portable = False
 
     @staticmethod
     def keyword(attribute: Attribute) -> str:
-        return attribute.text.removeprefix("#index<cmp_predicate").removesuffix(">").strip()
+        text = attribute.text.removeprefix("#index<cmp_predicate").removeprefix("#index.cmp_predicate<")
+        return text.removesuffix(">").strip()
 
     def accepts(self, attribute: Any) -> bool:
         return isinstance(attribute, OpaqueAttr) and self.keyword(attribute) in integers.COMPARISONS

@@ -14,6 +14,7 @@ from tenbuf_arith.ops.elementwise import (
     Elementwise,
     FloatOp,
     Predicate,
+    RoundedOp,
     element,
     require_same_shape,
 )
@@ -95,7 +96,7 @@ MATH_OPS = (
     FloatOp("math.atan2", approximately("arctan2"), "lhs rhs"),
     FloatOp("math.copysign", exactly("copysign"), "lhs rhs"),
     FloatOp("math.powf", approximately("power"), "lhs rhs"),
-    FloatOp("math.fma", floats.fused_multiply_add, "a b c"),
+    RoundedOp("math.fma", floats.fused_multiply_add, "a b c"),
     FloatOp("math.clampf", _clamp, "value min max", "$value `to` ` ` `[` $min `,` $max `]`"),
     *(Classification(f"math.{name}", exactly(name)) for name in ("isfinite", "isinf", "isnan")),
     Classification("math.isnormal", floats.is_normal),

@@ -66,7 +66,7 @@ class AllocTensor(OpDef, Bufferizable):
         if parser.accept("size_hint"):
             parser.expect("=")
             draft.operands["size_hint"] = [parser.operand()]
-        draft.attrs.update(parser.dictionary())
+        draft.attrs.update(parser.attr_dict(self.properties))
         parser.expect(":")
         draft.types["result"] = [parser.type()]
 

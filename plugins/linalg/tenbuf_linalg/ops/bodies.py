@@ -24,10 +24,12 @@ from tenbuf.api import (
 )
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, require
 
+# The kinds of `linalg.elementwise` that MLIR 22 lacks.
+SINCE_24 = ("sin", "cos", "tan", "acos", "acosh", "asin", "asinh", "atan", "atanh", "log10", "log1p", "log2")
 UNARY = {
     **{
         name: f"math.{name}"
-        for name in ("exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tanh", "erf")
+        for name in ("exp", "log", "ceil", "floor", "round", "sqrt", "rsqrt", "tanh", "erf", *SINCE_24)
     },
     "abs": "math.absf",
     "negf": "arith.negf",

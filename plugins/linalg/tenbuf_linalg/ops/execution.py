@@ -75,7 +75,8 @@ class Body:
         if len(self.dependent) == len(self.terms) == 1:
             op = self.dependent[0]
             combines = op.results == self.yielded and set(op.operands) == {*self.terms, *self.accumulators}
-            if combines and op.name in _UFUNCS and op.result.type in _UFUNC_TYPES:
+            is_exact = op.name in _UFUNCS and "roundingmode" not in op.attrs
+            if combines and is_exact and op.result.type in _UFUNC_TYPES:
                 return getattr(np, _UFUNCS[op.name])
         return None
 

@@ -32,7 +32,7 @@ from tenbuf.api import (
     Registry,
     Value,
 )
-from tenbuf_linalg.build import PARALLEL, scalar_type
+from tenbuf_linalg.build import PARALLEL, generic, scalar_type
 from tenbuf_linalg.ops import bodies, syntax
 from tenbuf_linalg.ops.bodies import BodyBuilder, ImpliedBody
 from tenbuf_linalg.ops.execution import Body
@@ -354,9 +354,23 @@ class Elementwise(_WithMaps):
         return LoopNest(self.maps(types, attrs), [PARALLEL] * types[-1].rank)
 
     def parse(self, parser: Parser, draft: Draft) -> None:
-        parser.expect("kind", "=")
-        draft.attrs["kind"] = parser.attribute()
+        if parser.peek() != "<":  # LLVM 24 writes `<add>` alone.
+            parser.expect("kind", "=")
+        draft.attrs["kind"] = self.KIND.parse(parser)
         super().parse(parser, draft)
+
+    def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
+        """A kind that only LLVM 24 has becomes a `linalg.generic`, which MLIR 22 reads too."""
+        function = self.KIND.body(op.attrs["kind"])
+        if function not in bodies.SINCE_24 or op.regions:
+            return None
+
+        def body(inner: Builder, scalars: list[Value]) -> list[Value]:
+            return [inner.value(bodies.UNARY[function], scalars[0], type=scalars[0].type)]
+
+        expanded = generic(builder, op.operands[:1], op.operands[1:], self.nest(op).maps, body)
+        expanded.attrs.update((name, each) for name, each in op.attrs.items() if name not in self.properties)
+        return expanded.results
 
     def print(self, printer: Printer, op: Operation) -> str:
         return f" kind={op.attrs['kind']}{super().print(printer, op)}"

@@ -91,7 +91,7 @@ def named_ops() -> Iterator[Named]:
     yield Copy("copy", bodies.converted, 1, {"cast": CAST})
     yield Einsum("fill_rng_2d", bodies.random_uniform, "mn: - - - mn")
     for function, arity in bodies.ARITIES.items():
-        if function not in ("max_unsigned", "min_unsigned"):
+        if function not in ("max_unsigned", "min_unsigned", *bodies.SINCE_24):
             yield Pointwise(function.removesuffix("_signed"), bodies.ELEMENTWISE[function], arity)
     for name, layout in MATMULS.items():
         yield Matmul(name, layout)

@@ -196,7 +196,7 @@ class Global(OpDef):
         if parser.accept("="):
             contents = TensorType(type_.shape, type_.element)
             attrs["initial_value"] = UNIT if parser.accept("uninitialized") else parser.elements(contents)
-        attrs.update(parser.dictionary())
+        attrs.update(parser.attr_dict({"alignment": self.properties["alignment"]}))
 
     def print(self, printer: Printer, op: Operation) -> str:
         attrs = op.attrs

@@ -64,7 +64,7 @@ class Load(ElementOp):
     name = "memref.load"
     operands = "memref:ranked-memref indices:index*"
     results = "result"
-    properties = HINTS
+    properties = {**HINTS, "invariant": Property(IntegerAttr, default=FALSE)}  # The last is LLVM 24's.
     format = "$memref `[` $indices `]` attr-dict `:` type($memref)"
     effect = Effect.READ
     hazard = Hazard.TRAP

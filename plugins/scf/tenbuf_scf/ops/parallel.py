@@ -11,6 +11,7 @@ from tenbuf.api import (
     I64,
     INDEX,
     PARENT,
+    UNIT,
     Argument,
     ArrayAttr,
     Block,
@@ -19,6 +20,7 @@ from tenbuf.api import (
     Draft,
     Edge,
     Effect,
+    FlagProperty,
     Hazard,
     Induction,
     IntegersProperty,
@@ -35,8 +37,10 @@ from tenbuf.api import (
     merge_mixed,
     np,
     require_types,
+    wrap_integer,
 )
 from tenbuf.api.analysis import carried_values
+from tenbuf_scf.ops.loops import UNSIGNED
 from tenbuf_scf.ops.regions import (
     hazard_of_steps,
     only_block,
@@ -83,11 +87,13 @@ class _ParallelLoop(OpDef):
 
     def points(self, op: Operation, machine: Machine) -> list[tuple[Any, ...]]:
         """The iterations, in index order."""
-        axes = [
-            steps(op, *[each if isinstance(each, int) else int(machine.values[each]) for each in bounds])
-            for bounds in zip(*self.bounds(op), strict=True)
-        ]
-        return list(product(*[map(np.int64, axis) for axis in axes]))
+
+        def number(bound: int | Value) -> int:
+            signed = bound if isinstance(bound, int) else int(machine.values[bound])
+            return signed % 2**64 if UNSIGNED in op.attrs else signed
+
+        axes = [steps(op, *map(number, bounds)) for bounds in zip(*self.bounds(op), strict=True)]
+        return list(product(*[[np.int64(wrap_integer(at, INDEX)) for at in axis] for axis in axes]))
 
     def hazard_of(self, op: Operation) -> Hazard:
         return hazard_of_steps(self.bounds(op)[2])
@@ -184,12 +190,18 @@ class InParallel(OpDef):
 class Parallel(_ParallelLoop):
     name = "scf.parallel"
     operands = "lower:index* upper:index* step:index* inits*"
+    properties = {UNSIGNED: FlagProperty()}  # since LLVM 24
     terminator = "scf.reduce"
 
     def bounds(self, op: Operation) -> list[Sequence[int | Value]]:
         return [op.group(group) for group in KEYWORDS]
 
+    def inductions(self, op: Operation) -> Sequence[Induction]:
+        return () if UNSIGNED in op.attrs else super().inductions(op)
+
     def parse(self, parser: Parser, draft: Draft) -> None:
+        if parser.accept("unsigned"):
+            draft.attrs[UNSIGNED] = UNIT
         variables = self.parse_variables(parser)
         for group, keyword in KEYWORDS.items():
             parser.expect(keyword)
@@ -201,13 +213,14 @@ class Parallel(_ParallelLoop):
         draft.attrs.update(parser.dictionary())
 
     def print(self, printer: Printer, op: Operation) -> str:
-        text = f" ({printer.values(op.body.args)}) {self.spell_bounds(printer, op)}"
+        text = " unsigned" if UNSIGNED in op.attrs else ""
+        text += f" ({printer.values(op.body.args)}) {self.spell_bounds(printer, op)}"
         if op.results:
             text += (
                 f" init ({printer.values(op.group('inits'))}) -> {printer.result_types(types_of(op.results))}"
             )
         body = printer.region(op.regions[0], entry_arguments=False, terminator=True)
-        return f"{text} {body}{printer.attr_dict(op)}"
+        return f"{text} {body}{printer.attr_dict(op, self.properties)}"
 
     def verify(self, op: Operation) -> None:
         require_yields(op, self.verify_loop(op, ()).terminator, op.results)

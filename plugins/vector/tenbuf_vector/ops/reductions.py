@@ -49,7 +49,13 @@ from tenbuf_vector.ops.common import (
     vector_or_scalar,
 )
 
-FLOAT_KINDS = {"add": "addf", "mul": "mulf", **{k: k for k in ("minnumf", "maxnumf", "minimumf", "maximumf")}}
+FLOAT_KINDS = {
+    "add": "addf",
+    "mul": "mulf",
+    **{kind: kind for kind in ("minnumf", "maxnumf", "minimumf", "maximumf")},
+    "minimumnumf": "minnumf",  # These two are LLVM 24's.
+    "maximumnumf": "maxnumf",
+}
 INTEGER_KINDS = {
     **{kind: f"{kind}i" for kind in ("add", "mul", "and", "or", "xor")},
     **{kind: kind for kind in ("minui", "minsi", "maxui", "maxsi")},
@@ -60,6 +66,7 @@ NUMPY_ADDS = (F32, F64, I32, I64)  # NumPy's own sums and products of these are 
 KIND = DialectProperty("vector.kind", *FLOAT_KINDS, *INTEGER_KINDS)
 KIND_OR_ADD = DialectProperty("vector.kind", *KIND.cases, default="add")
 ITERATOR = DialectProperty("vector.iterator_type", "parallel", "reduction")
+FASTMATH = {"fastmath": DialectProperty("arith.fastmath", default="none")}
 
 
 def _kind(op: Operation) -> str:
@@ -147,6 +154,7 @@ class Contract(Maskable):
         "indexing_maps": ArrayProperty(Property(AffineMap)),
         "iterator_types": ArrayProperty(ITERATOR),
         "kind": KIND_OR_ADD,
+        **FASTMATH,
     }
     same_type = "acc result"
     format = "$lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `into` type($result)"
@@ -250,7 +258,7 @@ class Reduction(Maskable):
     name = "vector.reduction"
     operands = "vector:vector acc?"
     results = "dest"
-    properties = {"kind": KIND, "fastmath": DialectProperty("arith.fastmath", default="none")}
+    properties = {"kind": KIND, **FASTMATH}
     same_type = "dest acc"
     format = (
         "$kind `,` $vector (`,` $acc^)? (`fastmath` `` $fastmath^)? attr-dict "
@@ -273,7 +281,7 @@ class MultiReduction(Maskable):
     name = "vector.multi_reduction"
     operands = "source:vector acc"
     results = "dest"
-    properties = {"kind": KIND, "reduction_dims": IntegersProperty()}
+    properties = {"kind": KIND, "reduction_dims": IntegersProperty(), **FASTMATH}
     same_type = "dest acc"
     format = "$kind `,` $source `,` $acc attr-dict $reduction_dims `:` type($source) `to` type($dest)"
     hazard = Hazard.NONE

@@ -12,6 +12,7 @@ from tenbuf.api import (
     DialectProperty,
     Hazard,
     IntegersProperty,
+    IntegerType,
     Machine,
     OpDef,
     Operation,
@@ -21,6 +22,7 @@ from tenbuf.api import (
     VectorType,
     dense,
     np,
+    wrap_integer,
 )
 from tenbuf_vector.ops.common import (
     CONVERSION_FORMAT,
@@ -116,12 +118,14 @@ class Step(PureOp):
     format = "attr-dict `:` type($result)"
 
     def verify(self, op: Operation) -> None:
-        op.require(
-            op.result.type.rank == 1 and op.result.type.element is INDEX, "must give one axis of index"
-        )
+        vector = op.result.type
+        is_integer = vector.element is INDEX or isinstance(vector.element, IntegerType)  # as LLVM 24 allows
+        op.require(vector.rank == 1 and is_integer, "must give one axis of index or of integers")
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return [np.arange(op.result.type.shape[0], dtype=np.int64)]
+        vector = op.result.type
+        numbers = [wrap_integer(lane, vector.element) for lane in range(vector.shape[0])]
+        return [np.array(numbers, dense.dtype_of(vector))]
 
 
 class VScale(PureOp):

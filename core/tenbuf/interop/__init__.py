@@ -1,0 +1,1 @@
+"""Exchanges programs with another build of MLIR, in generic form: by its `*-opt` or its bindings."""
