@@ -24,7 +24,8 @@ RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps 
 
 _use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?").match
 _definition = re.compile(rf"(%{SUFFIX})(?:{BLANK}:{BLANK}([0-9]{{1,9}}))?").match
-_property = re.compile(rf"<{BLANK}(?P<first>\{{|{BARE})|(?:,{BLANK})?(?P<name>{BARE}){BLANK}[=(<]").match
+# A name that `@` or `%` follows is the next op, as in `constant @f`.
+_property = re.compile(rf"<{BLANK}(?P<first>\{{|{BARE})|(?:,{BLANK})?(?P<name>{BARE}){BLANK}(?![@%])").match
 _label = re.compile(rf"(\^{SUFFIX})").match
 
 
@@ -99,6 +100,7 @@ class Parser(Cursor):
 
         alignment = 64 {note}      alignment(4) nontemporal(true)      offsets = [0], sizes = [2]
         <{memory_space = 1}>       <no_inline>                         fastmath<fast>
+        leadDimension 32 transpose
         """
         attrs: dict[str, Any] = {}
         while properties and (found := _property(self.text, self.pos)):

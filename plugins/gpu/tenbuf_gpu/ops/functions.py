@@ -82,6 +82,11 @@ class Func(bases.Func):
     parents = "gpu.module"
     default_dialect = ""
 
+    def drop_implied(self, op: Operation) -> None:
+        """LLVM 24 marks a kernel with a property, and still reads MLIR 22's attribute."""
+        if op.attrs.get("kernel") is UNIT:
+            op.attrs[KERNEL] = op.attrs.pop("kernel")
+
     def parse_attributions(self, parser: Parser, draft: Draft) -> list[Argument]:
         arguments = parse_attributions(parser, draft)
         if parser.accept("kernel"):

@@ -87,6 +87,13 @@ class Launch(Work):
     # For each level, where its three ids and its three sizes start among the block's arguments.
     _POSITIONS = {"clusters": (12, 15), "blocks": (0, 6), "threads": (3, 9)}
 
+    has_portable_generic_form = False
+
+    def drop_implied(self, op: Operation) -> None:
+        """LLVM 24 has a twelfth operand segment, for a stream."""
+        if op.segments and op.segments[11:] == (0,):
+            op.segments = op.segments[:11]
+
     def parse(self, parser: Parser, draft: Draft) -> None:
         def size() -> tuple[Argument, Ref]:
             argument = parser.argument(INDEX)

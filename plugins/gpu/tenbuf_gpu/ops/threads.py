@@ -31,17 +31,20 @@ _BOUND_FORMAT = "(`upper_bound` $upper_bound^)? attr-dict"
 
 
 class Keyword(Property):
-    """`#gpu<dim x>`, spelled `x`."""
+    """`#gpu<dim x>`, or LLVM 24's `#gpu.dim<x>`; spelled `x`."""
+
+    is_portable = False
 
     def __init__(self, mnemonic: str, cases: str, *, optional: bool = False) -> None:
         super().__init__(OpaqueAttr, optional=optional)
         self.mnemonic, self.cases = mnemonic, cases.split()
 
     def case(self, attribute: Any) -> str:
-        return str(attribute.text[:-1].split()[-1])
+        return str(attribute.text[:-1].replace("<", " ").split()[-1])
 
     def accepts(self, attribute: Any) -> bool:
-        return attribute.text.startswith(f"#gpu<{self.mnemonic} ") and self.case(attribute) in self.cases
+        openings = f"#gpu<{self.mnemonic} ", f"#gpu.{self.mnemonic}<"
+        return attribute.text.startswith(openings) and self.case(attribute) in self.cases
 
     def is_next(self, parser: Parser) -> bool:
         return parser.peek_word() in self.cases
@@ -92,6 +95,11 @@ class GridId(ClusterId):
 class Barrier(OpDef):
     name = BARRIER
     format = "attr-dict"
+
+    def drop_implied(self, op: Operation) -> None:
+        """LLVM 24 spells out the scope, which MLIR 22 cannot read."""
+        if op.attrs.get("scope") is OpaqueAttr("#gpu.barrier_scope<workgroup>"):
+            del op.attrs["scope"]
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return ()  # A launch pauses the thread instead.
