@@ -257,3 +257,11 @@ def test_statistics_count_ops(opt):
 @pytest.mark.parametrize("line", ["--convert-scf-to-cf", "-p 'func.func(convert-scf-to-cf)'"])
 def test_a_pass_that_we_lack_is_sent_to_mlir_opt(opt, line):
     assert "| mlir-opt --convert-scf-to-cf" in opt(line, status=1).err
+
+
+def test_passes_nest_in_a_gpu_module(opt):
+    function = PROGRAM.split("\n", 1)[1].replace("#map", "affine_map<(d0) -> (d0)>")
+    text = f"{function} gpu.module @device {{ {function} }}"
+    passes = "one-shot-bufferize{bufferize-function-boundaries},func.func(cse),gpu.func(cse)"
+    host, device = opt(f"-p 'builtin.module(gpu.module({passes}))'", text).out.split("gpu.module")
+    assert "memref" not in host and "memref.store" in device and "tensor" not in device

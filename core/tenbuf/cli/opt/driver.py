@@ -73,9 +73,7 @@ class _Driver:
         self.pipeline = flags.pipeline(context)
         self.tool = Tool(flags.value("via")) if flags.has("via") else None
         self.seconds: dict[str, float] = defaultdict(float)
-        self.added: dict[str, Counter[str]] = defaultdict(
-            Counter
-        )  # by pass: how many more of each op it left
+        self.added: dict[str, Counter[str]] = defaultdict(Counter)  # by pass: the net gain in each op
         self.limits = [
             flags.count(f"mlir-elide-{what}-if-larger") for what in ("elementsattrs", "resource-strings")
         ]
