@@ -17,20 +17,14 @@ from tenbuf import api
 BLOB_HEADER = len("0x") + 8  # four bytes give the alignment
 
 
-class _Contiguous(api.OpDef, api.View):
+class _Contiguous(api.MarkerOp, api.View):
     """Its operand, in the identity layout: xDSL takes no other in `bufferization.to_tensor`."""
 
     name = "tenbuf.contiguous"
-    operands = "source:tensor"
-    results = "result:tensor"
-    effect = api.Effect.NONE
     relation = api.Relation.SAME
 
     def accepts(self, op: api.Operation, index: int, buffer: api.MemRefType) -> bool:
         return buffer.layout is None
-
-    def bufferize(self, op: api.Operation, rewriter: api.Rewriter) -> None:
-        rewriter.replace(op, op.operands.copy())
 
 
 def _pass_contiguous_operands(run: api.Run) -> None:

@@ -126,7 +126,7 @@ from tenbuf.plugins.generic import (
     GenericView,
 )
 from tenbuf.plugins.hooks import hookimpl
-from tenbuf.plugins.traits import ReturnLike
+from tenbuf.plugins.traits import MarkerOp, PureOp, ReturnLike
 from tenbuf.text.dialects import DialectAttr, DialectType, memref_element
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
@@ -155,6 +155,8 @@ __all__ = [
     # Ops in generic form
     "GenericDestinationStyle", "GenericFreshResult", "GenericView", "GenericRegion", "GenericOp",
     "memref_element", "get_property", "set_property", "segment_span", "get_segment", "set_segment",
+    # Bases for other kinds of op
+    "PureOp", "MarkerOp",
     # Types
     "Type", "ShapedType", "VectorType", "IntegerType", "IndexType", "FloatType", "ComplexType",
     "FunctionType", "TupleType", "OpaqueType", "DialectType", "I1", "I8", "I32", "I64", "F32", "F64", "Shape",

@@ -10,10 +10,11 @@ from tenbuf.interpreter.lazy import dense
 from tenbuf.interpreter.machine import Machine
 from tenbuf.ir.attributes import StringAttr
 from tenbuf.ir.builder import Builder
-from tenbuf.ir.effects import Capture, Effect, Hazard
+from tenbuf.ir.effects import Capture
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import IntegerType
 from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.traits import PureOp
 from tenbuf.text.draft import Draft
 from tenbuf.text.parser import Parser
 from tenbuf.text.properties import Property, SymbolNameProperty
@@ -38,13 +39,11 @@ class ModuleOp(OpDef):
         op.require(len(op.regions[0].blocks) == 1 and not op.body.args, "needs one block with no arguments")
 
 
-class UnrealizedConversionCast(OpDef):
+class UnrealizedConversionCast(PureOp):
     name = "builtin.unrealized_conversion_cast"
     operands = "inputs*"
     results = "outputs*"
     format = "($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def capture(self, op: Operation, index: int) -> Capture:

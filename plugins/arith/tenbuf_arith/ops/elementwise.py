@@ -11,13 +11,11 @@ from tenbuf.api import (
     Builder,
     DialectProperty,
     Draft,
-    Effect,
     EnumProperty,
-    Hazard,
     Machine,
-    OpDef,
     Operation,
     Parser,
+    PureOp,
     RunError,
     ShapedType,
     Value,
@@ -72,11 +70,9 @@ def require_same_shape(op: Operation, values: Sequence[Value]) -> None:
             raise op.error(f"requires one shape, but has '{values[0].type}' and '{value.type}'")
 
 
-class Elementwise(OpDef, Bufferizable):
+class Elementwise(PureOp, Bufferizable):
     """An op on scalars that also maps over vectors and tensors."""
 
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def compute(self, op: Operation, *operands: Any) -> Any:

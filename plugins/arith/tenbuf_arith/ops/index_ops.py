@@ -7,17 +7,15 @@ from tenbuf.api import (
     INDEX,
     Attribute,
     Draft,
-    Effect,
-    Hazard,
     IntegerAttr,
     IntegerProperty,
     Machine,
     OpaqueAttr,
-    OpDef,
     Operation,
     Parser,
     Printer,
     Property,
+    PureOp,
     np,
 )
 from tenbuf_arith.ops import integers
@@ -115,12 +113,10 @@ class BoolConstant(Literal):
     properties = {"value": Property(IntegerAttr)}
 
 
-class SizeOf(OpDef):
+class SizeOf(PureOp):
     name = "index.sizeof"
     results = "result:index"
     format = "attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

@@ -6,28 +6,26 @@ from typing import Any
 from tenbuf.api import (
     Bufferizable,
     Builder,
-    Effect,
     Hazard,
     Machine,
     OpaqueAttr,
     OpDef,
     Operation,
     Property,
+    PureOp,
     ShapedType,
     Value,
     element_of,
 )
 
 
-class Poison(OpDef, Bufferizable):
+class Poison(PureOp, Bufferizable):
     """Any value will do, so dynamic sizes are 0."""
 
     name = "ub.poison"
     results = "result"
     properties = {"value": Property(OpaqueAttr, default=OpaqueAttr("#ub.poison"))}
     format = "attr-dict (` ` `<` $value^ `>`)? `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:

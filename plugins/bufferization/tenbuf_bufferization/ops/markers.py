@@ -6,9 +6,9 @@ from typing import Any
 from tenbuf.api import (
     Access,
     Bufferizable,
-    Effect,
     Hazard,
     Machine,
+    MarkerOp,
     OpDef,
     Operation,
     Relation,
@@ -37,14 +37,10 @@ class Keep(OpDef, Bufferizable):
         return ()
 
 
-class Freeze(OpDef, View):
+class Freeze(MarkerOp, View):
     """Its operand, in a buffer that no op writes from now on."""
 
     name = "tenbuf.freeze"
-    operands = "source:tensor"
-    results = "result:tensor"
-    same_type = "source result"
-    effect = Effect.NONE
     relation = Relation.SAME
 
     def reads(self, op: Operation, index: int) -> bool:
@@ -52,12 +48,6 @@ class Freeze(OpDef, View):
 
     def escapes(self, op: Operation, index: int) -> bool:
         return True
-
-    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        rewriter.replace(op, op.operands.copy())
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return args
 
 
 OPS = (Keep, Freeze)

@@ -7,14 +7,13 @@ from typing import Any
 
 from tenbuf.api import (
     Draft,
-    Effect,
     FlagProperty,
     FunctionType,
-    Hazard,
     Machine,
     OpDef,
     Operation,
     Parser,
+    PureOp,
     RunError,
     Steps,
     SymbolProperty,
@@ -66,13 +65,11 @@ class CallIndirect(OpDef):
         return _invoke(op, args[0], args[1:])
 
 
-class Constant(OpDef):
+class Constant(PureOp):
     name = "func.constant"
     results = "result"
     properties = {"value": SymbolProperty()}
     format = "attr-dict $value `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     result_hint = "f"
 
     def verify_symbols(self, op: Operation, symbols: Symbols) -> None:

@@ -16,7 +16,6 @@ from tenbuf.api import (
     DictAttr,
     Draft,
     Effect,
-    Hazard,
     IntegerProperty,
     Location,
     Machine,
@@ -25,6 +24,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    PureOp,
     Region,
     StringAttr,
     Value,
@@ -239,13 +239,11 @@ class Yield(OpDef):
         _owner(op)
 
 
-class LoopIndex(OpDef):
+class LoopIndex(PureOp):
     name = "linalg.index"
     results = "result:index"
     properties = {"dim": IntegerProperty()}
     format = "$dim attr-dict `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def verify(self, op: Operation) -> None:

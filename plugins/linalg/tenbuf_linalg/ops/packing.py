@@ -13,14 +13,12 @@ from tenbuf.api import (
     Builder,
     DestinationStyle,
     Draft,
-    Effect,
-    Hazard,
     IntegerAttr,
     IntegersProperty,
     Machine,
-    OpDef,
     Operation,
     Parser,
+    PureOp,
     Value,
     check_mixed,
     memory,
@@ -40,7 +38,7 @@ _FORMAT = (
 _UNSIGNED_LESS = IntegerAttr(6)  # as a predicate of arith.cmpi
 
 
-class _Relayout(OpDef, DestinationStyle):
+class _Relayout(PureOp, DestinationStyle):
     """The packed tensor has an axis of tiles for each plain axis, then an axis within a tile for some."""
 
     results = "result:ranked-tensor"
@@ -49,8 +47,6 @@ class _Relayout(OpDef, DestinationStyle):
         "inner_dims_pos": IntegersProperty(),
         "static_inner_tiles": IntegersProperty(),
     }
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     destinations = "dest"
     plain = 0  # which operand is not packed
 

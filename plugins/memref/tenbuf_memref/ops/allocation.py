@@ -25,6 +25,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    PureOp,
     RegionFlow,
     ResourceAttr,
     ReturnLike,
@@ -135,13 +136,11 @@ class Dealloc(OpDef):
         return ()
 
 
-class AllocaScope(OpDef):
+class AllocaScope(PureOp):
     name = "memref.alloca_scope"
     results = "results*"
     regions = "bodyRegion"
     terminator = "memref.alloca_scope.return"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:
@@ -218,13 +217,11 @@ class Global(OpDef):
             raise op.error(f"of type '{type_}' cannot start as a value of type '{initial.type}'")
 
 
-class GetGlobal(OpDef):
+class GetGlobal(PureOp):
     name = "memref.get_global"
     results = "result:ranked-memref"
     properties = {"name": SymbolProperty()}
     format = "$name `:` type($result) attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def verify_symbols(self, op: Operation, symbols: Symbols) -> None:
         target = symbols.lookup(op, op.attrs["name"].root)

@@ -22,6 +22,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    ReturnLike,
     Steps,
     Synchronization,
     Value,
@@ -146,13 +147,11 @@ class GenericAtomicRMW(ElementOp):
         return [old]
 
 
-class AtomicYield(OpDef):
+class AtomicYield(ReturnLike):
     name = "memref.atomic_yield"
     operands = "result"
     format = "$result attr-dict `:` type($result)"
     parents = "memref.generic_atomic_rmw"
-    effect = Effect.NONE
-    is_terminator = True
 
 
 class Prefetch(PrefetchLike, ElementOp):

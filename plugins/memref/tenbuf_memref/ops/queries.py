@@ -10,10 +10,10 @@ from tenbuf.api import (
     Builder,
     Capture,
     Effect,
-    Hazard,
     Machine,
     OpDef,
     Operation,
+    PureOp,
     Value,
     integer_of,
     memory,
@@ -58,13 +58,11 @@ class Dim(OpDef):
         return [np.int64(buffer.shape[axis])]
 
 
-class Rank(OpDef):
+class Rank(PureOp):
     name = "memref.rank"
     operands = "memref:memref"
     results = "result:index"
     format = "$memref attr-dict `:` type($memref)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         type_ = uncast(op.operands[0]).type
@@ -74,13 +72,11 @@ class Rank(OpDef):
         return [np.int64(len(args[0].shape))]
 
 
-class ExtractAlignedPointerAsIndex(OpDef):
+class ExtractAlignedPointerAsIndex(PureOp):
     name = "memref.extract_aligned_pointer_as_index"
     operands = "source:memref"
     results = "aligned_pointer:index"
     format = "$source `:` type($source) `->` type($aligned_pointer) attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     result_hint = "intptr"
 
     def capture(self, op: Operation, index: int) -> Capture:
@@ -90,13 +86,11 @@ class ExtractAlignedPointerAsIndex(OpDef):
         return [np.int64(machine.heap.address(args[0]))]
 
 
-class ExtractStridedMetadata(OpDef):
+class ExtractStridedMetadata(PureOp):
     name = "memref.extract_strided_metadata"
     operands = "source:ranked-memref"
     results = "metadata*"
     format = "$source `:` type($source) `->` type($metadata) attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_view = True
 
     def verify(self, op: Operation) -> None:

@@ -14,15 +14,13 @@ from tenbuf.api import (
     DenseArrayAttr,
     Draft,
     Edge,
-    Effect,
     FlagProperty,
-    Hazard,
     IntegersProperty,
     Machine,
-    OpDef,
     Operation,
     Parser,
     Printer,
+    PureOp,
     Region,
     RegionBranch,
     RegionFlow,
@@ -33,13 +31,11 @@ from tenbuf.api import (
 from tenbuf_scf.ops.regions import only_block, require_yields, spell_results, without
 
 
-class _Choice(OpDef, RegionBranch):
+class _Choice(PureOp, RegionBranch):
     """Operand 0 selects a region of one block."""
 
     results = "results*"
     terminator = "scf.yield"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def choose(self, op: Operation, selector: int) -> Region:
@@ -144,13 +140,11 @@ class IndexSwitch(_Choice):
         return op.regions[cases.index(selector) + 1 if selector in cases else 0]
 
 
-class ExecuteRegion(OpDef, RegionBranch):
+class ExecuteRegion(PureOp, RegionBranch):
     name = "scf.execute_region"
     results = "results*"
     regions = "body"
     properties = {"no_inline": FlagProperty()}
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def parse(self, parser: Parser, draft: Draft) -> None:

@@ -23,6 +23,7 @@ from tenbuf.api import (
     Printer,
     RegionBranch,
     RegionFlow,
+    ReturnLike,
     Steps,
     Value,
     dense,
@@ -203,10 +204,8 @@ def _counts_to_a_bound(loop: Operation) -> bool:
     return passed.argument_of is after and before.terminator.operands[passed.index + 1] is counter
 
 
-class Condition(OpDef):
+class Condition(ReturnLike):
     name = "scf.condition"
     operands = "condition:i1 values*"
     format = "`(` $condition `)` attr-dict ($values^ `:` type($values))?"
     parents = "scf.while"
-    effect = Effect.NONE
-    is_terminator = True

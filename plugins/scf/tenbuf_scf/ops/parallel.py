@@ -31,6 +31,7 @@ from tenbuf.api import (
     Printer,
     Property,
     RegionFlow,
+    ReturnLike,
     Steps,
     Value,
     integer_of,
@@ -267,10 +268,8 @@ class Reduce(OpDef):
             require_yields(op, end, [value])
 
 
-class ReduceReturn(OpDef):
+class ReduceReturn(ReturnLike):
     name = "scf.reduce.return"
     operands = "value"
     format = "$value attr-dict `:` type($value)"
     parents = "scf.reduce"
-    effect = Effect.NONE
-    is_terminator = True

@@ -8,14 +8,12 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
-    Effect,
     FloatType,
     FreshResult,
-    Hazard,
     IntegerType,
     Machine,
-    OpDef,
     Operation,
+    PureOp,
     TensorType,
     Type,
     Value,
@@ -28,13 +26,11 @@ from tenbuf_tensor.ops.generators import fill, map_elements, tabulate
 from tenbuf_tensor.ops.shapes import checked_result
 
 
-class Bitcast(OpDef, FreshResult):
+class Bitcast(PureOp, FreshResult):
     name = "tensor.bitcast"
     operands = "source:tensor"
     results = "dest:tensor"
     format = "$source attr-dict `:` type($source) `to` type($dest)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         source, dest = op.operands[0].type, op.result.type

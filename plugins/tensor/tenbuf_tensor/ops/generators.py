@@ -14,14 +14,13 @@ from tenbuf.api import (
     Block,
     Builder,
     Draft,
-    Effect,
     FreshResult,
-    Hazard,
     Machine,
     Mixed,
-    OpDef,
     Operation,
     Parser,
+    PureOp,
+    ReturnLike,
     Steps,
     Type,
     Value,
@@ -93,13 +92,11 @@ def run_body(op: Operation, machine: Machine, result: Any, wanted: Any) -> Steps
     return [result]
 
 
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "tensor.yield"
     operands = "value"
     format = "$value attr-dict `:` type($value)"
-    effect = Effect.NONE
     parents = "tensor.generate tensor.pad"
-    is_terminator = True
 
 
 class Generate(SizedByOperands, FreshResult):
@@ -143,13 +140,11 @@ class Splat(SizedByOperands, FreshResult):
         return [np.full(self.extents(op, args), args[0], dense.dtype_of(op.result.type))]
 
 
-class FromElements(OpDef, FreshResult):
+class FromElements(PureOp, FreshResult):
     name = "tensor.from_elements"
     operands = "elements*"
     results = "result:ranked-tensor"
     format = "$elements attr-dict `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     result_hint = "from_elements"
 
     def complete(self, parser: Parser, draft: Draft) -> None:

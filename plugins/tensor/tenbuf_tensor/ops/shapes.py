@@ -8,10 +8,9 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Builder,
-    Effect,
     Hazard,
-    OpDef,
     Operation,
+    PureOp,
     TensorType,
     Value,
     Window,
@@ -21,12 +20,10 @@ from tenbuf.api import (
 from tenbuf_memref.traits import check_dynamic_sizes, full_shape
 
 
-class SizedByOperands(OpDef):
+class SizedByOperands(PureOp):
     """An op whose group `sizes` gives the dynamic sizes of its result, in order."""
 
     results = "result:ranked-tensor"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def verify(self, op: Operation) -> None:
         check_dynamic_sizes(op, "sizes")

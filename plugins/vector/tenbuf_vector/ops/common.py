@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tenbuf.api import I1, Effect, Hazard, Machine, OpDef, Operation, Parser, VectorType, element_of
+from tenbuf.api import I1, Effect, Machine, OpDef, Operation, Parser, VectorType, element_of
 
 MASK_OP = "vector.mask"
 CONVERSION_FORMAT = "$source attr-dict `:` type($source) `to` type($result)"
@@ -53,11 +53,6 @@ def mask_like(type: Any) -> VectorType:
 def is_in_mask(op: Operation) -> bool:
     parent = op.parent
     return parent is not None and parent.kind.name == MASK_OP
-
-
-class PureOp(OpDef):
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
 
 class Maskable(OpDef):

@@ -7,16 +7,14 @@ from typing import Any
 
 from tenbuf.api import (
     FALSE,
-    Effect,
     FloatType,
-    Hazard,
     IntegerAttr,
     IntegerProperty,
     Machine,
     MemRefType,
-    OpDef,
     Operation,
     Property,
+    PureOp,
     VectorType,
     element_of,
     is_contiguous,
@@ -200,13 +198,11 @@ class Scatter(Writer):
         return self.outcome(op, array)
 
 
-class TypeCast(OpDef):
+class TypeCast(PureOp):
     name = "vector.type_cast"
     operands = "memref:ranked-memref"
     results = "result:ranked-memref"
     format = "$memref attr-dict `:` type($memref) `to` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_view = True
 
     def verify(self, op: Operation) -> None:

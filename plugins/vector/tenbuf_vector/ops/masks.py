@@ -17,6 +17,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
+    PureOp,
     RegionBranch,
     RegionFlow,
     ReturnLike,
@@ -24,7 +25,7 @@ from tenbuf.api import (
     np,
     require_types,
 )
-from tenbuf_vector.ops.common import MASK_OP, Maskable, PureOp, require_type
+from tenbuf_vector.ops.common import MASK_OP, Maskable, require_type
 
 
 def _check_bounds(op: Operation, count: int) -> None:

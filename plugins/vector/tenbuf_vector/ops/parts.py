@@ -17,6 +17,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Property,
+    PureOp,
     VectorType,
     check_mixed,
     memory,
@@ -25,7 +26,6 @@ from tenbuf.api import (
 )
 from tenbuf_vector.ops.common import (
     CONVERSION_FORMAT,
-    PureOp,
     axes_of,
     parsed_vector,
     require_same_element,

@@ -30,6 +30,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    PureOp,
     StringAttr,
     VectorType,
     dense,
@@ -40,7 +41,6 @@ from tenbuf_affine.traits import neutral_element
 from tenbuf_vector.ops.common import (
     Axis,
     Maskable,
-    PureOp,
     axes_of,
     mask_like,
     parsed_vector,

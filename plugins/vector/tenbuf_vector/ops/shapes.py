@@ -17,6 +17,7 @@ from tenbuf.api import (
     OpDef,
     Operation,
     Property,
+    PureOp,
     StringAttr,
     Value,
     VectorType,
@@ -24,14 +25,7 @@ from tenbuf.api import (
     np,
     wrap_integer,
 )
-from tenbuf_vector.ops.common import (
-    CONVERSION_FORMAT,
-    PureOp,
-    axes_of,
-    require_same_element,
-    require_type,
-    vector_of,
-)
+from tenbuf_vector.ops.common import CONVERSION_FORMAT, axes_of, require_same_element, require_type, vector_of
 
 
 class Conversion(PureOp):
