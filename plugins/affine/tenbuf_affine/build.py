@@ -1,20 +1,24 @@
 """Index arithmetic for other plugins. Numbers stay numbers, and no op is made where none is needed."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tenbuf.api import (
+    I1,
     INDEX,
     AffineExpr,
     AffineMap,
     Binary,
     Builder,
     Constant,
+    IntegerAttr,
     Symbol,
     Value,
     integer_of,
 )
 
+_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")  # as MLIR numbers them
 _ARITH_OPS = {
     "+": "arith.addi",
     "*": "arith.muli",
@@ -44,6 +48,16 @@ def minimum(builder: Builder, *operands: int | Value) -> int | Value:
     if len(contenders) == 1:
         return values[0] if values else min(numbers)
     return builder.value("affine.min", values, type=INDEX, map=AffineMap(0, len(values), contenders))
+
+
+def product(builder: Builder, *factors: int | Value) -> int | Value:
+    return apply(builder, lambda *each: math.prod(each), *factors)
+
+
+def compare(builder: Builder, predicate: str, lhs: int | Value, rhs: int | Value) -> Value:
+    """An `arith.cmpi` of two indices."""
+    number = IntegerAttr(_PREDICATES.index(predicate))
+    return builder.value("arith.cmpi", builder.index(lhs), builder.index(rhs), type=I1, predicate=number)
 
 
 def _as_symbols(operands: Sequence[int | Value]) -> tuple[list[AffineExpr], list[Value]]:

@@ -8,10 +8,8 @@ from itertools import pairwise
 from typing import Any
 
 from tenbuf.api import (
-    I1,
     INDEX,
     Builder,
-    IntegerAttr,
     MemRefType,
     Mixed,
     Shape,
@@ -24,7 +22,7 @@ from tenbuf.api import (
     static_part,
     subview_type,
 )
-from tenbuf_affine.build import apply
+from tenbuf_affine.build import apply, compare
 
 MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation that no pass may free
 
@@ -131,7 +129,7 @@ def compare_allocations(b: Builder, first: Value, second: Value, *, equal: bool)
     addresses = [
         b.value("memref.extract_aligned_pointer_as_index", each, type=INDEX) for each in (first, second)
     ]
-    return b.value("arith.cmpi", *addresses, type=I1, predicate=IntegerAttr(0 if equal else 1))
+    return compare(b, "eq" if equal else "ne", *addresses)
 
 
 def dim(b: Builder, buffer: Value, axis: int | Value) -> Value:

@@ -1,4 +1,4 @@
-"""What memref ops share with tensor ops: reshapes, windows, and dynamic sizes that are operands."""
+"""What memref ops share with tensor ops: sizes, reshapes and windows."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 from tenbuf.api import (
     ArrayProperty,
+    Effect,
     Groups,
     IntegerAttr,
     IntegersProperty,
@@ -17,6 +18,7 @@ from tenbuf.api import (
     Value,
     Window,
     check_mixed,
+    integer_of,
     kept_axes,
     merge_mixed,
     static_part,
@@ -28,6 +30,31 @@ WINDOW_FORMAT = " ".join(f"mixed(${part}, $static_{part})" for part in Window._f
 WINDOW_PROPERTIES = {f"static_{part}": IntegersProperty() for part in Window._fields}
 
 _REASSOCIATION = ArrayProperty(ArrayProperty(Property(IntegerAttr)))
+
+
+class SameShape(OpDef):
+    """Each result has the sizes of the operand in its position."""
+
+    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
+        return (op.operands[result], axis) if op.operands[result].type.ranked else None
+
+
+class DimLike(OpDef):
+    """Gives the size of its operand `source` along the axis `index`."""
+
+    results = "result:index"
+    format = "attr-dict $source `,` $index `:` type($source)"
+    effect = Effect.NONE
+    result_hint = "dim"
+
+    def verify(self, op: Operation) -> None:
+        type_ = op.operands[0].type
+        noun = "tensor" if type_.is_tensor else "memref"
+        op.require(type_.rank or not type_.ranked, f"needs a {noun} with at least one axis")
+
+    def measured(self, op: Operation) -> tuple[Value, int] | None:
+        source, axis = op.operands[0], integer_of(op.operands[1])
+        return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
 
 
 class CollapseShapeLike(OpDef):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from tenbuf.api import (
     INDEX,
@@ -16,6 +17,7 @@ from tenbuf.api import (
     Type,
     Value,
     Window,
+    merge_mixed,
     split_mixed,
     static_part,
     trace_size,
@@ -46,6 +48,12 @@ def typed_sizes(b: Builder, type: TensorType, extents: Mixed) -> list[int | Valu
     """`extents`, with the numbers of `type` where it is static, and values elsewhere."""
     pairs = zip(type.shape, extents, strict=True)
     return [b.index(extent) if static is None else static for static, extent in pairs]
+
+
+def padding_of(pad: Operation, values: Sequence[Any] | None = None) -> tuple[Sequence[Any], Sequence[Any]]:
+    """The low and the high padding of each axis. `values` stand in for the operands."""
+    dynamic = iter((pad.operands if values is None else values)[1:])
+    return merge_mixed(pad.attrs["static_low"], dynamic), merge_mixed(pad.attrs["static_high"], dynamic)
 
 
 def empty(b: Builder, sizes: Mixed, element: Type, encoding: Attribute | None = None) -> Value:

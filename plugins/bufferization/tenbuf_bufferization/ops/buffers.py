@@ -7,10 +7,10 @@ from typing import Any
 
 from tenbuf.api import I1, Access, Draft, Effect, Hazard, Machine, OpDef, Operation, Parser, np
 from tenbuf_memref.ops.common import CONVERSION_FORMAT, check_same_contents, new_memory
-from tenbuf_memref.ops.views import Size
+from tenbuf_memref.traits import SameShape
 
 
-class Clone(OpDef):
+class Clone(SameShape):
     name = "bufferization.clone"
     operands = "source:memref"
     results = "result:memref"
@@ -22,9 +22,6 @@ class Clone(OpDef):
 
     def access(self, op: Operation, index: int) -> Access:
         return Access.READ
-
-    def dimension(self, op: Operation, result: int, axis: int) -> Size:
-        return (op.operands[0], axis) if op.operands[0].type.ranked else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         clone = new_memory(op, args[0].shape, machine)

@@ -40,7 +40,7 @@ from tenbuf_bufferization.ops.markers import Keep
 from tenbuf_memref import build
 from tenbuf_memref.ops.common import check_same_contents, dynamic_size, new_memory
 from tenbuf_memref.ops.views import Size
-from tenbuf_memref.traits import check_dynamic_sizes, full_shape
+from tenbuf_memref.traits import SameShape, check_dynamic_sizes, full_shape
 from tenbuf_tensor.state import InPlaceInserts
 
 MAX_OPS_SEARCHED = 64
@@ -201,14 +201,11 @@ class MaterializeInDestination(OpDef, Bufferizable):
         return [result]
 
 
-class Bridge(OpDef, Bufferizable):
+class Bridge(SameShape, Bufferizable):
     effect = Effect.READ
 
     def verify(self, op: Operation) -> None:
         check_same_contents(op, op.operands[0].type, op.result.type)
-
-    def dimension(self, op: Operation, result: int, axis: int) -> Size:
-        return (op.operands[0], axis) if op.operands[0].type.ranked else None
 
 
 class ToTensor(Bridge):

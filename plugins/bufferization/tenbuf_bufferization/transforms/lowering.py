@@ -12,7 +12,6 @@ from tenbuf.api import (
     TRUE,
     Builder,
     Cause,
-    IntegerAttr,
     Module,
     Operation,
     Options,
@@ -27,12 +26,11 @@ from tenbuf.api import (
     option,
 )
 from tenbuf.api.analysis import viewed
+from tenbuf_affine.build import compare
 from tenbuf_bufferization.ops.buffers import Clone, ConditionalDealloc
 from tenbuf_memref import build
 from tenbuf_memref.traits import full_shape
 from tenbuf_scf.build import branch
-
-UNSIGNED_LESS = IntegerAttr(6)
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def _reallocated(b: Builder, op: Operation, frees: bool) -> list[Value]:
 
     if isinstance(old_size, int) and isinstance(new_size, int):
         return grow(b) if old_size < new_size else shrink(b)
-    grows = b.value("arith.cmpi", b.index(old_size), b.index(new_size), type=I1, predicate=UNSIGNED_LESS)
+    grows = compare(b, "ult", old_size, new_size)
     return branch(b, grows, grow, shrink)
 
 

@@ -9,13 +9,11 @@ from tenbuf.api import (
     Access,
     Block,
     Builder,
-    DestinationStyle,
-    Effect,
+    DestinationStyleOp,
     FloatAttr,
     FloatType,
     Hazard,
     Machine,
-    OpDef,
     Operation,
     Region,
     Shape,
@@ -41,7 +39,7 @@ def filled(b: Builder, number: float, dest: Value) -> Value:
     return build.fill(b, b.constant(FloatAttr.of(number, dest.type.element)), dest)
 
 
-class Composite(OpDef, DestinationStyle):
+class Composite(DestinationStyleOp):
     """Takes an `input` and an `output` of floats. Its decomposition is also its NumPy meaning."""
 
     destinations = "output"
@@ -65,15 +63,8 @@ class Composite(OpDef, DestinationStyle):
             "needs one result for a tensor output, of the same type",
         )
 
-    def effect_of(self, op: Operation) -> Effect:
-        source, dest = op.operands
-        return Effect.ANY if dest.type.is_memref else Effect.READ if source.type.is_memref else Effect.NONE
-
     def access(self, op: Operation, index: int) -> Access:
         return Access.WRITE if index else Access.READ
-
-    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
-        return op.operands[1], axis
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, dest = op.operands

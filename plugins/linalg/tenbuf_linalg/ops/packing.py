@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from tenbuf.api import (
     I1,
     INDEX,
-    AffineMap,
     Builder,
-    DestinationStyle,
+    DestinationStyleOp,
     Draft,
-    IntegerAttr,
     IntegersProperty,
     Machine,
     Operation,
@@ -26,7 +24,8 @@ from tenbuf.api import (
     np,
     static_part,
 )
-from tenbuf_linalg import build
+from tenbuf_affine.build import compare
+from tenbuf_linalg import service
 from tenbuf_linalg.ops.composite import require_shape
 from tenbuf_scf import build as scf
 from tenbuf_tensor import build as tensor
@@ -35,10 +34,9 @@ _FORMAT = (
     "(`outer_dims_perm` `=` $outer_dims_perm^)? `inner_dims_pos` `=` $inner_dims_pos `inner_tiles` `=`"
     " mixed($inner_tiles, $static_inner_tiles) `into` $dest attr-dict `:` type($source) `->` type($dest)"
 )
-_UNSIGNED_LESS = IntegerAttr(6)  # as a predicate of arith.cmpi
 
 
-class _Relayout(PureOp, DestinationStyle):
+class _Relayout(PureOp, DestinationStyleOp):
     """The packed tensor has an axis of tiles for each plain axis, then an axis within a tile for some."""
 
     results = "result:ranked-tensor"
@@ -94,20 +92,12 @@ class _Relayout(PureOp, DestinationStyle):
         op.require(all(tile is None or tile > 0 for tile in tiles.values()), "needs positive tile sizes")
         require_shape(op, "packed tensor", packed.shape, self.packed_shape(op, plain.shape, tiles))
 
-    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
-        return op.operands[1], axis
-
     def fetch(self, op: Operation, b: Builder, point: list[Value]) -> Value:
         """The element of the result at `point`."""
         raise NotImplementedError
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value]:
-        dest = op.operands[1]
-
-        def body(inner: Builder, args: list[Value]) -> list[Value]:
-            return [self.fetch(op, inner, [build.index(inner, axis) for axis in range(dest.type.rank)])]
-
-        return build.generic(builder, [], [dest], [AffineMap.identity(dest.type.rank)], body).results
+        return [service.tabulate(builder, op.operands[1], partial(self.fetch, op))]
 
     def split(self, op: Operation, args: list[Any]) -> tuple[list[int], list[int], list[int]]:
         """At run time: the plain shape in whole tiles, that with each tiled axis split in two, and the axes
@@ -160,8 +150,7 @@ class Pack(_Relayout):
             at[axis] = b.value("arith.addi", start, within, type=INDEX)
             divides = isinstance(tile, int) and shape[axis] and shape[axis] % tile == 0
             if padding is not None and not divides:
-                size = b.index(tensor.size(b, source, axis))
-                inside[axis] = b.value("arith.cmpi", at[axis], size, type=I1, predicate=_UNSIGNED_LESS)
+                inside[axis] = compare(b, "ult", at[axis], tensor.size(b, source, axis))
 
         def extract(inner: Builder) -> list[Value]:
             return [tensor.extract(inner, source, [at[axis] for axis in range(len(shape))])]

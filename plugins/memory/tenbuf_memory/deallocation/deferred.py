@@ -12,13 +12,13 @@ No value names each %m after the loop, so the function keeps them in a list, whi
 
 from __future__ import annotations
 
-from tenbuf.api import I1, INDEX, Builder, IntegerAttr, MemRefType, Operation, Run, Value, exits
+from tenbuf.api import INDEX, Builder, MemRefType, Operation, Run, Value, exits
 from tenbuf.api.analysis import viewed
+from tenbuf_affine.build import compare
 from tenbuf_memory.deallocation.ownership import Flag
 from tenbuf_memref import build
 from tenbuf_scf.build import branch, loop
 
-EQUAL = IntegerAttr(0)
 FIRST_CAPACITY = 4
 
 
@@ -82,7 +82,7 @@ class _BufferList:
             inner.create("memref.dealloc", array)
             build.store(inner, larger, self.array, [])
 
-        branch(b, b.value("arith.cmpi", count, build.dim(b, array, 0), type=I1, predicate=EQUAL), grow)
+        branch(b, compare(b, "eq", count, build.dim(b, array, 0)), grow)
         build.store(b, build.metadata(b, buffer)[0], build.load(b, self.array, []), [count])
         build.store(b, b.value("arith.addi", count, b.index(1), type=INDEX), self.count, [])
 

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any
-
 from tenbuf.api import (
-    I1,
     INDEX,
     Builder,
     Geometry,
     Induction,
-    IntegerAttr,
     MemRefType,
     Operation,
     Run,
@@ -20,13 +15,12 @@ from tenbuf.api import (
     is_pure,
 )
 from tenbuf.api.analysis import Motion, is_deallocation, is_speculatable
-from tenbuf_affine.build import apply
+from tenbuf_affine.build import compare, product
 from tenbuf_memref import build
 from tenbuf_memref.traits import full_shape
 
 SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 MAX_SIZE_DEPTH = 4
-SIGNED_LESS = IntegerAttr(2)
 
 
 def is_small(allocation: Operation) -> bool:
@@ -38,12 +32,8 @@ def reshaped(b: Builder, buffer: Value, like: Operation) -> Value:
     """The start of a buffer, with the type and the sizes that an allocation asks for."""
     type_ = like.result.type
     sizes = full_shape(type_, like.operands)
-    strides = [apply(b, _product, *sizes[axis + 1 :]) for axis in range(type_.rank)]
+    strides = [product(b, *sizes[axis + 1 :]) for axis in range(type_.rank)]
     return build.reinterpret(b, buffer, type_, 0, sizes, strides)
-
-
-def _product(*factors: Any) -> Any:
-    return math.prod(factors)
 
 
 class Hoister:
@@ -106,7 +96,7 @@ class Hoister:
         # Static inner sizes stay, so that the type still shows the strides.
         axis = old.type.shape.index(None) if None in old.type.shape else 0
         for _, lower, upper, _ in loop.kind.inductions(loop):
-            runs = b.value("arith.cmpi", b.index(lower), b.index(upper), type=I1, predicate=SIGNED_LESS)
+            runs = compare(b, "slt", lower, upper)
             sizes[axis] = b.value("arith.select", runs, sizes[axis], b.index(0), type=INDEX)
         type_: MemRefType = old.type.with_shape((*old.type.shape[:axis], None, *old.type.shape[axis + 1 :]))
         dynamic = [size for size, static in zip(sizes, type_.shape, strict=True) if static is None]

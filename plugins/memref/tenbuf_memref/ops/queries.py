@@ -9,9 +9,7 @@ from tenbuf.api import (
     INDEX,
     Builder,
     Capture,
-    Effect,
     Machine,
-    OpDef,
     Operation,
     PureOp,
     Value,
@@ -22,23 +20,12 @@ from tenbuf.api import (
 )
 from tenbuf_memref import build
 from tenbuf_memref.ops.common import fold_cast_operand, uncast
+from tenbuf_memref.traits import DimLike
 
 
-class Dim(OpDef):
+class Dim(DimLike):
     name = "memref.dim"
     operands = "source:memref index:index"
-    results = "result:index"
-    format = "attr-dict $source `,` $index `:` type($source)"
-    effect = Effect.NONE
-    result_hint = "dim"
-
-    def verify(self, op: Operation) -> None:
-        type_ = op.operands[0].type
-        op.require(type_.rank or not type_.ranked, "needs a memref with at least one axis")
-
-    def measured(self, op: Operation) -> tuple[Value, int] | None:
-        source, axis = op.operands[0], integer_of(op.operands[1])
-        return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, axis = uncast(op.operands[0]), integer_of(op.operands[1])

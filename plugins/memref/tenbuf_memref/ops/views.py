@@ -44,6 +44,7 @@ from tenbuf_memref.traits import (
     WINDOW_FORMAT,
     WINDOW_OPERANDS,
     WINDOW_PROPERTIES,
+    SameShape,
     check_dynamic_sizes,
     check_window,
     full_shape,
@@ -73,13 +74,10 @@ def check_runtime_type(buffer: Any, type_: MemRefType) -> None:
         raise memory.Fault(f"claims '{type_}' of a buffer with {found}")
 
 
-class SameShapeView(ViewOp):
+class SameShapeView(SameShape, ViewOp):
     operands = "source:memref"
     results = "result:memref"
     format = CONVERSION_FORMAT
-
-    def dimension(self, op: Operation, result: int, axis: int) -> Size:
-        return (op.operands[result], axis) if op.operands[result].type.ranked else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return args

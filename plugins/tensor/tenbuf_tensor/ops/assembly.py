@@ -32,13 +32,12 @@ from tenbuf.api import (
     is_pure,
     is_removable,
     memory,
-    merge_mixed,
     np,
     shapes_agree,
     static_part,
 )
 from tenbuf.api.analysis import is_speculatable
-from tenbuf_affine.build import apply
+from tenbuf_affine.build import apply, compare
 from tenbuf_scf.build import branch
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import (
@@ -50,15 +49,9 @@ from tenbuf_tensor.ops.generators import (
     tabulate_body,
     verify_body,
 )
-from tenbuf_tensor.ops.shapes import (
-    checked_result,
-    hazard_of_shapes,
-    is_empty_window,
-    require_same_element,
-)
+from tenbuf_tensor.ops.shapes import checked_result, hazard_of_shapes, is_empty_window, require_same_element
 
 _NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
-SIGNED_LESS, SIGNED_AT_LEAST = IntegerAttr(2), IntegerAttr(5)  # as `arith.cmpi` numbers its predicates
 
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
@@ -76,12 +69,6 @@ def _advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
 
 def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:
     return dest if is_empty_window(window, dest.type) else build.insert_slice(b, part, dest, window)
-
-
-def _margins(op: Operation, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
-    """A pad's low and high amounts; `values` are its operands, or stand in for them."""
-    dynamic = iter(values[1:])
-    return merge_mixed(op.attrs["static_low"], dynamic), merge_mixed(op.attrs["static_high"], dynamic)
 
 
 def _known(amounts: Mixed) -> list[int | Value]:
@@ -109,8 +96,8 @@ def _pad_in_order(b: Builder, op: Operation, dest: Value, lows: Mixed, ends: Mix
     def element_at(inner: Builder, indices: list[Value]) -> Value:
         is_inside = inner.constant(IntegerAttr(1, I1))
         for index, low, end in zip(indices, lows, ends, strict=True):
-            for bound, predicate in ((low, SIGNED_AT_LEAST), (end, SIGNED_LESS)):
-                holds = inner.value("arith.cmpi", index, inner.index(bound), type=I1, predicate=predicate)
+            for bound, predicate in ((low, "sge"), (end, "slt")):
+                holds = compare(inner, predicate, index, bound)
                 is_inside = inner.value("arith.andi", is_inside, holds, type=I1)
 
         def copied(arm: Builder) -> list[Value]:
@@ -145,18 +132,18 @@ class Pad(OpDef, FreshResult):
         check_mixed(op, "low", "static_low", source.rank)
         check_mixed(op, "high", "static_high", source.rank)
         require_same_element(op, op.operands[0])
-        parts = zip(source.shape, *map(static_part, _margins(op, op.operands)), strict=True)
+        parts = zip(source.shape, *map(static_part, build.padding_of(op)), strict=True)
         if not shapes_agree(tuple(None if None in part else sum(part) for part in parts), result.shape):
             raise op.error(f"cannot make '{result}' from '{source}' with this padding")
         verify_body(op)
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
-        is_unpadded = all(integer_of(amounts[axis]) == 0 for amounts in _margins(op, op.operands))
+        is_unpadded = all(integer_of(amounts[axis]) == 0 for amounts in build.padding_of(op))
         return (op.operands[0], axis) if is_unpadded else None
 
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         b, source, type_ = builder, op.operands[0], op.result.type
-        lows, highs = map(_known, _margins(op, op.operands))
+        lows, highs = map(_known, build.padding_of(op))
         if any(isinstance(amount, int) and amount < 0 for amount in lows + highs):
             raise BufferizeError("negative padding has no meaning; use 'tensor.extract_slice'", op.location)
         is_nothing = source.type.is_static and source.type.shape == type_.shape
@@ -191,7 +178,7 @@ class Pad(OpDef, FreshResult):
         return is_harmless or any(None not in static_part(strip.sizes) for strip in strips)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
-        source, (lows, highs) = args[0], _margins(op, args)
+        source, (lows, highs) = args[0], build.padding_of(op, args)
         if min((*lows, *highs), default=0) < 0:
             raise memory.Fault("has negative padding")
         interior = tuple([slice(low, low + size) for low, size in zip(lows, source.shape, strict=True)])

@@ -20,13 +20,14 @@ from tenbuf.api import (
     dense,
     np,
 )
+from tenbuf_memref.traits import SameShape
 from tenbuf_scf.build import loop
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import fill, map_elements, tabulate
 from tenbuf_tensor.ops.shapes import checked_result
 
 
-class Bitcast(PureOp, FreshResult):
+class Bitcast(SameShape, PureOp, FreshResult):
     name = "tensor.bitcast"
     operands = "source:tensor"
     results = "dest:tensor"
@@ -37,9 +38,6 @@ class Bitcast(PureOp, FreshResult):
         are_numbers = all(isinstance(type_.element, IntegerType | FloatType) for type_ in (source, dest))
         if not (are_numbers and source.element.width == dest.element.width and source.shape_agrees(dest)):
             raise op.error(f"cannot read the bits of '{source}' as '{dest}'")
-
-    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
-        return (op.operands[0], axis) if op.operands[0].type.ranked else None
 
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         source, type_ = op.operands[0], op.result.type

@@ -27,6 +27,7 @@ from tenbuf.api import (
     np,
     trace_size,
 )
+from tenbuf_memref.traits import DimLike
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.shapes import SizedByOperands, hazard_of_window
 
@@ -147,19 +148,9 @@ class _Query(OpDef, Bufferizable):
         return False
 
 
-class Dim(_Query):
+class Dim(DimLike, _Query):
     name = "tensor.dim"
     operands = "source:tensor index:index"
-    format = "attr-dict $source `,` $index `:` type($source)"
-    result_hint = "dim"
-
-    def verify(self, op: Operation) -> None:
-        type_ = op.operands[0].type
-        op.require(type_.rank or not type_.ranked, "needs a tensor with at least one axis")
-
-    def measured(self, op: Operation) -> tuple[Value, int] | None:
-        source, axis = op.operands[0], integer_of(op.operands[1])
-        return (source, axis) if axis is not None and 0 <= axis < source.type.rank else None
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         query = self.measured(op)

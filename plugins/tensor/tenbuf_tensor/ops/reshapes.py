@@ -22,7 +22,6 @@ from tenbuf.api import (
     TensorType,
     Value,
     View,
-    Window,
     check_mixed,
     collapsed_type,
     conforms,
@@ -32,24 +31,19 @@ from tenbuf.api import (
     split_mixed,
     static_part,
 )
-from tenbuf_affine.build import apply
+from tenbuf_affine.build import product
 from tenbuf_memref import build as memref
-from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, check_reassociation, groups_of
+from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, SameShape, check_reassociation, groups_of
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import map_elements
-from tenbuf_tensor.ops.shapes import (
-    as_index,
-    checked_result,
-    hazard_of_shapes,
-    require_same_element,
-)
+from tenbuf_tensor.ops.shapes import as_index, checked_result, hazard_of_shapes, require_same_element
 
 
 def _has_identity_layout(buffer: MemRefType) -> bool:
     return conforms(buffer, identity_type(buffer))
 
 
-class Cast(OpDef, View):
+class Cast(SameShape, View):
     name = "tensor.cast"
     operands = "source:tensor"
     results = "dest:tensor"
@@ -61,9 +55,6 @@ class Cast(OpDef, View):
         source, dest = op.operands[0].type, op.result.type
         if source.element is not dest.element or not source.shape_agrees(dest):
             raise op.error(f"cannot cast '{source}' to '{dest}'")
-
-    def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int] | None:
-        return (op.operands[0], axis) if op.operands[0].type.ranked else None
 
     def hazard_of(self, op: Operation) -> Hazard:
         return Hazard.NONE if op.operands[0].type.is_static else Hazard.TRAP
@@ -198,13 +189,8 @@ def _expand_by_strides(b: Builder, buffer: Value, groups: Groups, extents: Mixed
     for group, stride in zip(groups, old_strides, strict=True):
         for axis in group:
             static, inner = layout[0][axis], extents[axis + 1 : group[-1] + 1]
-            strides.append(b.index(apply(b, _product, stride, *inner)) if static is None else static)
-    operands, attrs = Window([offset if layout[1] is None else layout[1]], extents, strides).encode()
-    return b.create("memref.reinterpret_cast", buffer, *operands, types=[type_], attrs=attrs).result
-
-
-def _product(*factors: Any) -> Any:
-    return math.prod(factors)
+            strides.append(b.index(product(b, stride, *inner)) if static is None else static)
+    return memref.reinterpret(b, buffer, type_, offset, extents, strides)
 
 
 class Reshape(OpDef, View):

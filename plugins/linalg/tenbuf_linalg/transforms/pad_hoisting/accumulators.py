@@ -11,8 +11,9 @@ from tenbuf.api import Builder, Index, Operation, Value, Window, add_carried, dr
 from tenbuf_linalg.transforms.pad_hoisting.borders import require_unobserved_border
 from tenbuf_linalg.transforms.pad_hoisting.guards import Guard, guarded, guarded_tile
 from tenbuf_linalg.transforms.pad_hoisting.loops import BackwardSlice, LoopNest
-from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of, padding_of
+from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of
 from tenbuf_tensor import build as tensor
+from tenbuf_tensor.build import padding_of
 
 EXTRACT, INSERT = "tensor.extract_slice", "tensor.insert_slice"
 MATERIALIZE = "bufferization.materialize_in_destination"

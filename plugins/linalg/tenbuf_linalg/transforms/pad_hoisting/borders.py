@@ -14,7 +14,7 @@ from tenbuf.api import AffineMap, Dim, Index, Operation, Registry, Value, Window
 from tenbuf.api.analysis import is_speculatable
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.pad_hoisting.loops import LoopNest
-from tenbuf_linalg.transforms.pad_hoisting.pads import padding_of
+from tenbuf_tensor.build import padding_of
 
 Interior = dict[int, tuple[Index, Index]]  # by axis: offset and size
 

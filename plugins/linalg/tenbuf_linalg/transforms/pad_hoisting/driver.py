@@ -9,7 +9,8 @@ from tenbuf.api import Module, Operation, Options, Run, is_removable
 from tenbuf_linalg.transforms.pad_hoisting.accumulators import Accumulation, carried_source
 from tenbuf_linalg.transforms.pad_hoisting.loops import CannotHoist, LoopNest, ProgramInfo, loops_around
 from tenbuf_linalg.transforms.pad_hoisting.packing import Packing
-from tenbuf_linalg.transforms.pad_hoisting.pads import PAD, Hoisted, padding_of
+from tenbuf_linalg.transforms.pad_hoisting.pads import PAD, Hoisted
+from tenbuf_tensor.build import padding_of
 
 __all__ = ["CannotHoist", "Hoisted", "hoist_all", "hoist_padding"]
 

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from tenbuf.api import I1, INDEX, Builder, Induction, IntegerAttr, Mixed, TensorType, Value, Window
+from tenbuf.api import I1, INDEX, Builder, Induction, Mixed, TensorType, Value, Window
+from tenbuf_affine.build import compare
 from tenbuf_linalg.transforms.pad_hoisting.loops import LoopNest, invariant_slice, mapped
 from tenbuf_scf.build import branch, loop
 from tenbuf_tensor import build as tensor
-
-SIGNED_LESS = IntegerAttr(2)  # `slt`, as `arith.cmpi` numbers its predicates
 
 
 class Guard:
@@ -32,8 +31,7 @@ class Guard:
         self._bounds.copy(b, mapping)
         all_run = None
         for each in self._maybe_empty:
-            lower, upper = map(b.index, mapped(mapping, each.lower, each.upper))
-            runs = b.value("arith.cmpi", lower, upper, type=I1, predicate=SIGNED_LESS)
+            runs = compare(b, "slt", *mapped(mapping, each.lower, each.upper))
             all_run = runs if all_run is None else b.value("arith.andi", all_run, runs, type=I1)
         return all_run
 

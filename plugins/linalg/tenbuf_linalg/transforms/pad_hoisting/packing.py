@@ -27,9 +27,10 @@ from tenbuf.api import (
 from tenbuf_affine.build import apply
 from tenbuf_linalg.transforms.pad_hoisting.guards import Guard, guarded_fill, guarded_tile, zero_sizes_unless
 from tenbuf_linalg.transforms.pad_hoisting.loops import BackwardSlice, LoopNest, invariant_slice, mapped
-from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of, padded_sizes, padding_of, total
+from tenbuf_linalg.transforms.pad_hoisting.pads import Hoisted, copy_of, padded_sizes, total
 from tenbuf_scf.build import loop as build_loop
 from tenbuf_tensor import build as tensor
+from tenbuf_tensor.build import padding_of
 
 MAX_BOUND = 1 << 20  # on a size that varies between iterations; a larger one is not allocated ahead
 

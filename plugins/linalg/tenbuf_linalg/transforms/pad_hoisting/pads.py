@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tenbuf.api import Builder, Mixed, Operation, Value, merge_mixed
+from tenbuf.api import Builder, Operation, Value
 from tenbuf_affine.build import apply
 from tenbuf_tensor import build as tensor
+from tenbuf_tensor.build import padding_of
 
 PAD = "tensor.pad"
 
@@ -14,14 +15,6 @@ PAD = "tensor.pad"
 class Hoisted(NamedTuple):
     replacement: Value  # for the result of the old pad, at its place
     pad: Operation  # the new one, outside the loops
-
-
-def padding_of(pad: Operation) -> tuple[Mixed, Mixed]:
-    """The low and the high padding of each axis."""
-    return (
-        merge_mixed(pad.attrs["static_low"], pad.group("low")),
-        merge_mixed(pad.attrs["static_high"], pad.group("high")),
-    )
 
 
 def padded_sizes(b: Builder, pad: Operation) -> list[int | Value]:
