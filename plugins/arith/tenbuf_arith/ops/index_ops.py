@@ -23,29 +23,6 @@ from tenbuf_arith.ops.casts import INDEX_AND_INTEGER, IntegerCast
 from tenbuf_arith.ops.constants import Literal
 from tenbuf_arith.ops.integer_ops import CompareIntegers, IntegerOp
 
-_RULES = {
-    "add": integers.ADD,
-    "sub": integers.SUB,
-    "mul": integers.MUL,
-    "divs": integers.DIV_SIGNED,
-    "divu": integers.DIV_UNSIGNED,
-    "ceildivs": integers.CEILDIV_SIGNED,
-    "ceildivu": integers.CEILDIV_UNSIGNED,
-    "floordivs": integers.FLOORDIV,
-    "rems": integers.REM_SIGNED,
-    "remu": integers.REM_UNSIGNED,
-    "maxs": integers.MAX_SIGNED,
-    "maxu": integers.MAX_UNSIGNED,
-    "mins": integers.MIN_SIGNED,
-    "minu": integers.MIN_UNSIGNED,
-    "shl": integers.SHIFT_LEFT,
-    "shrs": integers.SHIFT_RIGHT_SIGNED,
-    "shru": integers.SHIFT_RIGHT_UNSIGNED,
-    "and": integers.AND,
-    "or": integers.OR,
-    "xor": integers.XOR,
-}
-
 
 class IndexOp(IntegerOp):
     operands = "lhs:index rhs:index"
@@ -124,7 +101,7 @@ class SizeOf(PureOp):
 
 
 INDEX_OPS = (
-    *(IndexOp(f"index.{name}", rule) for name, rule in _RULES.items()),
+    *(IndexOp(f"index.{name}", rule) for name, rule in integers.RULES.items()),
     CompareIndices(),
     IndexCast("index.casts"),
     IndexCast("index.castu"),

@@ -60,9 +60,9 @@ class IntegerOp(Elementwise):
     results = f"result:{INTEGER}"
     same_type = "lhs rhs result"
 
-    def __init__(self, name: str, rule: Rule, flag: str = "") -> None:
+    def __init__(self, name: str, rule: Rule) -> None:
         self.name, self.rule = name, rule
-        self.properties, spelling = _FLAGS[flag]
+        self.properties, spelling = _FLAGS[rule.flag]
         self.format = f"$lhs `,` $rhs {spelling} attr-dict `:` type($result)"
 
     def hazard_of(self, op: Operation) -> Hazard:
@@ -163,26 +163,7 @@ class CompareIntegers(Predicate):
 
 
 INTEGER_OPS = (
-    IntegerOp("arith.addi", integers.ADD, "overflow"),
-    IntegerOp("arith.subi", integers.SUB, "overflow"),
-    IntegerOp("arith.muli", integers.MUL, "overflow"),
-    IntegerOp("arith.divsi", integers.DIV_SIGNED, "exact"),
-    IntegerOp("arith.divui", integers.DIV_UNSIGNED, "exact"),
-    IntegerOp("arith.ceildivsi", integers.CEILDIV_SIGNED),
-    IntegerOp("arith.ceildivui", integers.CEILDIV_UNSIGNED),
-    IntegerOp("arith.floordivsi", integers.FLOORDIV),
-    IntegerOp("arith.remsi", integers.REM_SIGNED),
-    IntegerOp("arith.remui", integers.REM_UNSIGNED),
-    IntegerOp("arith.andi", integers.AND),
-    IntegerOp("arith.ori", integers.OR),
-    IntegerOp("arith.xori", integers.XOR),
-    IntegerOp("arith.maxsi", integers.MAX_SIGNED),
-    IntegerOp("arith.maxui", integers.MAX_UNSIGNED),
-    IntegerOp("arith.minsi", integers.MIN_SIGNED),
-    IntegerOp("arith.minui", integers.MIN_UNSIGNED),
-    IntegerOp("arith.shli", integers.SHIFT_LEFT, "overflow"),
-    IntegerOp("arith.shrsi", integers.SHIFT_RIGHT_SIGNED, "exact"),
-    IntegerOp("arith.shrui", integers.SHIFT_RIGHT_UNSIGNED, "exact"),
+    *(IntegerOp(f"arith.{name}i", rule) for name, rule in integers.RULES.items()),
     AddExtended(),
     MulExtended("arith.mulsi_extended", as_signed),
     MulExtended("arith.mului_extended", as_unsigned),

@@ -45,6 +45,7 @@ class Rule(NamedTuple):
     absorbing: int | None = None  # `x op absorbing` is `absorbing`
     commutes: bool = False
     traps_on: tuple[int, ...] = ()  # the right operands that may be undefined behaviour
+    flag: str = ""  # what the op may be marked with in arith: "overflow" or "exact"
 
 
 def _ceildiv(lhs: Any, rhs: Any) -> Any:
@@ -61,26 +62,29 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.where((exponent < 0) & (base != 1) & (base != -1), 0, whole)
 
 
-ADD = Rule(operator.add, symbolic=operator.add, neutral=0, commutes=True)
-SUB = Rule(operator.sub, symbolic=operator.sub, neutral=0)
-MUL = Rule(operator.mul, symbolic=operator.mul, neutral=1, absorbing=0, commutes=True)
-AND = Rule(operator.and_, neutral=-1, absorbing=0, commutes=True)
-OR = Rule(operator.or_, neutral=0, absorbing=-1, commutes=True)
-XOR = Rule(operator.xor, neutral=0, commutes=True)
-DIV_SIGNED = Rule(_truncated_div, traps_on=(0, -1))
-DIV_UNSIGNED = Rule(operator.floordiv, as_unsigned, traps_on=(0,))
-CEILDIV_SIGNED = Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs), traps_on=(0, -1))
-CEILDIV_UNSIGNED = Rule(_ceildiv, as_unsigned, traps_on=(0,))
-FLOORDIV = Rule(operator.floordiv, symbolic=operator.floordiv, traps_on=(0, -1))
-REM_SIGNED = Rule(lambda lhs, rhs: np.fmod(lhs, rhs), traps_on=(0, -1))
-REM_UNSIGNED = Rule(operator.mod, as_unsigned, traps_on=(0,))
-MAX_SIGNED = Rule(lambda lhs, rhs: np.maximum(lhs, rhs), symbolic=lambda *sides: maximum(sides))
-MIN_SIGNED = Rule(lambda lhs, rhs: np.minimum(lhs, rhs), symbolic=lambda *sides: minimum(sides))
-MAX_UNSIGNED = Rule(MAX_SIGNED.compute, as_unsigned)
-MIN_UNSIGNED = Rule(MIN_SIGNED.compute, as_unsigned)
-SHIFT_LEFT = Rule(operator.lshift, as_unsigned)
-SHIFT_RIGHT_SIGNED = Rule(operator.rshift)
-SHIFT_RIGHT_UNSIGNED = Rule(operator.rshift, as_unsigned)
+# By their names in the index dialect. Those in arith end in an `i`.
+RULES = {
+    "add": Rule(operator.add, symbolic=operator.add, neutral=0, commutes=True, flag="overflow"),
+    "sub": Rule(operator.sub, symbolic=operator.sub, neutral=0, flag="overflow"),
+    "mul": Rule(operator.mul, symbolic=operator.mul, neutral=1, absorbing=0, commutes=True, flag="overflow"),
+    "and": Rule(operator.and_, neutral=-1, absorbing=0, commutes=True),
+    "or": Rule(operator.or_, neutral=0, absorbing=-1, commutes=True),
+    "xor": Rule(operator.xor, neutral=0, commutes=True),
+    "divs": Rule(_truncated_div, traps_on=(0, -1), flag="exact"),
+    "divu": Rule(operator.floordiv, as_unsigned, traps_on=(0,), flag="exact"),
+    "ceildivs": Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs), traps_on=(0, -1)),
+    "ceildivu": Rule(_ceildiv, as_unsigned, traps_on=(0,)),
+    "floordivs": Rule(operator.floordiv, symbolic=operator.floordiv, traps_on=(0, -1)),
+    "rems": Rule(lambda lhs, rhs: np.fmod(lhs, rhs), traps_on=(0, -1)),
+    "remu": Rule(operator.mod, as_unsigned, traps_on=(0,)),
+    "maxs": Rule(lambda lhs, rhs: np.maximum(lhs, rhs), symbolic=lambda *sides: maximum(sides)),
+    "mins": Rule(lambda lhs, rhs: np.minimum(lhs, rhs), symbolic=lambda *sides: minimum(sides)),
+    "maxu": Rule(lambda lhs, rhs: np.maximum(lhs, rhs), as_unsigned),
+    "minu": Rule(lambda lhs, rhs: np.minimum(lhs, rhs), as_unsigned),
+    "shl": Rule(operator.lshift, as_unsigned, flag="overflow"),
+    "shrs": Rule(operator.rshift, flag="exact"),
+    "shru": Rule(operator.rshift, as_unsigned, flag="exact"),
+}
 POWER = Rule(_power)
 
 # In the order of MLIR's enums.
