@@ -1,4 +1,7 @@
-"""Runs the ops on raw pointers. A pointer is its address, as a 64-bit integer."""
+"""What the ops on raw pointers do to memory, so that a pointer can be followed to its last use.
+
+In the interpreter, a pointer is its address, as a 64-bit integer.
+"""
 
 from __future__ import annotations
 
@@ -6,9 +9,15 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from tenbuf.api import I64, Machine, Operation, RunError, Type, byte_size, dense, np
+from tenbuf.api import I64, Capture, Effect, Hazard, Machine, Operation, RunError, Type, byte_size, dense, np
 
 DYNAMIC_INDEX = -(2**31)  # in `rawConstantIndices`: the index is an operand
+
+
+def _hazard(op: Operation) -> Hazard:
+    """An atomic access may be how two threads wait for one another."""
+    ordering = op.attrs.get("<properties>", op.attrs).get("ordering")
+    return Hazard.BARRIER if getattr(ordering, "value", 0) else Hazard.TRAP
 
 
 def _held_as(type: Type) -> Type:
@@ -41,10 +50,15 @@ def _store(op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
     return ()
 
 
+_PURE = ("bitcast", "addrspacecast", "extractvalue", "insertvalue", "mlir.constant")
 MEANINGS = {
-    "llvm.inttoptr": SimpleNamespace(evaluate=_convert),
-    "llvm.ptrtoint": SimpleNamespace(evaluate=_convert),
-    "llvm.getelementptr": SimpleNamespace(evaluate=_element_pointer),
-    "llvm.load": SimpleNamespace(evaluate=_load),
-    "llvm.store": SimpleNamespace(evaluate=_store),
+    **{f"llvm.{name}": SimpleNamespace(effect=Effect.NONE) for name in _PURE},
+    "llvm.inttoptr": SimpleNamespace(effect=Effect.NONE, evaluate=_convert),
+    "llvm.ptrtoint": SimpleNamespace(effect=Effect.NONE, evaluate=_convert),
+    "llvm.getelementptr": SimpleNamespace(effect=Effect.NONE, evaluate=_element_pointer),
+    "llvm.alloca": SimpleNamespace(effect=Effect.STACK),
+    "llvm.load": SimpleNamespace(hazard_of=_hazard, evaluate=_load),
+    "llvm.store": SimpleNamespace(
+        hazard_of=_hazard, capture=lambda op, index: Capture.NONE if index else Capture.STORE, evaluate=_store
+    ),
 }
