@@ -26,10 +26,10 @@ from tenbuf.ir.definition import Induction
 from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
-from tenbuf.ir.order import Order
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.types import byte_size
 
+SPACING = 2**60  # between the numbers of neighbouring ops, at first
 MAX_MOVED = 48  # ops that move along with the one that is asked about
 HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
 
@@ -123,7 +123,7 @@ def _blockers(effects: int, is_upwards: bool) -> int:
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Motion(Order):
+class Motion:
     """Answers in logarithmic time while ops move. They must move through this object.
 
     Ops may be erased and inserted freely, but `add` must hear of a new one that uses memory or may not
@@ -131,13 +131,31 @@ class Motion(Order):
     """
 
     def __init__(self, has_trip: Callable[[Induction], bool] = _has_constant_trip) -> None:
-        super().__init__()
         self._has_trip = has_trip
         self._symbols = Symbols()
+        self._numbers: dict[Operation, int] = {}
         self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
         self._callees: dict[Operation, int] = {}  # those of calling a function
         self._fences: dict[Block, list[list[int]]] = {}  # for each of `_FENCES`, its ops' numbers, sorted
         self._numbered: dict[tuple[Block, int], Operation] = {}  # the ops that those stand for
+
+    def number(self, op: Operation) -> int:
+        """Rises along a block. Compare two only if no op was added or moved between asking for them."""
+        if op not in self._numbers:
+            self._fill_gap(op)
+        return self._numbers[op]
+
+    def precedes(self, first: Operation, second: Operation) -> bool:
+        """For two ops of one block."""
+        self.number(first)
+        return self.number(second) > self._numbers[first]
+
+    def is_visible(self, value: Value, op: Operation) -> bool:
+        """For a value that some later op of the same block or of one around it may use."""
+        if value.op is None:
+            return True
+        sibling = op.ancestor_in(value.block)
+        return sibling is None or self.precedes(value.op, sibling)
 
     def may_move(self, op: Operation, anchor: Operation, access: Access = Access.NONE) -> bool:
         """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
@@ -199,15 +217,15 @@ class Motion(Order):
             holder = holder.parent
 
     def move_before(self, op: Operation, anchor: Operation) -> None:
-        if is_pure(op) and op.block is anchor.block:
-            super().move_before(op, anchor)
-            return
-        if op.block in self._fences:
+        may_be_fence = not is_pure(op) or op.block is not anchor.block
+        if may_be_fence and op.block in self._fences:
             number = self.number(op)
             for numbers in self._fences.get(op.block, ()):
                 del numbers[bisect_left(numbers, number) : bisect_right(numbers, number)]
-        super().move_before(op, anchor)
-        self.add(op)
+        self._numbers.pop(op, None)
+        op.move_before(anchor)
+        if may_be_fence:
+            self.add(op)
 
     def make_visible(
         self, values: Iterable[Value], op: Operation, is_cheap: Callable[[Operation], object]
@@ -257,8 +275,22 @@ class Motion(Order):
             self.number(op)
         return sorted(ops, key=self.number)
 
-    def _renumbered(self, block: Block) -> None:
-        self._fences.pop(block, None)
+    def _fill_gap(self, op: Operation) -> None:
+        numbers, first = self._numbers, op
+        while first.prev is not None and first.prev not in numbers:
+            first = first.prev
+        run: list[Operation] = []
+        after: Operation | None = first
+        while after is not None and after not in numbers:
+            run.append(after)
+            after = after.next
+        low = numbers[first.prev] if first.prev else 0
+        step = SPACING if after is None else (numbers[after] - low) // (len(run) + 1)
+        if not step:
+            assert op.block is not None
+            run, low, step = op.block.ops(), 0, SPACING
+            self._fences.pop(op.block, None)
+        numbers.update(zip(run, range(low + step, low + step * (len(run) + 1), step), strict=True))
 
     def _effects(self, op: Operation) -> int:
         """What the op does, with its regions and the functions that it calls."""
