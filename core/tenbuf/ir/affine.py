@@ -20,6 +20,10 @@ _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
+def _operator(name: str, *, reflected: bool = False) -> Callable[[AffineExpr, AffineExpr | int], AffineExpr]:
+    return lambda self, other: combine(name, other, self) if reflected else combine(name, self, other)
+
+
 class AffineExpr(Interned):
     """Python's operators build expressions and fold constants; `Binary(...)` folds nothing."""
 
@@ -44,11 +48,15 @@ class AffineExpr(Interned):
     def _spell(self) -> str:
         return self.spell(_names("d", self.dim_count), _names("s", self.symbol_count))
 
-    def __add__(self, other: AffineExpr | int) -> AffineExpr:
-        return combine("+", self, other)
-
-    def __radd__(self, other: int) -> AffineExpr:
-        return combine("+", other, self)
+    __add__ = _operator("+")
+    __radd__ = _operator("+", reflected=True)
+    __mul__ = _operator("*")
+    __rmul__ = _operator("*", reflected=True)
+    __floordiv__ = _operator("floordiv")
+    __rfloordiv__ = _operator("floordiv", reflected=True)
+    __mod__ = _operator("mod")
+    __rmod__ = _operator("mod", reflected=True)
+    ceildiv = _operator("ceildiv")
 
     def __neg__(self) -> AffineExpr:
         return combine("*", self, -1)
@@ -58,27 +66,6 @@ class AffineExpr(Interned):
 
     def __rsub__(self, other: int) -> AffineExpr:
         return combine("+", other, -self)
-
-    def __mul__(self, other: AffineExpr | int) -> AffineExpr:
-        return combine("*", self, other)
-
-    def __rmul__(self, other: int) -> AffineExpr:
-        return combine("*", other, self)
-
-    def __floordiv__(self, other: AffineExpr | int) -> AffineExpr:
-        return combine("floordiv", self, other)
-
-    def __rfloordiv__(self, other: int) -> AffineExpr:
-        return combine("floordiv", other, self)
-
-    def __mod__(self, other: AffineExpr | int) -> AffineExpr:
-        return combine("mod", self, other)
-
-    def __rmod__(self, other: int) -> AffineExpr:
-        return combine("mod", other, self)
-
-    def ceildiv(self, other: AffineExpr | int) -> AffineExpr:
-        return combine("ceildiv", self, other)
 
 
 class Dim(AffineExpr):
@@ -110,7 +97,6 @@ class Symbol(AffineExpr):
 
 
 class Constant(AffineExpr):
-    _field_names = ("value",)
     value: int
 
     def __new__(cls, value: int) -> Self:
@@ -208,7 +194,6 @@ def _spell_all(dim_count: int, symbol_count: int, exprs: Iterable[AffineExpr]) -
 
 
 class AffineMap(Attribute):
-    _field_names = ("dim_count", "symbol_count", "results")
     dim_count: int
     symbol_count: int
     results: tuple[AffineExpr, ...]
@@ -275,7 +260,6 @@ class AffineMap(Attribute):
 class IntegerSet(Attribute):
     """The points where each constraint is `== 0` if its flag in `equalities` is set, else `>= 0`."""
 
-    _field_names = ("dim_count", "symbol_count", "constraints", "equalities")
     dim_count: int
     symbol_count: int
     constraints: tuple[AffineExpr, ...]
@@ -302,7 +286,6 @@ def spell_size(size: int | None) -> str:
 class StridedLayout(Attribute):
     """`strided<[...], offset: ...>`, in elements. None stands for `?`."""
 
-    _field_names = ("strides", "offset")
     strides: tuple[int | None, ...]
     offset: int | None
 

@@ -54,7 +54,6 @@ def wrap_integer(value: int, type: Type) -> int:
 class IntegerAttr(Attribute):
     """The value wraps to the type, so that `255 : i8` and `-1 : i8` are one attribute."""
 
-    _field_names = ("value", "type")
     value: int
     type: Type
 
@@ -77,7 +76,6 @@ class IntegerAttr(Attribute):
 class FloatAttr(Attribute):
     """Keeps its spelling, decimal or hexadecimal, so that no bit changes between reading and printing."""
 
-    _field_names = ("spelling", "type")
     spelling: str
     type: FloatType
 
@@ -116,7 +114,6 @@ class FloatAttr(Attribute):
 
 
 class StringAttr(Attribute):
-    _field_names = ("value", "type")
     value: str
 
     def __new__(cls, value: str, type: Type | None = None) -> Self:
@@ -132,7 +129,6 @@ class UnitAttr(Attribute):
 
 
 class ArrayAttr(Attribute):
-    _field_names = ("items",)
     items: tuple[Attribute, ...]
 
     def __new__(cls, items: Iterable[Attribute]) -> Self:
@@ -145,7 +141,6 @@ class ArrayAttr(Attribute):
 class DictAttr(Attribute):
     """`entries` is sorted by name."""
 
-    _field_names = ("entries",)
     entries: tuple[tuple[str, Attribute], ...]
 
     def __new__(cls, entries: Iterable[tuple[str, Attribute]]) -> Self:
@@ -177,7 +172,6 @@ class DictAttr(Attribute):
 class SymbolRefAttr(Attribute):
     """`@root::@nested`, with the names held without `@`."""
 
-    _field_names = ("root", "nested")
     root: str
     nested: tuple[str, ...]
 
@@ -234,7 +228,6 @@ def stored_bytes(type: Type) -> int | None:
 class DenseAttr(Attribute):
     """`dense<literal> : type`. The literal may be huge, so only `tenbuf.ir.dense` decodes it."""
 
-    _field_names = ("literal", "type")
     literal: str
     type: ShapedType
 
@@ -303,7 +296,6 @@ class DenseAttr(Attribute):
 class ResourceAttr(Attribute):
     """`dense_resource<key> : type`, whose bytes are in the file's resource section."""
 
-    _field_names = ("key", "type")
     key: str
     type: ShapedType
 
@@ -317,7 +309,6 @@ class ResourceAttr(Attribute):
 class SparseAttr(Attribute):
     """`sparse<indices, values> : type`; `literal` is all that stands between the angle brackets."""
 
-    _field_names = ("literal", "type")
     literal: str
     type: ShapedType
 

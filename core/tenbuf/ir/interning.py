@@ -12,9 +12,14 @@ _creation_lock = RLock()
 
 
 class Interned:
-    """A subclass names its fields in `_field_names`, and its `__new__` returns `_intern(*fields)`."""
+    """A subclass's `__new__` returns `_intern(*fields)`. They are its parameters, or else `_field_names`."""
 
     _field_names: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        if "__new__" in vars(cls) and "_field_names" not in vars(cls):
+            code = cls.__new__.__code__
+            cls._field_names = code.co_varnames[1 : code.co_argcount]
 
     def __new__(cls) -> Self:
         return cls._intern()

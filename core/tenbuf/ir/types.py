@@ -17,7 +17,6 @@ Shape = tuple[int | None, ...]
 class IntegerType(Type):
     """`signedness` is "" (signless), "s" or "u"."""
 
-    _field_names = ("width", "signedness")
     width: int
     signedness: str
 
@@ -132,7 +131,6 @@ class NoneType(Type):
 
 
 class ComplexType(Type):
-    _field_names = ("element",)
     element: Type
 
     def __new__(cls, element: Type) -> Self:
@@ -147,7 +145,6 @@ def _join(types: Iterable[Type]) -> str:
 
 
 class TupleType(Type):
-    _field_names = ("members",)
     members: tuple[Type, ...]
 
     def __new__(cls, members: Iterable[Type]) -> Self:
@@ -158,7 +155,6 @@ class TupleType(Type):
 
 
 class FunctionType(Type):
-    _field_names = ("inputs", "results")
     inputs: tuple[Type, ...]
     results: tuple[Type, ...]
 
@@ -227,7 +223,6 @@ class ShapedType(Type):
 class VectorType(ShapedType):
     """`scalable` has a flag for each dimension, or is () if none is set."""
 
-    _field_names = ("shape", "element", "scalable")
     scalable: tuple[bool, ...]
 
     def __new__(cls, shape: Iterable[int | None], element: Type, scalable: Iterable[bool] = ()) -> Self:
@@ -250,7 +245,6 @@ class VectorType(ShapedType):
 
 
 class TensorType(ShapedType):
-    _field_names = ("shape", "element", "encoding", "ranked")
     is_tensor = True
     encoding: Attribute | None
 
@@ -276,7 +270,6 @@ class TensorType(ShapedType):
 class MemRefType(ShapedType):
     """The identity layout and the default memory space are both None."""
 
-    _field_names = ("shape", "element", "layout", "space", "ranked")
     is_memref = True
     layout: Attribute | None
     space: Attribute | None
