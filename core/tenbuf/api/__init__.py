@@ -66,6 +66,7 @@ from tenbuf.ir.layouts import (
     Groups,
     any_layout_type,
     as_strided,
+    collapsed_shape,
     collapsed_type,
     conforms,
     expanded_type,
@@ -107,6 +108,7 @@ from tenbuf.ir.types import (
     VectorType,
     byte_size,
     element_of,
+    is_signless,
     natural_alignment,
     shapes_agree,
 )
@@ -160,7 +162,7 @@ __all__ = [
     # Types
     "Type", "ShapedType", "VectorType", "IntegerType", "IndexType", "FloatType", "ComplexType",
     "FunctionType", "TupleType", "OpaqueType", "DialectType", "I1", "I8", "I32", "I64", "F32", "F64", "Shape",
-    "element_of", "shapes_agree", "byte_size", "natural_alignment",
+    "element_of", "is_signless", "shapes_agree", "byte_size", "natural_alignment",
     # Attributes
     "Attribute", "ArrayAttr", "DenseArrayAttr", "DenseAttr", "DictAttr", "FloatAttr", "OpaqueAttr",
     "ResourceAttr", "SparseAttr", "StringAttr", "SymbolRefAttr", "UnitAttr", "DialectAttr", "TRUE", "FALSE",
@@ -184,7 +186,7 @@ __all__ = [
     # Memref layouts
     "StridedLayout", "identity_type", "any_layout_type", "strided_type", "subview_type", "expanded_type",
     "collapsed_type", "Groups", "conforms", "is_contiguous", "has_identity_map", "may_overlap_itself",
-    "fit_layout", "require_room", "permutation_of", "as_strided",
+    "fit_layout", "require_room", "permutation_of", "as_strided", "collapsed_shape",
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",

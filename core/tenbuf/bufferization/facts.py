@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from tenbuf.analysis.control_flow import passed_on
 from tenbuf.analysis.liveness import BlockLiveness
@@ -17,6 +17,9 @@ from tenbuf.ir.graphs import latches, short_paths_first
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import Type
 from tenbuf.ir.windows import Window
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.plan import Summary
 
 
 class Use:
@@ -45,19 +48,6 @@ class Site:
         self.operand_types: Sequence[Type] = ()  # of its uses, if it stays on tensors
 
 
-class CallEffects(Protocol):
-    """The operands that a call reads, writes and materializes a value in."""
-
-    @property
-    def reads(self) -> Container[int]: ...
-
-    @property
-    def writes(self) -> Container[int]: ...
-
-    @property
-    def materializes(self) -> Container[int]: ...
-
-
 def is_tensor(value: Value) -> bool:
     return bool(value.type.is_tensor)
 
@@ -71,7 +61,7 @@ def has_tensors(values: list[Value]) -> bool:
 
 class Facts:
     def __init__(
-        self, run: Run, geometry: Geometry, root: Operation, calls: Mapping[Operation, CallEffects]
+        self, run: Run, geometry: Geometry, root: Operation, calls: Mapping[Operation, Summary]
     ) -> None:
         self.run = run
         self.geometry = geometry

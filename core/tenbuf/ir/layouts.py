@@ -10,7 +10,7 @@ from typing import Any
 from tenbuf.errors import BufferizeError, Location
 from tenbuf.ir.affine import AffineMap, Binary, Dim
 from tenbuf.ir.attributes import Attribute, StridedLayout
-from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides
+from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides, shapes_agree
 from tenbuf.ir.windows import kept_axes
 
 Groups = tuple[tuple[int, ...], ...]  # of a reshape: for each collapsed axis, its expanded axes
@@ -109,7 +109,7 @@ def collapsed_type(
         strides.append(stride)
         for outer, inner in reversed([*pairwise(group)]):
             stride = _times(stride, sizes[inner])
-            if sizes[outer] != 1 and not _agree((stride,), (old[outer],)):
+            if sizes[outer] != 1 and not shapes_agree((stride,), (old[outer],)):
                 return None
         if proven and any(old[a] is None or old[a] != _times(old[b], sizes[b]) for a, b in pairwise(axes)):
             return None
@@ -194,12 +194,8 @@ def conforms(actual: MemRefType, wanted: MemRefType) -> bool:
     if have is None:
         return False
     if wanted.layout is None:
-        return have[1] == 0 and is_contiguous(actual) and _agree(have[0], want[0])
+        return have[1] == 0 and is_contiguous(actual) and shapes_agree(have[0], want[0])
     return all(b is None or a == b for a, b in zip((*have[0], have[1]), (*want[0], want[1]), strict=True))
-
-
-def _agree(first: Shape, second: Shape) -> bool:
-    return all(a is None or b is None or a == b for a, b in zip(first, second, strict=True))
 
 
 def common_type(types: Sequence[MemRefType]) -> MemRefType:
@@ -239,3 +235,8 @@ def fit_layout(type: MemRefType, sizes: Sequence[Any]) -> tuple[Any, Any, list[A
 def _steps(size: Any) -> Any:
     """A bound on the steps along an axis that holds for a size of 0 too."""
     return max(size - 1, 0) if isinstance(size, int) else size
+
+
+def collapsed_shape(expanded: ShapedType, groups: Sequence[Sequence[int]]) -> Shape:
+    parts: list[list[Any]] = [[expanded.shape[axis] for axis in group] for group in groups]
+    return tuple(None if None in sizes else math.prod(sizes) for sizes in parts)

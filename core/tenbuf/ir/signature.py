@@ -14,10 +14,10 @@ from tenbuf.ir.types import (
     INDEX,
     ComplexType,
     FloatType,
-    IntegerType,
     ShapedType,
     Type,
     VectorType,
+    is_signless,
 )
 
 if TYPE_CHECKING:
@@ -27,17 +27,13 @@ Constraint = Callable[[Any], bool]
 FIXED_TYPES: Mapping[str, Type] = {"index": INDEX, "i1": I1, "i32": I32, "i64": I64}
 
 
-def _is_signless(type_: Type) -> bool:
-    return isinstance(type_, IntegerType) and not type_.signedness
-
-
 def _like(scalar: Constraint) -> Constraint:
     return lambda type_: scalar(type_.element if type_.is_tensor or isinstance(type_, VectorType) else type_)
 
 
 _SCALARS: Mapping[str, Constraint] = {
     **{name: partial(is_, fixed) for name, fixed in FIXED_TYPES.items()},
-    "integer": _is_signless,
+    "integer": is_signless,
     "float": lambda type_: isinstance(type_, FloatType),
 }
 CONSTRAINTS: Mapping[str, Constraint] = {

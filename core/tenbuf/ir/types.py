@@ -329,6 +329,11 @@ F32 = FloatType("f32")
 F64 = FloatType("f64")
 
 
+def is_signless(type: Type) -> bool:
+    """Whether this is an integer type like `i32`, and unlike `si32`, `ui32` or `index`."""
+    return isinstance(type, IntegerType) and not type.signedness
+
+
 def element_of(type: Type) -> Type:
     """The element of a shaped type, or else the type itself."""
     return type.element if isinstance(type, ShapedType) else type

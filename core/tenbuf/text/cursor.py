@@ -11,10 +11,10 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location, ParseError, Source
 from tenbuf.ir.affine import AffineExpr
-from tenbuf.ir.attributes import Attribute, DictAttr, StringAttr
+from tenbuf.ir.attributes import Attribute, DictAttr
 from tenbuf.ir.types import FunctionType
 from tenbuf.text.literals import LiteralReader
-from tenbuf.text.scanning import STRING, LiteralError, skip_brackets
+from tenbuf.text.scanning import STRING, LiteralError, read_name, skip_brackets, unquote
 
 Item = TypeVar("Item")
 
@@ -109,23 +109,15 @@ class Cursor:
             raise self.error("this integer does not fit in 64 bits", start)
         return number
 
-    def _unquote(self, found: re.Match[str]) -> str:
-        if "\\" not in found[1]:
-            return found[1][1:-1]
-        attribute, _ = self.literals.read_attribute(found[1], 0)
-        assert isinstance(attribute, StringAttr)
-        return attribute.value
-
     def string(self) -> str:
-        return self._unquote(self.match(_string, "a string"))
+        return unquote(self.match(_string, "a string")[1])
 
     def spelling(self) -> str:
         """A keyword or a string literal, as written."""
         return self.match(_string if self.peek() == '"' else _word, "a keyword or a string")[1]
 
     def symbol(self) -> str:
-        found = self.match(_symbol, "a symbol such as @name")
-        return self._unquote(found) if found[1][0] == '"' else found[1]
+        return read_name(self.match(_symbol, "a symbol such as @name")[1], 0)
 
     def bracketed(self) -> str:
         """The text of a balanced group, with its brackets."""

@@ -5,6 +5,7 @@ $name                         an operand group, a property, a region or a succes
 type($name)                   the types of an operand or result group
 functional-type($in, $out)    `(types) -> types`; `operands` may stand for all groups
 mixed($values, $static)       `[4, %n]`; mixed-parens gives `(4, %n)`
+arrow($results)               `-> type`, `-> (types)` or nothing; arrow-parens prints `-> (type)`
 attr-dict                     the attributes that nothing else prints; also attr-dict-with-keyword.
                               It also reads properties ahead of the braces, as LLVM 24 prints them
 ( ... $name^ ... )?           present if the anchor is; it opens with a literal or a `$name`
@@ -112,6 +113,11 @@ class Format:
             )
         if name in ("mixed", "mixed-parens"):
             return _mixed(arguments[0], arguments[1], "[]" if name == "mixed" else "()")
+        if name in ("arrow", "arrow-parens"):
+            return Directive(
+                lambda parser, draft: draft.types.__setitem__(arguments[0], parser.arrow_types()),
+                lambda printer, op: printer.arrow_types(op.results, parens=name != "arrow"),
+            )
         if name == "custom":
             return self.directives[arguments[0]]
         directives: dict[str, Callable[..., Directive]] = {

@@ -103,6 +103,11 @@ class Printer:
         bare = len(types) == 1 and not isinstance(types[0], FunctionType)
         return self.types(types) if bare else f"({self.types(types)})"
 
+    def arrow_types(self, values: Sequence[Value], *, parens: bool = False) -> str:
+        """` -> type`, ` -> (types)` or nothing. With `parens`, a single type has them too."""
+        types = [value.type for value in values]
+        return f" -> {f'({self.types(types)})' if parens else self.result_types(types)}" if types else ""
+
     def function_type(self, inputs: Iterable[Attribute], results: Sequence[Attribute]) -> str:
         return f"({self.types(inputs)}) -> {self.result_types(results)}"
 

@@ -1,6 +1,5 @@
 """What memref ops share with tensor ops: sizes, reshapes and windows."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,11 +12,11 @@ from tenbuf.api import (
     OpDef,
     Operation,
     Property,
-    Shape,
     ShapedType,
     Value,
     Window,
     check_mixed,
+    collapsed_shape,
     integer_of,
     kept_axes,
     merge_mixed,
@@ -94,11 +93,6 @@ class ExpandShapeLike(OpDef):
 def groups_of(op: Operation) -> Groups:
     """For each axis of the collapsed side, its axes on the expanded side."""
     return tuple(tuple(axis.value for axis in group.items) for group in op.attrs["reassociation"].items)
-
-
-def collapsed_shape(expanded: ShapedType, groups: Sequence[Sequence[int]]) -> Shape:
-    parts: list[list[Any]] = [[expanded.shape[axis] for axis in group] for group in groups]
-    return tuple(None if None in sizes else math.prod(sizes) for sizes in parts)
 
 
 def check_reassociation(op: Operation, expanded: ShapedType, collapsed: ShapedType) -> None:

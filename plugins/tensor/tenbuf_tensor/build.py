@@ -17,12 +17,12 @@ from tenbuf.api import (
     Type,
     Value,
     Window,
+    collapsed_shape,
     merge_mixed,
     split_mixed,
     static_part,
     trace_size,
 )
-from tenbuf_memref.traits import collapsed_shape
 
 
 def insertion_point(user: Operation) -> Operation:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import prod
 from types import NoneType, UnionType
 from typing import Any
 
@@ -15,6 +14,7 @@ from tenbuf.interpreter.machine import Jump
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
+from tenbuf.ir.layouts import collapsed_shape
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType, ShapedType, shapes_agree
 from tenbuf.ir.windows import Window
@@ -38,8 +38,7 @@ def _instance_of(kind: type | UnionType, wanted: str) -> Callable[..., None]:
 
 
 def _are_compatible(first: Any, second: Any) -> bool:
-    is_unranked = not (first.ranked and second.ranked)
-    return first.element is second.element and (is_unranked or shapes_agree(first.shape, second.shape))
+    return first.element is second.element and first.shape_agrees(second)
 
 
 def _hazard(hazard: Any, op: Operation) -> None:
@@ -96,10 +95,6 @@ def _is_fill(answer: Any, op: Operation) -> None:
     )
 
 
-def _product(sizes: list[Any]) -> int | None:
-    return None if None in sizes else prod(sizes)
-
-
 def _reassociation(groups: Any, op: Operation) -> None:
     _instance_of(Sequence | None, "a list of groups or None")(groups)
     if groups is not None:
@@ -108,7 +103,7 @@ def _reassociation(groups: Any, op: Operation) -> None:
         _require(
             source.element is result.element
             and [axis for group in groups for axis in group] == list(range(high.rank if groups else 0))
-            and shapes_agree([_product([high.shape[axis] for axis in group]) for group in groups], low.shape),
+            and shapes_agree(collapsed_shape(high, groups), low.shape),
             f"the groups {groups!r:.80} do not make a '{result}' of a '{source}'",
         )
 

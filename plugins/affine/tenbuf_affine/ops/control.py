@@ -66,9 +66,6 @@ class Structured(OpDef):
             for block in region.blocks:
                 require_types(op, "its region", arguments, _types_of(block.args))
 
-    def spell_results(self, printer: Printer, op: Operation) -> str:
-        return f" -> ({printer.types_of(op.results)})" if op.results else ""
-
 
 def _parse_bound(parser: Parser, keyword: str) -> tuple[AffineMap, list[Ref]]:
     start, chooses = parser.pos, parser.accept(keyword)
@@ -137,7 +134,8 @@ class For(Structured, RegionBranch):
             text += f" step {step}"
         if carried:
             pairs = zip(carried, map(printer.value, op.group("inits")), strict=True)
-            text += f" iter_args({', '.join(map(' = '.join, pairs))}){self.spell_results(printer, op)}"
+            text += f" iter_args({', '.join(map(' = '.join, pairs))})"
+            text += printer.arrow_types(op.results, parens=True)
         body = printer.region(op.regions[0], entry_arguments=False)
         return f"{text} {body}{printer.attr_dict(op, self.properties)}"
 
@@ -185,7 +183,9 @@ class If(Structured, RegionBranch):
         draft.attrs.update(parser.dictionary())
 
     def print(self, printer: Printer, op: Operation) -> str:
-        head = spell_applied(printer, op.attrs["condition"], op.operands) + self.spell_results(printer, op)
+        head = spell_applied(printer, op.attrs["condition"], op.operands) + printer.arrow_types(
+            op.results, parens=True
+        )
         branches = " else ".join([printer.region(region) for region in op.regions if region.blocks])
         return f" {head} {branches}{printer.attr_dict(op, self.properties)}"
 

@@ -126,7 +126,7 @@ class Parallel(Structured):
             text += f" step ({printer.mixed(_steps(op))})"
         if op.results:
             kinds = ", ".join(f'"{kind}"' for kind in _kinds(op))
-            text += f" reduce ({kinds}){self.spell_results(printer, op)}"
+            text += f" reduce ({kinds}){printer.arrow_types(op.results, parens=True)}"
         body = printer.region(op.regions[0], entry_arguments=False)
         return f"{text} {body}{printer.attr_dict(op, self.properties)}"
 

@@ -19,6 +19,7 @@ from tenbuf.api import (
     dense,
     element_of,
     integer_of,
+    is_signless,
     np,
 )
 from tenbuf_arith.ops import floats
@@ -54,7 +55,7 @@ class CastRule(NamedTuple):
 
 
 def _is_plain_number(type: Any) -> bool:
-    return isinstance(type, FloatType) or (isinstance(type, IntegerType) and not type.signedness)
+    return isinstance(type, FloatType) or is_signless(type)
 
 
 _NOTHING = CastRule(lambda old, new: True, "")

@@ -64,9 +64,7 @@ class Execute(OpDef):
             for value, argument in zip(op.group("inputs"), op.body.args, strict=True)
         ]
         text += f" ({', '.join(inputs)})" if inputs else ""
-        text += (
-            f" -> {printer.result_types([each.type for each in op.results[1:]])}" if op.results[1:] else ""
-        )
+        text += printer.arrow_types(op.results[1:])
         region = printer.region(op.regions[0], entry_arguments=False, terminator=True)
         return f"{text}{printer.attr_dict(op, keyword=True)} {region}"
 

@@ -14,13 +14,13 @@ from tenbuf.api import (
     Module,
     Operation,
     Options,
-    Origin,
     Printer,
     Reason,
     Run,
     StringAttr,
     Value,
     decide,
+    is_undefined,
 )
 from tenbuf_func.ops.functions import ACCESS
 from tenbuf_func.ops.slots import update_slot_attributes
@@ -70,9 +70,7 @@ class Annotator:
 
     def why_not_in_place(self, op: Operation, slot: int) -> Reason | None:
         twin, value = self.twin_ops[op], op.operands[slot]
-        interface = value.op and self.run.interface(value.op)
-        is_empty = value.op and interface and interface.origin(value.op, value.index) is Origin.UNDEFINED
-        if is_empty and value.sole_user:
+        if is_undefined(self.run, value) and value.sole_user:
             return None  # It gets its buffer only at the op that writes it.
         if twin.block is None:
             return self.moved.get((op.location, self.twins[value]))

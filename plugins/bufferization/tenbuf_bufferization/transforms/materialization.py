@@ -11,12 +11,12 @@ from tenbuf.api import (
     BufferizeError,
     Diagnostic,
     Operation,
-    Origin,
     Relation,
     Run,
     Value,
     Window,
     inits,
+    is_undefined,
 )
 from tenbuf.api.analysis import AliasAnalysis, carried_values, is_deallocation, viewed
 from tenbuf_bufferization.ops.tensors import MaterializeInDestination, ToTensor
@@ -146,7 +146,7 @@ def report_copied_destinations(run: Run) -> None:
     """mlir-opt refuses a conflict on the destination itself, and mends any other by an earlier copy."""
     for op in _materializations(run):
         dest, reason = op.operands[1], run.analysis.why_not_in_place(op, 1)
-        if reason is None or _has_no_memory(run, dest) or (dest.op and run.is_read_only(dest)):
+        if reason is None or is_undefined(run, dest) or (dest.op and run.is_read_only(dest)):
             continue
         if reason.read:
             is_own = any(user.location == reason.read for user in dest.users)
@@ -174,8 +174,3 @@ def _is_read_only_memref(tensor: Value) -> bool:
         return False
     memref = tensor.op.operands[0]
     return memref.op is None or any(map(is_deallocation, viewed(memref).users))
-
-
-def _has_no_memory(run: Run, tensor: Value) -> bool:
-    interface = tensor.op and run.interface(tensor.op)
-    return bool(tensor.op and interface and interface.origin(tensor.op, tensor.index) is Origin.UNDEFINED)

@@ -16,11 +16,11 @@ from tenbuf.api import (
     FloatAttr,
     FloatType,
     IntegerAttr,
-    IntegerType,
     Location,
     Operation,
     Region,
     Registry,
+    is_signless,
 )
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, require
 
@@ -138,15 +138,11 @@ class ImpliedBody:
         return found == self.instructions and tuple(arg.type for arg in block.args) == self.types
 
 
-def _is_signless(type_: Any) -> bool:
-    return isinstance(type_, IntegerType) and not type_.signedness
-
-
 def _column(type_: Any) -> int | None:
     """The position of the op for this type in an entry of `BINARY`."""
     fits = [
         isinstance(type_, FloatType),
-        _is_signless(type_) and type_ is not I1,
+        is_signless(type_) and type_ is not I1,
         type_ is I1,
         isinstance(type_, ComplexType),
     ]
@@ -154,15 +150,15 @@ def _column(type_: Any) -> int | None:
 
 
 def _conversion(source: Any, to: Any, sign: str) -> str:
-    if _is_signless(to):
+    if is_signless(to):
         if isinstance(source, FloatType):
             return f"arith.fpto{sign}i"
         if source is INDEX:
             return "arith.index_cast"
-        if _is_signless(source):
+        if is_signless(source):
             return f"arith.ext{sign}i" if source.width < to.width else "arith.trunci"
     elif isinstance(to, FloatType):
-        if _is_signless(source):
+        if is_signless(source):
             return f"arith.{sign}itofp"
         if isinstance(source, FloatType) and source.width != to.width:
             return "arith.extf" if source.width < to.width else "arith.truncf"

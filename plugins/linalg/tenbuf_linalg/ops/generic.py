@@ -81,7 +81,7 @@ class Generic(Structured):
                 others = f" attrs ={others}"
         operands = syntax.print_operands(printer, op, self.input_count(op))
         body = printer.region(op.regions[0], terminator=True)
-        return f" {{{traits}}}{operands}{others} {body}{syntax.print_results(printer, op)}"
+        return f" {{{traits}}}{operands}{others} {body}{printer.arrow_types(op.results)}"
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -90,7 +90,7 @@ class Named(Structured):
 
     def print(self, printer: Printer, op: Operation) -> str:
         operands = syntax.print_operands(printer, op, len(op.operands) - 1)
-        return printer.attr_dict(op, self.prefixed) + operands + syntax.print_results(printer, op)
+        return printer.attr_dict(op, self.prefixed) + operands + printer.arrow_types(op.results)
 
     def fits_custom_form(self, op: Operation) -> bool:
         return not op.regions

@@ -2,16 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import (
-    AffineMap,
-    ArrayProperty,
-    Draft,
-    IntegersProperty,
-    Operation,
-    Parser,
-    Printer,
-    Property,
-)
+from tenbuf.api import AffineMap, ArrayProperty, Draft, IntegersProperty, Operation, Parser, Printer, Property
 
 INTEGERS = IntegersProperty()
 
@@ -38,10 +29,6 @@ def print_operands(printer: Printer, op: Operation, input_count: int) -> str:
     inputs, outputs = op.operands[:input_count], op.operands[input_count:]
     text = f" ins({printer.typed_values(inputs)})" if inputs else ""
     return f"{text} outs({printer.typed_values(outputs)})" if outputs else text
-
-
-def print_results(printer: Printer, op: Operation) -> str:
-    return f" -> {printer.result_types([result.type for result in op.results])}" if op.results else ""
 
 
 def parse_bare_operands(parser: Parser, draft: Draft, listed: str = "") -> None:

@@ -141,16 +141,8 @@ class AllocaScope(PureOp):
     results = "results*"
     regions = "bodyRegion"
     terminator = "memref.alloca_scope.return"
+    format = "arrow-parens($results) $bodyRegion attr-dict"
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
-
-    def parse(self, parser: Parser, draft: Draft) -> None:
-        draft.types["results"] = parser.arrow_types()
-        draft.regions.append(parser.region())
-        draft.attrs.update(parser.dictionary())
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        types = f" -> ({printer.types_of(op.results)})" if op.results else ""
-        return f"{types} {printer.region(op.regions[0])}{printer.attr_dict(op)}"
 
     def verify(self, op: Operation) -> None:
         op.require(op.regions[0].blocks and not op.body.args, "needs one block with no arguments")

@@ -9,7 +9,6 @@ from tenbuf.api import (
     EACH,
     I64,
     PARENT,
-    UNIT,
     Builder,
     DenseArrayAttr,
     Draft,
@@ -28,7 +27,7 @@ from tenbuf.api import (
     Value,
     integer_of,
 )
-from tenbuf_scf.ops.regions import only_block, require_yields, spell_results, without
+from tenbuf_scf.ops.regions import only_block, require_yields, without
 
 
 class _Choice(PureOp, RegionBranch):
@@ -78,7 +77,8 @@ class If(_Choice):
 
     def print(self, printer: Printer, op: Operation) -> str:
         arms = " else ".join([printer.region(region) for region in op.regions if region.blocks])
-        return f" {printer.value(op.operands[0])}{spell_results(printer, op)} {arms}{printer.attr_dict(op)}"
+        head = printer.value(op.operands[0]) + printer.arrow_types(op.results, parens=True)
+        return f" {head} {arms}{printer.attr_dict(op)}"
 
     def verify(self, op: Operation) -> None:
         then, otherwise = op.regions
@@ -145,19 +145,8 @@ class ExecuteRegion(PureOp, RegionBranch):
     results = "results*"
     regions = "body"
     properties = {"no_inline": FlagProperty()}
+    format = "arrow($results) (`no_inline` $no_inline^)? $body attr-dict"
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
-
-    def parse(self, parser: Parser, draft: Draft) -> None:
-        draft.types["results"] = parser.arrow_types()
-        if parser.accept("no_inline"):
-            draft.attrs["no_inline"] = UNIT
-        draft.regions.append(parser.region())
-        draft.attrs.update(parser.dictionary())
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        results = f" -> {printer.result_types([value.type for value in op.results])}" if op.results else ""
-        flag = " no_inline" if "no_inline" in op.attrs else ""
-        return f"{results}{flag} {printer.region(op.regions[0])}{printer.attr_dict(op, self.properties)}"
 
     def verify(self, op: Operation) -> None:
         op.require(op.regions[0].blocks and not op.body.args, "needs an entry block with no arguments")

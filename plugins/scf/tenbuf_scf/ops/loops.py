@@ -27,6 +27,7 @@ from tenbuf.api import (
     Steps,
     Value,
     dense,
+    drop_carried,
     integer_of,
     require_types,
     wrap_integer,
@@ -38,7 +39,6 @@ from tenbuf_scf.ops.regions import (
     replace_with_inits,
     require_yields,
     spell_inits,
-    spell_results,
     steps,
     typed,
     types_of,
@@ -83,7 +83,7 @@ class For(OpDef, RegionBranch):
         text = " unsigned" if UNSIGNED in op.attrs else ""
         text += " {} = {} to {} step {}".format(*map(printer.value, (variable, *op.operands[:3])))
         if op.results:
-            text += f" iter_args{spell_inits(printer, op)}{spell_results(printer, op)}"
+            text += f" iter_args{spell_inits(printer, op)}{printer.arrow_types(op.results, parens=True)}"
         if variable.type is not INDEX:
             text += f" : {printer.attribute(variable.type)}"
         body = printer.region(op.regions[0], entry_arguments=False)
@@ -175,9 +175,7 @@ class While(OpDef, RegionBranch):
         test.set_operands([test.operands[0], *without(test.operands[1:], passed)])
         after.keep_arguments(without(after.args, passed))
         op.keep_results(without(op.results, passed))
-        end.set_operands(without(end.operands, unchanged))
-        before.keep_arguments(without(before.args, unchanged))
-        op.set_operands(without(op.operands, unchanged))
+        drop_carried(op, [at - len(op.operands) for at in unchanged])
         return op.results
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:

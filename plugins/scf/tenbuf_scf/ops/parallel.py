@@ -49,7 +49,6 @@ from tenbuf_scf.ops.regions import (
     replace_with_inits,
     require_yields,
     spell_inits,
-    spell_results,
     steps,
     typed,
     types_of,
@@ -137,7 +136,7 @@ class Forall(_ParallelLoop):
         is_normal = set(lower) <= {0} and set(step) <= {1}
         text += f"in ({printer.mixed(upper)})" if is_normal else self.spell_bounds(printer, op)
         if op.results:
-            text += f" shared_outs{spell_inits(printer, op)}{spell_results(printer, op)}"
+            text += f" shared_outs{spell_inits(printer, op)}{printer.arrow_types(op.results, parens=True)}"
         body = printer.region(op.regions[0], entry_arguments=False, terminator=bool(op.results))
         return f"{text} {body}{printer.attr_dict(op, STATIC_BOUNDS.values())}"
 
@@ -217,9 +216,7 @@ class Parallel(_ParallelLoop):
         text = " unsigned" if UNSIGNED in op.attrs else ""
         text += f" ({printer.values(op.body.args)}) {self.spell_bounds(printer, op)}"
         if op.results:
-            text += (
-                f" init ({printer.values(op.group('inits'))}) -> {printer.result_types(types_of(op.results))}"
-            )
+            text += f" init ({printer.values(op.group('inits'))}){printer.arrow_types(op.results)}"
         body = printer.region(op.regions[0], entry_arguments=False, terminator=True)
         return f"{text} {body}{printer.attr_dict(op, self.properties)}"
 

@@ -61,10 +61,6 @@ def spell_inits(printer: Printer, op: Operation) -> str:
     )
 
 
-def spell_results(printer: Printer, op: Operation) -> str:
-    return f" -> ({printer.types_of(op.results)})" if op.results else ""
-
-
 def only_block(op: Operation, region: Region, argument_types: Sequence[Any]) -> Block:
     """For verifiers: the region's block, which must be the only one and take these types."""
     op.require(len(region.blocks) == 1, "needs exactly one block in each region")

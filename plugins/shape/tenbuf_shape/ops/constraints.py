@@ -7,7 +7,6 @@ from tenbuf.api import (
     EACH,
     PARENT,
     TRUE,
-    Draft,
     Edge,
     Effect,
     Hazard,
@@ -15,8 +14,6 @@ from tenbuf.api import (
     Machine,
     OpDef,
     Operation,
-    Parser,
-    Printer,
     Property,
     RegionFlow,
     Steps,
@@ -57,21 +54,10 @@ class Assuming(OpDef):
     results = "results*"
     regions = "body"
     terminator = AssumingYield.name
+    format = "$witness arrow-parens($results) $body attr-dict"
     effect = Effect.NONE
     hazard = Hazard.NONE
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
-
-    def parse(self, parser: Parser, draft: Draft) -> None:
-        draft.operands["witness"] = [parser.operand()]
-        draft.types["results"] = parser.arrow_types()
-        draft.regions.append(parser.region())
-        draft.attrs.update(parser.dictionary())
-
-    def print(self, printer: Printer, op: Operation) -> str:
-        results = f" -> ({printer.types_of(op.results)})" if op.results else ""
-        return (
-            f" {printer.values(op.operands)}{results} {printer.region(op.regions[0])}{printer.attr_dict(op)}"
-        )
 
     def verify(self, op: Operation) -> None:
         op.require(op.regions[0].blocks and not op.body.args, "needs one block with no arguments")

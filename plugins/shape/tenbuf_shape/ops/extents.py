@@ -204,7 +204,7 @@ class Reduce(OpDef):
 
     def print(self, printer: Printer, op: Operation) -> str:
         text = f"({printer.values(op.operands)}) : {printer.attribute(op.operands[0].type)}"
-        text += f" -> ({printer.types_of(op.results)})" if op.results else ""
+        text += printer.arrow_types(op.results, parens=True)
         return f"{text} {printer.region(op.regions[0], terminator=True)}{printer.attr_dict(op)}"
 
     def verify(self, op: Operation) -> None:

@@ -16,13 +16,13 @@ from tenbuf.api import (
     FlagProperty,
     FreshResult,
     IntegersProperty,
-    IntegerType,
     Machine,
     Mixed,
     OpDef,
     Operation,
     Value,
     Window,
+    is_signless,
     memory,
     np,
 )
@@ -64,7 +64,7 @@ class _Indexed(OpDef, FreshResult):
         axes, element = self.indexed_axes(op), coordinates.element
         require_same_element(op, *op.operands[:-1])
         op.require(
-            element is INDEX or (isinstance(element, IntegerType) and not element.signedness),
+            element is INDEX or is_signless(element),
             "needs coordinates that are signless integers or indices",
         )
         op.require(

@@ -12,7 +12,6 @@ from tenbuf.api import (
     Effect,
     Groups,
     Hazard,
-    IntegerType,
     Machine,
     MemRefType,
     Mixed,
@@ -27,6 +26,7 @@ from tenbuf.api import (
     conforms,
     expanded_type,
     identity_type,
+    is_signless,
     memory,
     split_mixed,
     static_part,
@@ -205,9 +205,7 @@ class Reshape(OpDef, View):
     def verify(self, op: Operation) -> None:
         source, shape, result = op.operands[0].type, op.operands[1].type, op.result.type
         require_same_element(op, op.operands[0])
-        holds_sizes = shape.element is INDEX or (
-            isinstance(shape.element, IntegerType) and not shape.element.signedness
-        )
+        holds_sizes = shape.element is INDEX or is_signless(shape.element)
         op.require(
             shape.rank == 1 and holds_sizes, "needs a shape of signless integers or indices, of rank 1"
         )

@@ -98,8 +98,7 @@ class Mask(PureOp, RegionBranch):
         text = printer.operation(inner).lstrip()
         if inner.results:
             text = text.partition(" = ")[2]
-        results = f" -> {printer.result_types([value.type for value in op.results])}" if op.results else ""
-        types = printer.attribute(op.operands[0].type) + results
+        types = printer.attribute(op.operands[0].type) + printer.arrow_types(op.results)
         return f" {printer.values(op.operands)} {{ {text} }}{printer.attr_dict(op)} : {types}"
 
     def verify(self, op: Operation) -> None:
