@@ -128,7 +128,7 @@ from tenbuf.plugins.generic import (
     GenericView,
 )
 from tenbuf.plugins.hooks import hookimpl
-from tenbuf.plugins.traits import MarkerOp, PureOp, ReturnLike
+from tenbuf.plugins.traits import MarkerOp, ModuleLike, NoOp, PureOp, ReturnLike
 from tenbuf.text.dialects import DialectAttr, DialectType, memref_element
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.formats import Directive
@@ -158,7 +158,7 @@ __all__ = [
     "GenericDestinationStyle", "GenericFreshResult", "GenericView", "GenericRegion", "GenericOp",
     "memref_element", "get_property", "set_property", "segment_span", "get_segment", "set_segment",
     # Bases for other kinds of op
-    "PureOp", "MarkerOp",
+    "PureOp", "NoOp", "MarkerOp", "ModuleLike",
     # Types
     "Type", "ShapedType", "VectorType", "IntegerType", "IndexType", "FloatType", "ComplexType",
     "FunctionType", "TupleType", "OpaqueType", "DialectType", "I1", "I8", "I32", "I64", "F32", "F64", "Shape",

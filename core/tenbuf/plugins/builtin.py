@@ -11,32 +11,20 @@ from tenbuf.interpreter.machine import Machine
 from tenbuf.ir.attributes import StringAttr
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.effects import Capture
-from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import IntegerType
-from tenbuf.plugins.definition import OpDef
-from tenbuf.plugins.traits import PureOp
-from tenbuf.text.draft import Draft
-from tenbuf.text.parser import Parser
+from tenbuf.plugins.traits import ModuleLike, PureOp
 from tenbuf.text.properties import Property, SymbolNameProperty
 
 
-class ModuleOp(OpDef):
+class ModuleOp(ModuleLike):
     name = "builtin.module"
-    regions = "body"
     properties = {
         "sym_name": SymbolNameProperty(optional=True),
         "sym_visibility": Property(StringAttr, optional=True),
     }
     format = "($sym_name^)? attr-dict-with-keyword $body"
     default_dialect = "builtin"
-    is_isolated = is_graph = is_symbol_table = True
-
-    def complete(self, parser: Parser, draft: Draft) -> None:
-        if not draft.regions[0].blocks:
-            draft.regions[0].append(Block())
-
-    def verify(self, op: Operation) -> None:
-        op.require(len(op.regions[0].blocks) == 1 and not op.body.args, "needs one block with no arguments")
 
 
 class UnrealizedConversionCast(PureOp):

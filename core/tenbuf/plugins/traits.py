@@ -6,8 +6,10 @@ from typing import Any
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.interpreter.machine import Machine
 from tenbuf.ir.effects import Effect, Hazard
-from tenbuf.ir.nodes import Operation
+from tenbuf.ir.nodes import Block, Operation
 from tenbuf.plugins.definition import OpDef
+from tenbuf.text.draft import Draft
+from tenbuf.text.parser import Parser
 
 
 class PureOp(OpDef):
@@ -15,6 +17,27 @@ class PureOp(OpDef):
 
     effect = Effect.NONE
     hazard: Hazard | None = Hazard.NONE
+
+
+class NoOp(OpDef):
+    """An op with no result, which changes nothing that the interpreter can show."""
+
+    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
+        return ()
+
+
+class ModuleLike(OpDef):
+    """Holds symbols, in one block that needs no terminator."""
+
+    regions = "body"
+    is_isolated = is_graph = is_symbol_table = True
+
+    def complete(self, parser: Parser, draft: Draft) -> None:
+        if not draft.regions[0].blocks:
+            draft.regions[0].append(Block())
+
+    def verify(self, op: Operation) -> None:
+        op.require(len(op.regions[0].blocks) == 1 and not op.body.args, "needs one block with no arguments")
 
 
 class MarkerOp(OpDef):

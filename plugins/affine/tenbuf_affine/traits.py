@@ -1,7 +1,6 @@
 """What affine ops share with memref and vector ops: the kinds of reduction, and the hints of a prefetch."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
@@ -16,7 +15,7 @@ from tenbuf.api import (
     IntegerAttr,
     IntegerProperty,
     Machine,
-    OpDef,
+    NoOp,
     Operation,
     Parser,
     Printer,
@@ -60,7 +59,7 @@ class EitherProperty(Property):
         return self.words[attribute is TRUE]
 
 
-class PrefetchLike(OpDef):
+class PrefetchLike(NoOp):
     """What `affine.prefetch` shares with `memref.prefetch`. HINTS is the format after the subscripts."""
 
     HINTS = "`,` $isWrite `,` `locality` `<` $localityHint `>` `,` $isDataCache attr-dict `:` type($memref)"
@@ -77,6 +76,3 @@ class PrefetchLike(OpDef):
 
     def access(self, op: Operation, index: int) -> Access:
         return Access.READ
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()

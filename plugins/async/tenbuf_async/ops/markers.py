@@ -11,6 +11,7 @@ from tenbuf.api import (
     FlagProperty,
     Hazard,
     Machine,
+    NoOp,
     OpDef,
     Operation,
     Reason,
@@ -19,7 +20,7 @@ from tenbuf.api import (
 )
 
 
-class HandOver(OpDef):
+class HandOver(NoOp):
     """Its operand is no longer this task's to free."""
 
     name = "tenbuf.hand_over"
@@ -31,9 +32,6 @@ class HandOver(OpDef):
 
     def access(self, op: Operation, index: int) -> Access:
         return Access.NONE
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
 
 
 class Receive(OpDef, Bufferizable):

@@ -10,6 +10,7 @@ from tenbuf.api import (
     Hazard,
     IntegerProperty,
     Machine,
+    NoOp,
     OpDef,
     Operation,
     Parser,
@@ -89,7 +90,7 @@ class IsError(OpDef):
         return [np.False_]  # An error in a task ends the run.
 
 
-class CountReferences(OpDef):
+class CountReferences(NoOp):
     operands = ANY_ASYNC
     properties = {"count": IntegerProperty()}
     format = FORMAT
@@ -97,9 +98,6 @@ class CountReferences(OpDef):
 
     def __init__(self, name: str) -> None:
         self.name = f"async.runtime.{name}"
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
 
 
 class Store(OpDef):

@@ -14,6 +14,7 @@ from tenbuf.api import (
     Operation,
     Parser,
     Printer,
+    ReturnLike,
     Steps,
     Synchronization,
     np,
@@ -23,13 +24,11 @@ from tenbuf.api import (
 from tenbuf_async.ops.types import FUTURE, GROUP, TOKEN, VALUE, payloads
 
 
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "async.yield"
     operands = "operands*"
     format = "($operands^ `:` type($operands))? attr-dict"
     parents = "async.execute"
-    effect = Effect.NONE
-    is_terminator = True
 
 
 class Execute(OpDef):

@@ -1,23 +1,9 @@
 """Ops that exist only while a pass runs."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from tenbuf.api import (
-    Access,
-    Bufferizable,
-    Hazard,
-    Machine,
-    MarkerOp,
-    OpDef,
-    Operation,
-    Relation,
-    Rewriter,
-    View,
-)
+from tenbuf.api import Access, Bufferizable, Hazard, MarkerOp, NoOp, Operation, Relation, Rewriter, View
 
 
-class Keep(OpDef, Bufferizable):
+class Keep(NoOp, Bufferizable):
     """Uses values without reading them, so that they are neither removed as dead nor freed early."""
 
     name = "tenbuf.keep"
@@ -32,9 +18,6 @@ class Keep(OpDef, Bufferizable):
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         """It keeps the buffers instead."""
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
 
 
 class Freeze(MarkerOp, View):

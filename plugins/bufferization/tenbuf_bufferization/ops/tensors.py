@@ -18,6 +18,7 @@ from tenbuf.api import (
     Hazard,
     Machine,
     MemRefType,
+    NoOp,
     OpDef,
     Operation,
     Origin,
@@ -113,7 +114,7 @@ class AllocTensor(OpDef, Bufferizable):
         return [machine.heap.undefined(full_shape(type_, args), type_.element, op.location)]
 
 
-class DeallocTensor(OpDef, Bufferizable):
+class DeallocTensor(NoOp, Bufferizable):
     name = "bufferization.dealloc_tensor"
     operands = "tensor:tensor"
     format = "$tensor attr-dict `:` type($tensor)"
@@ -127,9 +128,6 @@ class DeallocTensor(OpDef, Bufferizable):
         if not rewriter.run.options.deallocate:
             rewriter.state(Released).append(rewriter.create(Keep.name, op.operands))
         rewriter.erase(op)
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
 
 
 class MaterializeInDestination(OpDef, Bufferizable):

@@ -8,17 +8,15 @@ from tenbuf.api import (
     ComplexType,
     DialectProperty,
     Draft,
-    Effect,
     FloatAttr,
     FloatType,
-    Hazard,
     IntegerAttr,
     IntegerType,
     Machine,
-    OpDef,
     Operation,
     Parser,
     Property,
+    PureOp,
     dense,
     np,
     require_types,
@@ -29,11 +27,9 @@ FASTMATH = {"fastmath": DialectProperty("arith.fastmath", default="none")}
 FASTMATH_FORMAT = "(`fastmath` `` $fastmath^)?"
 
 
-class ComplexOp(OpDef):
+class ComplexOp(PureOp):
     """`function` takes scalars or arrays; what it gives is rounded to the result's type."""
 
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = is_self_contained = True
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
@@ -94,13 +90,11 @@ class Create(ComplexOp):
         require_types(op, f"'{op.result.type}'", op.operand_types(), [op.result.type.element] * 2)
 
 
-class Constant(OpDef):
+class Constant(PureOp):
     name = "complex.constant"
     results = "result"
     properties = {"value": ArrayProperty(Property(FloatAttr, IntegerAttr))}
     format = "$value attr-dict `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
     result_hint = "cst"
 
@@ -114,13 +108,11 @@ class Constant(OpDef):
         return [formulas.create(*parts).astype(dense.dtype_of(op.result.type))[()]]
 
 
-class Bitcast(OpDef):
+class Bitcast(PureOp):
     name = "complex.bitcast"
     operands = "operand"
     results = "result"
     format = "$operand attr-dict `:` type($operand) `to` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def verify(self, op: Operation) -> None:

@@ -8,12 +8,12 @@ from tenbuf.api import (
     Argument,
     ArrayAttr,
     ArrayProperty,
-    Block,
     DictAttr,
     Draft,
     FunctionType,
     IntegerAttr,
     IntegersProperty,
+    ModuleLike,
     OpaqueAttr,
     OpDef,
     Operation,
@@ -122,23 +122,14 @@ class TargetsProperty(Property):
         return parser.peek() == "["
 
 
-class GpuModule(OpDef):
+class GpuModule(ModuleLike):
     name = "gpu.module"
-    regions = "body"
     properties = {
         "sym_name": SymbolNameProperty(),
         "targets": TargetsProperty(ArrayAttr, optional=True),
         "offloadingHandler": Property(optional=True),
     }
     format = "$sym_name (`<` $offloadingHandler^ `>`)? ($targets^)? attr-dict-with-keyword $body"
-    is_isolated = is_graph = is_symbol_table = True
-
-    def complete(self, parser: Parser, draft: Draft) -> None:
-        if not draft.regions[0].blocks:
-            draft.regions[0].append(Block())
-
-    def verify(self, op: Operation) -> None:
-        op.require(len(op.regions[0].blocks) == 1 and not op.body.args, "needs one block with no arguments")
 
 
 class Binary(OpDef):

@@ -1,6 +1,6 @@
 """The ops with which the host handles device memory, and orders work by tokens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from tenbuf.api import (
@@ -9,6 +9,7 @@ from tenbuf.api import (
     Draft,
     FlagProperty,
     Machine,
+    NoOp,
     OpDef,
     Operation,
     Parser,
@@ -142,14 +143,7 @@ class Memset(Work):
         return lambda: np.copyto(args[0].write(), args[1])
 
 
-class Setting(OpDef):
-    """Tells the driver something, and changes no value."""
-
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
-
-
-class HostRegister(Setting):
+class HostRegister(NoOp):
     name = "gpu.host_register"
     operands = "value:memref"
     format = "$value attr-dict `:` type($value)"
@@ -159,7 +153,7 @@ class HostUnregister(HostRegister):
     name = "gpu.host_unregister"
 
 
-class SetDefaultDevice(Setting):
+class SetDefaultDevice(NoOp):
     name = "gpu.set_default_device"
     operands = "device:i32"
     format = "attr-dict $device"

@@ -7,17 +7,19 @@ from tenbuf.api import (
     I32,
     INDEX,
     Attribute,
-    Effect,
     FlagProperty,
     Hazard,
     IntegerProperty,
     Machine,
+    NoOp,
     OpaqueAttr,
     OpDef,
     Operation,
     Parser,
     Printer,
     Property,
+    PureOp,
+    ReturnLike,
     RunError,
     StringAttr,
     memory,
@@ -65,13 +67,11 @@ def _running(op: Operation, machine: Machine) -> Thread:
     return machine.notes[Thread]  # type: ignore[no-any-return]
 
 
-class HardwareId(OpDef):
+class HardwareId(PureOp):
     """An id or a size that depends on how the device groups threads, so it cannot be run."""
 
     results = "result:index"
     properties: Mapping[str, Property] = _BOUND
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def __init__(self, name: str, format: str = f"{_BOUND_FORMAT} `:` type($result)") -> None:
         self.name, self.format = f"gpu.{name}", format
@@ -92,7 +92,9 @@ class GridId(ClusterId):
         return [np.int64(getattr(thread, self.name.removeprefix("gpu."))[axis])]
 
 
-class Barrier(OpDef):
+class Barrier(NoOp):
+    """A launch pauses the thread here."""
+
     name = BARRIER
     format = "attr-dict"
 
@@ -101,16 +103,11 @@ class Barrier(OpDef):
         if op.attrs.get("scope") is OpaqueAttr("#gpu.barrier_scope<workgroup>"):
             del op.attrs["scope"]
 
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()  # A launch pauses the thread instead.
 
-
-class DynamicSharedMemory(OpDef):
+class DynamicSharedMemory(PureOp):
     name = "gpu.dynamic_shared_memory"
     results = "result:ranked-memref"
     format = "attr-dict `:` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         if (shared := _running(op, machine).dynamic_shared_memory) is None:
@@ -118,23 +115,16 @@ class DynamicSharedMemory(OpDef):
         return [shared]
 
 
-class Printf(OpDef):
+class Printf(NoOp):
     name = "gpu.printf"
     operands = "arguments*"
     properties = {"format": Property(StringAttr)}
     format = "$format attr-dict (`,` $arguments^ `:` type($arguments))?"
     hazard = Hazard.NONE
 
-    def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
-        return ()
 
-
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "gpu.yield"
-    operands = "values*"
-    format = "attr-dict ($values^ `:` type($values))?"
-    effect = Effect.NONE
-    is_terminator = True
 
 
 class AllReduce(OpDef):

@@ -17,6 +17,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    PureOp,
     ShapedType,
     StringAttr,
     SymbolNameProperty,
@@ -174,12 +175,10 @@ class StoreGraph(Store):
     format = "$global `=` $value custom(ordering) `:` type($value) attr-dict"
 
 
-class Token(OpDef):
+class Token(PureOp):
     name = "ml_program.token"
     results = f"token:{TOKEN}"
     format = "attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return [None]

@@ -6,14 +6,12 @@ from typing import Any
 from tenbuf.api import (
     Attribute,
     DenseAttr,
-    Effect,
     FloatAttr,
     FloatType,
-    Hazard,
     IntegerAttr,
     Machine,
-    OpDef,
     Operation,
+    PureOp,
     RunError,
     TensorType,
     Type,
@@ -31,12 +29,10 @@ def is_quantized(type_: Any) -> bool:
     return element_of(type_).text.startswith("!quant")
 
 
-class Cast(OpDef):
+class Cast(PureOp):
     operands = "input"
     results = "result"
     format = "$input attr-dict `:` type($input) `to` type($result)"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     is_lanewise = True
 
     def sides(self, op: Operation) -> tuple[Any, Any]:

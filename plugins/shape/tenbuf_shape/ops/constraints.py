@@ -8,14 +8,14 @@ from tenbuf.api import (
     PARENT,
     TRUE,
     Edge,
-    Effect,
     Hazard,
     IntegerAttr,
     Machine,
-    OpDef,
     Operation,
     Property,
+    PureOp,
     RegionFlow,
+    ReturnLike,
     Steps,
     StringAttr,
     Trap,
@@ -37,16 +37,12 @@ class Constraint(ShapeOp):
         return [holds]
 
 
-class AssumingYield(OpDef):
+class AssumingYield(ReturnLike):
     name = "shape.assuming_yield"
-    operands = "operands*"
-    format = "attr-dict ($operands^ `:` type($operands))?"
     parents = "shape.assuming"
-    effect = Effect.NONE
-    is_terminator = True
 
 
-class Assuming(OpDef):
+class Assuming(PureOp):
     """Its region runs once, so the core follows tensors through it as through a branch."""
 
     name = "shape.assuming"
@@ -55,8 +51,6 @@ class Assuming(OpDef):
     regions = "body"
     terminator = AssumingYield.name
     format = "$witness arrow-parens($results) $body attr-dict"
-    effect = Effect.NONE
-    hazard = Hazard.NONE
     flow = RegionFlow(Edge(PARENT, EACH), Edge(EACH, PARENT))
 
     def verify(self, op: Operation) -> None:

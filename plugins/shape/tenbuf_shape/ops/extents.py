@@ -19,6 +19,8 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    PureOp,
+    ReturnLike,
     Steps,
     StringAttr,
     TensorType,
@@ -175,23 +177,17 @@ class MessageProperty(Property):
         return StringAttr(parser.string())
 
 
-class Yield(OpDef):
+class Yield(ReturnLike):
     name = "shape.yield"
-    operands = "operands*"
-    format = "attr-dict ($operands^ `:` type($operands))?"
     parents = "shape.reduce shape.function_library"
-    effect = Effect.NONE
-    is_terminator = True
 
 
-class Reduce(OpDef):
+class Reduce(PureOp):
     name = "shape.reduce"
     operands = f"shape:{ANY_SHAPE} inits*"
     results = "results*"
     regions = "body"
     terminator = Yield.name
-    effect = Effect.NONE
-    hazard = Hazard.NONE
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         refs = parser.delimited("()", parser.operand)

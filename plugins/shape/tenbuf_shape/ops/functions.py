@@ -1,16 +1,6 @@
 """Functions that compute shapes, and libraries of them."""
 
-from tenbuf.api import (
-    Block,
-    DictAttr,
-    Draft,
-    OpDef,
-    Operation,
-    Parser,
-    Property,
-    StringAttr,
-    SymbolNameProperty,
-)
+from tenbuf.api import DictAttr, ModuleLike, Operation, Property, StringAttr, SymbolNameProperty
 from tenbuf_func import bases
 
 
@@ -25,9 +15,8 @@ class Return(bases.Return):
     parents = Func.name
 
 
-class FunctionLibrary(OpDef):
+class FunctionLibrary(ModuleLike):
     name = "shape.function_library"
-    regions = "body"
     properties = {
         "sym_name": SymbolNameProperty(),
         "sym_visibility": Property(StringAttr, optional=True),
@@ -35,11 +24,6 @@ class FunctionLibrary(OpDef):
     }
     format = "$sym_name attr-dict-with-keyword $body `mapping` $mapping"
     default_dialect = "shape"
-    is_isolated = is_graph = is_symbol_table = True
-
-    def complete(self, parser: Parser, draft: Draft) -> None:
-        if not draft.regions[0].blocks:
-            draft.regions[0].append(Block())
 
     def verify(self, op: Operation) -> None:
         op.require(len(op.regions[0].blocks) == 1, "needs one block")
