@@ -142,6 +142,7 @@ from tenbuf.text.properties import (
     FlagProperty,
     IntegerProperty,
     IntegersProperty,
+    KeywordProperty,
     Property,
     SymbolNameProperty,
     SymbolProperty,
@@ -173,7 +174,8 @@ __all__ = [
     # Custom syntax
     "Parser", "Printer", "Draft", "Argument", "Ref", "Directive", "parse_type",
     "ArrayProperty", "DialectProperty",
-    "EnumProperty", "FlagProperty", "SymbolNameProperty", "SymbolProperty", "spell_name", "references_in",
+    "EnumProperty", "FlagProperty", "KeywordProperty", "SymbolNameProperty", "SymbolProperty",
+    "spell_name", "references_in",
     # Control flow and tasks
     "RegionBranch", "RegionFlow", "Edge", "PARENT", "EACH", "Induction",
     "ReturnLike", "inits", "exits", "passed_values",

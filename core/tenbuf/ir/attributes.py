@@ -272,9 +272,7 @@ class DenseAttr(Attribute):
             numbers = [bits >> (at * width) & ((1 << width) - 1) for at in range(count)]
         else:
             words = "".join(self.literal.replace("[", "").replace("]", "").split()).split(",")
-            numbers = [
-                word == "true" if word.isalpha() else int(word, 16 if "x" in word else 10) for word in words
-            ]
+            numbers = [int(scalar_of(word, self.type.element).value) for word in words]
         return [wrap_integer(int(number), self.type.element) for number in numbers]
 
     def unpacked(self) -> DenseAttr:

@@ -126,6 +126,31 @@ class DialectProperty(Property):
         return f"<{self.body(attribute)}>"
 
 
+class KeywordProperty(Property):
+    """`#dialect<mnemonic case>`, or LLVM 24's `#dialect.mnemonic<case>`; spelled `case`."""
+
+    is_portable = False
+
+    def __init__(self, dialect: str, mnemonic: str, cases: str, *, optional: bool = False) -> None:
+        super().__init__(OpaqueAttr, optional=optional)
+        self.openings, self.cases = (f"#{dialect}<{mnemonic} ", f"#{dialect}.{mnemonic}<"), cases.split()
+
+    def case(self, attribute: Attribute) -> str:
+        return attribute.text[:-1].replace("<", " ").split()[-1]
+
+    def accepts(self, attribute: Any) -> bool:
+        return attribute.text.startswith(self.openings) and self.case(attribute) in self.cases
+
+    def is_next(self, parser: Parser) -> bool:
+        return parser.peek_word() in self.cases
+
+    def parse(self, parser: Parser) -> Attribute:
+        return OpaqueAttr(f"{self.openings[0]}{parser.choice(self.cases)}>")
+
+    def spell(self, printer: Printer, attribute: Any) -> str:
+        return self.case(attribute)
+
+
 class IntegersProperty(Property):
     """`array<i64: 1, 2>`, spelled `[1, 2]`."""
 

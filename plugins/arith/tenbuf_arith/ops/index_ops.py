@@ -5,15 +5,13 @@ from typing import Any
 
 from tenbuf.api import (
     INDEX,
-    Attribute,
     Draft,
     IntegerAttr,
     IntegerProperty,
+    KeywordProperty,
     Machine,
-    OpaqueAttr,
     Operation,
     Parser,
-    Printer,
     Property,
     PureOp,
     np,
@@ -34,24 +32,7 @@ class IndexOp(IntegerOp):
         self.name, self.rule = name, rule
 
 
-class PredicateProperty(Property):
-    """`#index<cmp_predicate eq>`, or LLVM 24's `#index.cmp_predicate<eq>`; spelled `eq`."""
-
-    is_portable = False
-
-    @staticmethod
-    def keyword(attribute: Attribute) -> str:
-        text = attribute.text.removeprefix("#index<cmp_predicate").removeprefix("#index.cmp_predicate<")
-        return text.removesuffix(">").strip()
-
-    def accepts(self, attribute: Any) -> bool:
-        return isinstance(attribute, OpaqueAttr) and self.keyword(attribute) in integers.COMPARISONS
-
-    def parse(self, parser: Parser) -> Attribute:
-        return OpaqueAttr(f"#index<cmp_predicate {parser.choice(list(integers.COMPARISONS))}>")
-
-    def spell(self, printer: Printer, attribute: Any) -> str:
-        return self.keyword(attribute)
+_PREDICATE = KeywordProperty("index", "cmp_predicate", " ".join(integers.COMPARISONS))
 
 
 class CompareIndices(CompareIntegers):
@@ -59,14 +40,14 @@ class CompareIndices(CompareIntegers):
     operands = "lhs:index rhs:index"
     results = "result:i1"
     same_type = ""
-    properties = {"pred": PredicateProperty()}
+    properties = {"pred": _PREDICATE}
     format = "$pred `(` $lhs `,` $rhs `)` attr-dict"
 
     def complete(self, parser: Parser, draft: Draft) -> None:
         """Every type is fixed."""
 
     def predicate(self, op: Operation) -> str:
-        return PredicateProperty.keyword(op.attrs["pred"])
+        return _PREDICATE.case(op.attrs["pred"])
 
 
 class IndexCast(IntegerCast):

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from tenbuf.api import INDEX, FlagProperty, IntegerProperty, OpDef
-from tenbuf_gpu.ops.threads import Keyword
+from tenbuf.api import INDEX, FlagProperty, IntegerProperty, KeywordProperty, OpDef
 
 MATRIX = "!gpu.mma_matrix"
 _LAYOUT = {"leadDimension": IntegerProperty(INDEX), "transpose": FlagProperty()}
@@ -43,7 +42,7 @@ OPS = (
         "elementwise",
         f"inputs:{MATRIX}*",
         "$opType $inputs attr-dict `:` functional-type($inputs, $result)",
-        properties={"opType": Keyword("mma_element_wise", _FUNCTIONS)},
+        properties={"opType": KeywordProperty("gpu", "mma_element_wise", _FUNCTIONS)},
     ),
     MatrixOp(
         "extract_thread_local",

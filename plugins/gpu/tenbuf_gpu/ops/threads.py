@@ -6,17 +6,15 @@ from typing import Any
 from tenbuf.api import (
     I32,
     INDEX,
-    Attribute,
     FlagProperty,
     Hazard,
     IntegerProperty,
+    KeywordProperty,
     Machine,
     NoOp,
     OpaqueAttr,
     OpDef,
     Operation,
-    Parser,
-    Printer,
     Property,
     PureOp,
     ReturnLike,
@@ -32,33 +30,7 @@ _BOUND = {"upper_bound": IntegerProperty(INDEX, optional=True)}
 _BOUND_FORMAT = "(`upper_bound` $upper_bound^)? attr-dict"
 
 
-class Keyword(Property):
-    """`#gpu<dim x>`, or LLVM 24's `#gpu.dim<x>`; spelled `x`."""
-
-    is_portable = False
-
-    def __init__(self, mnemonic: str, cases: str, *, optional: bool = False) -> None:
-        super().__init__(OpaqueAttr, optional=optional)
-        self.mnemonic, self.cases = mnemonic, cases.split()
-
-    def case(self, attribute: Any) -> str:
-        return str(attribute.text[:-1].replace("<", " ").split()[-1])
-
-    def accepts(self, attribute: Any) -> bool:
-        openings = f"#gpu<{self.mnemonic} ", f"#gpu.{self.mnemonic}<"
-        return attribute.text.startswith(openings) and self.case(attribute) in self.cases
-
-    def is_next(self, parser: Parser) -> bool:
-        return parser.peek_word() in self.cases
-
-    def parse(self, parser: Parser) -> Attribute:
-        return OpaqueAttr(f"#gpu<{self.mnemonic} {parser.choice(self.cases)}>")
-
-    def spell(self, printer: Printer, attribute: Any) -> str:
-        return self.case(attribute)
-
-
-_DIMENSION = Keyword("dim", "x y z")
+_DIMENSION = KeywordProperty("gpu", "dim", "x y z")
 
 
 def _running(op: Operation, machine: Machine) -> Thread:
@@ -133,7 +105,10 @@ class AllReduce(OpDef):
     results = "result"
     regions = "body"
     same_type = "value result"
-    properties = {"op": Keyword("all_reduce_op", _REDUCTIONS, optional=True), "uniform": FlagProperty()}
+    properties = {
+        "op": KeywordProperty("gpu", "all_reduce_op", _REDUCTIONS, optional=True),
+        "uniform": FlagProperty(),
+    }
     format = "($op^)? $value (`uniform` $uniform^)? $body attr-dict `:` functional-type(operands, $result)"
 
     def verify(self, op: Operation) -> None:
@@ -146,7 +121,7 @@ class SubgroupReduce(OpDef):
     results = "result"
     same_type = "value result"
     properties = {
-        "op": Keyword("all_reduce_op", _REDUCTIONS),
+        "op": KeywordProperty("gpu", "all_reduce_op", _REDUCTIONS),
         "uniform": FlagProperty(),
         "cluster_size": IntegerProperty(I32, optional=True),
         "cluster_stride": IntegerProperty(I32, default=1),
@@ -163,7 +138,7 @@ class Shuffle(OpDef):
     operands = "value offset:i32 width:i32"
     results = "result valid:i1"
     same_type = "value result"
-    properties: Mapping[str, Property] = {"mode": Keyword("shuffle_mode", "xor up down idx")}
+    properties: Mapping[str, Property] = {"mode": KeywordProperty("gpu", "shuffle_mode", "xor up down idx")}
     format = "$mode $value `,` $offset `,` $width attr-dict `:` type($value)"
 
 
@@ -179,7 +154,7 @@ class SubgroupBroadcast(OpDef):
     operands = "value lane:i32?"
     results = "result"
     same_type = "value result"
-    properties = {"broadcast_type": Keyword("broadcast", "first_active_lane specific_lane")}
+    properties = {"broadcast_type": KeywordProperty("gpu", "broadcast", "first_active_lane specific_lane")}
     format = "$value `,` $broadcast_type $lane attr-dict `:` type($result)"
 
 

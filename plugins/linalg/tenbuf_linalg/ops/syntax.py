@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, ArrayProperty, Draft, IntegersProperty, Operation, Parser, Printer, Property
+from tenbuf.api import (
+    AffineMap,
+    ArrayProperty,
+    Draft,
+    IntegersProperty,
+    Operation,
+    Parser,
+    Printer,
+    Property,
+)
 
 INTEGERS = IntegersProperty()
 

@@ -25,7 +25,6 @@ from tenbuf.api import (
     StringAttr,
     TensorType,
     Trap,
-    dense,
     np,
     require_types,
     wrap_integer,
@@ -153,14 +152,7 @@ def _parse_extents(parser: Parser, draft: Draft) -> None:
 
 def constant_extents(op: Operation) -> list[int]:
     """The sizes in a `shape.const_shape`."""
-    attribute = op.attrs["shape"]
-    if splat := attribute.splat_value():
-        return [splat.value] * int(attribute.type.element_count)
-    if attribute.is_hex:
-        return list(dense.to_array(attribute, {}).tolist())
-    return [
-        int(word, 16 if "x" in word else 10) for word in attribute.literal.strip("[ ]").split(",") if word
-    ]
+    return list(op.attrs["shape"].integers)
 
 
 class ExtentsProperty(Property):

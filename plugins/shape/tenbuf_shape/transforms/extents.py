@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tenbuf.api import I1, INDEX, TRUE, Builder, IntegerAttr, Value, integer_of
+from tenbuf.api import INDEX, TRUE, Builder, Value, integer_of
+from tenbuf_affine.build import compare
 from tenbuf_scf import build as scf
 from tenbuf_tensor import build as tensor
 
 Number = int | Value
 Extents = list[Value] | Value  # the latter is a tensor<?xindex>
-_PREDICATES = {"eq": 0, "slt": 2}
 
 
 def arith(b: Builder, name: str, first: Number, second: Number) -> Value:
     first, second = b.index(first), b.index(second)
-    if name in _PREDICATES:
-        return b.value("arith.cmpi", first, second, type=I1, predicate=IntegerAttr(_PREDICATES[name]))
+    if name in ("eq", "slt"):
+        return compare(b, name, first, second)
     return b.value(f"arith.{name}", first, second, type=first.type)
 
 

@@ -49,7 +49,12 @@ from tenbuf_tensor.ops.generators import (
     tabulate_body,
     verify_body,
 )
-from tenbuf_tensor.ops.shapes import checked_result, hazard_of_shapes, is_empty_window, require_same_element
+from tenbuf_tensor.ops.shapes import (
+    checked_result,
+    hazard_of_shapes,
+    is_empty_window,
+    require_same_element,
+)
 
 _NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
 

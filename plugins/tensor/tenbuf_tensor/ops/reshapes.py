@@ -36,7 +36,12 @@ from tenbuf_memref import build as memref
 from tenbuf_memref.traits import CollapseShapeLike, ExpandShapeLike, SameShape, check_reassociation, groups_of
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.generators import map_elements
-from tenbuf_tensor.ops.shapes import as_index, checked_result, hazard_of_shapes, require_same_element
+from tenbuf_tensor.ops.shapes import (
+    as_index,
+    checked_result,
+    hazard_of_shapes,
+    require_same_element,
+)
 
 
 def _has_identity_layout(buffer: MemRefType) -> bool:
