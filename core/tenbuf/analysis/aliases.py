@@ -34,6 +34,7 @@ class AliasAnalysis(Origins):
         self._parameters: dict[Operation, dict[Node, Reach]] = {}  # of each function that is called
         self._tasks: dict[Block, tuple[Operation, ...]] = {}
         self._tagged_waits: dict[Block, dict[Operation, Operation]] = {}
+        self._awaited: dict[Node, bool] = {}
         self._waiting: dict[Operation, bool] = {}
 
     def returns(self, call: Operation, slot: int, result: Value) -> bool:
@@ -150,7 +151,18 @@ class AliasAnalysis(Origins):
             fate = (
                 Fate.IN_FLIGHT if op.kind.synchronization(op) is Synchronization.START else Fate.UNKNOWN_USE
             )
+        if Fate.IN_FLIGHT in fate and tokens and not any(map(self._may_be_awaited, tokens)):
+            fate = Fate.KEPT
         return UseEffect(Reach(fate | Fate.CAPTURED), tokens, [op])
+
+    def _may_be_awaited(self, token: Node) -> bool:
+        """Whether the token, or one that depends on it, gets to a caller or to an op that may wait."""
+
+        def has_wait(node: Node, effect: UseEffect) -> bool:
+            tasks = self.tasks_around(node[0].block)
+            return any(self.may_wait(op) and self.tasks_around(op.block) == tasks for op in effect.ends)
+
+        return self.reach(*token).escapes or self.fold(token, self._awaited, has_wait, any)
 
     def may_wait(self, op: Operation) -> bool:
         """Whether the op may wait for a task, or use a buffer that it does not name. Not for its regions."""
@@ -286,7 +298,7 @@ class AliasAnalysis(Origins):
         """A recursion starts from doing nothing, and is gone through until its summaries stop growing."""
         self._parameters.update({function: {} for function in group})
         while True:
-            caches: list[dict[Node, Any]] = [self._effects, self._reaches]
+            caches: list[dict[Node, Any]] = [self._effects, self._reaches, self._awaited]
             sizes, has_grown = list(map(len, caches)), False
             for function in group:
                 summary = self._parameters[function]

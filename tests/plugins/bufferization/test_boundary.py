@@ -247,3 +247,17 @@ def test_under_opt_a_dealloc_tensor_frees_a_tensor_of_dynamic_size():
     }"""
     execution = tenbuf.execute(tenbuf.optimize(parse(text), "one-shot-bufferize"), "f", 5)
     assert not execution.leaks and execution.allocated == 20
+
+
+def test_a_wait_for_another_task_does_not_end_one_that_nothing_awaits():
+    body = """
+    %c0 = arith.constant 0 : index
+    %forgotten = async.execute {
+      %y = memref.load %m[%c0] : memref<4xf32>
+      memref.store %y, %out[] : memref<f32>
+      async.yield
+    }
+    %other = async.execute { async.yield }
+    async.await %other : !async.token
+    return"""
+    assert "memref.dealloc" not in names_after_bufferizing(body, ", %out: memref<f32>")
