@@ -23,6 +23,8 @@ KINDS = {Kind(int(each)) for each in os.environ.get("TENBUF_KINDS", "").split(",
 INDEX_BYTES = 8  # the least that a round could add to the stack
 UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing reads
 ADDRESS_IN_LATER_BLOCK = [1234]
+# The seeds above give those programs only without these moves.
+NOT_IN_PINNED = {"read_a_move", "read_a_splat", "fork_and_join", "insert_into_a_fill", "convert_a_temporary"}
 OPTIONS = [
     {"donate": True},
     {"arena": True},
@@ -47,7 +49,8 @@ def check_program(program, **options):
 
 
 def check_seed(seed, kinds=frozenset(), **options):
-    program = program_from_seed(seed, kinds=kinds)
+    is_pinned = seed in UNUSED_RESULTS + ADDRESS_IN_LATER_BLOCK
+    program = program_from_seed(seed, NOT_IN_PINNED if is_pinned else frozenset(), kinds)
     try:
         check_program(program, **options)
     except Exception as error:

@@ -14,7 +14,7 @@ from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
 from tenbuf.ir.edges import rejoin_edges, split_edges
 from tenbuf.ir.graphs import blocks_in_cycles, components, latches, merged, reverse_postorder, summarize_reach
-from tenbuf.ir.indices import estimate
+from tenbuf.ir.indices import TYPICAL_SIZE, estimate
 from tenbuf.ir.sets import ValueSet
 from tenbuf.passes.simplify import remove_dead_code, share_constants
 
@@ -31,5 +31,5 @@ __all__ = [
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
     "merged", "components",
     # Other helpers of memory passes
-    "estimate", "share_constants", "remove_dead_code",
+    "estimate", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
 ]  # fmt: skip

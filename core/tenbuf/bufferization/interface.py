@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tenbuf.bufferization.plan import Boundary
     from tenbuf.bufferization.rewriter import Rewriter
     from tenbuf.bufferization.run import Run
+    from tenbuf.ir.affine import AffineMap
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Block, Operation, Value
     from tenbuf.ir.types import MemRefType
@@ -116,6 +117,23 @@ class Bufferizable:
         Such an op may be repeated on another tensor, of any shape. False is always safe.
         """
         return False
+
+    def rearranges(self, op: Operation) -> tuple[Value, AffineMap] | None:
+        """If the one result only holds elements of a tensor, or a scalar: that value, and where they lie.
+
+            %r = linalg.broadcast ins(%v) outs(%e) dimensions = [0]     // %v, (d0, d1) -> (d1)
+
+        The map's results are distinct dimensions, or 0 for a unit axis. None is always safe.
+        """
+        return None
+
+    def can_reindex(self, op: Operation, index: int, map: AffineMap) -> bool:
+        """Whether `reindex` works for an operand that is only read. False is always safe."""
+        return False
+
+    def reindex(self, op: Operation, index: int, source: Value, map: AffineMap, builder: Builder) -> None:
+        """Change the op to read `source` at `map(indices)` wherever it read the operand at `indices`."""
+        raise NotImplementedError(f"'{op.name}' defines no `reindex`")
 
     def reassociation(self, op: Operation) -> Sequence[Sequence[int]] | None:
         """For a reshape of the first operand: each axis of the lower rank, as a group of axes of the higher.

@@ -12,8 +12,13 @@ from tenbuf_linalg.ops.softmax import Softmax
 from tenbuf_linalg.ops.table import named_ops
 from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
 from tenbuf_linalg.transforms import pad_hoisting
+from tenbuf_linalg.transforms.conversions import convert_in_place
+from tenbuf_linalg.transforms.fusion import fuse_elementwise
+from tenbuf_linalg.transforms.move_folding.driver import fold_moves
+from tenbuf_linalg.transforms.partial_fills import trim_fills
 from tenbuf_linalg.transforms.refills import refill_shared_fills
 from tenbuf_linalg.transforms.sinking import sink_producers
+from tenbuf_linalg.transforms.splats import fill_large_splats
 
 if TYPE_CHECKING:
     from tenbuf_linalg.transforms.pad_hoisting.driver import CannotHoist, Hoisted, hoist_padding
@@ -63,6 +68,33 @@ def tenbuf_steps() -> Iterable[Step]:
             "With --hoist-padding, pad tiles outside their loops.",
         ),
         Step(
+            "fold-moves",
+            Phase.SIMPLIFY,
+            fold_moves,
+            "Fold transposes, broadcasts and copies into their readers.",
+            after="hoist-reads",
+            before="refill-shared-fills",
+            optional=True,
+        ),
+        Step(
+            "fuse-elementwise",
+            Phase.SIMPLIFY,
+            fuse_elementwise,
+            "Merge elementwise generics where that lowers the peak.",
+            after="fold-moves",
+            before="refill-shared-fills",
+            optional=True,
+        ),
+        Step(
+            "fill-large-splats",
+            Phase.SIMPLIFY,
+            fill_large_splats,
+            "Make a large splat constant a fill, not a global.",
+            after="fold-moves",
+            before="refill-shared-fills",
+            optional=True,
+        ),
+        Step(
             "refill-shared-fills",
             Phase.SIMPLIFY,
             refill_shared_fills,
@@ -72,11 +104,28 @@ def tenbuf_steps() -> Iterable[Step]:
             optional=True,
         ),
         Step(
+            "trim-fills",
+            Phase.SIMPLIFY,
+            trim_fills,
+            "Fill only what no insert overwrites.",
+            after="refill-shared-fills",
+            before="untie-empties",
+            optional=True,
+        ),
+        Step(
             "sink-producers",
             Phase.SIMPLIFY,
             sink_producers,
             "Move fills, and ops on weights alone, down to their use.",
             after="untie-empties",
+            optional=True,
+        ),
+        Step(
+            "convert-in-place",
+            Phase.MEMORY,
+            convert_in_place,
+            "Convert between types of one width in one buffer.",
+            before="deallocate",
             optional=True,
         ),
     )

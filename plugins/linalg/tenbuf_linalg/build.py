@@ -7,11 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
+    I64,
     INDEX,
     AffineMap,
     ArrayAttr,
     Block,
     Builder,
+    DenseArrayAttr,
     IntegerAttr,
     OpaqueAttr,
     Operation,
@@ -36,6 +38,16 @@ def fill(b: Builder, scalar: Value, dest: Value) -> Value:
     """The filled tensor, or `dest` if it is a memref."""
     op = b.create("linalg.fill", scalar, dest, types=_result_types([dest]))
     return op.result if op.results else dest
+
+
+def transpose(b: Builder, source: Value, dest: Value, permutation: Sequence[int]) -> Value:
+    order = DenseArrayAttr(I64, permutation)
+    return b.value("linalg.transpose", source, dest, type=dest.type, permutation=order)
+
+
+def broadcast(b: Builder, source: Value, dest: Value, dimensions: Sequence[int]) -> Value:
+    added = DenseArrayAttr(I64, dimensions)
+    return b.value("linalg.broadcast", source, dest, type=dest.type, dimensions=added)
 
 
 def generic(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tenbuf.api import (
@@ -92,6 +92,15 @@ def extract_slice(
 def insert_slice(b: Builder, source: Value, dest: Value, window: Window) -> Value:
     groups, attrs = window.encode()
     return b.create("tensor.insert_slice", source, dest, *groups, types=[dest.type], attrs=attrs).result
+
+
+def border(interior: Window, ends: Mixed, highs: Mixed, totals: Mixed) -> Iterator[Window]:
+    """Disjoint strips that cover all but the interior. Those of outer axes are whole, and so contiguous."""
+    lows, sizes, _ = interior
+    for axis in range(len(totals)):
+        later = totals[axis + 1 :]
+        for start, width in ((0, lows[axis]), (ends[axis], highs[axis])):
+            yield Window.at([*lows[:axis], start, *[0] * len(later)], [*sizes[:axis], width, *later])
 
 
 def cast(b: Builder, value: Value, type: TensorType) -> Value:

@@ -50,8 +50,8 @@ def test_clicking_a_copy_lights_its_lines_and_gives_its_reason(show):
 def test_clicking_a_buffer_lights_its_allocation_and_its_free(show):
     page = show(EXAMPLE)
     page.click(".bar:nth-of-type(2)")
-    assert "%turned is a new value" in page.texts("#reason")[0]
-    assert lit(page, "source") == [21]
+    assert "%s0 is a new value" in page.texts("#reason")[0]
+    assert lit(page, "source") == [23]
     allocation, free = page.texts("#output .lit")
     assert "memref.alloc" in allocation and "memref.dealloc" in free
 

@@ -115,11 +115,16 @@ def test_the_programs_own_copies_and_allocations_are_explained():
 
 
 def test_a_reused_buffer_names_its_later_values():
-    text = """func.func @f(%m: tensor<8x8xf32>, %i: index) -> f32 {
+    text = """#turned = affine_map<(i, j) -> (j, i)>
+    #same = affine_map<(i, j) -> (i, j)>
+    func.func @f(%m: tensor<8x8xf32>, %i: index) -> f32 {
       %e = tensor.empty() : tensor<8x8xf32>
-      %a = linalg.transpose ins(%m : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) permutation = [1, 0]
-      %b = linalg.transpose ins(%a : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) permutation = [1, 0]
-      %c = linalg.transpose ins(%b : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) permutation = [1, 0]
+      %a = linalg.elementwise kind=#linalg.elementwise_kind<negf> indexing_maps = [#turned, #same]
+          ins(%m : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) -> tensor<8x8xf32>
+      %b = linalg.elementwise kind=#linalg.elementwise_kind<negf> indexing_maps = [#turned, #same]
+          ins(%a : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) -> tensor<8x8xf32>
+      %c = linalg.elementwise kind=#linalg.elementwise_kind<negf> indexing_maps = [#turned, #same]
+          ins(%b : tensor<8x8xf32>) outs(%e : tensor<8x8xf32>) -> tensor<8x8xf32>
       %x = tensor.extract %c[%i, %i] : tensor<8x8xf32>
       return %x : f32
     }"""

@@ -11,6 +11,7 @@ from tenbuf.bufferization.interface import Alias, Origin, Relation
 from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.lazy import np
 from tenbuf.interpreter.machine import Jump
+from tenbuf.ir.affine import AffineMap, Constant, Dim
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
@@ -95,6 +96,25 @@ def _is_fill(answer: Any, op: Operation) -> None:
     )
 
 
+def _rearranges(answer: Any, op: Operation) -> None:
+    if answer is None:
+        return
+    is_pair = type(answer) is tuple and len(answer) == 2 and all(map(isinstance, answer, (Value, AffineMap)))
+    _require(is_pair, f"it gives {answer!r:.80} instead of a value and an AffineMap, or None")
+    source, map_, result = answer[0].type, answer[1], op.result.type
+    shape, element = (source.shape, source.element) if source.is_tensor else ((), source)
+    dims = [expr for expr in map_.results if expr is not Constant(0)]
+    _require(
+        element is result.element
+        and map_.dim_count == result.rank
+        and len({expr for expr in dims if isinstance(expr, Dim)}) == len(dims)
+        and shapes_agree(
+            tuple([result.shape[expr.position] if expr in dims else 1 for expr in map_.results]), shape
+        ),
+        f"{map_} does not make a '{result}' of a '{source}'",
+    )
+
+
 def _reassociation(groups: Any, op: Operation) -> None:
     _instance_of(Sequence | None, "a list of groups or None")(groups)
     if groups is not None:
@@ -159,6 +179,8 @@ CHECKS: dict[str, Callable[..., None]] = {
     "thread_windows": _thread_windows,
     "inserted": _inserted,
     "is_fill": _is_fill,
+    "rearranges": _rearranges,
+    "can_reindex": _instance_of(int, "True or False"),
     "reassociation": _reassociation,
     "buffer_type": _buffer_type,
     "expand": _replacements,

@@ -75,6 +75,12 @@ class Named(Structured):
     def uses(self, op: Operation, index: int) -> bool:
         return super().uses(op, index) if op.regions else index in self.implied_body(op).used
 
+    def yielded(self, op: Operation) -> Value | None:
+        if op.regions:
+            return super().yielded(op)
+        is_copy = self.arity == 1 and len(self.implied_body(op).instructions) == 1
+        return op.operands[0] if is_copy else None
+
     def check(self, op: Operation) -> None:
         arity = self.builder_for(op.attrs)[1]
         if self.input_count(op) != arity or len(op.operands) != arity + 1:

@@ -7,8 +7,11 @@ from typing import Any
 
 from tenbuf.api import (
     Access,
+    AffineMap,
     Alias,
+    Constant,
     DestinationStyle,
+    Dim,
     Effect,
     Hazard,
     Machine,
@@ -115,6 +118,30 @@ class Structured(OpDef, DestinationStyle):
             return False  # Two results cannot live in one buffer.
         found = self.footprints(op)
         return found[index].order is not None and found[index].order == found[destination].order
+
+    def yielded(self, op: Operation) -> Value | None:
+        """The input, or the scalar from outside, that the body yields, if it does nothing else."""
+        if not op.regions or op.body.first is not op.body.last:
+            return None
+        value = op.body.terminator.operands[0]
+        if value.block is not op.body:
+            return value
+        return op.operands[value.index] if value.index < self.input_count(op) else None
+
+    def rearranges(self, op: Operation) -> tuple[Value, AffineMap] | None:
+        source = self.yielded(op) if len(op.results) == 1 else None
+        if source is None or not (maps := self.nest(op).maps)[-1].is_permutation:
+            return None
+        rank = maps[-1].dim_count
+        if not source.type.is_tensor:
+            return source, AffineMap(rank, 0, ())
+        slot = op.body.terminator.operands[0].index if op.regions else 0
+        axes = {expr: Dim(axis) for axis, expr in enumerate(maps[-1].results)}
+        indices = [
+            axes.pop(expr, Constant(0) if size == 1 else None)
+            for expr, size in zip(maps[slot].results, source.type.shape, strict=True)
+        ]
+        return None if None in indices else (source, AffineMap(rank, 0, filter(None, indices)))
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.drop_results(op, self.outputs(op))

@@ -32,7 +32,7 @@ from tenbuf_tensor.build import empty_like, empty_of, insertion_point
 def refill_shared_fills(run: Run) -> None:
     motion = Motion()
     for op in fills_and_constants(run):
-        source = op if fill_destination(run, op) is not None else _splat_element(op.result)
+        source = op if fill_destination(run, op) is not None else splat_element(op.result)
         pending = [op.result] if op.result.type.ranked else []
         while source is not None and pending:
             pending += _refill_for_users(run, motion, pending.pop(), source)
@@ -50,7 +50,7 @@ def fills_and_constants(run: Run) -> list[Operation]:
     ]
 
 
-def _splat_element(value: Value) -> Attribute | None:
+def splat_element(value: Value) -> Attribute | None:
     """The one element of a splat constant, unless it is signed or unsigned, which no scalar constant is."""
     constant, element = constant_of(value), value.type.element
     is_signed = isinstance(element, IntegerType) and element.signedness
@@ -75,14 +75,14 @@ def _refill_for_users(run: Run, motion: Motion, value: Value, source: Operation 
             if is_fill and user.block is value.block:
                 continue
             if any(_consumes(run, op, at, is_fill) for op, at in user.result.uses()):
-                parts.append(_refill(b, source, empty_of(b, user.result.type, part.sizes)))
+                parts.append(refill(b, source, empty_of(b, user.result.type, part.sizes)))
                 user.replace([parts[-1]])
         elif _consumes(run, user, slot, is_fill):
-            user.set_operand(slot, _refill(b, source, _new_destination(run, b, value, dest)))
+            user.set_operand(slot, refill(b, source, _new_destination(run, b, value, dest)))
     return parts
 
 
-def _refill(b: Builder, source: Operation | Attribute, dest: Value) -> Value:
+def refill(b: Builder, source: Operation | Attribute, dest: Value) -> Value:
     """`dest`, filled by a copy of a fill op, or with a splat's element."""
     if not isinstance(source, Operation):
         return fill(b, b.constant(source), dest)

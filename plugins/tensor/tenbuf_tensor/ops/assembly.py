@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from operator import add, sub
 from typing import Any
@@ -86,15 +86,6 @@ def _is_uniform(op: Operation) -> bool:
     return not any(index.users for index in op.body.args) and is_pure(op)
 
 
-def _border(interior: Window, ends: Mixed, highs: Mixed, totals: Mixed) -> Iterator[Window]:
-    """Disjoint strips that cover all but the interior. Those of outer axes are whole, and so contiguous."""
-    lows, sizes, _ = interior
-    for axis in range(len(totals)):
-        later = totals[axis + 1 :]
-        for start, width in ((0, lows[axis]), (ends[axis], highs[axis])):
-            yield Window.at([*lows[:axis], start, *[0] * len(later)], [*sizes[:axis], width, *later])
-
-
 def _pad_in_order(b: Builder, op: Operation, dest: Value, lows: Mixed, ends: Mixed) -> Value:
     """The padded tensor, from one row-major pass: a body with effects would notice the order of strips."""
 
@@ -164,7 +155,9 @@ class Pad(OpDef, FreshResult):
         if not all(map(is_removable, op.body.ops()[:-1])):
             return [_pad_in_order(b, op, result, lows, ends)]
         strips = [
-            strip for strip in _border(interior, ends, highs, totals) if not is_empty_window(strip, type_)
+            strip
+            for strip in build.border(interior, ends, highs, totals)
+            if not is_empty_window(strip, type_)
         ]
         element = inline_body(b, op.body) if self._can_hoist(op, strips) else None
         for strip in strips:

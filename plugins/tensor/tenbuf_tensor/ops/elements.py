@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    AffineMap,
     Bufferizable,
     Builder,
     DestinationStyle,
@@ -91,6 +92,12 @@ class Extract(OpDef, Bufferizable):
 
     def window(self, op: Operation, index: int) -> Window:
         return _one_element(op.operands[1:])
+
+    def can_reindex(self, op: Operation, index: int, map: AffineMap) -> bool:
+        return True
+
+    def reindex(self, op: Operation, index: int, source: Value, map: AffineMap, builder: Builder) -> None:
+        op.set_operands([source, *[builder.index(at) for at in map.evaluate(op.operands[1:])]])
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.become(op, "memref.load")

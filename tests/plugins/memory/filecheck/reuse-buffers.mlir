@@ -1,14 +1,17 @@
 // RUN: tenbuf bufferize %s | FileCheck %s
 
+#turned = affine_map<(i, j) -> (j, i)>
+#same = affine_map<(i, j) -> (i, j)>
+
 // The third temporary takes the buffer of the first, which is dead by then.
 // CHECK-LABEL: @chain
 // CHECK: linalg.abs {{.*}} outs(%[[FIRST:.*]] : memref<4x4xf32>)
-// CHECK: linalg.transpose ins(%[[FIRST]] :
-// CHECK-NEXT: linalg.transpose {{.*}} outs(%[[FIRST]] :
+// CHECK: linalg.elementwise {{.*}} ins(%[[FIRST]] :
+// CHECK-NEXT: linalg.elementwise {{.*}} outs(%[[FIRST]] :
 func.func @chain(%t: tensor<4x4xf32>, %i: index) -> f32 {
   %a = linalg.abs ins(%t : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) -> tensor<4x4xf32>
-  %b = linalg.transpose ins(%a : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) permutation = [1, 0]
-  %c = linalg.transpose ins(%b : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) permutation = [1, 0]
+  %b = linalg.elementwise kind=#linalg.elementwise_kind<negf> indexing_maps = [#turned, #same] ins(%a : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %c = linalg.elementwise kind=#linalg.elementwise_kind<negf> indexing_maps = [#turned, #same] ins(%b : tensor<4x4xf32>) outs(%t : tensor<4x4xf32>) -> tensor<4x4xf32>
   %x = tensor.extract %c[%i, %i] : tensor<4x4xf32>
   return %x : f32
 }

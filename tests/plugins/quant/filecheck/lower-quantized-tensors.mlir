@@ -1,9 +1,8 @@
 // RUN: tenbuf bufferize %s | FileCheck %s --implicit-check-not=quant.
 
-// The quantized tensor between the casts is a buffer of i8.
-// CHECK: memref.alloc() {{.*}}memref<4xi8>
+// The quantized values between the casts are of i8.
 // CHECK: arith.divf
-// CHECK: arith.fptosi
+// CHECK: arith.fptosi {{.*}} to i8
 // CHECK: arith.sitofp
 // CHECK: arith.mulf
 !q = tensor<4x!quant.uniform<i8:f32, 0.125>>

@@ -6,6 +6,7 @@ from support.programs.moves import (
     calls,
     elements,
     escapes,
+    folding,
     frees,
     linalg,
     loops,
@@ -22,7 +23,7 @@ from support.programs.moves import (
     vectors,
 )
 
-_PURE = (elements, slices, linalg, shapes, vectors, branches, loops, tiles, calls, temporaries)
+_PURE = (elements, slices, linalg, shapes, vectors, branches, loops, tiles, calls, temporaries, folding)
 _OF_A_KIND = (snapshots, escapes, tasks, frees, traps, offsets, signatures, nesting)
 MOVES = tuple(
     found for module in (*_PURE, *_OF_A_KIND) for found in vars(module).values() if isinstance(found, Move)
