@@ -11,6 +11,7 @@ from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run, State
 from tenbuf.errors import PluginError
 from tenbuf.ir.builder import Builder
+from tenbuf.ir.layouts import conforms, identity_type
 from tenbuf.ir.misuse import check_allocation, require_each
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.sizes import trace_size
@@ -79,6 +80,11 @@ class Rewriter(Builder):
         fresh = self.allocate_like(buffer, type, reason)
         self.copy(buffer, fresh, reason)
         return fresh
+
+    def duplicate_as(self, buffer: Value, type: MemRefType, reason: Reason) -> Value:
+        """As `duplicate`, but the new memory has the identity layout if that can be cast to `type`."""
+        plain = identity_type(type)
+        return self.cast(self.duplicate(buffer, plain if conforms(plain, type) else type, reason), type)
 
     def cast(self, buffer: Value, type: MemRefType) -> Value:
         return buffer if buffer.type is type else self.run.buffers.cast(self, buffer, type)

@@ -20,9 +20,7 @@ from tenbuf.api import (
     Run,
     Value,
     Window,
-    conforms,
     constant_of,
-    identity_type,
     option,
 )
 from tenbuf.api.analysis import viewed
@@ -71,12 +69,8 @@ def _reallocated(b: Builder, op: Operation, frees: bool) -> list[Value]:
 def convert_to_memref(module: Module, root: Operation, _: None) -> None:
     rewriter = Rewriter(Run(module, Options(alignment=0)))
     for op in _named(root, Clone.name):
-        type_, plain = op.result.type, identity_type(op.result.type)
         reason = Reason(Cause.REQUESTED, None, op.location)
-        copy = rewriter.before(op).duplicate(
-            op.operands[0], plain if conforms(plain, type_) else type_, reason
-        )
-        op.replace([rewriter.cast(copy, type_)])
+        op.replace([rewriter.before(op).duplicate_as(op.operands[0], op.result.type, reason)])
     lower_deallocs(module, root, None)
 
 

@@ -90,10 +90,7 @@ def _cast_or_copy(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
 def _copy(rewriter: Rewriter, buffer: Value, type_: Any) -> Value:
     if not conforms(buffer.type, type_):
         require_room(type_, rewriter.location)
-    plain, reason = identity_type(type_), Reason(Cause.LAYOUT, None, buffer.location)
-    return rewriter.cast(
-        rewriter.duplicate(buffer, plain if conforms(plain, type_) else type_, reason), type_
-    )
+    return rewriter.duplicate_as(buffer, type_, Reason(Cause.LAYOUT, None, buffer.location))
 
 
 def _needs_snapshot(conversion: Operation, clobbers: Clobbers) -> bool:

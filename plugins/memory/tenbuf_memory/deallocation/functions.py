@@ -4,19 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 
-from tenbuf.api import (
-    Builder,
-    Cause,
-    Operation,
-    Reason,
-    Rewriter,
-    Run,
-    Value,
-    conforms,
-    enclosing_scope,
-    identity_type,
-    simplify,
-)
+from tenbuf.api import Builder, Cause, Operation, Reason, Rewriter, Run, Value, enclosing_scope, simplify
 from tenbuf.api.analysis import Captures, Fate, Role, analyze_aliases, has_body, is_buffer
 from tenbuf_memory.deallocation.deferred import free_on_return
 from tenbuf_memory.deallocation.ownership import Flag, Owned, Owners, Ownership, Transfer
@@ -151,7 +139,6 @@ class Deallocator(Ownership):
         """Clone a result on the paths where it is not the function's to give away."""
         op, flag = edge.op, edge.flags[at]
         rewriter, buffer = self.rewriter.before(op), op.operands[at]
-        contiguous = identity_type(buffer.type)
         arguments = [
             root.index for root in edge.borrowed[at] if root.block.parent is op.parent and not root.op
         ]
@@ -162,10 +149,7 @@ class Deallocator(Ownership):
             reason = Reason(
                 Cause.RETURNED, None, buffer.location, op.location, argument=min(arguments, default=None)
             )
-            fresh = rewriter.duplicate(
-                buffer, contiguous if conforms(contiguous, buffer.type) else buffer.type, reason
-            )
-            return [rewriter.cast(fresh, buffer.type)]
+            return [rewriter.duplicate_as(buffer, buffer.type, reason)]
 
         if flag is False:
             op.set_operand(at, *clone(rewriter))
