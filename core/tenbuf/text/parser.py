@@ -136,6 +136,12 @@ class Parser(Cursor):
             type = self.type()
         return Argument(ref, type, Location(self.source, ref.offset, self.annotation()))
 
+    def assignment(self, type: Any) -> tuple[Argument, Ref]:
+        """`%argument = %value`."""
+        argument = self.argument(type)
+        self.expect("=")
+        return argument, self.operand()
+
     def successor(self) -> Block:
         start, scope = self.pos, self._scopes[-1]
         label = self.match(_label, "a block such as ^name")[1]

@@ -146,6 +146,11 @@ class Printer:
             text += f" {self.dictionary(attrs.entries)}"
         return text + self.annotation(argument.location)
 
+    def assignments(self, arguments: Iterable[Value], values: Iterable[Value]) -> str:
+        """`(%argument = %value, ...)`."""
+        pairs = zip(map(self.value, arguments), map(self.value, values), strict=True)
+        return f"({', '.join(map(' = '.join, pairs))})"
+
     def successor(self, block: Block) -> str:
         return self._labels.get(block, "^bb0")
 

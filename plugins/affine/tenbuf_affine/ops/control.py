@@ -8,7 +8,6 @@ from tenbuf.api import (
     INDEX,
     PARENT,
     AffineMap,
-    Argument,
     Constant,
     Draft,
     Edge,
@@ -112,18 +111,13 @@ class For(Structured, RegionBranch):
             draft.attrs[f"{side}Map"], draft.operands[f"{side}Operands"] = _parse_bound(parser, keyword)
         draft.attrs["step"] = IntegerAttr(parser.integer() if parser.accept("step") else 1, INDEX)
         if parser.accept("iter_args"):
-
-            def assignment() -> tuple[Ref, Ref]:
-                name = parser.operand()
-                parser.expect("=")
-                return name, parser.operand()
-
-            start, pairs, types = parser.pos, parser.delimited("()", assignment), parser.arrow_types()
+            start, pairs = parser.pos, parser.delimited("()", lambda: parser.assignment(Any))
+            types = parser.arrow_types()
             if len(pairs) != len(types):
                 raise parser.error(f"{len(pairs)} iter_args are given with {len(types)} types", start)
             draft.operands["inits"] = [init for _, init in pairs]
             draft.types["inits"] = draft.types["results"] = types
-            arguments += [Argument(name, type_) for (name, _), type_ in zip(pairs, types, strict=True)]
+            arguments += [each._replace(type=type_) for (each, _), type_ in zip(pairs, types, strict=True)]
         draft.regions.append(parser.region(arguments))
         draft.attrs.update(parser.dictionary())
 
@@ -133,8 +127,7 @@ class For(Structured, RegionBranch):
         if (step := op.attrs["step"].value) != 1:
             text += f" step {step}"
         if carried:
-            pairs = zip(carried, map(printer.value, op.group("inits")), strict=True)
-            text += f" iter_args({', '.join(map(' = '.join, pairs))})"
+            text += f" iter_args{printer.assignments(op.body.args[1:], op.group('inits'))}"
             text += printer.arrow_types(op.results, parens=True)
         body = printer.region(op.regions[0], entry_arguments=False)
         return f"{text} {body}{printer.attr_dict(op, self.properties)}"

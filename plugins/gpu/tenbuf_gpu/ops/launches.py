@@ -95,10 +95,6 @@ class Launch(Work):
             op.segments = op.segments[:11]
 
     def parse(self, parser: Parser, draft: Draft) -> None:
-        def size() -> tuple[Argument, Ref]:
-            argument = parser.argument(INDEX)
-            parser.expect("=")
-            return argument, parser.operand()
 
         parse_dependencies(parser, draft)
         arguments: dict[int, Argument] = {}
@@ -107,9 +103,8 @@ class Launch(Work):
             parser.expect(level)
             arguments.update(enumerate(_three(parser, lambda: parser.argument(INDEX)), ids))
             parser.expect("in")
-            for at, (name, (argument, ref)) in enumerate(
-                zip(_groups(level), _three(parser, size), strict=True), sizes
-            ):
+            pairs = _three(parser, lambda: parser.assignment(INDEX))
+            for at, (name, (argument, ref)) in enumerate(zip(_groups(level), pairs, strict=True), sizes):
                 arguments[at], draft.operands[name] = argument, [ref]
         _parse_shared_size(parser, draft)
         for key in self.properties:
@@ -126,11 +121,8 @@ class Launch(Work):
         for level in LEVELS:
             if values := _sizes(op, level):
                 ids, sizes = self._POSITIONS[level]
-                pairs = [
-                    f"{printer.value(arguments[at])} = {printer.value(each)}"
-                    for at, each in enumerate(values, sizes)
-                ]
-                text += f" {level}({printer.values(arguments[ids : ids + 3])}) in ({', '.join(pairs)})"
+                pairs = printer.assignments(arguments[sizes : sizes + 3], values)
+                text += f" {level}({printer.values(arguments[ids : ids + 3])}) in {pairs}"
         text += _print_shared_size(printer, op)
         text += "".join(f" {key}({op.attrs[key]})" for key in self.properties if key in op.attrs)
         text += functions.print_attributions(printer, op, self._index_count(op))

@@ -36,13 +36,9 @@ def types_of(values: Iterable[Value]) -> list[Any]:
 def parse_inits(parser: Parser, draft: Draft) -> list[Argument]:
     """Read `(%argument = %init, ...)` into the group "inits". The arguments have no types yet."""
 
-    def assignment() -> Argument:
-        argument = parser.argument(Any)
-        parser.expect("=")
-        draft.operands.setdefault("inits", []).append(parser.operand())
-        return argument
-
-    return parser.delimited("()", assignment)
+    pairs = parser.delimited("()", lambda: parser.assignment(Any))
+    draft.operands["inits"] = [init for _, init in pairs]
+    return [argument for argument, _ in pairs]
 
 
 def typed(parser: Parser, draft: Draft, carried: Sequence[Argument], types: Sequence[Any]) -> list[Argument]:
@@ -54,11 +50,7 @@ def typed(parser: Parser, draft: Draft, carried: Sequence[Argument], types: Sequ
 
 
 def spell_inits(printer: Printer, op: Operation) -> str:
-    values = op.group("inits")
-    pairs = zip(carried_values(op), values, strict=True)
-    return (
-        f"({', '.join([f'{printer.value(argument)} = {printer.value(init)}' for argument, init in pairs])})"
-    )
+    return printer.assignments(carried_values(op), op.group("inits"))
 
 
 def only_block(op: Operation, region: Region, argument_types: Sequence[Any]) -> Block:
