@@ -32,12 +32,7 @@ def outline_unranked_loop_bodies(run: Run) -> object:
     makers = [op for op in run.module.op.walk() if _makes_descriptor(op)]
     if run.options.upstream_convention:  # As in mlir-opt, only our own copies count.
         makers = [op for op in makers if op.name == "memref.reshape"]
-    cyclic = {
-        block
-        for op in run.module.op.walk()
-        for region in op.regions
-        for block in blocks_in_cycles(region.blocks)
-    }
+    cyclic = cyclic_blocks(run.module.op)
     symbols, numbers = Symbols(), count()
     for block in {found: None for op in makers if (found := _repeated_block(op, cyclic))}:
         scope = enclosing_scope(block.terminator)
@@ -45,6 +40,10 @@ def outline_unranked_loop_bodies(run: Run) -> object:
         name = next(name for name in names if name not in symbols.table(nearest_table(scope)))
         _outline(run.builder(), block, scope, name)
     return None
+
+
+def cyclic_blocks(root: Operation) -> set[Block]:
+    return {block for op in root.walk() for region in op.regions for block in blocks_in_cycles(region.blocks)}
 
 
 def _is_unranked(value: Value) -> bool:

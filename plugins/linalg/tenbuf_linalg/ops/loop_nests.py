@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from tenbuf.api import AffineExpr, AffineMap, Binary, Constant, Dim, Shape
+from tenbuf.api import AffineExpr, AffineMap, Constant, Dim, Shape
 from tenbuf_linalg.build import PARALLEL, REDUCTION
 
 CACHE_SIZE = 8192
@@ -31,24 +31,10 @@ class Linear(NamedTuple):
 def linear_form(expr: AffineExpr) -> Linear | None:
     if isinstance(expr, Dim):
         return Linear({expr.position: 1}, 0)
-    if isinstance(expr, Constant):
-        return Linear({}, expr.value)
-    if not isinstance(expr, Binary) or expr.operator not in ("+", "*"):
+    sum_ = AffineMap(expr.dim_count, expr.symbol_count, [expr]).as_strided()
+    if sum_ is None or sum_.offset is None or None in sum_.strides:
         return None
-    left, right = linear_form(expr.lhs), linear_form(expr.rhs)
-    if left is None or right is None:
-        return None
-    loops = left.factors | right.factors
-    if expr.operator == "+":
-        factors = {loop: left.factors.get(loop, 0) + right.factors.get(loop, 0) for loop in loops}
-        offset = left.offset + right.offset
-    elif left.factors and right.factors:
-        return None
-    else:
-        scale = right.offset if left.factors else left.offset
-        factors = {loop: factor * scale for loop, factor in loops.items()}
-        offset = left.offset * right.offset
-    return Linear({loop: factor for loop, factor in factors.items() if factor}, offset)
+    return Linear({loop: factor for loop, factor in enumerate(sum_.strides) if factor}, sum_.offset)
 
 
 def separated_loops(map_: AffineMap) -> set[int]:

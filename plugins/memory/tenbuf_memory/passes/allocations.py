@@ -19,17 +19,9 @@ from tenbuf.api import (
     nearest_table,
     option,
 )
-from tenbuf.api.analysis import (
-    AliasAnalysis,
-    CallGraph,
-    Fate,
-    LiveRanges,
-    Role,
-    blocks_in_cycles,
-    hull,
-    is_deallocation,
-)
+from tenbuf.api.analysis import AliasAnalysis, CallGraph, Fate, LiveRanges, Role, hull, is_deallocation
 from tenbuf_memory.reuse.hoisting import Hoister, is_small
+from tenbuf_memory.stack import cyclic_blocks
 from tenbuf_memref.build import MANUAL_DEALLOCATION
 
 
@@ -83,11 +75,6 @@ def _follow(op: Operation, ranges: LiveRanges) -> _Allocation:
     return _Allocation(op, frees, is_freed_by_name, leaves_block, ranges.op_at(live.stop - 1, buffer.block))
 
 
-def _cyclic_blocks(root: Operation) -> set[Block]:
-    graphs = (region.blocks for op in root.walk() for region in op.regions if len(region.blocks) > 1)
-    return {block for blocks in graphs for block in blocks_in_cycles(blocks)}
-
-
 def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
     run = Run(module.scoped_to(root), Options())
     hoister = Hoister(run, Geometry(run))
@@ -101,7 +88,7 @@ def hoist_from_loops(module: Module, root: Operation, _: None) -> None:
 
 def hoist_from_branches(module: Module, root: Operation, _: None) -> None:
     """A buffer that the program frees stays, since the paths that skip it now would then leak it."""
-    cyclic, has_moved = _cyclic_blocks(root), True
+    cyclic, has_moved = cyclic_blocks(root), True
     while has_moved:
         has_moved = False
         for op, frees, is_freed_by_name, leaves_block, _last in _allocations(module, root):
@@ -117,7 +104,7 @@ def hoist_from_branches(module: Module, root: Operation, _: None) -> None:
 
 
 def promote_to_stack(module: Module, root: Operation, limits: Promotion) -> None:
-    cyclic = _cyclic_blocks(root)
+    cyclic = cyclic_blocks(root)
     for each in _allocations(module, root):
         if each.is_freed_by_name and _fits_stack(each.op, limits) and _stack_will_do(each, cyclic):
             each.op.kind = module.context.definition("memref.alloca")
