@@ -82,7 +82,11 @@ class IndexRanges:
         self._steps_left -= 1
         if low >= 0 or high < 0 or self._steps_left < 0:
             return low >= 0
-        monomial = max(filter(None, index.terms), key=lambda monomial: max(map(self._derivation, monomial)))
+        terms = index.terms
+        monomial = max(
+            filter(None, terms),
+            key=lambda each: (_splits_exactly(each, terms[each]), max(map(self._derivation, each))),
+        )
         factor = index.terms[monomial]
         term: Index = factor
         for atom in monomial:
@@ -162,3 +166,9 @@ class IndexRanges:
             )
         largest = max(-lows[0], highs[0])
         return -largest, largest
+
+
+def _splits_exactly(monomial: Monomial, factor: int) -> bool:
+    """Whether a proof loses nothing by taking this term apart, as `x <= min(a, b)` into two inequalities."""
+    atom = monomial[0]
+    return len(monomial) == 1 and isinstance(atom, Call) and atom.function == ("min" if factor > 0 else "max")

@@ -17,6 +17,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -196,6 +197,31 @@ class Motion:
             if at < len(numbers) and (found is None or numbers[at] < self.number(found)):
                 found = self._numbered[op.block, numbers[at]]
         return found
+
+    def dependences(
+        self, ops: list[Operation], pinned: set[Operation] | None = None
+    ) -> list[tuple[Operation, Operation]]:
+        """Pairs of a block's ops. Any order that keeps each pair as it is, and dominance, is allowed.
+
+        With `pinned`, all ops that are not pure keep their order, and no pinned op passes one.
+        """
+        effects = {op: self._effects(op) for op in ops}
+        if pinned is not None:
+            effects.update({op: effects[op] | _MEMORY for op in ops if not is_pure(op)})
+        ordered = _WRITE | _EXIT | _BARRIER
+        fences = [op for op in ops if effects[op] & ordered]
+        pairs = list(pairwise(fences))
+        for is_upwards in (True, False) if fences else ():
+            nearest: dict[int, Operation] = {}  # for each of `_FENCES`, in the direction of the move
+            for op in ops if is_upwards else ops[::-1]:
+                if effects[op] & ordered:
+                    nearest.update({bit: op for bit in _FENCES if effects[op] & bit})
+                    continue
+                blockers = _blockers(effects[op], is_upwards) | (_MEMORY if pinned and op in pinned else 0)
+                for bit, fence in nearest.items():
+                    if blockers & bit:
+                        pairs.append((fence, op) if is_upwards else (op, fence))
+        return pairs
 
     def will_return(self, op: Operation) -> bool:
         """Whether control surely gets past the op, unless it traps."""

@@ -1,4 +1,4 @@
-"""Memory management: deallocation, reuse and arenas. It defines no op."""
+"""Memory management: scheduling, deallocation, reuse and arenas. It defines no op."""
 
 from collections.abc import Iterable
 
@@ -9,12 +9,21 @@ from tenbuf_memory.deallocation.functions import free_own_buffers
 from tenbuf_memory.deallocation.inputs import own_input_allocations
 from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
+from tenbuf_memory.scheduling.scheduler import schedule_ops
 from tenbuf_memory.stack import outline_unranked_loop_bodies
 
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
+        Step(
+            "schedule-ops",
+            Phase.PLACE,
+            schedule_ops,
+            "Order tensor ops for a low peak and few copies.",
+            before="place-values",
+            optional=True,
+        ),
         Step(
             "note-programs-frees",
             Phase.POST_ANALYSIS,

@@ -2,7 +2,7 @@
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
-from tenbuf_tensor.transforms import empties, inserts, placement, reads
+from tenbuf_tensor.transforms import empties, inserts, placement, reads, sizes
 
 
 @hookimpl
@@ -14,6 +14,13 @@ def tenbuf_ops() -> list[type[OpDef]]:
 @hookimpl
 def tenbuf_steps() -> list[Step]:
     return [
+        Step(
+            "unify-sizes",
+            Phase.SIMPLIFY,
+            sizes.unify_sizes,
+            "Give an elementwise result its input's dynamic sizes.",
+            optional=True,
+        ),
         Step(
             "resolve-sizes",
             Phase.SIMPLIFY,

@@ -145,9 +145,10 @@ def alignment_of(types: list[MemRefType], asked: int) -> int:
 
 
 def allocate_bytes(
-    rewriter: Rewriter, size: int, space: Attribute | None, alignment: int, reason: Reason
+    rewriter: Rewriter, size: int | Value, space: Attribute | None, alignment: int, reason: Reason
 ) -> Value:
-    memory = rewriter.new_buffer(MemRefType((size,), I8, None, space), (), reason)
+    shape, sizes = (size, []) if isinstance(size, int) else (None, [size])
+    memory = rewriter.new_buffer(MemRefType((shape,), I8, None, space), sizes, reason)
     if memory.op is not None and alignment > (rewriter.run.options.alignment or MALLOC_ALIGNMENT):
         memory.op.attrs["alignment"] = IntegerAttr(alignment)
     return memory

@@ -8,11 +8,13 @@ from tenbuf.api import (
     Geometry,
     Induction,
     MemRefType,
+    Mixed,
     Operation,
     Run,
     Value,
     byte_size,
     is_pure,
+    static_part,
 )
 from tenbuf.api.analysis import Motion, is_deallocation, is_speculatable
 from tenbuf_affine.build import compare, product
@@ -34,6 +36,26 @@ def reshaped(b: Builder, buffer: Value, like: Operation) -> Value:
     sizes = full_shape(type_, like.operands)
     strides = [product(b, *sizes[axis + 1 :]) for axis in range(type_.rank)]
     return build.reinterpret(b, buffer, type_, 0, sizes, strides)
+
+
+def reallocate(run: Run, b: Builder, allocation: Operation, sizes: Mixed) -> Operation:
+    """An allocation with other sizes, which takes over the old one's frees, its owner and its reason."""
+    old = allocation.result
+    type_ = MemRefType(static_part(sizes), old.type.element, None, old.type.space)
+    dynamic = [size for size in sizes if isinstance(size, Value)]
+    new = b.create(allocation.name, dynamic, types=[type_], attrs=allocation.attrs)
+    for user in list(filter(is_deallocation, old.users)):
+        user.set_operand(0, new.result)
+    if old in run.owned:
+        run.own(new.result)
+    if allocation in run.reasons:
+        run.reasons[new] = run.reasons[allocation]
+    return new
+
+
+def byte_count(b: Builder, allocation: Operation) -> int | Value:
+    type_ = allocation.result.type
+    return product(b, byte_size(type_.element) or 1, *full_shape(type_, allocation.operands))
 
 
 class Hoister:
@@ -92,21 +114,18 @@ class Hoister:
     def _guarded(self, allocation: Operation, loop: Operation) -> Operation:
         b, old = self.run.builder().before(loop), allocation.result
         b.location = allocation.location
-        sizes = [b.index(size) for size in full_shape(old.type, allocation.operands)]
-        # Static inner sizes stay, so that the type still shows the strides.
-        axis = old.type.shape.index(None) if None in old.type.shape else 0
+        sizes = list(full_shape(old.type, allocation.operands))
+        # Static inner sizes stay, so that the type still shows the strides. No size may be negative.
+        first = old.type.shape.index(None) if None in old.type.shape else 0
+        axes = [
+            axis
+            for axis, size in enumerate(sizes)
+            if axis == first or not self.geometry.at_most(0, self.geometry.form(size))
+        ]
         for _, lower, upper, _ in loop.kind.inductions(loop):
             runs = compare(b, "slt", lower, upper)
-            sizes[axis] = b.value("arith.select", runs, sizes[axis], b.index(0), type=INDEX)
-        type_: MemRefType = old.type.with_shape((*old.type.shape[:axis], None, *old.type.shape[axis + 1 :]))
-        dynamic = [size for size, static in zip(sizes, type_.shape, strict=True) if static is None]
-        new = b.create(allocation.name, dynamic, types=[type_], attrs=allocation.attrs)
-        for user in list(filter(is_deallocation, old.users)):
-            user.set_operand(0, new.result)
-        if old in self.run.owned:
-            self.run.own(new.result)
-            self.run.reasons.update(
-                {new: self.run.reasons[allocation]} if allocation in self.run.reasons else {}
-            )
+            for axis in axes:
+                sizes[axis] = b.value("arith.select", runs, b.index(sizes[axis]), b.index(0), type=INDEX)
+        new = reallocate(self.run, b, allocation, sizes)
         allocation.replace([build.cast(b.before(allocation), new.result, old.type)])
         return new

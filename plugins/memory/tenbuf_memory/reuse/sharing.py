@@ -21,9 +21,7 @@ from tenbuf_memory.arena.packing import (
 MAX_WAIT = 600  # allocations and frees that a buffer may sit through until its next use
 MAX_IDLE = 48  # buffers considered for each allocation
 FEWEST_POOLED = 8
-# A pool must cut the bytes allocated by the first factor, to be allowed to raise the peak by the second.
-POOL_TRADES = ((1.25, 1.0), (1.5, 1.03), (3.0, 1.125))
-PEAK_WEIGHT = 8  # of two such pools, a hundredth less at the peak is worth eight in bytes allocated
+MAX_SPLITS = 5  # how often a pool that would raise the peak is cut in two
 
 
 class Interval:
@@ -35,18 +33,21 @@ class Interval:
     __slots__ = (
         "buffer",
         "bytes",
-        "element_and_space",
+        "element",
         "end",
         "free",
         "is_donated",
+        "is_dynamic",
         "is_ours",
         "size",
+        "space",
         "start",
     )
 
     def __init__(self, buffer: Value, size: Index, start: int) -> None:
         self.buffer, self.size, self.bytes = buffer, size, estimate(size)
-        self.element_and_space = buffer.type.element, buffer.type.space
+        self.element, self.space = buffer.type.element, buffer.type.space
+        self.is_dynamic = not isinstance(size, int)
         self.start = self.end = start
         self.free: Operation | None = None
         self.is_ours = self.is_donated = False
@@ -62,75 +63,76 @@ class Pool(NamedTuple):
 
 class Sharing(NamedTuple):
     chains: list[Chain]
-    pool: Pool | None
-    usage: list[int]  # the bytes held after each event
+    pools: list[Pool]
 
     @property
     def allocated(self) -> int:
         chained = sum(host.bytes for host, *_ in self.chains if host.is_ours)
-        return chained + (self.pool.packing.size if self.pool else 0)
-
-    @property
-    def cost(self) -> int:
-        return int(self.allocated * max(self.usage) ** PEAK_WEIGHT)
+        return chained + sum(pool.packing.size for pool in self.pools)
 
 
-def share(lifetimes: list[Interval], alone: list[int], alignment: int) -> Sharing:
-    """`alone` has the bytes held after each event if nothing is shared."""
+def share(lifetimes: list[Interval], alone: list[int], alignment: int, repeats: bool) -> Sharing:
+    """`alone` has the bytes held after each event if nothing is shared. No more than its peak is ever held.
+
+    In a block that `repeats`, even two buffers are worth a pool, since that can be hoisted.
+    """
+    peak, fewest = max(alone), 2 if repeats else FEWEST_POOLED
     usage = alone.copy()
-    chains = chain(lifetimes, usage)
-    poolable = [each for each in chains if each[0].is_ours and each[-1].free and _has_known_bytes(each[0])]
-    if len(poolable) < FEWEST_POOLED:
-        return Sharing(chains, None, usage)
+    unpooled = Sharing(chain(lifetimes, usage, peak), [])
+    poolable = [
+        each for each in unpooled.chains if each[0].is_ours and each[-1].free and _has_known_bytes(each[0])
+    ]
+    if len(poolable) < fewest:
+        return unpooled
     space = max(poolable, key=lambda each: each[0].bytes)[0].buffer.type.space
-    poolable = [each for each in poolable if each[0].buffer.type.space is space]
-    # A pool that lasts to the end is held on top of the results, so one may do better to end at a low point.
-    low_point = min(
-        reversed(range(len(usage) // 2, max(each[-1].start for each in poolable))),
-        key=usage.__getitem__,
-        default=0,
-    )
-    members = sorted((member for each in poolable for member in each), key=lambda each: each.start)
-    best = Sharing(chains, None, usage)
-    unpooled, peak = best.allocated, max(alone)
-    for choice in (members, [each for each in members if each.end <= low_point]):
-        offer = _pooled(lifetimes, choice, alone, alignment)
-        if offer is None or not any(
-            offer.allocated * gain <= unpooled and max(offer.usage) <= rise * peak
-            for gain, rise in POOL_TRADES
-        ):
-            continue
-        if best.pool is None or offer.cost < best.cost:
-            best = offer
-    return best
+    members = [member for each in poolable if each[0].buffer.type.space is space for member in each]
+    usage = alone.copy()
+    pools = _Pooler(usage, alignment, fewest).pools(sorted(members, key=lambda each: each.start), MAX_SPLITS)
+    if not pools:
+        return unpooled
+    taken = {member for pool in pools for member in pool.members}
+    pooled = Sharing(chain([each for each in lifetimes if each not in taken], usage, peak), pools)
+    return pooled if pooled.allocated < unpooled.allocated else unpooled
 
 
 def _has_known_bytes(lifetime: Interval) -> bool:
-    return isinstance(lifetime.size, int) and is_addressable(lifetime.buffer.type)
+    return not lifetime.is_dynamic and is_addressable(lifetime.buffer.type)
 
 
-def _pooled(
-    lifetimes: list[Interval], members: list[Interval], alone: list[int], alignment: int
-) -> Sharing | None:
-    items = [Item(each.start, each.end, each.bytes) for each in members]
-    graph = interferences(items, MAX_INTERFERENCES * len(items))
-    if graph is None or len(members) < FEWEST_POOLED:
-        return None
-    alignment = alignment_of([each.buffer.type for each in members], alignment)
-    packing, changes = pack(items, graph, alignment), [0] * len(alone)
-    whole = Item(items[0].start, max(item.end for item in items), packing.size)
-    for item in [whole, *[Item(item.start, item.end, -item.size) for item in items]]:
-        changes[item.start] += item.size
-        changes[item.end] -= item.size
-    usage, taken = list(map(add, alone, accumulate(changes))), set(members)
-    return Sharing(
-        chain([each for each in lifetimes if each not in taken], usage), Pool(members, packing), usage
-    )
+class _Pooler:
+    """Books each pool that it makes in `usage`."""
+
+    def __init__(self, usage: list[int], alignment: int, fewest: int) -> None:
+        self.usage, self.peak, self.alignment, self.fewest = usage, max(usage), alignment, fewest
+
+    def pools(self, members: list[Interval], splits: int) -> list[Pool]:
+        """One pool of the members, or else pools of those on either side of the time that it does not fit."""
+        items = [Item(each.start, each.end, each.bytes) for each in members]
+        graph = interferences(items, MAX_INTERFERENCES * len(items)) if len(items) >= self.fewest else None
+        if graph is None:
+            return []
+        packing = pack(items, graph, alignment_of([each.buffer.type for each in members], self.alignment))
+        start, end = items[0].start, max([item.end for item in items])
+        changes = [packing.size] + [0] * (end - start)
+        for item in items:
+            changes[item.start - start] -= item.size
+            changes[item.end - start] += item.size
+        usage = list(map(add, self.usage[start:end], accumulate(changes)))
+        if max(usage) <= self.peak:
+            if packing.size >= sum([item.size for item in items]):
+                return []
+            self.usage[start:end] = usage
+            return [Pool(members, packing)]
+        if not splits:
+            return []
+        too_high = [start + at for at, held in enumerate(usage) if held > self.peak]
+        cut = too_high[len(too_high) // 2]
+        earlier = self.pools([each for each in members if each.end <= cut], splits - 1)
+        return earlier + self.pools([each for each in members if each.start > cut], splits - 1)
 
 
-def chain(lifetimes: list[Interval], usage: list[int]) -> list[Chain]:
+def chain(lifetimes: list[Interval], usage: list[int], peak: int) -> list[Chain]:
     """Give each allocation the tightest idle buffer that can wait for it without raising the peak."""
-    peak = max(usage)
     offers = [each for each in lifetimes if (each.is_ours and each.free) or each.is_donated]
     offers.sort(key=lambda each: -each.end)
     chain_of = {each: [each] for each in lifetimes}
@@ -139,7 +141,7 @@ def chain(lifetimes: list[Interval], usage: list[int]) -> list[Chain]:
         while offers and offers[-1].end < wanted.start:
             idle.append(chain_of[offers.pop()])
         del idle[:-MAX_IDLE]
-        fitting = [each for each in reversed(idle) if _fits(each[0], wanted)] if wanted.is_ours else []
+        fitting = [each for each in reversed(idle) if _fits(each, wanted)] if wanted.is_ours else []
         for offered in sorted(fitting, key=lambda each: (each[0].is_ours, each[0].bytes)):
             if not _can_wait(offered, wanted, usage, peak):
                 idle.remove(offered)  # It could not wait any longer either.
@@ -151,16 +153,21 @@ def chain(lifetimes: list[Interval], usage: list[int]) -> list[Chain]:
     return [each for first, each in chain_of.items() if each[0] is first]
 
 
-def _fits(host: Interval, wanted: Interval) -> bool:
-    if (
-        host.element_and_space[0] is not wanted.element_and_space[0]
-        or host.element_and_space[1] is not wanted.element_and_space[1]
-    ):
+def _fits(offered: Chain, wanted: Interval) -> bool:
+    host = offered[0]
+    if host.space is not wanted.space:
         return False
+    if host.element is not wanted.element:
+        # They would be views of a byte buffer, which cannot leave the block. Static sizes are left to pools.
+        if not host.is_dynamic or not host.is_ours or wanted.free is None:
+            return False
+        if not is_addressable(host.buffer.type):
+            return False
     if host.buffer.type is not wanted.buffer.type and not is_addressable(wanted.buffer.type):
         return False
     if wanted.free is None:  # It leaves the block, perhaps for the caller.
-        return host.is_ours and host.size == wanted.size
+        is_plain = all(each.element is host.element for each in offered)
+        return host.is_ours and host.size == wanted.size and is_plain
     # Dynamic sizes can be compared if they are in proportion.
     return host.bytes >= wanted.bytes > 0 and host.size * wanted.bytes == wanted.size * host.bytes
 

@@ -92,7 +92,7 @@ class _Placer:
         body = loop.regions[-1].blocks[0]
         end = body.terminator
         for slot, value in enumerate(end.operands, -len(end.operands)):
-            if not value.type.is_tensor or not value.type.is_static or value.block is not body:
+            if not value.type.is_tensor or not value.type.ranked or value.block is not body:
                 continue
             carried = loop.body.args[slot]
             if loop.kind.flow.is_while_like:  # The condition passes it on to the second region, or drops it.
@@ -100,6 +100,8 @@ class _Placer:
                     continue
                 carried = body.args[loop.body.terminator.positions_of(carried)[0] - 1]
             if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
+                continue
+            if self.destinations.geometry.shape(value) != self.destinations.geometry.shape(carried):
                 continue
             if end not in carried.users and self.destinations.is_only_read_besides(value, end):
                 self._place(value, Target(carried, end, is_loop_carried=True))

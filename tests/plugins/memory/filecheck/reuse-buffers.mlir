@@ -35,3 +35,23 @@ func.func @loop(%x: f32) -> f32 {
   }
   return %r : f32
 }
+
+// The scratch of each tile is the start of one buffer, as large as the first tile's.
+// CHECK-LABEL: @tiles
+// CHECK: %[[SCRATCH:.*]] = memref.alloc() {{.*}} : memref<4xf32>
+// CHECK-NEXT: scf.for
+// CHECK: memref.reinterpret_cast %[[SCRATCH]]
+func.func @tiles(%x: f32) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %c10 = arith.constant 10 : index
+  %r = scf.for %i = %c0 to %c10 step %c4 iter_args(%sum = %x) -> f32 {
+    %n = affine.min affine_map<(i) -> (4, 10 - i)>(%i)
+    %empty = tensor.empty(%n) : tensor<?xf32>
+    %tmp = linalg.fill ins(%sum : f32) outs(%empty : tensor<?xf32>) -> tensor<?xf32>
+    %y = tensor.extract %tmp[%c0] : tensor<?xf32>
+    %next = arith.addf %sum, %y : f32
+    scf.yield %next : f32
+  }
+  return %r : f32
+}

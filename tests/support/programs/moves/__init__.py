@@ -12,6 +12,7 @@ from support.programs.moves import (
     loops,
     nesting,
     offsets,
+    orders,
     shapes,
     signatures,
     slices,
@@ -23,7 +24,20 @@ from support.programs.moves import (
     vectors,
 )
 
-_PURE = (elements, slices, linalg, shapes, vectors, branches, loops, tiles, calls, temporaries, folding)
+_PURE = (
+    elements,
+    slices,
+    linalg,
+    shapes,
+    vectors,
+    branches,
+    loops,
+    tiles,
+    calls,
+    temporaries,
+    folding,
+    orders,
+)
 _OF_A_KIND = (snapshots, escapes, tasks, frees, traps, offsets, signatures, nesting)
 MOVES = tuple(
     found for module in (*_PURE, *_OF_A_KIND) for found in vars(module).values() if isinstance(found, Move)

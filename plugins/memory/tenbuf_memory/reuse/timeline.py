@@ -1,0 +1,66 @@
+"""When each buffer of a block is held, and how many bytes that makes at each time."""
+
+from __future__ import annotations
+
+from tenbuf.api import Index, Operation, Value
+from tenbuf_memory.reuse.sharing import Interval
+
+Bytes = list[int]  # static, then dynamic
+
+
+class Timeline:
+    """The allocations and frees of one block, and the bytes held after each.
+
+    Static and dynamic sizes cannot be weighed against each other, so each kind has a `usage` of its own.
+    """
+
+    def __init__(self) -> None:
+        self.usages = [0], [0]
+        self.lifetimes: dict[Value, Interval] = {}
+        self.held_at: dict[Operation, int] = {}  # the static bytes around each op that was visited
+
+    def open(self, buffer: Value, size: Index, *, is_ours: bool = False, is_donated: bool = False) -> None:
+        self.lifetimes[buffer] = held = Interval(buffer, size, len(self.usages[0]))
+        held.is_ours, held.is_donated = is_ours, is_donated
+        self._change(held.is_dynamic, 0 if is_donated else held.bytes)
+
+    def close(self, buffer: Value, free: Operation | None) -> None:
+        if held := self.lifetimes.get(buffer):
+            held.end, held.free = len(self.usages[0]), free
+            self._change(held.is_dynamic, 0 if held.is_donated else -held.bytes)
+
+    def visit(self, op: Operation, extra: Bytes) -> None:
+        """Count what the op's regions or its callee hold."""
+        self.held_at[op] = self.usages[0][-1]
+        for usage, size in zip(self.usages, extra, strict=True) if any(extra) else ():
+            usage += [usage[-1] + size, usage[-1]]
+
+    def _change(self, is_dynamic: bool, size: int) -> None:
+        for kind, usage in enumerate(self.usages):
+            usage.append(usage[-1] + (size if kind == is_dynamic else 0))
+
+    def booked(self, is_dynamic: bool) -> list[int]:
+        """One kind's usage, which counts as full wherever the other kind holds more than at this one's peak.
+
+        Whatever the dynamic sizes are, it then costs nothing to hold more, up to that peak.
+        """
+        own, other = self.usages[is_dynamic], self.usages[not is_dynamic]
+        peak, beside = max(zip(own, other, strict=True))
+        return [peak if rest > beside else held for held, rest in zip(own, other, strict=True)]
+
+    def peak(self) -> Bytes:
+        return [max(usage) for usage in self.usages]
+
+    def peak_without(self, held: Interval) -> int:
+        """The most bytes of its kind that the other buffers hold at once."""
+        usage = self.usages[held.is_dynamic]
+        return max([max(usage[held.start : held.end]) - held.bytes, *usage[: held.start], *usage[held.end :]])
+
+    def spans_other_peak(self, held: Interval) -> bool:
+        """Whether the buffer is held while those of the other kind are at their peak."""
+        usage = self.usages[not held.is_dynamic]
+        return max(usage[held.start : held.end]) == max(usage)
+
+    def remove(self, held: Interval) -> None:
+        usage = self.usages[held.is_dynamic]
+        usage[held.start : held.end] = [each - held.bytes for each in usage[held.start : held.end]]
