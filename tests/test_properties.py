@@ -25,6 +25,7 @@ UNUSED_RESULTS = [915, 1521, 3031]  # buffers die at a call whose result nothing
 ADDRESS_IN_LATER_BLOCK = [1234]
 # The seeds above give those programs only without these moves.
 NOT_IN_PINNED = {"read_a_move", "read_a_splat", "fork_and_join", "insert_into_a_fill", "convert_a_temporary"}
+NOT_IN_PINNED |= {"choose_carries", "growing_carry", "chain_of_calls"}
 OPTIONS = [
     {"donate": True},
     {"arena": True},

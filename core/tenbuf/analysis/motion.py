@@ -32,6 +32,7 @@ from tenbuf.ir.types import byte_size
 
 SPACING = 2**60  # between the numbers of neighbouring ops, at first
 MAX_MOVED = 48  # ops that move along with the one that is asked about
+SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
 
 # What an op does, as bits.

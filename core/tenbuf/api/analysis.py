@@ -7,7 +7,7 @@ from tenbuf.analysis.clobbers import Clobbers
 from tenbuf.analysis.control_flow import ValueFlow, carried_values, passed_on
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer
-from tenbuf.analysis.motion import HUGE, Motion, is_speculatable
+from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
@@ -25,7 +25,7 @@ __all__ = [
     # Liveness
     "LiveRanges", "hull", "BlockLiveness", "BufferUses", "ValueSet",
     # Moving ops
-    "Motion", "is_speculatable", "HUGE",
+    "Motion", "is_speculatable", "SMALL", "HUGE",
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",

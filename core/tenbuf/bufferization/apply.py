@@ -141,7 +141,14 @@ class _Applier:
         for slot, (origin, is_spare) in plan.ends_in.items():
             buffer, result = spares[origin] if is_spare else inits[origin], loop.results[slot]
             result.replace_uses(rewriter.cast(buffer, self.types[result]))
+        back = loop.regions[-1].blocks[0].terminator
+        yielded = {slot: back.operands[slot] for slot in plan.spares}
         drop_carried(loop, plan.pinned)
-        for slot, (allocation, old) in plan.spares.items():
+        for slot, (allocations, old, always_swaps) in plan.spares.items():
             spare = add_carried(loop, spares[slot], old)
-            rewriter.allocations[allocation].replace_uses(forward_carried(loop, spare) if is_while else spare)
+            spare = forward_carried(loop, spare) if is_while else spare
+            for allocation in allocations:
+                rewriter.allocations[allocation].replace_uses(spare)
+            if not always_swaps:
+                left_over = self.buffers.other_of(rewriter.before(back), yielded[slot], old, spare)
+                back.set_operand(len(back.operands) - 1, left_over)

@@ -6,7 +6,7 @@ from functools import partial
 
 from tenbuf.bufferization.extents import Hits
 from tenbuf.bufferization.facts import Use
-from tenbuf.bufferization.places import Place, same_memory
+from tenbuf.bufferization.places import Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.nodes import Value
@@ -53,6 +53,10 @@ def read_after_write_conflicts(state: AnalysisState, write: Use, place: Place, h
                 continue  # It was checked, more exactly, in its own buffer.
             if live.extent is not buffer.extent and state.geometry.misses(live.extent, target):
                 continue
+            if live.place.buffer is buffer and _is_enclosed_apart(state, live.place, target):
+                continue
+            if place.buffer.choices and not is_own and not overlap(state.geometry, place, live.place):
+                continue  # It lies there only on paths where the write does not.
             exact = live.extent if live.place.buffer is buffer else None
             is_safe = partial(_is_safe_from, state, write, place, live.place)
             if reader := state.later_reads.find(live.value, exact, target, position, is_safe):
@@ -60,6 +64,11 @@ def read_after_write_conflicts(state: AnalysisState, write: Use, place: Place, h
                 if live.value is written or len(conflicts) > MAX_CONFLICTS:
                     return [conflicts[-1], (written, reader)]
     return conflicts
+
+
+def _is_enclosed_apart(state: AnalysisState, place: Place, hits: Hits) -> bool:
+    """Whether the place is a slice of something that the write misses."""
+    return any(state.geometry.misses(outer, hits) for outer in place.enclosing)
 
 
 def _is_safe_from(state: AnalysisState, write: Use, place: Place, home: Place, other: Use) -> bool:
@@ -70,10 +79,7 @@ def _is_safe_from(state: AnalysisState, write: Use, place: Place, home: Place, o
     """
     if other.writes or state.operands[other.slot] is not home:
         return True  # Written operands get buffers that are apart from one another.
-    interface = state.site.interface
-    if interface is None or not same_memory(home, place):
-        return False
-    return interface.elementwise(write.op, other.slot, write.slot)
+    return same_memory(home, place) and state.site.elementwise(other.slot, write.slot)
 
 
 def _hits_materialized(state: AnalysisState, place: Place, hits: Hits) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tenbuf.analysis.control_flow import passed_on
 from tenbuf.analysis.liveness import BlockLiveness
@@ -15,7 +15,7 @@ from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.graphs import latches, short_paths_first
 from tenbuf.ir.nodes import Block, Operation, Region, Value
-from tenbuf.ir.types import Type
+from tenbuf.ir.types import MemRefType, Type
 from tenbuf.ir.windows import Window
 
 if TYPE_CHECKING:
@@ -33,6 +33,15 @@ class Use:
         self.window: Window | None = None
 
 
+class Destination(NamedTuple):
+    """An argument that a function overwrites without reading it, and returns."""
+
+    argument: int
+    result: int
+    type: MemRefType
+    may_be: frozenset[int]  # the other arguments that may be the very same buffer
+
+
 class Site:
     """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
 
@@ -46,6 +55,13 @@ class Site:
         self.uses: list[Use] = []
         self.write_count = 0
         self.operand_types: Sequence[Type] = ()  # of its uses, if it stays on tensors
+        self.destinations: dict[int, Destination] | None = None  # of a call, by operand
+
+    def elementwise(self, slot: int, written: int) -> bool:
+        """Whether an operand and a written one may be the very same buffer."""
+        if self.destinations is not None:
+            return written in self.destinations and slot in self.destinations[written].may_be
+        return self.interface is not None and self.interface.elementwise(self.op, slot, written)
 
 
 def is_tensor(value: Value) -> bool:
@@ -139,6 +155,8 @@ class Facts:
         interface = self._find_interface(site)
         if (effects is not None and effects.materializes) or (interface and interface.materializes(op)):
             site.materializes, self._last_materialized = True, site.start
+        if effects is not None:
+            site.destinations = {each.argument: each for each in effects.destinations}
         passed = {slot for slot, _ in passed_on(op)} if op.kind.flow or op.kind.is_terminator else set()
         carried = self._written_by_loop(site) if passed else set()
         for slot, value in enumerate(op.operands):
@@ -151,6 +169,8 @@ class Facts:
                     use.reads = interface.reads(op, slot)
             elif effects is not None:
                 use.reads, use.writes = slot in effects.reads, slot in effects.writes
+                if site.destinations and slot in site.destinations:
+                    use.alias = Alias(site.destinations[slot].result)
             else:
                 use.reads, use.writes = interface.reads(op, slot), interface.writes(op, slot)
                 use.alias, use.window = interface.aliasing(op, slot), interface.window(op, slot)

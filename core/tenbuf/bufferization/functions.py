@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tenbuf.analysis.call_graph import CallGraph, has_body
+from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import FROM_HEAP
@@ -129,7 +130,10 @@ class _Analyzer:
         outcomes, arguments = returns.outcomes(), frozenset(boundary.parameters)
         reads = frozenset(at for at in arguments if state.later_reads.is_ever_read(unit.body.args[at]))
         writes, escapes = arguments & NOTHING.union(*state.written), arguments & state.escaped
-        return state.plan, Summary(boundary, reads, writes, escapes, outcomes, arguments & state.materialized)
+        summary = Summary(boundary, reads, writes, escapes, outcomes, arguments & state.materialized)
+        if assumed is None and run.options.optimize and not run.options.upstream_convention:
+            summary = summary._replace(destinations=find_destinations(state.plan, summary))
+        return state.plan, summary
 
 
 def _define_arguments(state: AnalysisState, function: Operation, boundary: Boundary) -> None:

@@ -100,8 +100,7 @@ def _reuse_input(state: AnalysisState, use: Use) -> Place | None:
 
     %r = linalg.exp ins(%a) outs(%empty)        // if %a is not read again, %r takes its buffer
     """
-    op, interface = use.op, state.site.interface
-    assert interface is not None
+    op = use.op
     for other in state.site.uses:
         place = state.operands[other.slot]
         if (
@@ -110,7 +109,8 @@ def _reuse_input(state: AnalysisState, use: Use) -> Place | None:
             and place.buffer.is_scratch
             and place.fills_buffer
             and place.type.space is state.operands[use.slot].type.space
-            and interface.elementwise(op, other.slot, use.slot)
+            and state.site.elementwise(other.slot, use.slot)
+            and _suits_callee(state, use, other, place)
             and _suits_result(state, use, place)
             and not why_not_in_place(state, use, place)
         ):
@@ -119,6 +119,16 @@ def _reuse_input(state: AnalysisState, use: Use) -> Place | None:
             state.operands[use.slot] = place
             return place
     return None
+
+
+def _suits_callee(state: AnalysisState, use: Use, other: Use, place: Place) -> bool:
+    """Whether an input has the sizes and the layout of the destination, if the op is a call."""
+    destinations, operands, shape = state.site.destinations, use.op.operands, state.geometry.shape
+    return destinations is None or (
+        operands[use.slot].type.ranked
+        and shape(operands[other.slot]) == shape(operands[use.slot])
+        and conforms(place.type, destinations[use.slot].type)
+    )
 
 
 def _may_copy_out(state: AnalysisState, conflicts: Conflicts, write: Use) -> bool:

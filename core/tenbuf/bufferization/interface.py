@@ -142,6 +142,13 @@ class Bufferizable:
         """
         return None
 
+    def picked_by(self, op: Operation) -> Value | None:
+        """The `i1` that makes the result the first of two `MAYBE` operands if true, and else the second.
+
+        %r = arith.select %c, %a, %b        // %c; None is always safe
+        """
+        return None
+
     def discards(self, op: Operation) -> bool:
         """Whether a view's contents are undefined, so that it lends out memory and keeps nothing alive."""
         return False
@@ -262,6 +269,9 @@ class BufferOps(Protocol):
 
     def when_apart(self, builder: Builder, first: Value, second: Value) -> Block:
         """A block that runs only if two buffers lie in different allocations."""
+
+    def other_of(self, builder: Builder, chosen: Value, first: Value, second: Value) -> Value:
+        """Of two buffers in different allocations, the one that `chosen` is not."""
 
     def free(self, builder: Builder, buffer: Value) -> Operation: ...
 

@@ -38,10 +38,17 @@ class Join:
         self.now = now
         self._sharers: Counter[Buffer] | None = None
 
-    def define_all(self) -> None:
-        places = {target: self.exact(target) or self.any_of(target) for target in self.incoming}
+    def define_all(self, chosen_by: object = None) -> None:
+        """`chosen_by` is the branch or the condition, if each value has one place for each of its paths."""
+        places = {target: self.exact(target) or self._chosen(target, chosen_by) for target in self.incoming}
         for target, place in places.items():
             self.state.define(target, place)
+
+    def _chosen(self, target: Value, chosen_by: object) -> Place:
+        place = self.any_of(target)
+        if chosen_by is not None:
+            place.buffer.choices, place.buffer.chosen_by = tuple(self.incoming[target]), chosen_by
+        return place
 
     def type(self, target: Value) -> MemRefType:
         return common_type([place.type for place in self.incoming[target]])

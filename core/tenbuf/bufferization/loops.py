@@ -13,6 +13,7 @@ from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same
 from tenbuf.bufferization.plan import Action, LoopPlan, Move
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots
 from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.spares import find_spare
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Value
@@ -154,34 +155,26 @@ class Loop:
     def _note_rotation(self, moving: Slots, site: Site) -> None:
         """Note the slots that take over another's buffer, and those whose old buffer is left over."""
         slots = {self.carried[slot].buffer: slot for slot in moving}
-        passed_on = PlaceSet(self.state.geometry, moving.values())
+        yielded = PlaceSet(self.state.geometry, self._passed_on(site))
         for slot, place in moving.items():
             if place.buffer in slots and place.is_at(self.carried[slots[place.buffer]]):
                 self.takes_buffer_of[slot] = slots[place.buffer]
-            if self.state.run.options.optimize and not passed_on.overlaps(self.carried[slot]):
-                self._double_buffer(slot, place, site)
+            elif self.state.run.options.optimize and slot in self.keeps_shape:
+                self._double_buffer(slot, place, site, yielded)
 
-    def _double_buffer(self, slot: int, place: Place, site: Site) -> None:
-        """Replace an allocation in each iteration by one spare, which swaps with the slot's buffer.
+    def _passed_on(self, site: Site) -> list[Place]:
+        """The places that the yield hands to the next iteration."""
+        count, copied = len(site.op.operands), set(self.plan.pinned)
+        slots = [slot for slot in self.carried | self.read_only if slot not in copied]
+        return [self.state.operands[slot + count] for slot in slots]
 
-        scf.for ... iter_args(%a = ...) {
-          %new = linalg.matmul ins(%a, %w) outs(%zeros)     // goes into the buffer that %a had last time
-          scf.yield %new
-        }
-        """
-        own, allocation = self.carried[slot], place.buffer.allocated_by
-        if isinstance(allocation, Value):
-            is_alike = (
-                allocation.block is site.op.block and self.state.plan.places[allocation].type is own.type
-            )
-        elif isinstance(allocation, Move):
-            is_alike = allocation.operands[0][0].block is site.op.block and allocation.type is own.type
-        else:
-            return
+    def _double_buffer(self, slot: int, place: Place, site: Site, yielded: PlaceSet) -> None:
+        """Give the slot a spare, if that can replace an allocation in each iteration."""
+        own = self.carried[slot]
         old = [each for each in self._forwarded_as_is(slot) if self.forwarded[each].type is own.type]
         old += [self.op.body.args[slot]] if self.op.kind.flow.is_for_like else []
-        if old and is_alike and slot in self.keeps_shape and place.extent == place.buffer.extent:
-            self.plan.spares[slot] = allocation, old[0]
+        if old and (spare := find_spare(self.state.plan, old[0], own, place, site.op, yielded)):
+            self.plan.spares[slot] = spare
 
     def _forwarded_as_is(self, slot: int) -> list[Value]:
         """The arguments of a `while`'s second region that are all of the slot's buffer."""
@@ -216,9 +209,8 @@ class Loop:
         known = {slot: self.inits[slot] for slot in self.plan.pinned}
         moving = [slot for slot in self.carried if slot not in known]
         trips = self.state.geometry.trip_count(self.op) if moving else None
-        if trips is not None and all(
-            slot in self.takes_buffer_of or slot in self.plan.spares for slot in moving
-        ):
+        swapping = {slot for slot, spare in self.plan.spares.items() if spare.always_swaps}
+        if trips is not None and all(slot in self.takes_buffer_of or slot in swapping for slot in moving):
             known.update((slot, self._place_after(slot, trips)) for slot in moving)
         self._alias_inits(moving)
         if self.op.kind.flow.is_while_like:

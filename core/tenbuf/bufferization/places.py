@@ -16,6 +16,7 @@ from tenbuf.ir.types import MemRefType
 HEAP, ELSEWHERE = -1, -2
 FROM_HEAP = frozenset([HEAP])
 MAX_UNINDEXED = 16  # live values in a buffer, past which they are indexed by offset
+MAX_CHOICES = 64  # that one question follows back through branches and selects
 NO_AXIS = -1
 _start = itemgetter(0)
 
@@ -41,6 +42,8 @@ class Buffer:
         self.materialized: list[Extent] = []  # parts that the program has filled, and may look at
         self.allocated_by: object = None  # the result or the move that allocates it
         self.aliases: tuple[BufferPart, ...] = ()
+        self.choices: tuple[Place, ...] = ()  # if a branch or a select chooses it: the place on each path
+        self.chosen_by: object = None  # the branch or the condition; buffers that share it take the same path
         self.live_values: list[LiveValue] = []
         self.by_offset: dict[tuple[int, Index], OffsetIndex] | None = None
 
@@ -139,7 +142,37 @@ def same_memory(first: Place, second: Place) -> bool:
 
 
 def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
-    """Whether the two may have an element in common."""
+    """Whether the two may have an element in common, on one and the same path.
+
+    %x = arith.select %c, %a, %b
+    %y = arith.select %c, %b, %a        // either may be %a, but never both
+    """
+    if not (first.buffer.choices or second.buffer.choices):
+        return _alias_sets_overlap(geometry, first, second)
+    pending = [(first, second)]
+    for one, other in pending:
+        if _alias_sets_overlap(geometry, one, other):
+            earlier = _earlier_pairs(one, other)
+            if not earlier or len(pending) > MAX_CHOICES:
+                return True
+            pending += earlier
+    return False
+
+
+def _earlier_pairs(first: Place, second: Place) -> list[tuple[Place, Place]]:
+    """All pairs of places that the two may be, ahead of the later one's choice; none if there is no such."""
+    if first.buffer.defined_at > second.buffer.defined_at:
+        first, second = second, first
+    older, newer = first.buffer, second.buffer
+    if older is newer:
+        return []
+    is_derived = any(buffer is older for buffer, _ in newer.aliases)
+    if older.chosen_by is newer.chosen_by and len(older.choices) == len(newer.choices) and not is_derived:
+        return list(zip(older.choices, newer.choices, strict=True))
+    return [(first, choice) for choice in newer.choices] if older.defined_at < newer.defined_at else []
+
+
+def _alias_sets_overlap(geometry: Geometry, first: Place, second: Place) -> bool:
     if first.buffer is second.buffer:
         return not geometry.disjoint(first.extent, second.extent)
     return any(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.bufferization.facts import Facts
+from tenbuf.bufferization.facts import Destination, Facts
 from tenbuf.bufferization.places import FROM_HEAP, HEAP, Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.ir.graphs import blocks_in_cycles
@@ -40,12 +41,20 @@ class Move:
         self.copies = action not in (Action.ALLOCATE, Action.REUSE_INPUT)
 
 
+class Spare(NamedTuple):
+    """A second buffer for a loop's slot, which swaps with the carried one."""
+
+    allocations: list[object]  # those that it replaces, of which an iteration runs at most one
+    old: Value  # the carried buffer
+    always_swaps: bool  # or else an iteration may yield `old` again
+
+
 class LoopPlan:
     """Slots count a loop's carried values from the end, as negative indices."""
 
     def __init__(self) -> None:
         self.pinned: list[int] = []  # slots that stay in their init's buffer, and so need not be carried
-        self.spares: dict[int, tuple[object, Value]] = {}  # slot: the allocation to replace, the old buffer
+        self.spares: dict[int, Spare] = {}
         self.ends_in: dict[int, tuple[int, bool]] = {}  # slot: the slot in whose init, or spare, it ends
 
 
@@ -65,6 +74,8 @@ class Boundary(NamedTuple):
     parameters: dict[int, Parameter]
     results: dict[int, MemRefType]
     owns_results: bool  # every result is fresh, or else always in one writable argument
+    # Whether callers gain if a result, which is new memory on some paths, is this argument on others.
+    may_return: Callable[[int, int], bool] | None = None
 
 
 class Outcome(NamedTuple):
@@ -96,6 +107,7 @@ class Summary(NamedTuple):
     escapes: frozenset[int]
     outcomes: dict[int, Outcome]
     materializes: frozenset[int] = frozenset()  # arguments that must keep what the function leaves in them
+    destinations: tuple[Destination, ...] = ()
 
 
 class Plan:

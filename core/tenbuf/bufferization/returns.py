@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import islice
 
 from tenbuf.bufferization.facts import Site
@@ -23,6 +24,7 @@ class Returns:
         self.results_from: dict[int, set[int]] = {}  # by source: enough results to tell one from several
         self.used_arguments: set[int] = set()  # those that earlier results live in
         self.used_buffers: set[tuple[Site, Buffer]] = set()  # likewise
+        self._sharers: Counter[Buffer] | None = None  # how many returned values may live in each buffer
 
     def add(self, site: Site) -> None:
         self.exits.append((site, self.state.operands))
@@ -53,9 +55,33 @@ class Returns:
         stated, types = self.boundary.results.get(number), [place.type for place in self._places(number)]
         if self.boundary.owns_results or self.assumed or not self.exits:
             return self._owned(number, stated or self.state.run.fresh_type(tensor))
-        if self.deallocates and any(HEAP in place.buffer.sources for place in self._places(number)):
+        is_new = any(HEAP in place.buffer.sources for place in self._places(number))
+        if self.deallocates and is_new and not self._may_stay_in_arguments(number):
             return self._owned(number, stated or common_type([*types, identity_type(types[0])]))
         return self._as_it_is(number, stated or common_type(types))
+
+    def _may_stay_in_arguments(self, number: int) -> bool:
+        """Whether a result that is new memory on some paths is left in an argument on the others.
+
+        %r = arith.select %c, %new, %arg
+        return %r                               // the caller frees it unless it is %arg
+        """
+        may_return, places = self.boundary.may_return, self._places(number)
+        others = {source for place in places for source in place.buffer.sources} - {HEAP}
+        if may_return is None or not others or ELSEWHERE in others:
+            return False
+        if self._sharers is None:
+            self._sharers = Counter(
+                [part[0] for _, all_ in self.exits for place in all_.values() for part in place.alias_set]
+            )
+        own = Counter([buffer for place in places for buffer, _ in place.alias_set])
+        for buffer, count in own.items():
+            if buffer.has_escaped or (HEAP in buffer.sources and self._sharers[buffer] > count):
+                return False
+        return all(self._is_written(at) or may_return(number, at) for at in others)
+
+    def _is_written(self, at: int) -> bool:
+        return any(at in sources for sources in self.state.written)
 
     def _may_overlap_itself(self, number: int) -> bool:
         stated = self.boundary.results.get(number)

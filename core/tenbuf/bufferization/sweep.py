@@ -146,7 +146,7 @@ class Sweep:
                 for use in uses:
                     add_incoming(state, incoming, result, use.slot)
         if incoming:
-            Join(state, incoming, site.start).define_all()
+            Join(state, incoming, site.start).define_all(interface.picked_by(op))
 
     def _stated_type(self, result: Value, interface: Bufferizable) -> MemRefType | None:
         op, places = self.state.site.op, self.state.operands
@@ -241,7 +241,7 @@ class Sweep:
                 state.later_reads.skipped.append(SkippedRange(self.facts.spans[last][1], site.end))
                 self.region(region, on_exit, own, site.start)
                 state.later_reads.skipped.pop()
-        Join(state, incoming, site.end).define_all()
+        Join(state, incoming, site.end).define_all(op)
 
     def _loop(self, site: Site, own: list[Place]) -> None:
         state, regions, flow = self.state, site.op.regions, site.op.kind.flow

@@ -8,6 +8,7 @@ from tenbuf_func.ops.calls import Call, CallIndirect, Constant
 from tenbuf_func.ops.functions import Func, Return
 from tenbuf_func.transforms import boundaries, conventions, signatures
 from tenbuf_func.transforms.callers import survey_callers
+from tenbuf_func.transforms.destinations import pass_destinations
 
 
 @hookimpl
@@ -34,6 +35,14 @@ def tenbuf_steps() -> Iterable[Step]:
             conventions.check_donations,
             "Check that each donated argument exists.",
             before="take-over-frees",
+        ),
+        Step(
+            "pass-destinations",
+            Phase.PLACE,
+            pass_destinations,
+            "Have callers give private functions their results' buffers.",
+            before="place-values",
+            optional=True,
         ),
         Step("survey-callers", Phase.PRE_ANALYSIS, survey_callers, "Note how each function is called."),
         Step(

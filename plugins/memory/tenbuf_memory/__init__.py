@@ -9,6 +9,7 @@ from tenbuf_memory.deallocation.functions import free_own_buffers
 from tenbuf_memory.deallocation.inputs import own_input_allocations
 from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
+from tenbuf_memory.reuse.scratch import lend_scratch
 from tenbuf_memory.scheduling.scheduler import schedule_ops
 from tenbuf_memory.stack import outline_unranked_loop_bodies
 
@@ -42,6 +43,13 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.MEMORY,
             free_released_tensors,
             "Under opt, carry out dealloc_tensor.",
+        ),
+        Step(
+            "lend-scratch",
+            Phase.MEMORY,
+            lend_scratch,
+            "Have callers allocate a private function's scratch.",
+            optional=True,
         ),
         Step("plan-arenas", Phase.MEMORY, plan_arenas, "With --arena, put temporaries in one buffer."),
         Step(

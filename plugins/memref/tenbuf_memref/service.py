@@ -84,6 +84,10 @@ class Buffers:
         branch(builder, differ, lambda _: ())
         return next(iter(differ.users)).body
 
+    def other_of(self, builder: Builder, chosen: Value, first: Value, second: Value) -> Value:
+        is_first = build.compare_allocations(builder, chosen, first, equal=True)
+        return builder.value("arith.select", is_first, second, first, type=first.type)
+
     def free(self, builder: Builder, buffer: Value) -> Operation:
         return builder.create("memref.dealloc", buffer)
 

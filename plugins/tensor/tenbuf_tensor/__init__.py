@@ -2,7 +2,7 @@
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
-from tenbuf_tensor.transforms import empties, inserts, placement, reads, sizes
+from tenbuf_tensor.transforms import empties, growth, inserts, placement, reads, sizes
 
 
 @hookimpl
@@ -14,6 +14,15 @@ def tenbuf_ops() -> list[type[OpDef]]:
 @hookimpl
 def tenbuf_steps() -> list[Step]:
     return [
+        Step(
+            "preallocate-growing-carries",
+            Phase.EXPAND,
+            growth.preallocate_growing_carries,
+            "Allocate what a loop appends to only once.",
+            after="check-tensor-types",
+            before="expand",
+            optional=True,
+        ),
         Step(
             "unify-sizes",
             Phase.SIMPLIFY,

@@ -293,8 +293,8 @@ func.func @entry(%a: tensor<8xf32>, %c: i1) -> tensor<8xf32> {
 }
 
 // -----
-// A tensor grows by one element in every round.
-// allocated 124, copied 120
+// A tensor grows by one element in every round, and is allocated once.
+// allocated 48, copied 44
 func.func @entry(%a: tensor<?xi32>, %x: i32) -> tensor<?xi32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

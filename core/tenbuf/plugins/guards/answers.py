@@ -17,7 +17,7 @@ from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.layouts import collapsed_shape
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.ir.types import MemRefType, ShapedType, shapes_agree
+from tenbuf.ir.types import I1, MemRefType, ShapedType, shapes_agree
 from tenbuf.ir.windows import Window
 
 
@@ -115,6 +115,11 @@ def _rearranges(answer: Any, op: Operation) -> None:
     )
 
 
+def _picked_by(condition: Any, op: Operation) -> None:
+    _instance_of(Value | None, "a value or None")(condition)
+    _require(condition is None or condition.type is I1, "the condition must be an i1")
+
+
 def _reassociation(groups: Any, op: Operation) -> None:
     _instance_of(Sequence | None, "a list of groups or None")(groups)
     if groups is not None:
@@ -181,6 +186,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "is_fill": _is_fill,
     "rearranges": _rearranges,
     "can_reindex": _instance_of(int, "True or False"),
+    "picked_by": _picked_by,
     "reassociation": _reassociation,
     "buffer_type": _buffer_type,
     "expand": _replacements,

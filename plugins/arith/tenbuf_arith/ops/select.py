@@ -74,6 +74,9 @@ class Select(Elementwise):
     def aliasing(self, op: Operation, index: int) -> Alias | None:
         return Alias(0, Relation.MAYBE)
 
+    def picked_by(self, op: Operation) -> Value | None:
+        return op.operands[0]
+
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         for index in (1, 2):
             op.set_operand(index, rewriter.cast(op.operands[index], rewriter.buffer_type(op.result)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tenbuf.api import (
     I64,
     INDEX,
+    Alias,
     Boundary,
     Bufferizable,
     BufferizeError,
@@ -18,6 +19,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import is_opaque
 from tenbuf_func.transforms.conventions import boundary_of, plain_boundary, tensors_among
+from tenbuf_func.transforms.destinations import DESTINATIONS, result_in
 from tenbuf_func.transforms.signatures import retype_signature
 
 
@@ -65,9 +67,16 @@ class ReturnInterface(Bufferizable):
 
 
 class CallInterface(Bufferizable):
-    """The core takes a call's effects from the callee's summary."""
+    """The analysis takes a call's effects from the callee's summary. The hooks serve the steps before it."""
+
+    def writes(self, op: Operation, index: int) -> bool:
+        return result_in(op, index) is not None
+
+    def aliasing(self, op: Operation, index: int) -> Alias | None:
+        return None if (result := result_in(op, index)) is None else Alias(result)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        op.attrs.pop(DESTINATIONS, None)
         analysis, passed = rewriter.run.analysis, op.operands.copy()
         summary = analysis.summaries[analysis.callees[op]]
         for at, parameter in summary.boundary.parameters.items():

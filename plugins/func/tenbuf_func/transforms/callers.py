@@ -21,8 +21,10 @@ from tenbuf.api import (
     static_part,
     strided_type,
 )
-from tenbuf.api.analysis import ValueFlow
+from tenbuf.api.analysis import CallGraph, ValueFlow, has_body
 from tenbuf_func.transforms.symbol_uses import address_taken
+
+MAX_FOLLOWED = 64  # uses of a tensor and its aliases, past which it counts as written
 
 
 class Callers:
@@ -32,6 +34,7 @@ class Callers:
         self.indirectly_called: set[Operation] = set()
         self.address_taken: set[Operation] = set()  # these may have callers that tenbuf cannot change
         self.has_function_values = False
+        self.graph: CallGraph | None = None  # of the direct calls, if any function is private
         self.slices: dict[Value, bool] = {}  # tensors that may be slices: is the last stride 1?
 
     def argument_type(self, function: Operation, at: int, plain: MemRefType) -> MemRefType:
@@ -56,12 +59,57 @@ def survey_callers(run: Run) -> None:
     if run.options.upstream_convention or not any(map(is_private, functions)):
         return
     callers.address_taken = address_taken(run.module)
+    callers.graph = CallGraph(run.module.op, run.ops(lambda kind: kind.is_call))
     pending, flows = list(_slices(run)), ValueFlow()
     while pending:
         value, has_unit_stride = pending.pop()
         if value not in callers.slices or callers.slices[value] > has_unit_stride:
             callers.slices[value] = has_unit_stride
             pending += [(receiver, has_unit_stride) for receiver in _receivers(run, symbols, flows, value)]
+
+
+def gains_from_alias(run: Run, function: Operation, result: int, at: int) -> bool:
+    """Whether no caller would need a copy if the result might live in this argument.
+
+    %r = func.call @scale_if(%t, %on)
+    %u = tensor.insert %x into %r[%i]       // would copy on every path, if %t is read later
+    """
+    graph = run.state(Callers).graph
+    return graph is not None and all(
+        _is_given_up(run, call.operands[at], call)
+        or not _may_be_written(run, graph.symbols, [call.results[result], call.operands[at]], call)
+        for call in graph.calls_of(function)
+    )
+
+
+def _is_given_up(run: Run, tensor: Value, call: Operation) -> bool:
+    """Whether the tensor has just been written, and only the call uses it."""
+    op = tensor.op
+    if op is None or op.block is not call.block or tensor.sole_user is not call:
+        return False
+    interface = run.interface(op)
+    return interface is not None and any(
+        each.type is tensor.type and interface.writes(op, slot) for slot, each in enumerate(op.operands)
+    )
+
+
+def _may_be_written(run: Run, symbols: Symbols, tensors: list[Value], call: Operation) -> bool:
+    """Whether any op but the call may update one of the tensors, or an alias of one."""
+    flows, budget = ValueFlow(), MAX_FOLLOWED
+    pending = [each for each in tensors if not run.is_read_only(each)]
+    for tensor in pending:
+        if (budget := budget - len(tensor.users)) < 0:
+            return True
+        for op, slot in tensor.uses():
+            interface, callee = run.interface(op), symbols.called_by(op)
+            if op is not call and (
+                (callee is not None and not has_body(callee))
+                or op.kind.flow.is_loop
+                or (interface is not None and interface.writes(op, slot))
+            ):
+                return True
+        pending += [each for each in _receivers(run, symbols, flows, tensor) if each not in pending]
+    return False
 
 
 def _slices(run: Run) -> Iterator[tuple[Value, bool]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from tenbuf.api import (
@@ -27,7 +28,7 @@ from tenbuf.api import (
 )
 from tenbuf_func.ops.functions import ACCESS, WRITABLE
 from tenbuf_func.ops.slots import slot_attribute
-from tenbuf_func.transforms.callers import Callers
+from tenbuf_func.transforms.callers import Callers, gains_from_alias
 
 LAYOUT = "bufferization.buffer_layout"
 ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True), "read-write": (True, True)}
@@ -62,7 +63,9 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
                 results[at] = run.fresh_type(type_)
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
             results[at] = any_layout_type(run.fresh_type(type_))
-    return Boundary(parameters, results, owns_results)
+    is_free = has_body and not (has_unknown_callers or options.upstream_convention)
+    may_return = partial(gains_from_alias, run, op) if is_free and options.optimize else None
+    return Boundary(parameters, results, owns_results, may_return)
 
 
 def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:

@@ -17,7 +17,7 @@ from tenbuf.api import (
     Value,
 )
 from tenbuf_func.ops.functions import IN_ARGUMENT, WRITABLE
-from tenbuf_func.ops.slots import update_slot_attributes
+from tenbuf_func.ops.slots import NO_ATTRIBUTES, update_slot_attributes
 from tenbuf_func.transforms.callers import Callers
 
 
@@ -35,6 +35,18 @@ def retype_signature(op: Operation, summary: Summary) -> None:
             at: None if each.argument is None else IntegerAttr(each.argument) for at, each in outcomes.items()
         }
         update_slot_attributes(op, "res_attrs", IN_ARGUMENT, aliased_arguments)
+
+
+def append_argument(function: Operation, type_: Any, passed: Mapping[Operation, Value]) -> Value:
+    """A new last argument of the function. `passed` has the operand for each of its calls."""
+    signature = function.attrs["function_type"]
+    function.attrs["function_type"] = FunctionType([*signature.inputs, type_], signature.results)
+    for call, operand in passed.items():
+        call.append_operand(operand)
+    for op in (function, *passed):
+        if "arg_attrs" in op.attrs:
+            op.attrs["arg_attrs"] = ArrayAttr([*op.attrs["arg_attrs"].items, NO_ATTRIBUTES])
+    return function.body.add_argument(type_)
 
 
 def defined_values(op: Operation) -> list[Value]:

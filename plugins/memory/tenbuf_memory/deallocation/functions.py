@@ -165,7 +165,7 @@ def free_own_buffers(run: Run) -> None:
 
     def convention(function: Operation, at: int) -> Convention:
         outcome = summaries[function].outcomes.get(at) if function in summaries else None
-        if outcome is None:
+        if outcome is None or (outcome.is_new and len(outcome.sources) > 1 and has_body(function)):
             return Convention.AS_WRITTEN
         return Convention.OWNED if outcome.is_new else Convention.BORROWED
 

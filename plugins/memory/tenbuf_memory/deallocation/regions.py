@@ -72,8 +72,8 @@ class RegionDeallocator:
             if op in self.escaping:
                 self._release_escaping(op, owned)
             owned.update(self._op(op, self._movable(op, dying, owned) if dying and op.regions else {}, owned))
-            if len(dying) > MAX_CANDIDATES and len(op.results) == 1 and op.result in last_use:
-                self._narrow(op, dying, owned)
+            if dying and len(op.results) == 1 and op.result in last_use and op is not ops[-1]:
+                self._narrow(op, ops[at + 1], dying, owned)
             for result in op.results:
                 until = last_use.get(result, at)
                 for root in roots.get(result, ()):
@@ -90,14 +90,23 @@ class RegionDeallocator:
                         owners.free(root, owned.pop(root), builder)
         return owned
 
-    def _narrow(self, op: Operation, dying: list[Value], owned: Owned) -> None:
-        """Let a result own whichever of many dying roots it is, or a chain of selects would hold them all."""
+    def _narrow(self, op: Operation, following: Operation, dying: list[Value], owned: Owned) -> None:
+        """Let a result own whichever of the dying roots it is, and free the others.
+
+        Else a chain of selects would hold them all, and a call's result the argument that it may be.
+        """
         owners, chosen = self.owners, op.result
-        if op.regions or op.kind.is_view or op.next is None or not chosen.type.is_memref or chosen in owned:
+        if op.regions or op.kind.is_view or not chosen.type.is_memref:
             return
         candidates = set(owners.roots[chosen])
-        leaving = {root: owned.pop(root) for root in dying if root in candidates and root in owned}
-        edge = owners.transfer(op.next, [chosen], leaving)
+        roots = [root for root in dying if root in candidates and root in owned]
+        if chosen in owned:
+            if not roots or self.rewriter.run.options.arena:  # What lies in an arena cannot be handed on.
+                return
+            roots.append(chosen)
+        elif len(dying) <= MAX_CANDIDATES:
+            return
+        edge = owners.transfer(following, [chosen], {root: owned.pop(root) for root in roots})
         if owners.receive([chosen], [edge]):
             owned[chosen] = edge.flags[0]
 

@@ -1,7 +1,7 @@
 """Who owns the memrefs that a function returns, and how its callers find out.
 
-A tensor result follows the calling convention. A memref result is returned as it is, so it may be new memory
-on one path and an argument or a global on another. Its caller then compares addresses. If it may also be
+A memref result is returned as it is, so it may be new memory on one path and an argument or a global on
+another; so may a private function's tensor result. Its caller then compares addresses. If it may also be
 other memory of the program's, a private function gets one more result, an `i1` that says who owns it.
 """
 

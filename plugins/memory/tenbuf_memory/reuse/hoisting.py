@@ -16,12 +16,11 @@ from tenbuf.api import (
     is_pure,
     static_part,
 )
-from tenbuf.api.analysis import Motion, is_deallocation, is_speculatable
+from tenbuf.api.analysis import SMALL, Motion, is_deallocation, is_speculatable
 from tenbuf_affine.build import compare, product
 from tenbuf_memref import build
 from tenbuf_memref.traits import full_shape
 
-SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 MAX_SIZE_DEPTH = 4
 
 

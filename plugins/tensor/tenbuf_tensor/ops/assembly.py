@@ -56,7 +56,7 @@ from tenbuf_tensor.ops.shapes import (
     require_same_element,
 )
 
-_NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
+NO_SIGNED_WRAP = OpaqueAttr("#arith.overflow<nsw>")
 
 
 def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
@@ -65,11 +65,11 @@ def _add(b: Builder, first: int | Value, second: int | Value) -> int | Value:
     return apply(b, add, first, second)
 
 
-def _advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
+def advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
     """The end of a window. It is marked `nsw`, so that windows far apart can be proven disjoint."""
     if offset == 0 or size == 0 or (isinstance(offset, int) and isinstance(size, int)):
         return _add(b, offset, size)
-    return b.value("arith.addi", b.index(offset), b.index(size), type=INDEX, overflowFlags=_NO_SIGNED_WRAP)
+    return b.value("arith.addi", b.index(offset), b.index(size), type=INDEX, overflowFlags=NO_SIGNED_WRAP)
 
 
 def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:
@@ -230,7 +230,7 @@ class Concat(OpDef, FreshResult):
         lengths = [_known(shape)[joined] for shape in shapes]
         windows = [Window.at(offsets.copy(), shapes[0])]
         for length, shape in zip(lengths, shapes[1:], strict=False):
-            offsets[joined] = _advance(builder, offsets[joined], length)
+            offsets[joined] = advance(builder, offsets[joined], length)
             windows.append(Window.at(offsets.copy(), shape))
         totals = list(shapes[0])
         totals[joined] = reduce(partial(_add, builder), lengths)

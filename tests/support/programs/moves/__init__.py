@@ -4,6 +4,7 @@ from support.programs.builder import Move
 from support.programs.moves import (
     branches,
     calls,
+    carries,
     elements,
     escapes,
     folding,
@@ -37,6 +38,7 @@ _PURE = (
     temporaries,
     folding,
     orders,
+    carries,
 )
 _OF_A_KIND = (snapshots, escapes, tasks, frees, traps, offsets, signatures, nesting)
 MOVES = tuple(

@@ -21,13 +21,15 @@ class Callee:
     results: list[TensorType]
 
 
-def _call(b: Builder, callee: Callee, operands: list[Tensor], fuel: Index | None = None) -> list[Tensor]:
+def call_function(
+    b: Builder, callee: Callee, operands: list[Tensor], fuel: Index | None = None
+) -> list[Tensor]:
     passed = [*operands, fuel or index_up_to(b, FUEL)]
     signature = f"({commas(types_of(passed))}) -> ({commas(callee.results)})"
     return b.tensors(f"func.call {callee.name}({commas(passed)}) : {signature}", callee.results)
 
 
-def _define(
+def define_function(
     b: Builder,
     name: str,
     types: list[TensorType],
@@ -55,8 +57,8 @@ def _call_new(b: Builder, operands: list[Tensor]) -> None:
             results.append(odd_result(b, results))
         return absorb(b, results)
 
-    callee = _define(b, b.name("@f"), types_of(operands), compute)
-    _call(b, callee, operands)
+    callee = define_function(b, b.name("@f"), types_of(operands), compute)
+    call_function(b, callee, operands)
     # A size that varies means something only at this call.
     if all(type_.known for type_ in callee.parameters + callee.results):
         b.callees.append(callee)
@@ -90,7 +92,7 @@ def call_that_needs_scratch(b: Builder) -> None:
         return [overwrite(b, [], empty(b, TensorType.of([2], b.element)), checksum(b, temporary))]
 
     tensor = some_tensor(b)
-    _call(b, _define(b, b.name("@f"), [tensor.type], compute, public_percent=80), [tensor])
+    call_function(b, define_function(b, b.name("@f"), [tensor.type], compute, public_percent=80), [tensor])
     if b.choose.chance(60):
         checksum(b, tensor)
 
@@ -101,7 +103,7 @@ def call_again(b: Builder) -> None:
         _call_new(b, [some_tensor(b, lambda type_: type_.known and type_.rank)])
     if b.callees:
         callee = b.choose.pick(b.callees)
-        _call(b, callee, [exactly(b, type_) for type_ in callee.parameters])
+        call_function(b, callee, [exactly(b, type_) for type_ in callee.parameters])
 
 
 @move(2, nests=True)
@@ -111,18 +113,21 @@ def recursion(b: Builder) -> None:
     types = types_of(operands)
     recursive = target = Callee(b.name("@f"), types, types)
     if b.choose.chance(30):
-        target = _define(
-            b, b.name("@f"), types, lambda own, fuel: _call(b, recursive, handed_on(b, types, own), fuel)
+        target = define_function(
+            b,
+            b.name("@f"),
+            types,
+            lambda own, fuel: call_function(b, recursive, handed_on(b, types, own), fuel),
         )
 
     def compute(tensors: list[Tensor], fuel: Index) -> list[Tensor]:
         with b.scope() as deeper:
             less = b.index(f"arith.subi {fuel}, {index_constant(b, 1)} : index", 0, FUEL - 1)
-            results = _call(b, target, handed_on(b, types, tensors), less)
+            results = call_function(b, target, handed_on(b, types, tensors), less)
             b.line(f"scf.yield {typed(handed_on(b, types, results) if b.choose.chance(50) else results)}")
         with b.scope() as bottom:
             b.line(f"scf.yield {typed(handed_on(b, types, tensors) if b.choose.chance(50) else tensors)}")
         has_fuel = compare(b, "ne", fuel, index_constant(b, 0))
         return b.tensors(f"scf.if {has_fuel} -> ({commas(types)}) {deeper} else {bottom}", types)
 
-    _call(b, _define(b, recursive.name, types, compute), operands)
+    call_function(b, define_function(b, recursive.name, types, compute), operands)

@@ -13,7 +13,7 @@ from support.programs.values import Index, Size, Tensor, bound, commas, declared
 from support.programs.windows import Span, Window, cast, extract
 
 
-def _trip_count(b: Builder) -> Index:
+def trip_count(b: Builder) -> Index:
     if b.choose.chance(30):
         return index_up_to(b, 3, dynamic_percent=100)
     return index_constant(b, b.choose.pick((2, 3, 2, 3, 1, 0, 4, 5)))
@@ -23,10 +23,10 @@ def _arguments_for(b: Builder, tensors: list[Tensor]) -> list[Tensor]:
     return [b.argument(tensor.type) for tensor in tensors]
 
 
-def _counted_loop(
+def counted_loop(
     b: Builder, inits: list[Tensor], next_values: Callable[[list[Tensor]], list[Tensor]]
 ) -> list[Tensor]:
-    trips, start, step = _trip_count(b), b.choose.pick((0, 0, 1)), b.choose.pick((1, 1, 2))
+    trips, start, step = trip_count(b), b.choose.pick((0, 0, 1)), b.choose.pick((1, 1, 2))
     end = spell(b, Offset(start, trips, step)) if (start, step) != (0, 1) else trips
     bounds = f"{index_constant(b, start)} to {end} step {index_constant(b, step)}"
     with b.scope() as body:
@@ -41,7 +41,7 @@ def _counted_loop(
 
 @move(6, nests=True)
 def for_loop(b: Builder) -> None:
-    _counted_loop(b, some_tensors(b), lambda carried: handed_on(b, types_of(carried), carried))
+    counted_loop(b, some_tensors(b), lambda carried: handed_on(b, types_of(carried), carried))
 
 
 @move(2)
@@ -51,7 +51,7 @@ def ping_pong(b: Builder) -> None:
         return [overwrite(b, [whole(front)], back), *carried[:-1]]
 
     first = some_tensor(b)
-    _counted_loop(b, [first, *(exactly(b, first.type) for _ in range(b.choose.between(1, 2)))], step)
+    counted_loop(b, [first, *(exactly(b, first.type) for _ in range(b.choose.between(1, 2)))], step)
 
 
 @move(4)
@@ -66,7 +66,7 @@ def read_only_carried(b: Builder) -> None:
             scribbled = generic(b, [], [whole(first)], lambda old: [mix(b, [old])])[0]
             return [tensor, cast(b, combine(b, total, scribbled), type_)]
 
-        return _counted_loop(b, [b.choose.pick(outer) for _ in range(2)], step)[0]
+        return counted_loop(b, [b.choose.pick(outer) for _ in range(2)], step)[0]
 
     def step(carried: list[Tensor]) -> list[Tensor]:
         total, written, *read = carried
@@ -85,7 +85,7 @@ def read_only_carried(b: Builder) -> None:
         kept = b.choose.pick([changed, *handed])
         return [cast(b, combine(b, total, changed), type_), kept, *handed]
 
-    _counted_loop(b, [b.choose.pick(outer) for _ in range(b.choose.between(3, 4))], step)
+    counted_loop(b, [b.choose.pick(outer) for _ in range(b.choose.between(3, 4))], step)
 
 
 @move(2, nests=True)
@@ -102,7 +102,7 @@ def affine_for(b: Builder) -> None:
 @move(3, nests=True)
 def while_loop(b: Builder) -> None:
     """The two regions may carry different values."""
-    inits, trips, zero = some_tensors(b), _trip_count(b), index_constant(b, 0)
+    inits, trips, zero = some_tensors(b), trip_count(b), index_constant(b, 0)
     types = types_of(inits)
     passed = types_of(some_tensors(b)) if b.choose.chance(30) else types
     with b.scope() as before:
@@ -122,7 +122,7 @@ def while_loop(b: Builder) -> None:
 @move(2)
 def resizing_loop(b: Builder) -> None:
     """Each iteration yields a tensor that is one row longer, or one row shorter."""
-    init, trips = some_tensor(b, lambda type_: type_.rank and type_.count <= 16), _trip_count(b)
+    init, trips = some_tensor(b, lambda type_: type_.rank and type_.count <= 16), trip_count(b)
     rows = init.type.shape[0]
     grows = rows.low <= trips.high or b.choose.chance(50)
     low, high = (rows.low, rows.high + trips.high) if grows else (rows.low - trips.high, rows.high)
@@ -148,7 +148,7 @@ def resizing_loop(b: Builder) -> None:
 @move(3, nests=True, branches=True)
 def block_loop(b: Builder) -> None:
     """The values of the head stay visible after the loop."""
-    inits, trips = some_tensors(b), _trip_count(b)
+    inits, trips = some_tensors(b), trip_count(b)
     head, again, done = (b.name("^b") for _ in range(3))
     b.line(f"cf.br {head}({typed([index_constant(b, 0), *inits])})")
     counter, carried = b.index_argument(0, trips.high), _arguments_for(b, inits)
@@ -167,7 +167,7 @@ def block_loop(b: Builder) -> None:
 @move(2, nests=True, branches=True)
 def irreducible_loop(b: Builder) -> None:
     """Two blocks lead to one another, and either may be the first to run."""
-    inits, trips, zero = some_tensors(b), _trip_count(b), index_constant(b, 0)
+    inits, trips, zero = some_tensors(b), trip_count(b), index_constant(b, 0)
     types, labels, done = types_of(inits), [b.name("^b") for _ in range(2)], b.name("^b")
     others = [exactly(b, type_) for type_ in types]
     edges = (

@@ -1,0 +1,76 @@
+"""Finds the arguments that a function only overwrites, and the others that a caller may pass in their place.
+
+func.func private @f(%x, %out) {
+  %h = linalg.exp ins(%x) outs(%empty)              // the last read of %x,
+  %r = linalg.transpose ins(%h) outs(%out)          // ahead of the first write: %out may be %x
+  return %r
+}
+"""
+
+from __future__ import annotations
+
+from tenbuf.bufferization.facts import Destination, Use
+from tenbuf.bufferization.plan import Plan, Summary
+
+MAX_DESTINATIONS = 16  # of one function, since each is compared with all arguments
+
+
+def find_destinations(plan: Plan, summary: Summary) -> tuple[Destination, ...]:
+    function, kept = plan.facts.root, summary.escapes | summary.materializes
+    if summary.boundary.owns_results or len(function.regions[0].blocks) > 1:
+        return ()
+    arguments, parameters = function.body.args, summary.boundary.parameters
+    overwritten, types = summary.writes - summary.reads - kept, function.attrs["function_type"].results
+    results: dict[int, int] = {}  # by argument
+    for number, outcome in summary.outcomes.items():
+        at = outcome.argument
+        if (
+            at is not None
+            and outcome.is_argument
+            and at in overwritten
+            and types[number] is arguments[at].type
+        ):
+            results.setdefault(at, number)
+    if not results:
+        return ()
+    last_reads, only_read, found = _last_reads(plan), parameters.keys() - summary.writes - kept, []
+    for at in list(results)[:MAX_DESTINATIONS]:
+        first = next(
+            use for use in plan.facts.uses[arguments[at]] if use.writes or use.alias or use.is_passed
+        )
+        alike = [other for other in only_read if arguments[other].type is arguments[at].type]
+        may_be = [other for other in alike if _is_read_in_time(plan, other, last_reads.get(other, 0), first)]
+        found.append(Destination(at, results[at], parameters[at].type, frozenset(may_be)))
+    return tuple(found)
+
+
+def _last_reads(plan: Plan) -> dict[int, int]:
+    """For each argument, the position of the last op that may read its memory."""
+    by_sources: dict[frozenset[int], int] = {}
+    for value, uses in plan.facts.uses.items():
+        sources = plan.places[value].buffer.sources
+        for use in uses:
+            if use.reads or use.writes or use.alias:
+                by_sources[sources] = max(by_sources.get(sources, 0), use.position)
+    last: dict[int, int] = {}
+    for sources, position in by_sources.items():
+        for source in sources:
+            last[source] = max(last.get(source, 0), position)
+    return last
+
+
+def _is_read_in_time(plan: Plan, at: int, last_read: int, first: Use) -> bool:
+    """Whether each element of an argument is last read before `first`, or a later op, can write it."""
+    body = plan.facts.root.body
+    outermost = first.op.ancestor_in(body)
+    assert outermost is not None
+    site = plan.facts.site_of[outermost]
+    if last_read < site.start:
+        return True
+    if last_read > site.start or site.has_sites or outermost is not first.op or not first.writes:
+        return False
+    return all(
+        site.op.operands[use.slot] is body.args[at] and site.elementwise(use.slot, first.slot)
+        for use in site.uses
+        if at in plan.places[site.op.operands[use.slot]].buffer.sources
+    )

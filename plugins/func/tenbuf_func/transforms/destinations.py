@@ -1,0 +1,226 @@
+"""Puts private functions in destination-passing style, so that each caller chooses where a result lives.
+
+    func.func private @f(%x) {                      // becomes @f(%x, %out); each call passes a tensor.empty
+      %u = linalg.exp ins(%x) outs(%empty)          // gets outs(%out)
+      %v = linalg.negf ins(%u) outs(%empty)         // gets outs(%u)
+      return %v
+    }
+
+The buffer then exists from the start of the call. So that the peak does not rise, a result is left alone if
+the function frees anything before it first writes the result's buffer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tenbuf.api import (
+    UNCHANGED,
+    DictAttr,
+    IntegerAttr,
+    Operation,
+    Relation,
+    Run,
+    Value,
+    inits,
+    is_overwritten,
+    is_pure,
+    is_undefined,
+)
+from tenbuf.api.analysis import Motion
+from tenbuf_func.ops.slots import slot_attribute
+from tenbuf_func.transforms.conventions import LAYOUT
+from tenbuf_func.transforms.signatures import append_argument
+from tenbuf_func.transforms.symbol_uses import changeable_functions
+
+DESTINATIONS = (
+    "tenbuf.destinations"  # on a call: by the number of each added operand, the result that it is for
+)
+MAX_SIZE_OPS = 16  # that compute a destination's sizes, and are repeated in each caller
+
+
+def result_in(call: Operation, index: int) -> int | None:
+    """The result for which this operand of the call is the destination, if any."""
+    found = call.attrs[DESTINATIONS].get(f"arg{index}") if DESTINATIONS in call.attrs else None
+    return None if found is None else int(found.value)
+
+
+def pass_destinations(run: Run) -> object:
+    for op in run.ops(lambda kind: kind.name == "func.call"):
+        op.attrs.pop(DESTINATIONS, None)
+    motion = Motion()
+    for function, calls in changeable_functions(run):
+        end = function.body.terminator
+        if end.name != "func.return":
+            continue
+        tensors = [at for at, value in enumerate(end.operands) if value.type.is_tensor and value.type.ranked]
+        tensors = [at for at in tensors if slot_attribute(function, "res_attrs", at, LAYOUT) is None]
+        if tensors:
+            callee = _Callee(run, motion, function, calls)
+            marks = [(f"arg{added.index}", IntegerAttr(at)) for at in tensors if (added := callee.add(at))]
+            for call in calls if marks else ():
+                call.attrs[DESTINATIONS] = DictAttr(marks)
+    return None if run.has_built else UNCHANGED
+
+
+class _Callee:
+    def __init__(self, run: Run, motion: Motion, function: Operation, calls: Sequence[Operation]) -> None:
+        self.run, self.motion, self.function, self.calls = run, motion, function, calls
+        self.body = function.body
+        self.positions = {op: position for position, op in enumerate(self.body)}
+        self.last_users: dict[Value, Operation] = {}  # among the ops of the body itself
+        self.borrowed = set(self.body.args)  # the tensors that are in no buffer of the function's own
+        for op in self.body:
+            self.last_users.update((value, op) for inner in op.walk() for value in inner.operands)
+            for result in op.results:
+                if result.type.is_tensor and self._is_borrowed(op, result):
+                    self.borrowed.add(result)
+        self.first_free = next(at for op, at in self.positions.items() if self._may_free(op))
+        self.claimed: set[Value] = set()  # by an earlier result
+
+    def add(self, number: int) -> Value | None:
+        """The new argument in which this result is computed, if it gets one."""
+        user, reuses = self.body.terminator, []
+        value = user.operands[number]
+        while self._is_temporary(value) and self._dies_in(value, user) and value not in self.claimed:
+            self.claimed.add(value)
+            op, slot = value.op, self._updated_operand(value)
+            if op is None or slot is None:
+                return None
+            user, value = op, op.operands[slot]
+            if not is_undefined(self.run, value):
+                continue
+            if (dying := self._reusable_input(op, slot)) is not None:
+                reuses.append((op, slot, dying))
+                value = dying
+            elif (argument := self._take_from_callers(op, value)) is None:
+                return None
+            else:
+                for each, at, destination in [*reuses, (op, slot, argument)]:
+                    each.set_operand(at, destination)
+                return argument
+        return None
+
+    def _take_from_callers(self, writer: Operation, empty: Value) -> Value | None:
+        """A new argument, for which each caller makes the empty tensor; None if that could cost anything."""
+        makers = self._makers(empty)
+        if makers is None or self.positions[writer] > self.first_free:
+            return None
+        inputs = [each for each in writer.operands if each.type is empty.type and self._is_temporary(each)]
+        if writer.kind.is_call and any(self.last_users[each] is writer for each in inputs):
+            return None  # That call may compute its result in the input.
+        passed, b = {}, self.run.builder()
+        for call in self.calls:
+            mapping = dict(zip(self.body.args, call.operands, strict=True))
+            for op in makers:
+                clone = b.before(call).insert(op.clone(mapping))
+                mapping.update(zip(op.results, clone.results, strict=True))
+            passed[call] = mapping[empty]
+        argument = append_argument(self.function, empty.type, passed)
+        self.borrowed.add(argument)
+        return argument
+
+    def _makers(self, empty: Value) -> list[Operation] | None:
+        """The ops that make the empty tensor from the arguments, in order, if a caller may run them."""
+        maker, first = empty.op, self.body.first
+        assert maker is not None
+        assert first is not None
+        if maker.attrs or any(each.type.is_tensor for each in maker.operands):
+            return None  # It may choose its own memory.
+        ops = [maker]
+        for op in ops:
+            if len(ops) > MAX_SIZE_OPS or (op is not first and not self.motion.may_move(op, first)):
+                return None
+            for value in op.operands:
+                if value.op is None or value.op in ops:
+                    continue
+                if not value.type.is_tensor and not value.op.regions and is_pure(value.op):
+                    ops.append(value.op)
+                else:
+                    return None
+        return sorted(ops, key=self.positions.__getitem__)
+
+    def _updated_operand(self, value: Value) -> int | None:
+        """The position of the operand that the value's op updates in place to give it."""
+        op = value.op
+        if op is None or (interface := self.run.interface(op)) is None:
+            return None
+        if op.kind.flow:
+            return inits(op)[value.index] if self._is_updated_by_loop(op, value) else None
+        for slot, operand in enumerate(op.operands):
+            is_alike = operand.type is value.type and interface.writes(op, slot)
+            if is_alike and interface.aliasing(op, slot) == (value.index, Relation.SAME):
+                return None if interface.materializes(op) or interface.consumes(op, slot) else slot
+        return None
+
+    def _is_updated_by_loop(self, loop: Operation, result: Value) -> bool:
+        flow, slot = loop.kind.flow, result.index - len(loop.results)
+        if not (flow.is_for_like or flow.is_parallel) or len(loop.results) != len(inits(loop)):
+            return False
+        if flow.is_parallel:
+            return True
+        value = loop.body.terminator.operands[slot]
+        while value.op and value.block is loop.body and (at := self._updated_operand(value)) is not None:
+            value = value.op.operands[at]
+        return value is loop.body.args[slot]
+
+    def _reusable_input(self, op: Operation, slot: int) -> Value | None:
+        """The earliest temporary that dies in the op, and whose buffer can be the operand's."""
+        interface = self.run.interface(op)
+        if interface is None or not is_overwritten(self.run, op, slot):
+            return None
+        found = [
+            each
+            for each in op.operands
+            if each.type is op.operands[slot].type
+            and self._is_temporary(each)
+            and self.last_users[each] is op
+            and all(interface.elementwise(op, at, slot) for at in op.positions_of(each))
+        ]
+        return min(found, key=lambda each: self.positions[each.op or op], default=None)
+
+    def _is_temporary(self, value: Value) -> bool:
+        return value.type.is_tensor and value not in self.borrowed and not is_undefined(self.run, value)
+
+    def _is_borrowed(self, op: Operation, result: Value) -> bool:
+        interface = self.run.interface(op)
+        if interface is None or op.kind.flow:
+            return False
+        return self.run.is_read_only(result) or any(
+            each in self.borrowed and not interface.writes(op, slot) and interface.aliasing(op, slot)
+            for slot, each in enumerate(op.operands)
+            if each.type.is_tensor
+        )
+
+    def _dies_in(self, value: Value, user: Operation) -> bool:
+        """Whether `user` is the last op to use the value, and those before it only read it."""
+        if self.last_users[value] is not user or (
+            user.kind.is_terminator and len(user.positions_of(value)) > 1
+        ):
+            return False
+        for op, slot in value.uses():
+            interface = self.run.interface(op)
+            if op is not user and (
+                interface is None
+                or op.kind.flow
+                or op.kind.is_terminator
+                or op.kind.is_call
+                or op.is_within(user)
+                or interface.aliasing(op, slot)
+            ):
+                return False
+        return True
+
+    def _may_free(self, op: Operation) -> bool:
+        """Whether a buffer may end its life in the op."""
+        interface = self.run.interface(op)
+        if op.kind.flow or op.kind.is_call or op.kind.is_indirect_call or op.kind.is_terminator:
+            return True
+        if any(value.type.is_memref for value in op.operands):
+            return True
+        dying = {each for each in op.operands if self._is_temporary(each) and self.last_users[each] is op}
+        for slot, each in enumerate(op.operands):
+            if interface is not None and each.type.is_tensor and interface.aliasing(op, slot):
+                is_empty = is_undefined(self.run, each)
+                dying -= {self._reusable_input(op, slot) if is_empty else each}
+        return bool(dying)
