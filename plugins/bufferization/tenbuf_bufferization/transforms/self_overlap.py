@@ -21,16 +21,16 @@ from tenbuf.api import (
     may_overlap_itself,
     strided_type,
 )
-from tenbuf.api.analysis import analyze_aliases, call_arguments
+from tenbuf.api.analysis import analyze_aliases, call_arguments, summarize_reach
 from tenbuf_bufferization.ops.tensors import ToTensor
 from tenbuf_memref.ops.views import ReinterpretCast, SubView
 
 
 def drop_unsafe_writable(run: Run) -> object:
     bridges = [op for op in run.ops(lambda kind: kind.name == ToTensor.name) if "writable" in op.attrs]
-    overlapping = _Tracer(run).overlapping([op.operands[0] for op in bridges]) if bridges else set()
+    overlaps = _Tracer(run).overlaps([op.operands[0] for op in bridges]) if bridges else {}
     for op in bridges:
-        if op.operands[0] in overlapping:
+        if overlaps[op.operands[0]]:
             del op.attrs["writable"]
     return UNCHANGED
 
@@ -39,26 +39,13 @@ class _Tracer:
     def __init__(self, run: Run) -> None:
         self.geometry, self.aliases = Geometry(run), analyze_aliases(run)
 
-    def overlapping(self, buffers: list[Value]) -> set[Value]:
-        """Those of the buffers, and of all that they come from, whose elements may share memory."""
-        derived: dict[Value, list[Value]] = {buffer: [] for buffer in buffers}
-        pending, found = list(derived), []
-        while pending:
-            buffer = pending.pop()
-            sources = [each for each in self._sources(buffer) if each.type.is_memref]
-            if self._starts_overlap(buffer, bool(sources)):
-                found.append(buffer)
-            elif not is_contiguous(buffer.type):
-                for source in sources:
-                    if source not in derived:
-                        pending.append(source)
-                    derived.setdefault(source, []).append(buffer)
-        reached = set(found)
-        while found:
-            following = set(derived[found.pop()]) - reached
-            reached |= following
-            found += following
-        return reached
+    def overlaps(self, buffers: list[Value]) -> dict[Value, bool]:
+        """For the buffers, and for all that they come from: whether the elements may share memory."""
+        return summarize_reach(
+            buffers,
+            lambda each: [] if is_contiguous(each.type) else self._sources(each),
+            lambda group, earlier: any(earlier) or any(map(self._starts_overlap, group)),
+        )
 
     def _sources(self, buffer: Value) -> list[Value]:
         """The values that a buffer may be, or be a view of, in other functions too."""
@@ -70,10 +57,10 @@ class _Tracer:
         returned = [
             end.operands[buffer.index] for each in (calls.callees(op) if op else ()) for end in exits(each)
         ]
-        return returned or list(self.aliases.sources(buffer))
+        return returned or [each for each in self.aliases.sources(buffer) if each.type.is_memref]
 
-    def _starts_overlap(self, buffer: Value, has_sources: bool) -> bool:
-        op, geometry = buffer.op, self.geometry
+    def _starts_overlap(self, buffer: Value) -> bool:
+        op, geometry, has_sources = buffer.op, self.geometry, bool(self._sources(buffer))
         if op is not None and op.name == SubView.name:
             window = Window.of(op)
             return any(map(geometry.may_repeat, window.sizes, window.strides))
