@@ -19,6 +19,7 @@ from tenbuf_linalg.transforms.partial_fills import trim_fills
 from tenbuf_linalg.transforms.refills import refill_shared_fills
 from tenbuf_linalg.transforms.sinking import sink_producers
 from tenbuf_linalg.transforms.splats import fill_large_splats
+from tenbuf_linalg.transforms.widening import widen_in_readers
 
 if TYPE_CHECKING:
     from tenbuf_linalg.transforms.pad_hoisting.driver import CannotHoist, Hoisted, hoist_padding
@@ -82,6 +83,15 @@ def tenbuf_steps() -> Iterable[Step]:
             fuse_elementwise,
             "Merge elementwise generics where that lowers the peak.",
             after="fold-moves",
+            before="refill-shared-fills",
+            optional=True,
+        ),
+        Step(
+            "widen-in-readers",
+            Phase.SIMPLIFY,
+            widen_in_readers,
+            "Keep a shared mask or table in its narrow form.",
+            after="fuse-elementwise",
             before="refill-shared-fills",
             optional=True,
         ),

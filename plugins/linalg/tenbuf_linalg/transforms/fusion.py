@@ -49,6 +49,13 @@ def fuse_elementwise(run: Run) -> None:
             settled.update(group.producers)
 
 
+def is_mergeable(op: Operation) -> bool:
+    """Whether a generic's body may join another's. Flags would let LLVM contract across the seam."""
+    if not is_pure(op) or op.attrs.keys() - {"indexing_maps", "iterator_types"}:
+        return False
+    return all(str(each.attrs.get("fastmath", _EXACT)) == _EXACT for each in op.walk()[1:])
+
+
 def _has_producer(op: Operation) -> bool:
     return any(value.op is not None and value.op.kind is op.kind for value in op.operands)
 
@@ -199,12 +206,9 @@ class _Group:
     def can_fuse(self) -> bool:
         consumer, leaves = self.consumer, list(self._leaves())
         for op in self.points:
-            # Flags would let LLVM contract across the seam. A tensor that a body reads would live longer.
-            inner = op.walk()[1:]
-            if not is_pure(op) or any(str(each.attrs.get("fastmath", _EXACT)) != _EXACT for each in inner):
+            if not is_mergeable(op):
                 return False
-            if op.attrs.keys() - {"indexing_maps", "iterator_types"}:
-                return False
+            inner = op.walk()[1:]  # A tensor that a body reads would live longer.
             if op is not consumer and (
                 any(value.type.is_tensor for each in inner for value in each.operands)
                 or not self.motion.may_move(op, consumer)

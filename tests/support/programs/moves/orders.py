@@ -5,10 +5,10 @@ from dataclasses import replace
 from support.programs.arithmetic import binary, blend
 from support.programs.builder import Builder, move
 from support.programs.control import loop
-from support.programs.generics import checksum, combine, overwrite, update, whole
+from support.programs.generics import checksum, combine, generic, overwrite, update, whole
 from support.programs.indices import Offset, size_from
-from support.programs.operands import empty, like, some_tensor
-from support.programs.values import Index, Scalar
+from support.programs.operands import dense, empty, like, some_tensor
+from support.programs.values import Index, Scalar, TensorType
 from support.programs.windows import Span, Window, extract, insert, some_window
 
 
@@ -30,6 +30,24 @@ def old_value_read_after_update(b: Builder) -> None:
     read = extract(b, old, window) if b.choose.chance(50) else old
     insert(b, like(b, window.type), old, window)
     checksum(b, combine(b, read) if b.choose.chance(50) else read)
+
+
+@move(2)
+def shared_wide_mask(b: Builder) -> None:
+    """A row is widened once, and broadcast by two readers."""
+    matrix = some_tensor(b, lambda type_: type_.rank == 2 and type_.known)
+    axis = b.choose.below(2)
+    length = [matrix.type.lengths[axis]]
+    narrow, wide = TensorType.of(length, "i32"), TensorType.of(length, "i64")
+
+    def widen(element: Scalar, _: Scalar) -> list[Scalar]:
+        return [b.scalar(f"arith.extui {element} : i32 to i64", "i64")]
+
+    row = dense(b, narrow)
+    (mask,) = generic(b, [whole(row)], [whole(empty(b, wide))], widen)
+    for _ in range(2):
+        matrix = overwrite(b, [whole(matrix), (mask, [axis])], empty(b, matrix.type))
+    b.hide(mask)
 
 
 @move(2)
