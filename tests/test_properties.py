@@ -26,6 +26,8 @@ ADDRESS_IN_LATER_BLOCK = [1234]
 # The seeds above give those programs only without these moves.
 NOT_IN_PINNED = {"read_a_move", "read_a_splat", "fork_and_join", "insert_into_a_fill", "convert_a_temporary"}
 NOT_IN_PINNED |= {"choose_carries", "growing_carry", "chain_of_calls"}
+NOT_IN_PINNED |= {"branches_in_lockstep", "old_value_read_after_update"}
+NOT_IN_PINNED |= {"shared_wide_mask", "scratch_of_varying_size"}
 OPTIONS = [
     {"donate": True},
     {"arena": True},
