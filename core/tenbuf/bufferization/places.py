@@ -17,6 +17,7 @@ HEAP, ELSEWHERE = -1, -2
 FROM_HEAP = frozenset([HEAP])
 MAX_UNINDEXED = 16  # live values in a buffer, past which they are indexed by offset
 MAX_CHOICES = 64  # that one question follows back through branches and selects
+MAX_APART = 8
 NO_AXIS = -1
 _start = itemgetter(0)
 
@@ -44,6 +45,7 @@ class Buffer:
         self.aliases: tuple[BufferPart, ...] = ()
         self.choices: tuple[Place, ...] = ()  # if a branch or a select chooses it: the place on each path
         self.chosen_by: object = None  # the branch or the condition; buffers that share it take the same path
+        self.apart_from: tuple[Buffer, ...] = ()  # a cache: a few that it overlaps on no path
         self.live_values: list[LiveValue] = []
         self.by_offset: dict[tuple[int, Index], OffsetIndex] | None = None
 
@@ -151,11 +153,16 @@ def overlap(geometry: Geometry, first: Place, second: Place) -> bool:
         return _alias_sets_overlap(geometry, first, second)
     pending = [(first, second)]
     for one, other in pending:
-        if _alias_sets_overlap(geometry, one, other):
+        if other.buffer not in one.buffer.apart_from and _alias_sets_overlap(geometry, one, other):
             earlier = _earlier_pairs(one, other)
             if not earlier or len(pending) > MAX_CHOICES:
                 return True
-            pending += earlier
+            for left, right in earlier:
+                if (left, right) not in pending and (right, left) not in pending:
+                    pending.append((left, right))
+    if len(pending) > 1 and first.fills_buffer and second.fills_buffer:
+        first.buffer.apart_from = (second.buffer, *first.buffer.apart_from[:MAX_APART])
+        second.buffer.apart_from = (first.buffer, *second.buffer.apart_from[:MAX_APART])
     return False
 
 

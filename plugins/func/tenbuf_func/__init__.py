@@ -41,6 +41,7 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.PLACE,
             pass_destinations,
             "Have callers give private functions their results' buffers.",
+            after="schedule-ops",
             before="place-values",
             optional=True,
         ),

@@ -1,5 +1,7 @@
 """What loops and calls cost. Each program runs on both values of its condition."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from support.checking import check_in_interpreter
@@ -66,6 +68,15 @@ UPDATE = "\n%p = linalg.add ins(%s, %q : $T, $T) outs(%s : $T) -> $T"
 @pytest.mark.parametrize("swap", SWAPS.values(), ids=SWAPS)
 def test_carries_that_trade_places_swap_buffers(swap, type_):
     assert cost(loop_of_two(swap + UPDATE), donated=DONATED, result="f32", type_=type_) == (0, 0, 0)
+
+
+def test_a_long_chain_of_swaps_copies_nothing():
+    names = [("%x", "%y"), *[(f"%x{at}", f"%y{at}") for at in range(11)], ("%s", "%q")]
+    swaps = [
+        f"{first} = arith.select %odd, {y}, {x} : $T\n{second} = arith.select %odd, {x}, {y} : $T"
+        for (x, y), (first, second) in pairwise(names)
+    ]
+    assert cost(loop_of_two("\n".join(swaps) + UPDATE), donated=DONATED, result="f32") == (0, 0, 0)
 
 
 @pytest.mark.parametrize("flag", [False, True])
