@@ -109,9 +109,7 @@ def _needed_to_finish(tensor: Tensor, node: Node, limit: int) -> list[Node]:
         return []
     needed = [user for user in tensor.users if not user.has_run and user is not node]
     if any(use.tensor is tensor and use.is_slice for use in node.uses):  # The slice is to be put back later.
-        needed = [
-            user for user in needed if not any(use.is_update for use in user.uses if use.tensor is tensor)
-        ]
+        needed = [user for user in needed if not _updates(user, tensor)]
     seen = set(needed)
     for each in needed:
         if each is node or each.op.next is None or max(len(needed), len(each.predecessors)) > limit:
@@ -121,6 +119,10 @@ def _needed_to_finish(tensor: Tensor, node: Node, limit: int) -> list[Node]:
                 seen.add(earlier)
                 needed.append(earlier)
     return _in_program_order(needed)
+
+
+def _updates(node: Node, tensor: Tensor) -> bool:
+    return any(use.is_update and use.tensor is tensor for use in node.uses[:MAX_HOISTED])
 
 
 def _in_program_order(nodes: list[Node]) -> list[Node]:

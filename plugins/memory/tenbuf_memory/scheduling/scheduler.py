@@ -22,8 +22,14 @@ class _Scheduler:
         self.run, self.symbols = run, symbols
         self.motion = Motion()
         self.peaks: dict[Operation, int] = {}
-        ops = run.ops(lambda kind: kind.name in run.interfaces and not (kind.is_call or kind.is_terminator))
-        self.has_effects_on_tensors = any(_has_effect_on_tensors(op) for op in ops)
+        self._needs_pins: bool | None = None
+
+    def _has_effects_on_tensors(self) -> bool:
+        if self._needs_pins is None:
+            names = self.run.interfaces
+            ops = self.run.ops(lambda kind: kind.name in names and not (kind.is_call or kind.is_terminator))
+            self._needs_pins = any(_has_effect_on_tensors(op) for op in ops)
+        return self._needs_pins
 
     def schedule_regions(self, op: Operation) -> None:
         peaks = [self._schedule(block) for region in op.regions for block in region.blocks]
@@ -57,7 +63,7 @@ class _Scheduler:
         """On operands, on effects, and of a write on the earlier uses of its buffer, lest it need a copy."""
         node_of = {node.op: node for node in nodes}
         pinned = None
-        if self.has_effects_on_tensors:
+        if self._has_effects_on_tensors():
             pinned = {node.op for node in nodes if not all(use.tensor.is_read_only for use in node.uses)}
         for first, second in self.motion.dependences(list(node_of), pinned):
             node_of[second].predecessors.append(node_of[first])
