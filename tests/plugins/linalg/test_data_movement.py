@@ -230,6 +230,28 @@ def test_the_rest_of_a_dynamic_window_is_filled(at, n):
     assert re.findall(r"linalg.fill .* outs\(\S+ : memref<(.)", output(text)) == ["?", "?"]
 
 
+def test_a_generic_that_yields_a_scalar_is_trimmed_like_a_fill():
+    generic = f"""linalg.generic {{indexing_maps = [{ID}], {PARALLEL}}} outs(%e : tensor<8x8xf32>) {{
+      ^bb0(%out: f32):
+        linalg.yield %seven : f32
+      }}"""
+    text = windows_in_zeros(("0, 0", "6, 8"))
+    text = text.replace("linalg.fill ins(%seven : f32) outs(%e : tensor<8x8xf32>)", generic)
+    assert peak(text, X, 0, 0) == 256
+    assert re.findall(r"linalg.\w+ .*outs\(\S+ : memref<(\d+x\d+)", output(text)) == ["2x8"]
+
+
+def test_a_conversion_is_in_place_through_a_dynamic_reshape():
+    text = """
+    func.func @f(%x: tensor<?x8xf32>) -> tensor<?xi32> {
+      %p = arith.mulf %x, %x : tensor<?x8xf32>
+      %flat = tensor.collapse_shape %p [[0, 1]] : tensor<?x8xf32> into tensor<?xf32>
+      %q = arith.fptosi %flat : tensor<?xf32> to tensor<?xi32>
+      return %q : tensor<?xi32>
+    }"""
+    assert peak(text, X) == 256
+
+
 def conversion(shape="4x8", to="i32", read=ID, tail=""):
     f32, other = f"tensor<{shape}xf32>", f"tensor<{shape}x{to}>"
     sizes = "%n" if "?" in shape else ""

@@ -17,7 +17,7 @@ MAX_VIEWS = 16  # in a row, past which they are not followed
 def estimated_bytes(type_: Any) -> int:
     """A tensor's bytes, where each dynamic size counts as a typical one."""
     shape = type_.shape if type_.ranked else (None,)
-    return (byte_size(type_.element) or 1) * prod(TYPICAL_SIZE if size is None else size for size in shape)
+    return (byte_size(type_.element) or 1) * prod([TYPICAL_SIZE if size is None else size for size in shape])
 
 
 def viewed_tensor(run: Run, tensor: Value) -> Value | None:

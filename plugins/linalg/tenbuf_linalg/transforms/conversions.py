@@ -32,6 +32,7 @@ from tenbuf.api.analysis import Motion, starts_task, viewed
 from tenbuf_affine.build import apply
 
 MAX_USES = 256  # of a buffer and its views, past which it is left alone
+RESHAPES = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
 
 
 def convert_in_place(run: Run) -> object:
@@ -100,13 +101,10 @@ def _is_whole_allocation(run: Run, buffer: Value, op: Operation) -> bool:
     root = viewed(buffer)
     if root not in run.owned or root.block is not op.block or not run.buffers.allocates(_maker(root)):
         return False
-    if buffer.type is not identity_type(buffer.type, buffer.type.space):
-        return False
-    is_view_of_bytes = buffer in run.state(_Views)
-    is_reshape = byte_size(root.type) is not None and byte_size(root.type) == byte_size(buffer.type)
-    return root.type is identity_type(root.type, root.type.space) and (
-        buffer is root or is_view_of_bytes or is_reshape
-    )
+    while buffer.op is not None and buffer.op.name in RESHAPES:
+        buffer = buffer.op.operands[0]
+    is_row_major = root.type is identity_type(root.type, root.type.space)
+    return is_row_major and (buffer is root or buffer in run.state(_Views))
 
 
 def _users(buffer: Value) -> list[tuple[Operation, int]] | None:

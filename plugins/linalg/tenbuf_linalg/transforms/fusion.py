@@ -172,7 +172,7 @@ class _Group:
     def _leaves(self) -> Iterator[tuple[Value, Point]]:
         """What the fused op reads."""
         for op in reversed(self.points):
-            yield from (read for read in self.inputs[op] if read[0].op not in self.points)
+            yield from [read for read in self.inputs[op] if read[0].op not in self.points]
 
     def _last_member(self, value: Value) -> Operation:
         return next(op for op in self.steps if op in value.users)

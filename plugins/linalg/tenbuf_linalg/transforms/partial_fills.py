@@ -27,6 +27,8 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 from tenbuf_affine.build import apply, minimum
+from tenbuf_linalg import service
+from tenbuf_linalg.transforms.buffers import destination_of
 from tenbuf_linalg.transforms.refills import refill
 from tenbuf_tensor import build as tensor
 
@@ -35,9 +37,10 @@ LEAST_SHARE = 4  # of so many elements at least one must be spared, to be worth 
 
 
 def trim_fills(run: Run) -> None:
-    motion, fills = Motion(), run.overriding("is_fill")
+    motion, fills = Motion(), run.overriding("is_fill") | run.overriding("rearranges")
     for fill in run.ops(lambda kind: kind.name in fills):
-        dest = fill_destination(run, fill)
+        scalar = _spread_scalar(run, fill)
+        dest = fill_destination(run, fill) if scalar is None else destination_of(run, fill.result)
         if dest is None or not dest.type.ranked or not (inserts := list(_inserts_into(run, fill.result))):
             continue
         if not _is_blank(run, dest) or not motion.may_move(fill, inserts[0][0]):
@@ -55,8 +58,15 @@ def trim_fills(run: Run) -> None:
                 continue
             b = run.builder().after(last)
             parts = _remainder(b, dest, window)
-        _fill_parts(b, fill, last.result, parts)
+        _fill_parts(b, scalar or fill, last.result, parts)
         fill.replace([dest])
+
+
+def _spread_scalar(run: Run, op: Operation) -> Value | None:
+    """The scalar that the op puts in each element, as a generic does that only yields it."""
+    interface = run.interface(op)
+    found = interface.rearranges(op) if interface and len(op.results) == 1 else None
+    return found[0] if found and not found[0].type.is_tensor else None
 
 
 def _is_blank(run: Run, dest: Value) -> bool:
@@ -164,10 +174,12 @@ def _remainder(b: Builder, dest: Value, window: Window) -> list[Window]:
     ]
 
 
-def _fill_parts(b: Builder, fill: Operation, value: Value, parts: list[Window]) -> None:
+def _fill_parts(b: Builder, fill: Operation | Value, value: Value, parts: list[Window]) -> None:
     """Give the value's uses to one in which the parts are filled."""
     uses, result = value.uses(), value
     for part in parts:
-        result = tensor.insert_slice(b, refill(b, fill, tensor.extract_slice(b, result, part)), result, part)
+        dest = tensor.extract_slice(b, result, part)
+        filled = service.fill(b, fill, dest) if isinstance(fill, Value) else refill(b, fill, dest)
+        result = tensor.insert_slice(b, filled, result, part)
     for user, slot in uses:
         user.set_operand(slot, result)
