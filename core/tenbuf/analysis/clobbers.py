@@ -35,8 +35,8 @@ class Clobbers:
         if ranges.scope not in self._writes:
             writes = self._writes[ranges.scope] = {}
             for position, op in enumerate(ranges.ops):
-                hit = {each for target in self._targets(op) for each in self._memories(target)}
-                for memory in hit | {None} if self._writes_unnamed(op) else hit:
+                hit = {each for target in self.targets(op) for each in self._memories(target)}
+                for memory in hit | {None} if self.writes_unnamed(op) else hit:
                     writes.setdefault(memory, []).append(position)
         for memory in self._memories(buffer):
             positions = self._writes[ranges.scope].get(memory, [])
@@ -52,7 +52,7 @@ class Clobbers:
             for origin in aliases.origins(buffer)
         }
 
-    def _targets(self, op: Operation) -> list[Value]:
+    def targets(self, op: Operation) -> list[Value]:
         """The memref operands that the op may write or free."""
         kind = op.kind
         if kind.effect_of(op) in (Effect.NONE, Effect.READ, Effect.STACK):
@@ -66,7 +66,7 @@ class Clobbers:
             return [each for (_, each), fate in zip(memrefs, fates, strict=True) if fate & changed]
         return [each for at, each in memrefs if kind.access(op, at) & (Access.WRITE | Access.FREE)]
 
-    def _writes_unnamed(self, op: Operation) -> bool:
+    def writes_unnamed(self, op: Operation) -> bool:
         """Whether the op may write memory that is none of its memref operands."""
         if op.kind.is_call or op.kind.is_indirect_call:
             return self.aliases.calls.may_run(op, self._outlasts_call, self._writing)
@@ -74,7 +74,7 @@ class Clobbers:
 
     def _outlasts_call(self, op: Operation) -> bool:
         """Whether the op may write memory that is neither local to its function nor an argument."""
-        origins = [each for target in self._targets(op) for each in self.aliases.origins(target)]
+        origins = [each for target in self.targets(op) for each in self.aliases.origins(target)]
         return self.aliases.may_wait(op) or any(
             each.op and not self.aliases.is_local(each) for each in origins
         )

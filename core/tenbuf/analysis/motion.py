@@ -49,6 +49,7 @@ _REGION: Final = 128  # the bounds of a region
 _CONDITION: Final = 256  # those of a region that may not run, from the inside
 _OPAQUE: Final = 512  # those of an opaque region
 _UPWARDS: Final = 1024
+_SCALAR_TRAP: Final = 2048  # a trap that is no access out of bounds, such as a division by zero
 
 _FENCES: Final = (_READ, _WRITE, _EXIT, _BARRIER)
 _ANY_FENCE: Final = _MEMORY | _EXIT | _BARRIER
@@ -87,6 +88,10 @@ def _own_effects(op: Operation) -> int:
     if hazard is Hazard.BARRIER:
         return _ANY_FENCE | _TRAP | _ALLOCATE | _EXHAUST
     found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
+    if hazard is Hazard.TRAP and not any(
+        v.type.is_tensor or v.type.is_memref for v in op.operands + op.results
+    ):
+        found |= _SCALAR_TRAP
     if op.regions and has_cycle(op):
         found |= _EXIT
     if effect is Effect.ANY:
@@ -173,13 +178,23 @@ class Motion:
         effects = self._effects(op)
         return not effects & (_WRITE | _EXIT) and not self._way(op, user) & _blockers(effects, False)
 
-    def may_write_early(self, op: Operation, writer: Operation, *, can_trap: bool, is_visible: bool) -> bool:
+    def may_write_early(
+        self,
+        op: Operation,
+        writer: Operation,
+        *,
+        can_trap: bool,
+        is_visible: bool,
+        outlasts_exit: bool = False,
+    ) -> bool:
         """Whether `writer` may do the write to a tensor's buffer that is due at the later `op`.
 
         `can_trap` says that the write may be out of bounds, and `is_visible` that memrefs may show it.
+        `outlasts_exit` says that the caller has the buffer even if the function does not return.
         """
         way = self._way(op, writer)
         blockers = _OPAQUE | _BARRIER | (_WRITE | _EXIT | _CONDITION if can_trap else 0)
+        blockers |= _EXIT if outlasts_exit else 0
         return not way & (blockers | (_MEMORY | _EXIT | _CONDITION if is_visible else 0))
 
     def next_blocker(self, op: Operation) -> Operation | None:
@@ -223,6 +238,10 @@ class Motion:
                     if blockers & bit:
                         pairs.append((fence, op) if is_upwards else (op, fence))
         return pairs
+
+    def may_stop(self, op: Operation) -> bool:
+        """Whether control may fail to get past the op, even if all its accesses are in bounds."""
+        return bool(self._effects(op) & (_EXIT | _SCALAR_TRAP))
 
     def will_return(self, op: Operation) -> bool:
         """Whether control surely gets past the op, unless it traps."""

@@ -9,7 +9,7 @@ from mypy_extensions import mypyc_attr
 from tenbuf.analysis.index_ranges import Bounds, IndexRanges
 from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
-from tenbuf.ir.behaviour import inits, integer_of
+from tenbuf.ir.behaviour import inits, integer_of, is_pure
 from tenbuf.ir.definition import Induction, OpKind
 from tenbuf.ir.indices import Call, Index, is_tractable, residue, terms_of, unknown
 from tenbuf.ir.nodes import Operation, Value
@@ -17,6 +17,7 @@ from tenbuf.ir.types import INDEX
 
 Size = int | Value | tuple[Value, int]
 MAX_COMPARISONS = 3  # of sizes, one within another
+MAX_NUMBERED = 16  # ops in a row that are compared to tell that two indices are equal
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -26,6 +27,8 @@ class Arithmetic:
         self._forms: dict[Value, Index] = {}
         self._sizes: dict[tuple[Value, int], Size] = {}
         self._inductions: dict[Operation, Sequence[Induction]] = {}
+        self._leaders: dict[Value, Value] = {}
+        self._expressions: dict[Hashable, Value] = {}
         self._comparing = 0
         self.ranges = IndexRanges()
 
@@ -41,8 +44,27 @@ class Arithmetic:
                 pending += missing
             else:
                 current = pending.pop()
-                forms[current] = unknown(current) if found is None else found
+                forms[current] = unknown(self._leader(current)) if found is None else found
         return forms[value]
+
+    def _leader(self, value: Value, depth: int = 0) -> Value:
+        """The first value that was seen to be computed in the same way, as in value numbering.
+
+        %a = arith.index_cast %start : i32 to index
+        %b = arith.index_cast %start : i32 to index     // %a
+        """
+        op = value.op
+        if op is None or op.regions or value.type.is_tensor or depth >= MAX_NUMBERED:
+            return value
+        if value not in self._leaders:
+            leader = value
+            is_function_of_operands = is_pure(op) and not op.kind.is_call and not value.type.is_memref
+            if is_function_of_operands and (op.operands or integer_of(value) is not None):
+                operands = tuple([self._leader(each, depth + 1) for each in op.operands])
+                key = op.kind, operands, frozenset(op.attrs.items()), value.index, value.type
+                leader = self._expressions.setdefault(key, value)
+            self._leaders[value] = leader
+        return self._leaders[value]
 
     def _try_form(self, value: Value, missing: list[Value]) -> Index | None:
         """The form, unless it needs those of other values first; they are added to `missing`."""

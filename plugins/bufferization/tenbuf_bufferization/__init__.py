@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_bufferization.ops import buffers, markers, tensors
-from tenbuf_bufferization.transforms import handover, materialization, self_overlap, snapshots
+from tenbuf_bufferization.transforms import forwarding, handover, materialization, self_overlap, snapshots
 
 
 @hookimpl
@@ -56,6 +56,14 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.POST_ANALYSIS,
             materialization.report_copied_destinations,
             "Report each materialization that is not in place.",
+        ),
+        Step(
+            "forward-destinations",
+            Phase.REWRITE,
+            forwarding.forward_destinations,
+            "Compute a value in the memref that it is materialized in.",
+            after="fold-buffers",
+            optional=True,
         ),
     )
 

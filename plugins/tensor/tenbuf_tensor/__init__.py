@@ -2,7 +2,7 @@
 
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
-from tenbuf_tensor.transforms import empties, growth, inserts, placement, reads, sizes
+from tenbuf_tensor.transforms import concats, empties, growth, inserts, placement, reads, shifts, sizes
 
 
 @hookimpl
@@ -14,6 +14,20 @@ def tenbuf_ops() -> list[type[OpDef]]:
 @hookimpl
 def tenbuf_steps() -> list[Step]:
     return [
+        Step(
+            "nest-concats",
+            Phase.NORMALIZE,
+            concats.nest_concats,
+            "Build a concat on an earlier one that starts or ends it.",
+            optional=True,
+        ),
+        Step(
+            "rejoin-slices",
+            Phase.NORMALIZE,
+            concats.rejoin_slices,
+            "Join the parts of a tensor in that tensor.",
+            optional=True,
+        ),
         Step(
             "preallocate-growing-carries",
             Phase.EXPAND,
@@ -63,6 +77,13 @@ def tenbuf_steps() -> list[Step]:
             Phase.PLACE,
             placement.place_values,
             "Compute values where they are inserted or yielded.",
+            optional=True,
+        ),
+        Step(
+            "shift-in-chunks",
+            Phase.PLACE,
+            shifts.shift_in_chunks,
+            "Move a window within its tensor, in chunks that do not overlap.",
             optional=True,
         ),
         Step(

@@ -52,6 +52,10 @@ class Released(list[Operation]):
     """Dialect state: the ops that stand where the program had a `dealloc_tensor`."""
 
 
+class CopiesToMemrefs(list[Operation]):
+    """Dialect state: the copies that materialize a value in a memref."""
+
+
 class AllocTensor(OpDef, Bufferizable):
     name = "bufferization.alloc_tensor"
     operands = "dynamic_sizes:index* copy:tensor? size_hint:index?"
@@ -182,6 +186,8 @@ class MaterializeInDestination(OpDef, Bufferizable):
         source, dest = op.operands
         if source is not dest and op not in rewriter.state(InPlaceInserts):
             rewriter.copy(source, dest, rewriter.state(InPlaceInserts).reasons.get(op, Cause.REQUESTED))
+            if not op.results and op.prev is not None and rewriter.run.buffers.copied(op.prev) is source:
+                rewriter.state(CopiesToMemrefs).append(op.prev)
         rewriter.replace(op, [dest] * len(op.results))
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:

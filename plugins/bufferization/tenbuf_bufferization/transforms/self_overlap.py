@@ -28,14 +28,14 @@ from tenbuf_memref.ops.views import ReinterpretCast, SubView
 
 def drop_unsafe_writable(run: Run) -> object:
     bridges = [op for op in run.ops(lambda kind: kind.name == ToTensor.name) if "writable" in op.attrs]
-    overlaps = _Tracer(run).overlaps([op.operands[0] for op in bridges]) if bridges else {}
+    overlaps = SelfOverlap(run).overlaps([op.operands[0] for op in bridges]) if bridges else {}
     for op in bridges:
         if overlaps[op.operands[0]]:
             del op.attrs["writable"]
     return UNCHANGED
 
 
-class _Tracer:
+class SelfOverlap:
     def __init__(self, run: Run) -> None:
         self.geometry, self.aliases = Geometry(run), analyze_aliases(run)
 

@@ -30,9 +30,11 @@ from tenbuf_bufferization.transforms.materialization import (
     warn_of_lost_values,
     write_to_memref,
 )
+from tenbuf_bufferization.transforms.overlap import Overlap, note_restricted
 
 
 def snapshot_changing_memrefs(run: Run) -> object:
+    note_restricted(run, run.ops(lambda kind: kind.name in (ToTensor.name, MaterializeInDestination.name)))
     views = _views_of_memrefs(run)
     if not views:
         return UNCHANGED
@@ -71,7 +73,7 @@ def _views_of_memrefs(run: Run) -> list[Value]:
 class _Hazards:
     def __init__(self, run: Run) -> None:
         self.run, self.aliases = run, analyze_aliases(run)
-        self.clobbers = Clobbers(self.aliases)
+        self.clobbers, self.overlap = Clobbers(self.aliases), Overlap(run, self.aliases)
         slices = run.ops(lambda kind: kind.name == "tensor.extract_slice")
         # Only a slice that runs backwards can hold all of a tensor in another order.
         self.may_reverse = any((integer_of(step) or 0) < 1 for op in slices for step in Window.of(op).strides)
@@ -105,10 +107,20 @@ class _Hazards:
         ranges = self.clobbers.ranges_around(tensor.op)
         return any(
             not (ranges.spans[writer].stop == live.stop and self._writes_back(writer, tensor))
+            and not self._misses(writer, memref, tensor.op)
             for live in self._live_ranges(tensor, ranges)
             for memref in tensor.op.operands
             if memref.type.is_memref
             for writer in self.clobbers.during(ranges, memref, live)
+        )
+
+    def _misses(self, writer: Operation, memref: Value, at: Operation) -> bool:
+        """Whether all that the op may write is promised to lie elsewhere, by a `restrict`."""
+        if not self.run.options.optimize or self.clobbers.writes_unnamed(writer):
+            return False
+        return all(
+            self.overlap.are_apart(memref, target, at) or self.overlap.are_apart(memref, target, writer)
+            for target in self.clobbers.targets(writer)
         )
 
     def _live_ranges(self, tensor: Value, ranges: LiveRanges) -> list[range]:

@@ -223,16 +223,22 @@ class Concat(OpDef, FreshResult):
             return None if None in parts else sum(parts)
         return next((size for size in parts if size is not None), (op.operands[0], axis))
 
-    def expand(self, op: Operation, builder: Builder) -> list[Value]:
-        joined, type_ = op.attrs["dim"].value, op.result.type
-        offsets: list[int | Value] = [0] * type_.rank
+    @staticmethod
+    def windows(op: Operation, builder: Builder) -> list[Window]:
+        """Where each input lies in the result."""
+        joined = op.attrs["dim"].value
+        offsets: list[int | Value] = [0] * op.result.type.rank
         shapes = [build.sizes(builder, part) for part in op.operands]
         lengths = [_known(shape)[joined] for shape in shapes]
         windows = [Window.at(offsets.copy(), shapes[0])]
         for length, shape in zip(lengths, shapes[1:], strict=False):
             offsets[joined] = advance(builder, offsets[joined], length)
             windows.append(Window.at(offsets.copy(), shape))
-        totals = list(shapes[0])
+        return windows
+
+    def expand(self, op: Operation, builder: Builder) -> list[Value]:
+        joined, type_, windows = op.attrs["dim"].value, op.result.type, self.windows(op, builder)
+        totals, lengths = list(windows[0].sizes), [_known(window.sizes)[joined] for window in windows]
         totals[joined] = reduce(partial(_add, builder), lengths)
         result = build.empty_of(builder, type_, totals)
         for part, window in zip(op.operands, windows, strict=True):

@@ -35,6 +35,7 @@ from tenbuf_tensor.state import InPlaceInserts
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 
 MAX_INSERTS_WALKED = 8  # one by one, before the start of their chain is taken
+MAX_OPS_PASSED = 256  # past which a trap is assumed
 MANY_USERS = 64  # past which a value's users are looked at only once
 Reshape = Callable[[Builder, Value], Value]
 
@@ -177,20 +178,41 @@ class Destinations:
 
     def _hoist_target(self, op: Operation, tensor: Value, target: Target) -> str | None:
         """Why `op` cannot write the target; or None, once `tensor` and the window's values precede it."""
-        if not self._may_move_any_write(op, target) and not self.motion.may_write_early(
-            target.writer,
-            op,
-            can_trap=not self._is_in_bounds(target),
-            is_visible=self.named.holds(target.tensor),
-        ):
+        if not self._may_write_early(op, target):
             return "an op on the way to its window may guard that window, or see it"
         needed = [tensor, *(target.window.values() if target.window else ())]
         is_there = self.motion.make_visible(needed, op, self._is_cheap)
         return None if is_there else "it is computed before its window exists"
 
+    def _may_write_early(self, op: Operation, target: Target) -> bool:
+        if self._may_move_any_write(op, target):
+            return True
+        named, tensor = self.named, target.tensor
+        return not self._passes_trap(op, target) and self.motion.may_write_early(
+            target.writer,
+            op,
+            can_trap=not self._is_in_bounds(target),
+            is_visible=named.holds(tensor),
+            outlasts_exit=named.donated.holds(tensor),
+        )
+
     def _may_move_any_write(self, op: Operation, target: Target) -> bool:
         """Whether even a write that may trap, and that memrefs show, could move up to `op`."""
-        return self.motion.may_write_early(target.writer, op, can_trap=True, is_visible=True)
+        is_free = self.motion.may_write_early(target.writer, op, can_trap=True, is_visible=True)
+        return is_free and not self._passes_trap(op, target)
+
+    def _passes_trap(self, op: Operation, target: Target) -> bool:
+        """Whether `op` would write the program's memref ahead of arithmetic that may trap."""
+        if not self.named.memrefs.holds(target.tensor) or target.writer.block is None:
+            return False
+        each = op.ancestor_in(target.writer.block)
+        for _ in range(MAX_OPS_PASSED):
+            if each is None or each is target.writer:
+                return False
+            if self.motion.may_stop(each):
+                return True
+            each = each.next
+        return True
 
     def _is_in_bounds(self, target: Target) -> bool:
         """Whether the value surely lies within the target's tensor, whatever an assertion may check."""

@@ -23,7 +23,9 @@ from tenbuf.api import (
     Run,
     TensorType,
     Value,
+    View,
     as_slice,
+    byte_size,
     inits,
     is_overwritten,
     is_undefined,
@@ -33,6 +35,8 @@ from tenbuf_tensor.ops.markers import Claim
 from tenbuf_tensor.transforms.destinations import Destinations, Reshape, Target
 
 MAX_ELEMENTWISE_CHAIN = 16  # elementwise ops in a row that get the same target
+MAX_OPS_WEIGHED = 96  # between the first and the last op of such a chain
+TYPICAL_SIZE = 64  # stands in for a dynamic size
 
 
 def place_values(run: Run) -> None:
@@ -157,24 +161,67 @@ class _Placer:
                     self.destinations.give_up(target, "a branch yields a value that lives elsewhere", yielded)
 
     def _place_input(self, op: Operation, slot: int, target: Target, depth: int) -> None:
-        """An input that dies in an elementwise op can be computed in the target too, if that exists by then.
+        """An input that dies in an elementwise op can be computed in the target too.
 
         %u = linalg.exp ins(%a) outs(%empty)        // gets the target as well
         %v = linalg.negf ins(%u) outs(%target)
         """
-        interface = self.run.interface(op)
-        if interface is None or not target.has_dense_rows:
+        if not target.has_dense_rows or (value := self._dying_input(op, slot, target)) is None:
             return
+        is_early = target.may_allocate_early and (
+            depth > 1 or self._pays_to_allocate_early(op, value, target)
+        )
+        self._place(value, target._replace(may_allocate_early=is_early, insert=None), depth)
+
+    def _dying_input(self, op: Operation, slot: int, target: Target) -> Value | None:
+        """An input whose buffer the op could write instead of its destination."""
+        interface = self.run.interface(op)
         inputs = [
             (at, each, as_slice(self.run, each.op)) for at, each in enumerate(op.operands) if at != slot
         ]
         if any(each is target.tensor or (part and part.source is target.tensor) for _, each, part in inputs):
-            return  # The op still reads what is there.
+            return None  # The op still reads what is there.
         for at, value, part in inputs:
             dies = len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
-            if dies and part is None and interface.elementwise(op, at, slot):
-                self._place(value, target._replace(may_allocate_early=False, insert=None), depth)
-                return
+            if dies and part is None and interface is not None and interface.elementwise(op, at, slot):
+                return value
+        return None
+
+    def _pays_to_allocate_early(self, last: Operation, value: Value, target: Target) -> bool:
+        """Whether the peak is no higher if the target exists from the first write to the value's buffer.
+
+        It then lives beside the temporaries that die on the way to `last`, and no longer beside the value.
+
+            %u = linalg.conv_2d ins(%x, %w) outs(%zeros)    // gets the target if %x is no larger than %u
+            %v = linalg.negf ins(%u) outs(%target)
+        """
+        room, passed = _estimated_bytes(value), set[Operation]()
+        counted, op = set[Value](), last.prev
+        link: Value | None = value
+        while link is not None and link.op is not None and not is_undefined(self.run, link):
+            if op is None or len(passed) >= MAX_OPS_WEIGHED:
+                return False
+            passed.add(op)
+            if op is link.op:
+                found = self._aliased_operand(op, link, target)
+                link = None if found is None else op.operands[found[0]]
+                if found is not None and is_overwritten(self.run, op, found[0]):
+                    link = self._dying_input(op, found[0], target)
+            for operand in op.operands:
+                temporary = self._temporary_behind(operand) if operand is not link else None
+                if temporary is not None and temporary not in counted and passed.issuperset(operand.users):
+                    counted.add(temporary)
+                    room -= _estimated_bytes(temporary)
+            op = op.prev
+        return room >= 0
+
+    def _temporary_behind(self, value: Value) -> Value | None:
+        """The computed tensor that the value is, or is a view of."""
+        while value.op is not None and isinstance(self.run.interface(value.op), View):
+            value = value.op.operands[0]
+        if value.op is None or not value.type.is_tensor:
+            return None
+        return None if self.run.is_read_only(value) or is_undefined(self.run, value) else value
 
     def _aliased_operand(self, op: Operation, value: Value, target: Target) -> tuple[int, Target] | None:
         """The position of the operand whose buffer `value` takes over, and that operand's own target."""
@@ -199,6 +246,11 @@ class _Placer:
             return True
         geometry, init = Geometry(self.run), loop.operands[inits(loop)[result.index]]
         return bool(result.type.ranked) and geometry.shape(result) == geometry.shape(init)
+
+
+def _estimated_bytes(tensor: Value) -> int:
+    shape = [TYPICAL_SIZE if size is None else size for size in tensor.type.shape]
+    return byte_size(TensorType(tuple(shape), tensor.type.element)) or 0
 
 
 def _written_slot(interface: Bufferizable, op: Operation) -> int:

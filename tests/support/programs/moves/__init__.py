@@ -14,6 +14,7 @@ from support.programs.moves import (
     nesting,
     offsets,
     orders,
+    placing,
     shapes,
     signatures,
     slices,
@@ -39,6 +40,7 @@ _PURE = (
     folding,
     orders,
     carries,
+    placing,
 )
 _OF_A_KIND = (snapshots, escapes, tasks, frees, traps, offsets, signatures, nesting)
 MOVES = tuple(
