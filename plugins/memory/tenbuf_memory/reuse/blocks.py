@@ -96,7 +96,7 @@ class Reuser:
             region = function.regions[0]
             for block in region.blocks:
                 self.block(block, repeats=False, limit=0)
-            if cyclic := blocks_in_cycles(region.blocks):
+            if cyclic := set(blocks_in_cycles(region.blocks)):
                 order = reverse_postorder(region)
                 last = max([at for at, block in enumerate(order) if block in cyclic], default=0)
                 affordable = self._affordable(order[1 : last + 1], 0)
