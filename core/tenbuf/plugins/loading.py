@@ -64,15 +64,15 @@ class Plugin:
     def _manager(self) -> pluggy.PluginManager:
         manager = pluggy.PluginManager(hooks.PROJECT)
         manager.register(self.implementation, self.name)
-        if (
-            not self.is_built_in
-        ):  # Reading the specifications for each built-in plugin would slow every start.
-            manager.add_hookspecs(hooks)
-            self._check_hooks(manager)
+        manager.add_hookspecs(hooks)
+        self._check_hooks(manager)
         return manager
 
     def _ask(self, hook: str) -> Any:
-        return next(iter(getattr(self._manager.hook, f"{HOOK_PREFIX}{hook}", list)()), ())
+        name = f"{HOOK_PREFIX}{hook}"
+        if self.is_built_in:  # Its hooks need no check, and registering it would slow every start.
+            return getattr(self.implementation, name, tuple)()
+        return next(iter(getattr(self._manager.hook, name, list)()), ())
 
     def give_way_to(self, other: Plugin) -> None:
         """Drop what a third party's plugin registers too. An op that it only describes becomes generic.
