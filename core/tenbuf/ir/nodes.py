@@ -152,18 +152,19 @@ class Operation:
 
     def span(self, name: str) -> range:
         """The operand positions of the named group."""
-        return self.kind.signature.span(self, name)
+        start, stop = self.kind.signature.bounds(self, name)
+        return range(start, stop)
 
     def group(self, name: str) -> list[Value]:
-        span = self.kind.signature.span(self, name)
-        return self.operands[span.start : span.stop]
+        start, stop = self.kind.signature.bounds(self, name)
+        return self.operands[start:stop]
 
     def operand(self, name: str) -> Value:
-        return self.operands[self.kind.signature.span(self, name).start]
+        return self.operands[self.kind.signature.bounds(self, name)[0]]
 
     def optional(self, name: str) -> Value | None:
-        span = self.kind.signature.span(self, name)
-        return self.operands[span.start] if span else None
+        start, stop = self.kind.signature.bounds(self, name)
+        return self.operands[start] if start < stop else None
 
     def positions_of(self, value: Value) -> list[int]:
         operands, count = self.operands, value.users.get(self, 0)

@@ -21,7 +21,7 @@ from tenbuf.ir.types import (
 )
 
 if TYPE_CHECKING:
-    from tenbuf.ir.nodes import Operation
+    from tenbuf.ir.nodes import Operation, Value
 
 Constraint = Callable[[Any], bool]
 FIXED_TYPES: Mapping[str, Type] = {"index": INDEX, "i1": I1, "i32": I32, "i64": I64}
@@ -56,19 +56,20 @@ class Group:
         self.name, _, constraint = stem.partition(":")
         self.constraint = constraint or "any"  # alternatives joined by "|"
         self.arity = spec[len(stem) :]  # "" for exactly one, "?" or "*"
+        self._alternatives = self.constraint.split("|")
 
     def accepts(self, type_: Type) -> bool:
         """A constraint such as "!async.value" stands for that type, with any parameters."""
-        return any(
-            type_.text.partition("<")[0] == name if name[0] == "!" else CONSTRAINTS[name](type_)
-            for name in self.constraint.split("|")
+        return self.constraint == "any" or any(
+            type_.text.partition("<")[0] == name if name.startswith("!") else CONSTRAINTS[name](type_)
+            for name in self._alternatives
         )
 
     def holds(self, count: int) -> bool:
         return count >= 0 if self.arity == "*" else count == 1 or (count == 0 and self.arity == "?")
 
 
-def group_lengths(groups: Sequence[Group], total: int) -> list[int]:
+def group_lengths(groups: list[Group], total: int) -> list[int]:
     """Each group's length, where at most one of them varies."""
     return [total - len(groups) + 1 if group.arity else 1 for group in groups]
 
@@ -82,18 +83,19 @@ class Signature:
         self.segmented = len(varying) > 1 if segmented is None else segmented
         self._first_varying = varying[0] if varying else len(self.operands)
 
-    def span(self, op: Operation, name: str) -> range:
+    def bounds(self, op: Operation, name: str) -> tuple[int, int]:
+        """Where an operand group starts and stops."""
         at = self.positions[name]
         if at < self._first_varying:
-            return range(at, at + 1)
+            return at, at + 1
         if op.segments is None:  # Then this is the one group that varies, or comes after it.
             extra = len(op.operands) - len(self.operands)
-            return range(at if at == self._first_varying else at + extra, at + extra + 1)
+            return at if at == self._first_varying else at + extra, at + extra + 1
         start = sum(op.segments[:at])
-        return range(start, start + op.segments[at])
+        return start, start + op.segments[at]
 
-    def lengths(self, op: Operation) -> Sequence[int]:
-        return op.segments or group_lengths(self.operands, len(op.operands))
+    def lengths(self, op: Operation) -> list[int]:
+        return list(op.segments) if op.segments else group_lengths(self.operands, len(op.operands))
 
     def match(self, types: Sequence[Type]) -> tuple[int, ...]:
         """Each operand group's length, if each in turn takes all the operands that suit it."""
@@ -110,27 +112,35 @@ class Signature:
         """The types of an operand group or a result group."""
         if name in self.positions:
             return [value.type for value in op.group(name)]
-        start = 0
-        for group, length in zip(self.results, group_lengths(self.results, len(op.results)), strict=True):
+        start, lengths = 0, group_lengths(self.results, len(op.results))
+        for number, group in enumerate(self.results):
             if group.name == name:
-                return [value.type for value in op.results[start : start + length]]
-            start += length
+                return [value.type for value in op.results[start : start + lengths[number]]]
+            start += lengths[number]
         raise KeyError(name)
 
     def check(self, op: Operation) -> None:
-        sides = (
-            ("operand", self.operands, self.lengths(op), op.operands),
-            ("result", self.results, group_lengths(self.results, len(op.results)), op.results),
-        )
-        for side, groups, lengths, values in sides:
-            fits = len(lengths) == len(groups) and sum(lengths) == len(values)
-            if not fits or not all(map(Group.holds, groups, lengths)):
-                wanted = ", ".join(group.name + group.arity for group in groups) or "none"
-                raise op.error(f"has {len(values)} {side}s, but takes: {wanted}")
-            start = 0
-            for group, length in zip(groups, lengths, strict=True):
-                for value in values[start : start + length]:
-                    if not group.accepts(value.type):
-                        wanted = group.constraint.replace("|", " or ")
-                        raise op.error(f"{side} '{group.name}' must be {wanted}, but is '{value.type}'")
-                start += length
+        _check_groups(op, "operand", self.operands, self.lengths(op), op.operands)
+        _check_groups(op, "result", self.results, group_lengths(self.results, len(op.results)), op.results)
+
+
+def _check_groups(
+    op: Operation, side: str, groups: list[Group], lengths: list[int], values: list[Value]
+) -> None:
+    if not _fits(groups, lengths, len(values)):
+        wanted = ", ".join(group.name + group.arity for group in groups) or "none"
+        raise op.error(f"has {len(values)} {side}s, but takes: {wanted}")
+    start = 0
+    for number, group in enumerate(groups):
+        for at in range(start, start + lengths[number]):
+            if not group.accepts(values[at].type):
+                wanted = group.constraint.replace("|", " or ")
+                raise op.error(f"{side} '{group.name}' must be {wanted}, but is '{values[at].type}'")
+        start += lengths[number]
+
+
+def _fits(groups: list[Group], lengths: list[int], total: int) -> bool:
+    """Whether so many values can be dealt out to the groups in these lengths."""
+    if len(lengths) != len(groups) or sum(length for length in lengths) != total:
+        return False
+    return all(group.holds(lengths[number]) for number, group in enumerate(groups))

@@ -123,13 +123,8 @@ def _not_dominated(op: Operation, visible: set[Value]) -> VerifyError:
 def _check_declarations(op: Operation) -> None:
     kind = op.kind
     kind.signature.check(op)
-    for what, spec, count in (
-        ("regions", kind.regions, len(op.regions)),
-        ("successors", kind.successors, len(op.successors)),
-    ):
-        fixed = len(spec.split()) - spec.endswith("*")
-        if count < fixed or (count > fixed and not spec.endswith("*")):
-            raise op.error(f"takes {fixed} {what}, not {count}")
+    _check_count(op, "regions", kind.regions, len(op.regions))
+    _check_count(op, "successors", kind.successors, len(op.successors))
     properties: Mapping[str, Any] = kind.properties  # A plugin's may answer with anything true or false.
     for name, declared in properties.items():
         if name not in op.attrs:
@@ -137,6 +132,19 @@ def _check_declarations(op: Operation) -> None:
                 raise op.error(f"requires attribute '{name}'")
         elif not declared.accepts(op.attrs[name]):
             raise op.error(f"cannot take {op.attrs[name].text[:80]} as its attribute '{name}'")
+    if kind.same_type:
+        _check_same_type(op)
+
+
+def _check_count(op: Operation, what: str, spec: str, count: int) -> None:
+    is_variadic = spec.endswith("*")
+    fixed = len(spec.split()) - int(is_variadic)
+    if count < fixed or (count > fixed and not is_variadic):
+        raise op.error(f"takes {fixed} {what}, not {count}")
+
+
+def _check_same_type(op: Operation) -> None:
+    kind = op.kind
     types = {type_: None for name in kind.same_type.split() for type_ in kind.signature.types(op, name)}
     if len(types) > 1:
         found = " and ".join(f"'{type_}'" for type_ in types)

@@ -14,7 +14,7 @@ from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr
 from tenbuf.ir.types import FunctionType
 from tenbuf.text.literals import LiteralReader
-from tenbuf.text.scanning import STRING, LiteralError, read_name, skip_brackets, unquote
+from tenbuf.text.scanning import STRING, LiteralError, character_at, read_name, skip_brackets, unquote
 
 Item = TypeVar("Item")
 
@@ -25,9 +25,9 @@ END: Final = "\0"
 BLANK_STARTS: Final = frozenset(" \t\r\n/")
 WORD_CHARACTERS: Final = frozenset(ascii_letters + digits + "_$.")
 
-_skip = re.compile(BLANK).match
-_word = re.compile(rf"({BARE})").match
-_integer = re.compile(rf"(-?){BLANK}(0x[0-9a-fA-F]{{1,16}}+|[0-9]{{1,20}}+)(?![0-9.])").match
+_skip: Final = re.compile(BLANK).match
+_word: Final = re.compile(rf"({BARE})").match
+_integer: Final = re.compile(rf"(-?){BLANK}(0x[0-9a-fA-F]{{1,16}}+|[0-9]{{1,20}}+)(?![0-9.])").match
 _string = re.compile(rf"({STRING})").match
 _symbol = re.compile(rf"@({SUFFIX}|{STRING})").match
 _token = re.compile(r"[%#!@^]?[\w$.]{1,40}|->|.", re.S).match
@@ -43,9 +43,9 @@ class Cursor:
         self.skip_to(0)
 
     def skip_to(self, pos: int) -> None:
-        if self.text[pos : pos + 1] == " ":
+        if character_at(self.text, pos) == " ":
             pos += 1
-        if self.text[pos : pos + 1] in BLANK_STARTS:  # Most gaps are one space, and a regex takes far longer.
+        if character_at(self.text, pos) in BLANK_STARTS:  # A regex is slow, and most gaps are one space.
             pos = _skip(self.text, pos).end()  # type: ignore[union-attr]
         self.pos = pos
 
@@ -60,7 +60,7 @@ class Cursor:
 
     def peek(self) -> str:
         """The next character, or `END`."""
-        return self.text[self.pos : self.pos + 1] or END
+        return character_at(self.text, self.pos) or END
 
     def peek_word(self) -> str:
         found = _word(self.text, self.pos)
@@ -79,7 +79,7 @@ class Cursor:
         end = self.pos + len(token)
         if self.text[self.pos : end] != token:
             return False
-        if self.text[end : end + 1] in WORD_CHARACTERS and token[0].isalpha():
+        if character_at(self.text, end) in WORD_CHARACTERS and token[0].isalpha():
             return False
         self.skip_to(end)
         return True

@@ -122,10 +122,13 @@ class LiteralReader:
         head = _head(text, pos)
         if self._nesting > MAX_NESTING:
             raise too_deep(pos)
+        word = head[0]
+        if head.lastgroup == "word" and word in self._attributes:  # all of a literal, such as `f32`
+            return self._attributes[word], pos + len(word)
         self._nesting += 1
         try:
-            found = self._composite(text, head) if head[0] in _COMPOSITES else self._leaf(text, head)
-            may_nest = head[0] in _COMPOSITES or head.lastgroup == "dialect"
+            found = self._composite(text, head) if word in _COMPOSITES else self._leaf(text, head)
+            may_nest = word in _COMPOSITES or head.lastgroup == "dialect"
             if found and may_nest and self._depth(found[0]) > MAX_NESTING:  # aliases nest without brackets
                 raise too_deep(pos)
         except RecursionError:  # the caller may be deep in regions already

@@ -244,14 +244,18 @@ class Parser(Cursor):
         if annotation := self.annotation():
             assert op.location is not None
             op.location = Location(self.source, op.location.offset, annotation)
+        if names:
+            self._name_results(op, names, start)
+        return op
+
+    def _name_results(self, op: Operation, names: list[re.Match[str]], start: int) -> None:
         counts = [int(found[2] or 1) for found in names]
-        if names and (sum(counts) != len(op.results) or 0 in counts):
+        if sum(counts) != len(op.results) or 0 in counts:
             raise self.error(f"'{op.name}' has {len(op.results)} results, but {sum(counts)} are named", start)
         first = 0
-        for found, count in zip(names, counts, strict=True):
-            self._define(found[1], op.results[first : first + count], found.start())
-            first += count
-        return op
+        for at, found in enumerate(names):
+            self._define(found[1], op.results[first : first + counts[at]], found.start())
+            first += counts[at]
 
     def _custom_op(self, start: int) -> Operation:
         name = self.word("an operation")

@@ -49,7 +49,14 @@ def too_deep(pos: int) -> LiteralError:
     return LiteralError(f"expected at most {MAX_NESTING} levels of nesting", pos)
 
 
+def character_at(text: str, pos: int) -> str:
+    """The character, or "" at the end. Compiled, this is several times faster than a slice."""
+    return text[pos] if pos < len(text) else ""
+
+
 def skip_blanks(text: str, pos: int) -> int:
+    if character_at(text, pos) not in " \t\r\n\f\v/":
+        return pos
     blanks = _BLANKS.match(text, pos)
     return blanks.end() if blanks else pos
 
@@ -100,7 +107,7 @@ def skip_brackets(text: str, pos: int, *, in_dialect: bool = False) -> int:
 
     The body of a dialect's type or attribute has no comments: there `//` is plain text.
     """
-    if text[pos : pos + 1] not in _CLOSERS:
+    if character_at(text, pos) not in _CLOSERS:
         raise expected("an opening bracket", text, pos)
     groups = [(pos, in_dialect)]
     pos += 1

@@ -32,6 +32,7 @@ from tenbuf_linalg.transforms.buffers import MANY_USERS, estimated_bytes, viewed
 
 MAX_SCAN = 48  # ops ahead of a consumer that are searched for its producers
 _EXACT = "#arith.fastmath<none>"
+_ZERO = Constant(0)
 
 Point = tuple[AffineExpr, ...]  # an op's loops, or an operand's indices, in terms of the consumer's loops
 
@@ -68,7 +69,7 @@ class _Group:
         self.run, self.motion, self.consumer, self.kind = run, motion, consumer, consumer.kind
         self.nest = self.kind.nest(consumer)
         sizes = self.nest.sizes([shape_of(type_) for type_ in consumer.operand_types()])
-        self.loops = tuple(Constant(0) if 1 in along else Dim(loop) for loop, along in enumerate(sizes))
+        self.loops = tuple(_ZERO if 1 in along else Dim(loop) for loop, along in enumerate(sizes))
         self.points: dict[Operation, Point] = {consumer: self.loops}
         self.inputs: dict[Operation, list[tuple[Value, Point]]] = {consumer: self._inputs(consumer)}
         self.steps = [consumer]  # the members, and the ops among them that make a tensor, latest first
@@ -84,7 +85,7 @@ class _Group:
         return [(value, self._indices(map_, op)) for value, map_ in pairs]
 
     def _indices(self, map_: AffineMap, op: Operation) -> Point:
-        if op is self.consumer and Constant(0) not in self.loops:
+        if op is self.consumer and _ZERO not in self.loops:
             return map_.results
         found = map_.evaluate(self.points[op])
         return tuple([Constant(each) if isinstance(each, int) else each for each in found])
@@ -140,12 +141,12 @@ class _Group:
         if len(reads) != 1:
             return None
         (indices,) = reads
-        moving = [each for each in indices if each is not Constant(0)]
+        moving = [each for each in indices if each is not _ZERO]
         is_whole = all(
             isinstance(each, Dim) or size == 1
             for each, size in zip(indices, op.result.type.shape, strict=True)
         )
-        if not is_whole or len(set(moving)) < len(moving) or set(moving) != set(self.loops) - {Constant(0)}:
+        if not is_whole or len(set(moving)) < len(moving) or set(moving) != set(self.loops) - {_ZERO}:
             return None
         return tuple(indices[output.results.index(Dim(loop))] for loop in range(len(indices)))
 
