@@ -22,9 +22,9 @@ class Case:
     before every write. No result may depend on uninitialized memory.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str = "") -> None:
         self.path = path
-        self.module = tenbuf.parse(path.read_text(encoding="utf-8"), filename=str(path))
+        self.module = tenbuf.parse(text or path.read_text(encoding="utf-8"), filename=str(path))
         function = find_function(self.module, None)
         self.function = str(symbol_name(function))
         self.tensor_results = [at for at, type_ in enumerate(result_types(function)) if type_.is_tensor]

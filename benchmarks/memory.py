@@ -1,8 +1,9 @@
-"""Bytes allocated, live at the peak and copied by tenbuf's output, beside mlir-opt's best.
+"""Bytes live at the peak, moved and allocated by tenbuf's output, beside mlir-opt's best.
 
 Each output is compiled with LLVM and run once on a heap that counts every `memref.alloc`, `memref.dealloc`
-and `memref.copy`, without alignment padding. Arguments are read-only for both tools unless the program
-donates them.
+and `memref.copy`, without alignment padding. "Moved" is what is copied, and what is written by linalg ops
+that compute nothing: fills, transposes and broadcasts. Arguments are read-only for both tools unless the
+program donates them.
 
 mlir-opt's figure is, for each metric on its own, the least among its pipelines that give the right values:
 one-shot bufferization with and without empty-tensor elimination and loop hoisting, each with and without
@@ -27,6 +28,7 @@ from cases import Case
 from common import FREE, MODELS, PLAIN, TESTS, TUNED, print_head, print_row, programs_in
 from support.llvm import ToolError
 from support.native import NativeError, NativeRun, run_native
+from traffic import counting_moves
 
 import tenbuf
 
@@ -35,19 +37,19 @@ PEER_FAILURES = (ToolError, NativeError, subprocess.TimeoutExpired)
 
 
 class Bytes(NamedTuple):
-    allocated: int
     peak: int
-    copied: int
+    moved: int
+    allocated: int
 
 
 def cost(case: Case, run: NativeRun) -> Bytes:
     shared = [at for at in case.tensor_results if run.homes[at] not in ("own", *case.donated)]
     owed = sum(run.results[at].nbytes for at in shared)
-    return Bytes(run.allocated + owed, run.peak + owed, run.copied + owed)
+    return Bytes(run.peak + owed, run.moved + owed, run.allocated + owed)
 
 
 def tenbuf_bytes(case: Case) -> Bytes:
-    run = run_native(str(tenbuf.bufferize(case.module)), case.function, *case.inputs)
+    run = run_native(counting_moves(str(tenbuf.bufferize(case.module))), case.function, *case.inputs)
     if not case.is_right(run):
         sys.exit(f"error: {case.path}: tenbuf's output gives a wrong value")
     if run.leaked and not any(op.name == "memref.alloc" for op in case.module.op.walk()):
@@ -65,7 +67,7 @@ def mlir_opt_bytes(case: Case) -> Bytes | None:
             if output in seen:
                 continue
             seen.add(output)
-            run = run_native(output, case.function, *case.inputs)
+            run = run_native(counting_moves(output), case.function, *case.inputs)
         except PEER_FAILURES:
             continue
         if case.is_right(run):
@@ -88,7 +90,7 @@ def mean_ratio(pairs: list[tuple[int, int]]) -> str:
 
 
 def print_table(paths: list[Path]) -> None:
-    print_head("Program", "Allocated", "mlir-opt", "Peak", "mlir-opt", "Copied", "mlir-opt", "Arena", "Bound")
+    print_head("Program", "Peak", "mlir-opt", "Moved", "mlir-opt", "Allocated", "mlir-opt", "Arena", "Bound")
     compared: list[tuple[Bytes, Bytes]] = []
     for case in map(Case, paths):
         ours, theirs = tenbuf_bytes(case), mlir_opt_bytes(case)

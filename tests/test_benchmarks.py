@@ -1,5 +1,6 @@
 """Each benchmark runs and fills its tables. No time is asserted."""
 
+import lzma
 import runpy
 import subprocess
 import sys
@@ -18,6 +19,17 @@ SHAPES = runpy.run_path(str(BENCHMARKS / "shapes.py"))
 UPDATE = """func.func @f(%t: tensor<4x8xf32>, %s: tensor<2x2xf32>) -> tensor<4x8xf32> {
   %u = tensor.insert_slice %s into %t[1, 1] [2, 2] [1, 1] : tensor<2x2xf32> into tensor<4x8xf32>
   return %u : tensor<4x8xf32>
+}"""
+MOVES = """// best-planner: 2400000 XLA
+!t = tensor<100x1000xf32>
+!u = tensor<1000x100xf32>
+func.func @f(%t: !t, %s: f32) -> (!t, !u, !t) {
+  %e = tensor.empty() : !t
+  %f = tensor.empty() : !u
+  %filled = linalg.fill ins(%s : f32) outs(%e : !t) -> !t
+  %turned = linalg.transpose ins(%t : !t) outs(%f : !u) permutation = [1, 0]
+  %sum = linalg.add ins(%t, %t : !t, !t) outs(%t : !t) -> !t
+  return %filled, %turned, %sum : !t, !u, !t
 }"""
 
 
@@ -51,9 +63,17 @@ def update(tmp_path):
 @needs_mlir
 def test_memory_counts_both_sides(update):
     [(both, refused, means)] = tables("memory.py", update, CASES / "affine-loop-carries-tensor.mlir")
-    assert both == ["update", "128", "128", "128", "128", "144", "144", "-", "-"]
+    assert both == ["update", "128", "128", "144", "144", "128", "128", "-", "-"]
     assert refused[1:7] == ["0", "fails"] * 3
     assert means[1:7:2] == ["1.00"] * 3
+
+
+@needs_mlir
+def test_footprint_counts_fills_and_transposes_but_not_arithmetic(tmp_path):
+    (tmp_path / "small.mlir.xz").write_bytes(lzma.compress(MOVES.encode()))
+    [(row, means)] = tables("footprint.py", tmp_path / "small.mlir.xz")
+    assert row == ["small", "1.20", "2.40 (XLA)", "1.20", "0.80", "0.80"]
+    assert means[2::3] == ["0.50", "1.00"]
 
 
 @needs_mlir

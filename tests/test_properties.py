@@ -27,7 +27,8 @@ ADDRESS_IN_LATER_BLOCK = [1234]
 NOT_IN_PINNED = {"read_a_move", "read_a_splat", "fork_and_join", "insert_into_a_fill", "convert_a_temporary"}
 NOT_IN_PINNED |= {"choose_carries", "growing_carry", "chain_of_calls"}
 NOT_IN_PINNED |= {"branches_in_lockstep", "old_value_read_after_update"}
-NOT_IN_PINNED |= {"shared_wide_mask", "scratch_of_varying_size"}
+NOT_IN_PINNED |= {"shared_wide_mask", "scratch_of_varying_size", "layer_into_memref"}
+NOT_IN_PINNED |= {"chain_into_window", "growing_concats", "split_and_rejoin", "shift_rows"}
 OPTIONS = [
     {"donate": True},
     {"arena": True},
@@ -127,10 +128,14 @@ def test_mlir_opt_verifies_the_output(seeds, kinds):
 
 @needs_mlir
 @pytest.mark.parametrize(
-    "seed", sorted({*SEEDS[::25], 3275})
-)  # That one drops a unit axis beside dynamic strides.
-def test_native_code_agrees_with_the_interpreter(seed):
-    program = program_from_seed(seed)
+    ("seed", "without"),
+    [
+        *((seed, frozenset()) for seed in SEEDS[::25]),
+        pytest.param(3275, NOT_IN_PINNED, id="a unit axis is dropped beside dynamic strides"),
+    ],
+)
+def test_native_code_agrees_with_the_interpreter(seed, without):
+    program = program_from_seed(seed, without)
     original = parse(program.text)
     bufferized = tenbuf.bufferize(original)
     native = run_native(str(bufferized), "entry", *program.inputs)

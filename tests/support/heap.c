@@ -8,7 +8,7 @@
 enum { GUARD = 256, LIVE = 0x11fe11fe, DEAD = 0xdeadbeef, GUARD_BYTE = 0xa5 };
 typedef struct Block { struct Block *next; int64_t size, state; } Block;
 
-_Atomic int64_t allocated, live, peak, copied, bad_frees, poison;
+_Atomic int64_t allocated, live, peak, copied, moved, bad_frees, poison;
 static Block *_Atomic blocks;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // Tasks allocate too.
 
@@ -62,9 +62,12 @@ int64_t damaged(void) {
 // Copies run front to back, so one between overlapping ranges shows as a wrong result.
 void counted_memcpy(char *to, char *from, int64_t size) {
   if (to == from) return;
-  copied += size;
+  copied += size, moved += size;
   for (int64_t i = 0; i < size; i++) to[i] = from[i];
 }
+
+// A program calls this for what its linalg ops move.
+void _mlir_ciface_count_moved(int64_t size) { moved += size; }
 
 typedef struct { char *base, *data; int64_t offset, sizes_then_strides[]; } Ranked;
 typedef struct { int64_t rank; Ranked *ranked; } Unranked;

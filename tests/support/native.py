@@ -66,9 +66,10 @@ class NativeRun:
     results: tuple[np.ndarray, ...]
     arguments_after: tuple[np.ndarray, ...]
     homes: tuple[Home, ...]
-    allocated: int  # these four are in bytes
+    allocated: int  # these five are in bytes
     peak: int
     copied: int
+    moved: int
     leaked: int
 
 
@@ -163,7 +164,7 @@ def _invoke(
         raise NativeError("frees a buffer twice, or one that it does not own")
     if library.damaged():
         raise NativeError("writes out of bounds or after a free")
-    counts = (counter(name).value for name in ("allocated", "peak", "copied", "live"))
+    counts = (counter(name).value for name in ("allocated", "peak", "copied", "moved", "live"))
     return NativeRun(results, tuple(arguments), homes, *counts)
 
 

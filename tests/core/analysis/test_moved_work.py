@@ -142,13 +142,13 @@ def test_a_read_stays_behind_the_assertion_in_a_call():
 @pytest.mark.parametrize(
     "user",
     [
-        f"linalg.add ins(%f, %a : {T4}, {T4}) outs(%f : {T4}) -> {T4}",
+        f"linalg.conv_1d ins(%f, %a : {T4}, tensor<1xf32>) outs(%f : {T4}) -> {T4}",
         f"tensor.insert_slice %f into %t[2] [4] [1] : {T4} into {T8}",
     ],
     ids=["refill", "placement"],
 )
 def test_a_fill_crosses_no_barrier_and_enters_no_task(before, after, user):
-    text = f"""func.func @f(%t: {T8} {DONATED}, %a: {T4}, %x: f32) {{
+    text = f"""func.func @f(%t: {T8} {DONATED}, %a: tensor<1xf32>, %x: f32) {{
       %e = tensor.empty() : {T4}
       %f = linalg.fill ins(%x : f32) outs(%e : {T4}) -> {T4}
       {before}
