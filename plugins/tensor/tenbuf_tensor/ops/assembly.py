@@ -224,7 +224,7 @@ class Concat(OpDef, FreshResult):
         return next((size for size in parts if size is not None), (op.operands[0], axis))
 
     @staticmethod
-    def windows(op: Operation, builder: Builder) -> list[Window]:
+    def operand_windows(op: Operation, builder: Builder) -> list[Window]:
         """Where each input lies in the result."""
         joined = op.attrs["dim"].value
         offsets: list[int | Value] = [0] * op.result.type.rank
@@ -237,7 +237,7 @@ class Concat(OpDef, FreshResult):
         return windows
 
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
-        joined, type_, windows = op.attrs["dim"].value, op.result.type, self.windows(op, builder)
+        joined, type_, windows = op.attrs["dim"].value, op.result.type, self.operand_windows(op, builder)
         totals, lengths = list(windows[0].sizes), [_known(window.sizes)[joined] for window in windows]
         totals[joined] = reduce(partial(_add, builder), lengths)
         result = build.empty_of(builder, type_, totals)

@@ -94,7 +94,7 @@ def rejoin_slices(run: Run) -> object:
         ):
             continue
         b, result = run.builder().before(op), whole
-        windows = Concat.windows(op, b)
+        windows = Concat.operand_windows(op, b)
         for at in sorted(range(len(windows)), key=lambda at: at not in own):  # Old elements move first.
             result = build.insert_slice(b, op.operands[at], result, windows[at])
         named.extend(whole, result)
