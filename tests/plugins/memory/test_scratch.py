@@ -171,3 +171,8 @@ def test_a_carry_of_dynamic_size_is_updated_in_place(kind):
       return %r : {t}
     }}"""
     assert check_in_interpreter(text, np.arange(50, dtype=np.float32), 50).after.allocated == 200
+
+
+def test_scratch_of_a_loop_that_never_runs_may_have_a_negative_size():
+    body = "%rows = arith.subi %c3, %i : index" + scratch("next", "?x4", "%rows")
+    assert run(loop(body, "%n").replace("%c0 to", "%c8 to"), 0).peak == 0

@@ -148,4 +148,6 @@ def _order(map_: AffineMap, shape: Shape, trips: Sequence[int | None]) -> Hashab
         return None
     point = [Constant(0) if count == 1 else Dim(loop) for loop, count in enumerate(trips)]
     indices = zip(map_.evaluate(point), shape, strict=True)
-    return shape, tuple(None if size == 1 else str(index) for index, size in indices)
+    # A dynamic axis is as long as a loop only if that loop alone indexes it.
+    untied = [size is None and not isinstance(at, Dim) for at, size in zip(map_.results, shape, strict=True)]
+    return shape, tuple(untied), tuple(None if size == 1 else str(index) for index, size in indices)

@@ -80,6 +80,8 @@ def _can_share(
     before, after = _users(old), _users(new)
     if before is None or after is None or any(_may_outlast(user, at, op) for user, at in before):
         return False
+    if any(user is not op and user.is_within(op) for user, _ in before + after):
+        return False  # The body may load an element that is already converted.
     return not any(order.precedes(op, _sibling(user, op)) for user, _ in before) and not any(
         order.precedes(_sibling(user, op), op) for user, _ in after
     )

@@ -207,7 +207,7 @@ class _Group:
     def can_fuse(self) -> bool:
         consumer, leaves = self.consumer, list(self._leaves())
         for op in self.points:
-            if not is_mergeable(op):
+            if not is_mergeable(op) or self._changes_a_range(op):
                 return False
             inner = op.walk()[1:]  # A tensor that a body reads would live longer.
             if op is not consumer and (
@@ -225,6 +225,14 @@ class _Group:
         ranged.update(index for map_ in self.nest.maps[-len(outputs) :] for index in map_.results)
         ranged.update(index for map_ in self._own_maps().values() for index in map_.results)
         return all(Dim(loop) in ranged for loop in range(len(self.loops)))
+
+    def _changes_a_range(self, op: Operation) -> bool:
+        """Whether an index like `i + j` becomes `i`, which would make its axis give the loop's range."""
+        return any(
+            isinstance(new, Dim) and not isinstance(old, Dim)
+            for (_, indices), map_ in zip(self.inputs[op], self.kind.nest(op).maps, strict=False)
+            for new, old in zip(indices, map_.results, strict=True)
+        )
 
     def _own_maps(self) -> dict[tuple[Value, Point], AffineMap]:
         """The consumer's maps for its leaves, as they are written: with unit loops, not zeros."""

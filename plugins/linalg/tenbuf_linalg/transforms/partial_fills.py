@@ -11,6 +11,7 @@ from math import prod
 from operator import add, sub
 
 from tenbuf.api import (
+    INDEX,
     Builder,
     Mixed,
     Operation,
@@ -162,8 +163,11 @@ def _remainder(b: Builder, dest: Value, window: Window) -> list[Window]:
     totals = tensor.sizes(b, dest)
     lows, sizes, ends, highs = [], [], [], []
     for offset, size, total in zip(window.offsets, window.sizes, totals, strict=True):
-        is_whole = integer_of(offset) == 0 and size == total
-        low = 0 if integer_of(offset) == 0 else minimum(b, offset, total)
+        start = integer_of(offset)
+        is_whole = start == 0 and size == total
+        if start is None or start < 0:
+            offset = b.value("arith.maxsi", b.index(offset), b.index(0), type=INDEX)
+        low = 0 if start == 0 else minimum(b, offset, total)
         end = total if is_whole else minimum(b, apply(b, add, low, size), total)
         lows.append(low)
         ends.append(end)

@@ -66,7 +66,9 @@ class Bounder:
         if not self._is_largest(size, at):
             return None
         number = self.geometry.number(bound)
-        return bound if number is None else number
+        if number is None:
+            return bound
+        return number if number >= 0 else None  # The loop may never run, and no type has a negative size.
 
     def _is_largest(self, size: Value, at: dict[Value, Value]) -> bool:
         """Whether no iteration has a greater size than `at`. It looks through the guard of an inner loop."""
