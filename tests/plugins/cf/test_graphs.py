@@ -92,7 +92,7 @@ def random_program(choose, edges):
 @pytest.mark.parametrize("part", range(4))
 def test_values_and_memory(part, monkeypatch):
     if part % 2:
-        monkeypatch.setattr("tenbuf.ir.graphs.LONG", 1)
+        monkeypatch.setattr("tenbuf.ir.graphs.LONG_PATH", 1)
         monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
     for seed in SEEDS[part::4]:
         choose = random.Random(seed)

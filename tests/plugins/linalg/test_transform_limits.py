@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.checking import check_in_interpreter
 
+import tenbuf
+
 X = np.arange(10, dtype=np.float32)
 NEGATE = "%v = arith.negf %a0 : f32"
 ADD = "%v = arith.addf %a0, %a1 : f32"
@@ -29,6 +31,17 @@ def generic(name, loops, inputs, output, body, sizes=""):
 
 def function(arguments, result, *ops):
     return f"func.func @f({arguments}) -> tensor<{result}> {{ {' '.join(ops)} return %r : tensor<{result}> }}"
+
+
+def test_a_library_function_gets_the_transposed_operand():
+    both = ("4x4xf32", "i, j")
+    turned = """%e = tensor.empty() : tensor<4x4xf32>
+      %t = linalg.transpose ins(%x : tensor<4x4xf32>) outs(%e : tensor<4x4xf32>) permutation = [1, 0]"""
+    text = function(
+        "%x: tensor<4x4xf32>", "4x4xf32", turned, generic("r", "i, j", [("%t", *both)], both, NEGATE)
+    )
+    called = text.replace("iterator_types", 'library_call = "negate", iterator_types')
+    assert ["linalg.transpose" in str(tenbuf.bufferize(each)) for each in (text, called)] == [False, True]
 
 
 def test_a_conversion_spares_an_input_that_its_body_reads_elsewhere():

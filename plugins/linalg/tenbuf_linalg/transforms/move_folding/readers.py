@@ -53,7 +53,10 @@ class Reader:
         # A convolution has a window, and a product of packed tiles is there for the sake of its layout.
         is_special = isinstance(kind, Windowed) or kind.name.endswith("mmt4d")
         self.is_product = builder is bodies.multiply_add and not is_special
-        can_be_generic = builder in (None, bodies.unchanged, bodies.converted)
+        # A library function expects its operands as they are.
+        can_be_generic = (
+            builder in (None, bodies.unchanged, bodies.converted) and "library_call" not in op.attrs
+        )
         self.has_maps = self.is_product or bool(self.function) or can_be_generic
         self.splits: dict[int, Shape] = {}  # the pieces of each loop that is split
         self.loops: list[range] = []  # the new loops for each old one
