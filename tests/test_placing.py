@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from support.checking import check_in_interpreter
+from support.checking import check_in_interpreter, parse
+from support.mlir import mlir_opt, needs_mlir
+
+import tenbuf
 
 DONATED = "{bufferization.writable = true}"
 T = "tensor<8xf32>"
@@ -159,6 +162,16 @@ def test_history_shifts_through_a_concat():
     %r = tensor.concat dim(0) %kept, %new : (tensor<6xf32>, tensor<2xf32>) -> {T}
     return %r : {T} }}"""
     assert measured(text) == (0, 32)
+
+
+@needs_mlir
+def test_empty_part_at_the_end_of_a_rejoined_tensor():
+    text = f"""func.func @f(%t: {T} {DONATED}, %new: tensor<2xf32>, %none: tensor<0xf32>) -> {T} {{
+    %kept = tensor.extract_slice %t[2] [6] [1] : {T} to tensor<6xf32>
+    %r = tensor.concat dim(0) %kept, %new, %none : (tensor<6xf32>, tensor<2xf32>, tensor<0xf32>) -> {T}
+    return %r : {T} }}"""
+    assert measured(text) == (0, 32)
+    mlir_opt(str(tenbuf.bufferize(parse(text))))
 
 
 def test_cache_is_split_and_stacked_in_place():

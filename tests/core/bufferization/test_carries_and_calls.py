@@ -4,7 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from support.checking import check_in_interpreter
+from support.checking import check_in_interpreter, parse
+from support.mlir import mlir_opt, needs_mlir
+
+import tenbuf
 
 T, D = "tensor<8x8xf32>", "tensor<?x8xf32>"
 DONATED = "{bufferization.writable = true}"
@@ -209,3 +212,51 @@ def test_an_argument_that_was_not_returned_is_freed_after_the_call(flag):
     body = f"{added('%t', '%a', '%b')}\n{call('%p', '%t')}{product('%r', '%p', '%w')}\nreturn %r : $T"
     peak, _, copied = cost(body, helper=MAYBE, flag=flag)
     assert (peak, copied) == (2 * BYTES, 0)
+
+
+def check_and_verify(text):
+    check_in_interpreter(text, function="entry")
+    mlir_opt(str(tenbuf.bufferize(parse(text))))
+
+
+@needs_mlir
+@pytest.mark.parametrize("parts", ["%rows, %row", "%row, %rows"], ids=["append", "prepend"])
+@pytest.mark.parametrize(("first", "added", "width"), [(0, 1, 8), (2, 0, 8), (0, 0, 8), (2, 1, 0)])
+def test_a_growing_carry_may_have_empty_parts(parts, first, added, width):
+    start, row, rows = (f"tensor<{count}x{width}xf32>" for count in (first, added, "?"))
+    types = parts.replace("%rows", rows).replace("%row", row)
+    check_and_verify(f"""func.func @entry(%a: {start}, %row: {row}) -> {rows} {{
+      %init = tensor.cast %a : {start} to {rows}
+      %r = affine.for %i = 0 to 3 iter_args(%rows = %init) -> {rows} {{
+        %longer = tensor.concat dim(0) {parts} : ({types}) -> {rows}
+        affine.yield %longer : {rows}
+      }}
+      return %r : {rows} }}""")
+
+
+@needs_mlir
+def test_a_carry_may_grow_by_a_memref():
+    check_and_verify(f"""func.func @entry(%a: {D}, %m: memref<?x8xf32>) -> {D} {{
+      %r = affine.for %i = 0 to 3 iter_args(%rows = %a) -> {D} {{
+        %new = bufferization.to_tensor %m restrict : memref<?x8xf32> to {D}
+        %longer = tensor.concat dim(0) %rows, %new : ({D}, {D}) -> {D}
+        affine.yield %longer : {D}
+      }}
+      return %r : {D} }}""")
+
+
+@needs_mlir
+def test_a_result_size_may_follow_from_an_affine_induction_variable():
+    check_and_verify(f"""func.func private @f(%n: index, %x: f32) -> {D} {{
+      %rows = affine.apply affine_map<()[n] -> (n + 1)>()[%n]
+      %e = tensor.empty(%rows) : {D}
+      %r = linalg.fill ins(%x : f32) outs(%e : {D}) -> {D}
+      return %r : {D}
+    }}
+    func.func @entry(%m: memref<4xf32>, %x: f32) {{
+      affine.for %i = 0 to 4 {{
+        %r = func.call @f(%i, %x) : (index, f32) -> {D}
+        %v = tensor.extract %r[%i, %i] : {D}
+        affine.store %v, %m[%i] : memref<4xf32>
+      }}
+      return }}""")

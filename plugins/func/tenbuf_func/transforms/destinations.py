@@ -134,11 +134,17 @@ class _Callee:
             for value in op.operands:
                 if value.op is None or value.op in ops:
                     continue
-                if not value.type.is_tensor and not value.op.regions and is_pure(value.op):
+                if not value.type.is_tensor and self._is_repeatable(value.op):
                     ops.append(value.op)
                 else:
                     return None
         return sorted(ops, key=self.positions.__getitem__)
+
+    def _is_repeatable(self, op: Operation) -> bool:
+        """Whether callers may run a copy of the op. In an affine loop, not every index may be a symbol."""
+        if op.name == "affine.apply" and op.attrs["map"].symbol_count:
+            return not any(map(_is_in_affine_loop, self.calls))
+        return not op.regions and is_pure(op)
 
     def _updated_operand(self, value: Value) -> int | None:
         """The position of the operand that the value's op updates in place to give it."""
@@ -224,3 +230,9 @@ class _Callee:
                 is_empty = is_undefined(self.run, each)
                 dying -= {self._reusable_input(op, slot) if is_empty else each}
         return bool(dying)
+
+
+def _is_in_affine_loop(op: Operation | None) -> bool:
+    while op is not None and op.name not in ("affine.for", "affine.parallel"):
+        op = op.parent
+    return op is not None

@@ -72,7 +72,8 @@ def advance(b: Builder, offset: int | Value, size: int | Value) -> int | Value:
     return b.value("arith.addi", b.index(offset), b.index(size), type=INDEX, overflowFlags=NO_SIGNED_WRAP)
 
 
-def _place(b: Builder, part: Value, dest: Value, window: Window) -> Value:
+def insert_part(b: Builder, part: Value, dest: Value, window: Window) -> Value:
+    """`dest` with the part in its window. An empty one is left out: MLIR may find it out of bounds."""
     return dest if is_empty_window(window, dest.type) else build.insert_slice(b, part, dest, window)
 
 
@@ -166,7 +167,7 @@ class Pad(OpDef, FreshResult):
                 tabulate_body(b, op.body, part, strip.offsets) if element is None else fill(b, element, part)
             )
             result = build.insert_slice(b, part, result, strip)
-        return [_place(b, source, result, interior)]
+        return [insert_part(b, source, result, interior)]
 
     def _can_hoist(self, op: Operation, strips: Sequence[Window]) -> bool:
         """Whether the body may run once for all. One that can trap needs a border that is not empty."""
@@ -242,7 +243,7 @@ class Concat(OpDef, FreshResult):
         totals[joined] = reduce(partial(_add, builder), lengths)
         result = build.empty_of(builder, type_, totals)
         for part, window in zip(op.operands, windows, strict=True):
-            result = _place(builder, part, result, window)
+            result = insert_part(builder, part, result, window)
         return [result]
 
     def hazard_of(self, op: Operation) -> Hazard:

@@ -18,8 +18,7 @@ from tenbuf.api import (
     is_undefined,
 )
 from tenbuf.api.analysis import Motion
-from tenbuf_tensor import build
-from tenbuf_tensor.ops.assembly import Concat
+from tenbuf_tensor.ops.assembly import Concat, insert_part
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 
 MAX_UPDATES = 64  # ops between a slice and the concat that takes it back
@@ -96,7 +95,7 @@ def rejoin_slices(run: Run) -> object:
         b, result = run.builder().before(op), whole
         windows = Concat.operand_windows(op, b)
         for at in sorted(range(len(windows)), key=lambda at: at not in own):  # Old elements move first.
-            result = build.insert_slice(b, op.operands[at], result, windows[at])
+            result = insert_part(b, op.operands[at], result, windows[at])
         named.extend(whole, result)
         op.replace([result])
         outcome = None

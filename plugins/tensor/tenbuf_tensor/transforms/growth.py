@@ -23,7 +23,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 from tenbuf_tensor import build
-from tenbuf_tensor.ops.assembly import NO_SIGNED_WRAP, Concat, advance
+from tenbuf_tensor.ops.assembly import NO_SIGNED_WRAP, Concat, advance, insert_part
 
 Size = int | Value
 
@@ -51,8 +51,11 @@ def _preallocate(run: Run, loop: Operation, slot: int, concat: Operation) -> boo
     if lengths.count((carried, axis)) != 1 or step is None or step < 1 or geometry.trip_count(loop) in (0, 1):
         return False
     at = lengths.index((carried, axis))
-    if not all(_is_fixed(each, loop) for each in lengths[:at] + lengths[at + 1 :]) or len(parts) == 1:
+    others = lengths[:at] + lengths[at + 1 :]
+    if not all(_is_fixed(each, loop) for each in others):
         return False
+    if 0 in carried.type.shape or all(isinstance(each, int | Value) and _known(each) == 0 for each in others):
+        return False  # It gains no element.
     if not _keeps_other_sizes(geometry, parts[at], carried, axis) or not Motion().will_return(loop):
         return False
 
@@ -69,7 +72,7 @@ def _preallocate(run: Run, loop: Operation, slot: int, concat: Operation) -> boo
     whole = build.empty(b, totals, carried.type.element)
     loop.set_operand(
         len(loop.operands) + slot,
-        build.insert_slice(b, init, whole, window(_product(b, trips, ahead), shape)),
+        insert_part(b, init, whole, window(_product(b, trips, ahead), shape)),
     )
 
     # Within the loop, the old value is the part that is filled so far.
@@ -105,7 +108,7 @@ def _preallocate(run: Run, loop: Operation, slot: int, concat: Operation) -> boo
 def _is_fixed(size: Size | tuple[Value, int], loop: Operation) -> bool:
     """Whether the size is known ahead of the loop, and surely not negative."""
     if isinstance(size, tuple):
-        return not size[0].block.parent.is_within(loop)
+        return size[0].type.is_tensor and not size[0].block.parent.is_within(loop)
     if isinstance(size, Value) and size.op and size.op.kind.measured(size.op):
         return not size.block.parent.is_within(loop)
     number = integer_of(size)
