@@ -215,10 +215,11 @@ class Motion:
         return found
 
     def dependences(
-        self, ops: list[Operation], pinned: set[Operation] | None = None
+        self, ops: list[Operation], outlasting: set[Operation], pinned: set[Operation] | None = None
     ) -> list[tuple[Operation, Operation]]:
         """Pairs of a block's ops. Any order that keeps each pair as it is, and dominance, is allowed.
 
+        The `outlasting` ops may write a buffer that the caller has even if the function does not return.
         With `pinned`, all ops that are not pure keep their order, and no pinned op passes one.
         """
         effects = {op: self._effects(op) for op in ops}
@@ -234,6 +235,7 @@ class Motion:
                     nearest.update({bit: op for bit in _FENCES if effects[op] & bit})
                     continue
                 blockers = _blockers(effects[op], is_upwards) | (_MEMORY if pinned and op in pinned else 0)
+                blockers |= _EXIT if is_upwards and op in outlasting else 0
                 for bit, fence in nearest.items():
                     if blockers & bit:
                         pairs.append((fence, op) if is_upwards else (op, fence))

@@ -134,6 +134,22 @@ def test_a_read_stays_behind_the_assertion_in_a_call():
     assert_aborts(text, PART, 1.0, 100)
 
 
+def test_the_scheduler_keeps_the_update_of_a_donated_argument_behind_an_assertion():
+    """With the update first, %second could take the buffer of %first."""
+    text = f"""func.func @entry(%t: {T4} {DONATED}, %a: {T4}, %x: f32) -> ({T4}, {T4}) {{
+      %c0 = arith.constant 0 : index
+      %e = tensor.empty() : {T4}
+      %first = linalg.negf ins(%a : {T4}) outs(%e : {T4}) -> {T4}
+      %second = linalg.add ins(%first, %first : {T4}, {T4}) outs(%e : {T4}) -> {T4}
+      %seen = tensor.extract %second[%c0] : {T4}
+      %holds = arith.cmpf oeq, %seen, %x : f32
+      cf.assert %holds, "differs"
+      %u = linalg.add ins(%t, %first : {T4}, {T4}) outs(%t : {T4}) -> {T4}
+      return %u, %second : {T4}, {T4}
+    }}"""
+    check_in_interpreter(text, PART, PART, 0.0, traps=True)
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [('"gpu.barrier"() : () -> ()', ""), ('"my.task"() ({', '"my.yield"() : () -> () }) : () -> ()')],

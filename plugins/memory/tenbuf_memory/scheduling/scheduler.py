@@ -65,7 +65,7 @@ class _Scheduler:
         pinned = None
         if self._has_effects_on_tensors():
             pinned = {node.op for node in nodes if not all(use.tensor.is_read_only for use in node.uses)}
-        for first, second in self.motion.dependences(list(node_of), pinned):
+        for first, second in self.motion.dependences(list(node_of), _may_write_outside(nodes), pinned):
             node_of[second].predecessors.append(node_of[first])
         users: dict[Tensor, list[Node]] = {}  # of each alias set, since its last write
         for node in nodes:
@@ -77,6 +77,17 @@ class _Scheduler:
                     node.predecessors += users.pop(result.tensor.alias_set(), [])
             for use in node.uses:
                 users.setdefault(use.tensor.alias_set(), []).append(node)
+
+
+def _may_write_outside(nodes: list[Node]) -> set[Operation]:
+    """The ops that may run in a buffer from outside the block, such as that of a donated argument."""
+    found: set[Operation] = set()
+    for node in nodes:
+        for use in node.uses:
+            producer = use.tensor.producer
+            if not use.tensor.is_read_only if producer is None else producer.op in found:
+                found.add(node.op)
+    return found
 
 
 def _has_effect_on_tensors(op: Operation) -> bool:
