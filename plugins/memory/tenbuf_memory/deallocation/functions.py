@@ -82,7 +82,7 @@ class Deallocator(Ownership):
                 self.results.settle(function, at, returns)
         for at in results.flags:
             owners.pass_flag(at, returns)
-        free_on_return(self.run, function, self._deferred)
+        free_on_return(self.run, self._deferred)
         self._deferred.clear()
         transferred = self.run.state(Transferred)
         transferred.all.update(owners.abandoned, owners.transferred)
