@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,27 @@ if TYPE_CHECKING:
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < 2**63
+
+
+_UNITS = {"": 1, "b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+
+
+def byte_count(name: str, value: Any) -> int:
+    """The bytes that the option `name` is given as a number, or as text such as 4096, 4KiB, 1.5MiB or 2MB."""
+    count = value
+    if isinstance(value, str) and (match := re.fullmatch(r"([0-9]{1,19})(?:\.([0-9]{1,19}))? ?(\w*)", value)):
+        whole, fraction, unit = match.groups("")
+        if unit.lower() in _UNITS and not (fraction and _UNITS[unit.lower()] == 1):
+            count = int(whole + fraction) * _UNITS[unit.lower()] // 10 ** len(fraction)
+    if not _is_count(count):
+        raise OptionError(
+            f"the option '{name}' takes a number of bytes, such as 4096, 4KiB, 2MiB or 2MB, not {value!r:.80}"
+        )
+    return int(count)
 
 
 def _all_or(is_item: Callable[[Any], bool]) -> Callable[[Any], bool]:
