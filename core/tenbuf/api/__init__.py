@@ -28,6 +28,7 @@ from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
+from tenbuf.bufferization.workspace import WorkspaceConvention
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
 from tenbuf.interpreter import dma, tasks
 from tenbuf.interpreter.lazy import dense, memory, np
@@ -182,7 +183,7 @@ __all__ = [
     "add_carried", "drop_carried", "Capture", "Synchronization", "tag_of",
     # Functions and symbols
     "Symbols", "symbol_name", "is_private", "nearest_table", "enclosing_scope", "FunctionMarks", "Boundary",
-    "Parameter", "Summary",
+    "Parameter", "Summary", "WorkspaceConvention",
     # Sizes and windows
     "Mixed", "merge_mixed", "split_mixed", "check_mixed", "static_part", "kept_axes", "trace_size",
     # Memref layouts

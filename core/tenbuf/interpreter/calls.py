@@ -5,11 +5,12 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tenbuf.bufferization.workspace import WorkspaceConvention
 from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError, Trap
 from tenbuf.interpreter.functions import marked_writable, output_arguments, results_in_arguments
 from tenbuf.interpreter.machine import Machine
@@ -79,8 +80,10 @@ class Call:
         machine.observer = self.observer
         with machine.running(self.function):
             passed = [self._argument(heap, at, array) for at, array in enumerate(self.inputs)]
+        convention, supplied = WorkspaceConvention.of(self.function), []
         try:
-            results, trap = self._results(machine, passed), None
+            supplied = self._supply(machine, convention, passed) if convention else []
+            results, trap = self._results(machine, passed, supplied, convention), None
         except Trap as error:
             results, trap = (), error
         arguments = tuple(_taken(value) if isinstance(value, MemRef) else value for value in passed)
@@ -88,6 +91,9 @@ class Call:
         outputs.update({f"argument {at}": np.asarray(arguments[at]) for at in self.boundary.observed})
         counts, leaks = (heap.allocated, heap.peak, heap.copied), () if trap else _leaks(heap)
         execution = Execution(results, arguments, *counts, leaks, stack_peak=heap.stack_peak, trap=trap)
+        if supplied:
+            *buffers, workspace = [each.allocation.data.size for each in supplied]
+            execution = replace(execution, workspace=workspace, result_buffers=sum(buffers))
         numeric = {
             name: (first, buffer.read())
             for name, (buffer, first) in heap.globals.items()
@@ -96,11 +102,40 @@ class Call:
         outcome = Outcome(execution, outputs, list(heap.undefined_sites), machine.has_parallel_loop, numeric)
         return outcome.with_globals(self.globals)
 
-    def _results(self, machine: Machine, passed: list[Any]) -> tuple[Any, ...]:
-        returned = machine.run(self.function.regions[0], passed)
+    def _supply(self, machine: Machine, convention: WorkspaceConvention, passed: list[Any]) -> list[MemRef]:
+        """The result buffers and the workspace, uninitialized, and no larger than the function asks."""
+        sizes = [convention.workspace.shape[0] or 0]
+        if (size_function := convention.size_function) is not None:
+            given = [
+                passed[at] if axis is None else np.int64(passed[at].shape[axis])
+                for at, axis in convention.size_parameters
+            ]
+            sizes = list(map(int, machine.run(size_function.regions[0], given)))
+        *buffers, workspace = self.function.body.args[len(passed) :]
+        dynamic = iter(sizes[1:])
+        # A size below 0 is never reached: the function traps first.
+        shapes = [[max(next(dynamic), 0) if n is None else n for n in each.type.shape] for each in buffers]
+        supplied = []
+        with machine.running(self.function):
+            for argument, shape in zip([*buffers, workspace], [*shapes, sizes[:1]], strict=True):
+                where = argument.location or self.function.location
+                contents = machine.heap.undefined(shape, argument.type.element, where)
+                supplied.append(_laid_out(argument.type, contents, Allocation(np.empty(0), "donated", where)))
+        return supplied
+
+    def _results(
+        self,
+        machine: Machine,
+        passed: list[Any],
+        supplied: list[MemRef],
+        convention: WorkspaceConvention | None,
+    ) -> tuple[Any, ...]:
+        values = machine.run(self.function.regions[0], passed + supplied)
+        returned = dict(zip(convention.returned, values, strict=True) if convention else enumerate(values))
+        filled = dict(zip(convention.buffers, supplied, strict=False)) if convention else {}
         assert machine.exit is not None
         with machine.running(machine.exit):
-            results = tuple(map(_taken, returned))
+            results = tuple([_taken(value) for _, value in sorted((returned | filled).items())])
         self._release(machine.heap, machine.exit, passed, returned)
         return results
 
@@ -109,15 +144,13 @@ class Call:
         if not isinstance(argument.type, MemRefType):
             return array if isinstance(argument.type, ShapedType) else array[()]
         kind = "argument" if at in self.boundary.read_only else "donated"
-        buffer = _laid_out(argument.type, array, Allocation(np.empty(0), kind, argument.location))
-        buffer.read()[...] = array
-        return buffer
+        return _laid_out(argument.type, array, Allocation(np.empty(0), kind, argument.location))
 
-    def _release(self, heap: Heap, exit_: Operation, passed: list[Any], returned: list[Any]) -> None:
+    def _release(self, heap: Heap, exit_: Operation, passed: list[Any], returned: dict[int, Any]) -> None:
         """Free the results, as the caller would."""
         homes = results_in_arguments(self.function)
         arguments = {value.allocation: at for at, value in enumerate(passed) if isinstance(value, MemRef)}
-        for at, result in enumerate(returned):
+        for at, result in returned.items():
             if not isinstance(result, MemRef):
                 continue
             allocation = result.allocation
@@ -136,7 +169,7 @@ class Call:
 
 
 def _laid_out(type_: MemRefType, array: Array, allocation: Allocation) -> MemRef:
-    """Give `allocation` room for `array`. Dynamic strides are as tight as the static ones allow."""
+    """A copy of `array` in `allocation`. Dynamic strides are as tight as the static ones allow."""
     lanes = type_.element.shape if isinstance(type_.element, ShapedType) else ()
     rank = array.ndim - len(lanes)
     shape, dtype = array.shape[:rank], np.dtype((array.dtype, array.shape[rank:]))
@@ -148,7 +181,9 @@ def _laid_out(type_: MemRefType, array: Array, allocation: Allocation) -> MemRef
     lowest = offset + sum(min(step * (size - 1), 0) for size, step in zip(shape, strides, strict=True))
     margin = max(-lowest, 0)
     allocation.data = np.zeros((margin + count) * dtype.itemsize, np.uint8)
-    return MemRef(allocation, dtype, shape, strides, offset, margin * dtype.itemsize)
+    buffer = MemRef(allocation, dtype, shape, strides, offset, margin * dtype.itemsize)
+    buffer.read()[...] = array
+    return buffer
 
 
 def _taken(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tenbuf.bufferization.workspace import WorkspaceConvention, size_functions
 from tenbuf.errors import OptionError
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import is_private, symbol_name
@@ -15,8 +16,10 @@ def definitions(module: Module) -> list[Operation]:
 
 
 def entry_points(module: Module) -> list[Operation]:
-    """The public functions that have a body."""
-    return [function for function in definitions(module) if not is_private(function)]
+    """The public functions that have a body, less those that give the sizes for another."""
+    public = [function for function in definitions(module) if not is_private(function)]
+    generated = size_functions(public)
+    return [function for function in public if function not in generated]
 
 
 def find_function(module: Module, name: str | None) -> Operation:
@@ -41,11 +44,15 @@ def find_function(module: Module, name: str | None) -> Operation:
 
 
 def argument_types(function: Operation) -> tuple[Any, ...]:
-    return tuple(function.attrs["function_type"].inputs)
+    """Those of the program's own arguments: not of result buffers, nor of a workspace."""
+    convention = WorkspaceConvention.of(function)
+    return convention.arguments if convention else tuple(function.attrs["function_type"].inputs)
 
 
 def result_types(function: Operation) -> tuple[Any, ...]:
-    return tuple(function.attrs["function_type"].results)
+    """Those of all results, whether they are returned or left in a buffer that the caller gives."""
+    convention = WorkspaceConvention.of(function)
+    return convention.results if convention else tuple(function.attrs["function_type"].results)
 
 
 def _marks(function: Operation, side: str, name: str) -> dict[int, Any]:
@@ -65,7 +72,12 @@ def marked_writable(function: Operation, writable: bool) -> set[int]:
 
 def results_in_arguments(function: Operation) -> dict[int, Any]:
     """For each result that is marked as living in an argument, the number of that argument."""
-    return _marks(function, "res_attrs", function.kind.marks.in_argument)
+    convention = WorkspaceConvention.of(function)
+    return (
+        convention.in_arguments
+        if convention
+        else _marks(function, "res_attrs", function.kind.marks.in_argument)
+    )
 
 
 def output_arguments(function: Operation) -> list[int]:

@@ -27,10 +27,15 @@ class Execution:
     undefined: tuple[Any, ...] = ()  # with `allow_undefined`: for each result, a mask of such elements
     stack_peak: int = 0  # the most bytes that were on the stack at once
     trap: Trap | None = None  # in an `Agreement`: what aborted the run, which then has no results
+    workspace: int | None = None  # the bytes that the caller supplied, if the function takes a workspace
+    result_buffers: int = 0  # likewise
 
     @property
     def byte_counts(self) -> str:
-        return f"bytes allocated {self.allocated}, peak {self.peak}, copied {self.copied}"
+        counts = f"bytes allocated {self.allocated}, peak {self.peak}, copied {self.copied}"
+        if self.workspace is None:
+            return counts
+        return f"{counts}, workspace {self.workspace}, result buffers {self.result_buffers}"
 
 
 @dataclass(frozen=True)
