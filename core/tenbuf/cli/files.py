@@ -2,12 +2,10 @@
 
 import errno
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TextIO
 
 from tenbuf.ir.registry import Registry
@@ -25,7 +23,11 @@ def display_name(path: str) -> str:
 def read_text(path: str) -> str:
     """Bytes that are not UTF-8 survive as surrogates, and line ends stay as they are."""
     with _naming(display_name(path)):
-        data = _if_open(sys.stdin).buffer.read() if path == STANDARD else Path(path).read_bytes()
+        if path == STANDARD:
+            data = _if_open(sys.stdin).buffer.read()
+        else:
+            with open(path, "rb") as stream:
+                data = stream.read()
     return data.decode("utf-8-sig", "surrogateescape")
 
 
@@ -45,7 +47,7 @@ def write_bytes(path: str, data: bytes) -> None:
             with open(_if_open(sys.stdout).fileno(), "wb", closefd=False) as stream:
                 stream.write(data)
         elif _is_replaceable(path):
-            _replace(Path(os.path.realpath(path)), data)
+            _replace(os.path.realpath(path), data)
         else:
             with open(path, "ab") as stream:
                 stream.write(data)
@@ -78,19 +80,20 @@ def _is_replaceable(path: str) -> bool:
         return bool(name) and os.path.isdir(folder or os.curdir)
 
 
-def _replace(target: Path, data: bytes) -> None:
-    exists = target.exists()
+def _replace(target: str, data: bytes) -> None:
+    exists = os.path.exists(target)
     if exists and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = target.parent / f".tenbuf-{os.urandom(8).hex()}"
+    draft = os.path.join(os.path.dirname(target), f".tenbuf-{os.urandom(8).hex()}")
     try:
-        with draft.open("xb") as stream:
+        with open(draft, "xb") as stream:
             if exists:
-                shutil.copymode(target, draft)
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
             stream.write(data)
-        draft.replace(target)
+        os.replace(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
 
 
 def report(messages: Iterable[object]) -> None:

@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import metadata
 from typing import Any
 
 import tenbuf
@@ -21,6 +20,8 @@ def make_context(
 
 
 def print_version() -> None:
+    from importlib import metadata
+
     build = "plain Python" if nodes.__file__.endswith(".py") else "compiled"
     write_text(STANDARD, f"tenbuf {metadata.version('tenbuf')} ({build})\n")
 

@@ -1,6 +1,7 @@
 """`tenbuf plugins`."""
 
 import textwrap
+from importlib.metadata import Distribution
 from typing import Annotated, Any
 
 import typer
@@ -44,7 +45,7 @@ def plugins(
 
 
 def _release(plugin: Plugin) -> dict[str, Any]:
-    origin = plugin.distribution
+    origin = Distribution.at(plugin.metadata) if plugin.metadata else None
     return {"name": plugin.name, "distribution": origin and origin.name, "version": origin and origin.version}
 
 

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, ParseError, Source
@@ -61,8 +60,9 @@ class Tool:
 
     def _run(self, text: str, flags: Sequence[str]) -> tuple[str, CompletedProcess[str]]:
         """The file that the tool was given, and what it did. No location in the text can name that file."""
-        import subprocess  # These two would slow every start.
+        import subprocess  # These would slow every start.
         import tempfile
+        from pathlib import Path
 
         with tempfile.TemporaryDirectory(prefix="tenbuf-") as folder:
             path = Path(folder, "input.mlir")

@@ -7,10 +7,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from importlib import import_module, metadata
+from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +19,7 @@ from tenbuf.errors import OptionError, PluginError, blame
 from tenbuf.passes.manager import Pass
 from tenbuf.plugins import hooks
 from tenbuf.plugins.definition import OpDef
+from tenbuf.plugins.entry_points import entry_points
 from tenbuf.plugins.generic import definitions_of
 
 HOOK_PREFIX = f"{hooks.PROJECT}_"
@@ -27,19 +27,19 @@ FROM_FILE = "tenbuf-file-"
 
 
 class Plugin:
-    """`distribution` is None for a plugin that is not installed."""
+    """`metadata` is the folder that describes its distribution, or None if it is not installed."""
 
     def __init__(
         self,
         name: str,
         implementation: object,
-        distribution: metadata.Distribution | None = None,
+        metadata: str | None = None,
         *,
         is_built_in: bool = False,
     ) -> None:
         self.name = name
         self.implementation = implementation
-        self.distribution = distribution
+        self.metadata = metadata
         self.is_built_in = is_built_in
         # Such a plugin is named after its dialect, and is asked nothing until that dialect is named.
         self.is_on_demand = is_built_in and getattr(implementation, "ON_DEMAND", False)
@@ -75,13 +75,14 @@ class Plugin:
         return next(iter(getattr(self._manager.hook, name, list)()), ())
 
     def give_way_to(self, other: Plugin) -> None:
-        """Drop what a third party's plugin registers too. An op that it only describes becomes generic.
+        """Drop the meanings that a third party's plugin gives too, and if `REPLACEABLE`, all that it does.
 
-        A mere interface leaves terminators and the ops of tasks defined, since safety depends on them.
+        An op that the other only describes becomes generic. A mere interface leaves terminators and the ops
+        of tasks defined, since safety depends on them.
         """
         described = {*other.meanings, *(kind.name for kind in other.ops)}
         self.meanings = {name: each for name, each in self.meanings.items() if name not in described}
-        if not self.is_on_demand:
+        if not getattr(self.implementation, "REPLACEABLE", False):
             return
         taken = described | other.interfaces.keys()
         self.ops = [
@@ -125,7 +126,7 @@ def import_plugin(file_or_module: str) -> ModuleType:
         if not file_or_module.endswith(".py") and os.sep not in file_or_module:
             return import_module(file_or_module)
         # Dataclasses look their module up by name, and a file called `json.py` must not replace that module.
-        name = f"{FROM_FILE}{Path(file_or_module).stem}"
+        name = f"{FROM_FILE}{os.path.splitext(os.path.basename(file_or_module))[0]}"
         loader = SourceFileLoader(name, file_or_module)
         module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader))
         module.__file__ = file_or_module
@@ -134,21 +135,21 @@ def import_plugin(file_or_module: str) -> ModuleType:
 
 
 def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin]:
-    entries = sorted(metadata.entry_points(group=hooks.PROJECT), key=lambda entry: entry.name)
+    entries = sorted(entry_points(hooks.PROJECT), key=lambda entry: entry.name)
     plugins, skipped, installed = [], set(blocked), [entry.name for entry in entries]
     if unknown := sorted(skipped.difference(installed)):
         raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
-    own = {entry.value for dist in metadata.distributions(name=hooks.PROJECT) for entry in dist.entry_points}
+    own = {entry.value for entry in entries if entry.package == hooks.PROJECT}
     # A third party's package may be named like a built-in one, as `tenbuf_quant`. Only one is imported.
     shared = {value for value, count in Counter(entry.value for entry in entries).items() if count > 1} & own
     for entry in {entry.value: entry for entry in entries}.values():
         if entry.name not in skipped:
             with blame(f"plugin '{entry.name}'", "to load"):
-                implementation: object = entry.load()
+                implementation = entry.load()
             is_built_in = entry.value in own - shared or (
                 entry.value in shared and hasattr(implementation, "ON_DEMAND")
             )
-            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=is_built_in))
+            plugins.append(Plugin(entry.name, implementation, entry.folder, is_built_in=is_built_in))
     for each in extra:
         implementation = import_plugin(each) if isinstance(each, str) else each
         if all(implementation is not plugin.implementation for plugin in plugins):

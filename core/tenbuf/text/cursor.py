@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from string import ascii_letters, digits
 from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
@@ -23,7 +22,7 @@ SUFFIX = r"(?:[0-9]++|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*+)"
 BARE = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 END: Final = "\0"
 BLANK_STARTS: Final = frozenset(" \t\r\n/")
-WORD_CHARACTERS: Final = frozenset(ascii_letters + digits + "_$.")
+WORD_CHARACTERS: Final = frozenset([*filter(str.isalnum, map(chr, range(128))), *"_$."])
 
 _skip: Final = re.compile(BLANK).match
 _word: Final = re.compile(rf"({BARE})").match

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, hookimpl
 
-ON_DEMAND = True
+ON_DEMAND = REPLACEABLE = True
 
 
 @hookimpl

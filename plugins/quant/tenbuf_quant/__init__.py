@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tenbuf.api import DialectType, OpDef, Phase, Step, hookimpl
 
-ON_DEMAND = True
+ON_DEMAND = REPLACEABLE = True
 
 
 @hookimpl

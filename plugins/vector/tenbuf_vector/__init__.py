@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import OpDef, hookimpl
-from tenbuf_vector.ops import loads, masks, parts, reductions, shapes, transfers
+
+ON_DEMAND = True
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_vector.ops import loads, masks, parts, reductions, shapes, transfers
+
     return [op for part in (transfers, loads, masks, reductions, parts, shapes) for op in part.OPS]
 
 
