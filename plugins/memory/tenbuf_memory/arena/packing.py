@@ -69,8 +69,24 @@ def interferences(items: list[Item], limit: int) -> list[list[int]] | None:
 
 
 def pack(items: list[Item], graph: list[list[int]] | None, alignment: int) -> Packing:
+    """The greedy layout, or where that misses the bound, the best that a bounded search finds."""
+    greedy, padded = pack_greedily(items, graph, alignment), _padded(items, alignment)
+    if graph is None or greedy.size <= live_bytes(padded):
+        return greedy
+    from tenbuf_memory.arena.restarts import improve
+
+    numbers = [at for at, item in enumerate(padded) if item.size]
+    lifetimes = [(items[at].start, max(items[at].end, items[at].start + 1)) for at in numbers]
+    found = improve(lifetimes, [padded[at].size for at in numbers], _sized(greedy.offsets, padded).size)
+    if found is None:
+        return greedy
+    offsets = dict(zip(numbers, found, strict=True))
+    return _sized([offsets.get(at, 0) for at in range(len(items))], items)
+
+
+def pack_greedily(items: list[Item], graph: list[list[int]] | None, alignment: int) -> Packing:
     """First fit in a few orders, until one reaches the bound. Without `graph`, best fit as time goes."""
-    padded = [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
+    padded = _padded(items, alignment)
     if graph is None:
         return _sized(_fit_in_time(padded), items)
     bound, numbers = live_bytes(padded), range(len(items))
@@ -89,6 +105,10 @@ def pack(items: list[Item], graph: list[list[int]] | None, alignment: int) -> Pa
             break
     assert best is not None
     return best
+
+
+def _padded(items: list[Item], alignment: int) -> list[Item]:
+    return [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
 
 
 def _sized(offsets: list[int], items: list[Item]) -> Packing:

@@ -15,7 +15,7 @@ from tenbuf_memory.arena.packing import (
     alignment_of,
     interferences,
     is_addressable,
-    pack,
+    pack_greedily,
 )
 
 MAX_WAIT = 600  # allocations and frees that a buffer may sit through until its next use
@@ -111,7 +111,8 @@ class _Pooler:
         graph = interferences(items, MAX_INTERFERENCES * len(items)) if len(items) >= self.fewest else None
         if graph is None:
             return []
-        packing = pack(items, graph, alignment_of([each.buffer.type for each in members], self.alignment))
+        alignment = alignment_of([each.buffer.type for each in members], self.alignment)
+        packing = pack_greedily(items, graph, alignment)
         start, end = items[0].start, max([item.end for item in items])
         changes = [packing.size] + [0] * (end - start)
         for item in items:
