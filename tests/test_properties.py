@@ -48,7 +48,7 @@ def check_program(program, **options):
     agreement = check_in_interpreter(
         program.text, *program.inputs, function="entry", traps=may_trap, **options
     )
-    if "unranked_copy_in_loop" in program.moves:
+    if "unranked_copy_in_loop" in program.moves and "stack_limit" not in options:
         assert agreement.after.stack_peak - agreement.before.stack_peak < ROUNDS * INDEX_BYTES
 
 
@@ -68,6 +68,17 @@ def test_values_and_memory(seeds):
         check_seed(seed)
         if seed % 3 == 0:
             check_seed(seed, **OPTIONS[seed // 3 % len(OPTIONS)])
+
+
+@pytest.mark.parametrize("seeds", BATCHES[::6], ids=str)
+def test_temporaries_on_the_stack(seeds):
+    for seed in seeds:
+        check_seed(
+            seed,
+            KINDS if seed % 2 else frozenset(),
+            stack_limit=[200, 1 << 20][seed // 2 % 2],
+            arena=seed % 3 == 0,
+        )
 
 
 @pytest.mark.parametrize("seeds", [*BATCHES, ADDRESS_IN_LATER_BLOCK], ids=str)

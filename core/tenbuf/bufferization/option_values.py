@@ -70,6 +70,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 def checked_value(name: str, value: Any, default: Any, context: Registry | None) -> Any:
     """An option with no rule of its own takes values of the type of its default."""
+    if name == "stack_limit":
+        return byte_count(name, value)
     if name == "donate" and isinstance(value, str) and value == "all":
         value = True
     if name == "memory_space" and (_is_count(value) or isinstance(value, str)):

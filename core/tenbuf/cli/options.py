@@ -41,6 +41,10 @@ AllowUnknownOps = Annotated[
     bool, _option("--allow-unknown-ops", None, "Leave ops that no plugin can bufferize on tensors.")
 ]
 Arena = Annotated[bool, _option("--arena", None, "Place temporary buffers in one allocation.")]
+StackLimit = Annotated[
+    str | None,
+    _option("--stack-limit", "BYTES", "Put small temporaries on the stack, up to this much a frame."),
+]
 HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of tiles out of loops.")]
 FreeInputAllocations = Annotated[
     bool, _option("--free-input-allocations", None, "Also free what the input allocates and never frees.")
@@ -84,6 +88,7 @@ def bufferize_options(
     donate: Donate = None,
     allow_unknown_ops: AllowUnknownOps = False,
     arena: Arena = False,
+    stack_limit: StackLimit = None,
     hoist_padding: HoistPadding = False,
     free_input_allocations: FreeInputAllocations = False,
 ) -> dict[str, Any]:
@@ -96,6 +101,7 @@ def bufferize_options(
         "donate": "all" in given or tuple(sorted(positions)),
         "allow_unknown_ops": allow_unknown_ops,
         "arena": arena,
+        "stack_limit": stack_limit,
         "hoist_padding": hoist_padding,
         "free_input_allocations": free_input_allocations,
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tenbuf.api import Pass, Phase, Step, hookimpl
+from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, hookimpl
 from tenbuf_memory.arena.planner import plan_arenas
 from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memory.deallocation.functions import free_own_buffers
@@ -12,6 +12,15 @@ from tenbuf_memory.reuse.blocks import reuse_buffers
 from tenbuf_memory.reuse.scratch import lend_scratch
 from tenbuf_memory.scheduling.scheduler import schedule_ops
 from tenbuf_memory.stack import outline_unranked_loop_bodies
+
+
+def _promote_temporaries(run: Run) -> object:
+    if not run.options.stack_limit:
+        return UNCHANGED
+    from tenbuf_memory.promotion import promote_temporaries
+
+    promote_temporaries(run)
+    return None
 
 
 @hookimpl
@@ -36,6 +45,12 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.MEMORY,
             own_input_allocations,
             "With --free-input-allocations, take those over.",
+        ),
+        Step(
+            "promote-temporaries",
+            Phase.MEMORY,
+            _promote_temporaries,
+            "With --stack-limit, put small temporaries on the stack.",
         ),
         Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
         Step(

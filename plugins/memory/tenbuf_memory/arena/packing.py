@@ -107,6 +107,16 @@ def pack_greedily(items: list[Item], graph: list[list[int]] | None, alignment: i
     return best
 
 
+def pack_within(items: list[Item], alignment: int, capacity: int) -> dict[int, int]:
+    """The offsets of the items that get room in `capacity`, by their numbers. The smallest go first."""
+    graph = interferences(items, MAX_INTERFERENCES * len(items))
+    offsets, size = pack_greedily(items, graph, alignment)
+    if size > capacity and graph is not None:
+        order = sorted(range(len(items)), key=lambda at: items[at].size)
+        offsets = _first_fit(_padded(items, alignment), graph, order)
+    return {at: offset for at, offset in enumerate(offsets) if offset + items[at].size <= capacity}
+
+
 def _padded(items: list[Item], alignment: int) -> list[Item]:
     return [Item(item.start, item.end, -(-item.size // alignment) * alignment) for item in items]
 
