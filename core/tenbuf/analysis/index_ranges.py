@@ -41,8 +41,13 @@ class IndexRanges:
     def bound(self, variable: Hashable, bounds: Bounds) -> None:
         """Note an induction variable's bounds, before anything is asked about it."""
         self._bounds[variable] = bounds
-        least, greatest = self._interval(bounds.least)[0], self._interval(bounds.greatest)[1]
-        self._intervals[variable] = max(least, MIN_INDEX), min(greatest, MAX_INDEX)
+        least, greatest = self.interval(bounds.least)[0], self.interval(bounds.greatest)[1]
+        is_size = isinstance(variable, Call)
+        self._intervals[variable] = max(least, 0 if is_size else MIN_INDEX), min(greatest, MAX_INDEX)
+
+    def limit(self, atom: Hashable, least: int, greatest: int) -> None:
+        """Note the range of a value or a size, unless it has one."""
+        self._intervals.setdefault(atom, (least, greatest))
 
     def wrapped(self, index: Index) -> Index:
         """The signed 64-bit number that is congruent to `index`; congruent indices give equal answers.
@@ -61,7 +66,7 @@ class IndexRanges:
         return found
 
     def is_within(self, index: Index, least: int, greatest: int) -> bool:
-        low, high = self._interval(index)
+        low, high = self.interval(index)
         return (least <= low or self.at_most(least, index)) and (
             high <= greatest or self.at_most(index, greatest)
         )
@@ -78,7 +83,7 @@ class IndexRanges:
         """Replaces one atom after another by its bounds, the most derived first."""
         if isinstance(index, int):
             return index >= 0
-        low, high = self._interval(index)
+        low, high = self.interval(index)
         self._steps_left -= 1
         if low >= 0 or high < 0 or self._steps_left < 0:
             return low >= 0
@@ -104,6 +109,8 @@ class IndexRanges:
         if call.function in ("min", "max"):
             needed = all if (call.function == "min") == (factor > 0) else any
             return needed([self._not_negative(rest + factor * each) for each in call.arguments])
+        if call.function == "select":
+            return all(self._not_negative(rest + factor * each) for each in call.arguments[1:])
         if call.function == "wrap":
             # Wrapping lowers only what is above the range, and raises only what is below it.
             exact: Index = call.arguments[0]
@@ -119,11 +126,11 @@ class IndexRanges:
 
     def _derivation(self, atom: Hashable) -> int:
         """An atom's bounds mention only atoms of a lower number."""
-        if isinstance(atom, Call):
-            return 0 if atom.function == "dim" else 1000 + atom.depth
+        if isinstance(atom, Call) and atom.function != "dim":
+            return 1000 + atom.depth
         return self._bounds[atom].depth if atom in self._bounds else 0
 
-    def _interval(self, index: Index) -> Interval:
+    def interval(self, index: Index) -> Interval:
         """Bounds that take no account of how the terms depend on one another."""
         if isinstance(index, int):
             return index, index
@@ -150,9 +157,18 @@ class IndexRanges:
         return found
 
     def _call_interval(self, call: Call) -> Interval:
-        if call.function in ("dim", "wrap"):
-            return 0 if call.function == "dim" else MIN_INDEX, MAX_INDEX
-        lows, highs = zip(*[self._interval(each) for each in call.arguments], strict=True)
+        if call.function == "dim":
+            return 0, MAX_INDEX
+        lows, highs = zip(*[self.interval(each) for each in call.arguments], strict=True)
+        if call.function == "wrap":
+            return (
+                (lows[0], highs[0])
+                if MIN_INDEX <= lows[0] <= highs[0] <= MAX_INDEX
+                else (MIN_INDEX, MAX_INDEX)
+            )
+        if call.function == "select":
+            arms = slice(2 if highs[0] < 0 else 1, 2 if lows[0] >= 0 else 3)
+            return min(lows[arms]), max(highs[arms])
         if call.function == "min":
             return min(lows), min(highs)
         if call.function == "max":
@@ -165,7 +181,7 @@ class IndexRanges:
                 max(highs[0] // lows[1], highs[0] // highs[1]),
             )
         largest = max(-lows[0], highs[0])
-        return -largest, largest
+        return 0 if lows[0] >= 0 and lows[1] >= 0 else -largest, largest
 
 
 def _splits_exactly(monomial: Monomial, factor: int) -> bool:

@@ -1,6 +1,8 @@
 """What a plugin imports from the core. docs/api.md is generated from the groups in `__all__`."""
 
 from tenbuf.analysis.control_flow import exits
+from tenbuf.analysis.size_bounds import SizeBounds, Unbounded
+from tenbuf.analysis.size_formulas import SizeFormulas
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
@@ -27,6 +29,7 @@ from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
 from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
+from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.bufferization.workspace import WorkspaceConvention
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
@@ -59,10 +62,10 @@ from tenbuf.ir.attributes import (
 from tenbuf.ir.behaviour import constant_of, inits, integer_of, is_pure, is_removable, tag_of
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
-from tenbuf.ir.definition import FunctionMarks, Induction, OpKind
+from tenbuf.ir.definition import Form, FunctionMarks, Induction, OpKind
 from tenbuf.ir.edges import passed_values
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
-from tenbuf.ir.indices import Index, maximum, minimum
+from tenbuf.ir.indices import Index, maximum, minimum, select, substitute
 from tenbuf.ir.layouts import (
     Groups,
     any_layout_type,
@@ -171,7 +174,7 @@ __all__ = [
     "UNIT", "DYNAMIC", "wrap_integer",
     # Affine maps and index arithmetic
     "AffineMap", "IntegerSet", "AffineExpr", "Dim", "Symbol", "Constant", "Binary", "Index", "minimum",
-    "maximum",
+    "maximum", "select", "substitute", "Form",
     # Custom syntax
     "Parser", "Printer", "Draft", "Argument", "Ref", "Directive", "parse_type",
     "ArrayProperty", "DialectProperty",
@@ -183,9 +186,10 @@ __all__ = [
     "add_carried", "drop_carried", "Capture", "Synchronization", "tag_of",
     # Functions and symbols
     "Symbols", "symbol_name", "is_private", "nearest_table", "enclosing_scope", "FunctionMarks", "Boundary",
-    "Parameter", "Summary", "WorkspaceConvention",
+    "Parameter", "Summary", "WorkspaceConvention", "address_taken",
     # Sizes and windows
     "Mixed", "merge_mixed", "split_mixed", "check_mixed", "static_part", "kept_axes", "trace_size",
+    "SizeFormulas", "SizeBounds", "Unbounded",
     # Memref layouts
     "StridedLayout", "identity_type", "any_layout_type", "strided_type", "subview_type", "expanded_type",
     "collapsed_type", "Groups", "conforms", "is_contiguous", "has_identity_map", "may_overlap_itself",

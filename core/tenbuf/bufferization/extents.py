@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.bufferization.arithmetic import Arithmetic, coefficient
+from tenbuf.analysis.arithmetic import Arithmetic, coefficient
+from tenbuf.bufferization.interface import Relation
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.definition import Induction
 from tenbuf.ir.indices import MAX_INDEX, Call, Index, Polynomial, atoms, is_tractable, residue, unknown
@@ -98,8 +99,16 @@ class Geometry(Arithmetic):
     """
 
     def __init__(self, run: Run) -> None:
-        super().__init__(run)
+        super().__init__()
+        self.run = run
         self._wholes: dict[object, Extent] = {}
+
+    def _same_shape(self, op: Operation, result: int) -> Value | None:
+        if interface := self.run.interface(op):
+            for index, operand in enumerate(op.operands):
+                if operand.type.is_tensor and interface.aliasing(op, index) == (result, Relation.SAME):
+                    return operand
+        return None
 
     def extent_of(self, value: Value) -> Extent:
         """All of a value."""

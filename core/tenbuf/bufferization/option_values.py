@@ -72,6 +72,10 @@ def checked_value(name: str, value: Any, default: Any, context: Registry | None)
     """An option with no rule of its own takes values of the type of its default."""
     if name == "stack_limit":
         return byte_count(name, value)
+    if name == "max_sizes" and value is not None:
+        from tenbuf.bufferization.argument_sizes import checked_sizes
+
+        return checked_sizes(value, name)
     if name == "donate" and isinstance(value, str) and value == "all":
         value = True
     if name == "memory_space" and (_is_count(value) or isinstance(value, str)):

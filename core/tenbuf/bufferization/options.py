@@ -33,6 +33,8 @@ class Options:
     stack_limit: int = 0  # bytes of small temporaries that each function may keep on the stack
     hoist_padding: bool = False
     free_input_allocations: bool = False  # also free what the program allocates and never frees
+    # The most that public functions' dynamic sizes can be, by (ARG, DIM) or ("FUNC", ARG, DIM).
+    max_sizes: Mapping[Any, int] | None = None
     alignment: int = 64
     memory_space: Attribute | None = None
     allocate: Callable[[Builder, MemRefType, Sequence[Value]], Value] | None = None

@@ -76,6 +76,13 @@ class _SplitEdges(Splits):
     """The edges that got a block of their own."""
 
 
+def _check_max_sizes(run: Run) -> None:
+    if run.options.max_sizes:
+        from tenbuf.bufferization.argument_sizes import resolve_sizes
+
+        run.max_sizes = resolve_sizes(run.module, run.options.max_sizes, "bound")
+
+
 def _note_allocations(run: Run) -> None:
     run.state(_InputAllocations).update(_allocations(run))
 
@@ -165,6 +172,7 @@ def _rejoin_edges(run: Run) -> None:
 
 
 _STEPS = (
+    Step("check-max-sizes", Phase.NORMALIZE, _check_max_sizes, "Check that each bounded size exists."),
     Step("note-allocations", Phase.NORMALIZE, _note_allocations, "Note what the input allocates itself."),
     Step("drop-unreachable-blocks", Phase.EXPAND, _drop_unreachable_blocks, "Erase blocks that never run."),
     Step("check-tensor-types", Phase.EXPAND, check_tensor_types, "Refuse tensors that no memref can hold."),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tenbuf.analysis.control_flow import ValueFlow
-from tenbuf.bufferization.arithmetic import Arithmetic
+from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.interface import Relation
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation, Value
@@ -18,7 +18,7 @@ class ReadOnlySlots(NamedTuple):
     outer: list[Value]  # the values from outside the loop that these slots may hold
 
 
-def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
+def read_only_slots(geometry: Geometry, loop: Operation) -> ReadOnlySlots:
     """The carried tensors that can alias whatever is yielded to them, with no copy of their init.
 
     scf.for ... iter_args(%best = %a, %last = %a) {
@@ -30,10 +30,10 @@ def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
     found, arguments = ReadOnlySlots({}, []), loop.body.args
     for slot in range(-len(inits(loop)), 0):
         argument = arguments[slot]
-        if not argument.type.is_tensor or _may_be_written(arithmetic, loop, argument):
+        if not argument.type.is_tensor or _may_be_written(geometry, loop, argument):
             continue
-        origins = _origins(arithmetic, loop, argument)
-        is_resized = origins is None and arithmetic.shape(argument) != arithmetic.shape(loop.operands[slot])
+        origins = _origins(geometry, loop, argument)
+        is_resized = origins is None and geometry.shape(argument) != geometry.shape(loop.operands[slot])
         if origins is not None or is_resized:
             found.slots[slot] = origins is not None
             found.outer.extend(origins or [loop.operands[slot]])
@@ -47,7 +47,7 @@ def read_only_slots(arithmetic: Arithmetic, loop: Operation) -> ReadOnlySlots:
     return ReadOnlySlots(found.slots, outer) if is_closed else ReadOnlySlots({}, [])
 
 
-def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[Value] | None:
+def _origins(geometry: Geometry, loop: Operation, argument: Value) -> list[Value] | None:
     """The loop's arguments and the outer values that a slot may hold, if it never holds anything else."""
     flows, seen, origins = ValueFlow(), [argument], []
     for value in seen:
@@ -56,7 +56,7 @@ def _origins(arithmetic: Arithmetic, loop: Operation, argument: Value) -> list[V
             origins.append(value)
         if not is_outer and _is_carried_within(loop, value):
             return None
-        choices = [] if is_outer else _selected(arithmetic, value) or flows.incoming(value)
+        choices = [] if is_outer else _selected(geometry, value) or flows.incoming(value)
         if choices is None or len(seen) > MAX_TRACE:
             return None
         seen += [choice for choice in choices if choice not in seen]
@@ -70,22 +70,22 @@ def _is_carried_within(loop: Operation, value: Value) -> bool:
     return value.op.kind.flow.is_loop or value.op.kind.flow.is_parallel
 
 
-def _selected(arithmetic: Arithmetic, value: Value) -> list[Value]:
+def _selected(geometry: Geometry, value: Value) -> list[Value]:
     """The operands that the value is chosen from, if its op is like `arith.select`."""
     op = value.op
-    interface = arithmetic.run.interface(op) if op and not op.regions else None
+    interface = geometry.run.interface(op) if op and not op.regions else None
     if op is None or interface is None:
         return []
     tensors = [(at, operand) for at, operand in enumerate(op.operands) if operand.type.is_tensor]
     return [operand for at, operand in tensors if interface.aliasing(op, at) == (value.index, Relation.MAYBE)]
 
 
-def _may_be_written(arithmetic: Arithmetic, loop: Operation, argument: Value) -> bool:
+def _may_be_written(geometry: Geometry, loop: Operation, argument: Value) -> bool:
     """Whether an op in the loop may write the argument, or a value that aliases it."""
     flows, seen = ValueFlow(), [argument]
     for value in seen:
         for op, slot in value.uses():
-            interface, parent = arithmetic.run.interface(op), op.parent
+            interface, parent = geometry.run.interface(op), op.parent
             if op.kind.flow or op.kind.is_call or op.successors or len(seen) > MAX_TRACE:
                 return True
             if op.kind.is_terminator and parent is not None:

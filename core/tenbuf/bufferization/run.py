@@ -12,6 +12,7 @@ from mypy_extensions import mypyc_attr
 from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin, RegionBranch
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
+from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.errors import Diagnostic, Location
 from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.definition import OpKind
@@ -20,6 +21,7 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
 if TYPE_CHECKING:
+    from tenbuf.analysis.size_bounds import SizeBounds
     from tenbuf.bufferization.plan import Analysis, Parameter
     from tenbuf.module import Module
 
@@ -51,6 +53,7 @@ class Run:
         self.options = options
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
+        self.max_sizes: dict[Any, int] = {}  # the option, with the function of each
         self.checks_builders = False  # true during a third party's step
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
@@ -142,6 +145,14 @@ class Run:
     @cached_property
     def buffers(self) -> BufferOps:
         return self.context.service("buffers")  # type: ignore[no-any-return]
+
+    def size_bounds(self) -> SizeBounds:
+        """Formulas and upper bounds for the sizes in the module as it is now, under `max_sizes`."""
+        from tenbuf.analysis.size_bounds import SizeBounds
+        from tenbuf.bufferization.argument_sizes import by_parameter
+
+        module = self.module
+        return SizeBounds(module.op, by_parameter(module, self.max_sizes), lambda: address_taken(module))
 
     def builder(self) -> Builder:
         builder = Builder(self.context, None, self.checks_builders)

@@ -49,6 +49,10 @@ HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of
 FreeInputAllocations = Annotated[
     bool, _option("--free-input-allocations", None, "Also free what the input allocates and never frees.")
 ]
+MaxSize = Annotated[
+    list[str] | None,
+    _option("--max-size", "[@FUNC:]ARG:DIM=N", "The most that an argument's size can be. Repeatable."),
+]
 
 Plugins = Annotated[
     list[str] | None,
@@ -84,6 +88,14 @@ def integers(text: str | None, flag: str) -> list[int] | None:
         ) from None
 
 
+def argument_sizes(words: list[str] | None, flag: str) -> dict[Any, int] | None:
+    if not words:
+        return None
+    from tenbuf.bufferization.argument_sizes import parse_sizes
+
+    return parse_sizes(words, flag)
+
+
 def bufferize_options(
     donate: Donate = None,
     allow_unknown_ops: AllowUnknownOps = False,
@@ -91,6 +103,7 @@ def bufferize_options(
     stack_limit: StackLimit = None,
     hoist_padding: HoistPadding = False,
     free_input_allocations: FreeInputAllocations = False,
+    max_size: MaxSize = None,
 ) -> dict[str, Any]:
     """The keywords for `tenbuf.bufferize` that differ from its defaults."""
     given = donate or []
@@ -104,6 +117,7 @@ def bufferize_options(
         "stack_limit": stack_limit,
         "hoist_padding": hoist_padding,
         "free_input_allocations": free_input_allocations,
+        "max_sizes": argument_sizes(max_size, "--max-size"),
     }
     return {name: value for name, value in options.items() if value}
 

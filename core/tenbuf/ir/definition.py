@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Index
 from tenbuf.ir.region_branch import RegionFlow
 from tenbuf.ir.signature import Signature
+from tenbuf.ir.types import INDEX
 
 if TYPE_CHECKING:  # An op refers to its definition, whose hooks take ops.
     from tenbuf.ir.builder import Builder
     from tenbuf.ir.nodes import Operation, Region, Value
     from tenbuf.ir.registry import Registry
     from tenbuf.ir.symbols import Symbols
+
+
+# Gives the formula of an integer value, or of the size of an axis of a shaped value.
+Form: TypeAlias = Callable[["Value | tuple[Value, int] | Index"], Index]
 
 
 class Induction(NamedTuple):
@@ -110,6 +115,10 @@ class ControlFlow(Structure):
         """A loop's induction variables, if its bounds can be told this way."""
         return ()
 
+    def region_condition(self, op: Operation, region: int, form: Form) -> Index | None:
+        """For a branch: a formula that is at least 0 just where this region runs."""
+        return None
+
 
 class Folding(Structure):
     """What is known of the results at compile time: constants, index arithmetic and sizes."""
@@ -142,6 +151,17 @@ class Folding(Structure):
 
     def dimension(self, op: Operation, result: int, axis: int) -> int | Value | tuple[Value, int] | None:
         """A dynamic size of a shaped result: a number, an index value, or an axis of an operand."""
+        return None
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        """As `index_value`, for an integer result of any width, in the formulas that size buffers.
+
+        `form` gives an integer as signed, and an `i1` as 0 or 1. The core wraps the answer to its width.
+        """
+        return self.index_value(op, form) if len(op.results) == 1 and op.result.type is INDEX else None
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index | None:
+        """A size that `dimension` cannot name, as a formula of `form(integer)` and `form((shaped, axis))`."""
         return None
 
     def measured(self, op: Operation) -> tuple[Value, int] | None:

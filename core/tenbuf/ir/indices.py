@@ -9,7 +9,7 @@ result is `wrap` of the exact one; `analysis.index_ranges` decides where.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 MAX_TERMS = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
@@ -21,7 +21,7 @@ Monomial = tuple[Hashable, ...]  # atoms, multiplied; () is the constant term
 
 
 class Call(NamedTuple):
-    """`function` is "min", "max", "floordiv", "mod" or "wrap" over indices, or "dim" of (value, axis)."""
+    """`function` is "min", "max", "floordiv", "mod", "wrap" or "select", or "dim" of (value, axis)."""
 
     function: str
     arguments: Any
@@ -131,6 +131,61 @@ def maximum(indices: Iterable[Index]) -> Index:
     return _extreme("max", indices)
 
 
+def select(test: Index, if_not_negative: Index, otherwise: Index) -> Index:
+    """The second argument where `test` is at least 0, and else the third. `b - a - 1` tests `a < b`."""
+    if isinstance(test, int):
+        return if_not_negative if test >= 0 else otherwise
+    gap = if_not_negative - otherwise
+    if gap == 0:
+        return otherwise
+    if gap - test in (0, 1) or gap + test in (0, -1):
+        return (maximum if gap - test in (0, 1) else minimum)([if_not_negative, otherwise])
+    for monomial, factor in test.terms.items():
+        inner = monomial[0] if len(monomial) == 1 else None
+        if isinstance(inner, Call) and inner.function == "select":
+            first, second = [test + factor * (each - unknown(inner)) for each in inner.arguments[1:]]
+            if isinstance(first, int) and isinstance(second, int):  # It tests the outcome of a comparison.
+                arms = [if_not_negative if each >= 0 else otherwise for each in (first, second)]
+                return select(inner.arguments[0], arms[0], arms[1])
+    return _call("select", (test, if_not_negative, otherwise))
+
+
+def applied(function: str, arguments: Sequence[Index]) -> Index:
+    """A `Call`'s function of other arguments. A division by 0, which is undefined, gives 0."""
+    if function in ("min", "max"):
+        return _extreme(function, arguments)
+    if function == "wrap":
+        return wrap(arguments[0])
+    if function == "select":
+        return select(arguments[0], arguments[1], arguments[2])
+    dividend, divisor = arguments
+    return 0 if divisor == 0 else dividend % divisor if function == "mod" else dividend // divisor
+
+
+def substitute(
+    index: Index, values: Mapping[Hashable, Index], apply: Callable[[str, Sequence[Index]], Index] = applied
+) -> Index:
+    """The index with `values` in place of those atoms: a number, if all have one. `apply` remakes calls."""
+    if isinstance(index, int):
+        return index
+    total: Index = 0
+    for monomial, factor in index.terms.items():
+        term: Index = factor
+        for atom in monomial:
+            if atom in values:
+                term *= values[atom]
+            elif isinstance(atom, Call) and atom.function != "dim":
+                term *= apply(atom.function, [substitute(each, values, apply) for each in atom.arguments])
+            else:
+                term *= unknown(atom)
+        total += term
+    return total
+
+
+def product_of(monomial: Monomial) -> Index:
+    return Polynomial({monomial: 1}) if monomial else 1
+
+
 def wrap(index: Index) -> Index:
     """The signed 64-bit number that is congruent to `index`."""
     return _signed(index) if isinstance(index, int) else _call("wrap", (index,))
@@ -179,11 +234,11 @@ def estimate(index: Index) -> int:
     return sum(factor * TYPICAL_SIZE ** len(monomial) for monomial, factor in terms.items())
 
 
-def is_tractable(index: Index) -> bool:
+def is_tractable(index: Index, degree: int = 3, factors_below: int = 2**62) -> bool:
     if isinstance(index, int):
         return True
     terms = index.terms
-    small = all(len(monomial) <= 3 and abs(factor) < 2**62 for monomial, factor in terms.items())
+    small = all(len(monomial) <= degree and abs(factor) < factors_below for monomial, factor in terms.items())
     return small and len(terms) <= MAX_TERMS and _depth([index]) <= MAX_DEPTH
 
 

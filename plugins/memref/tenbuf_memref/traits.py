@@ -1,12 +1,15 @@
 """What memref ops share with tensor ops: sizes, reshapes and windows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
     ArrayProperty,
     Effect,
+    Form,
     Groups,
+    Index,
     IntegerAttr,
     IntegersProperty,
     OpDef,
@@ -69,6 +72,9 @@ class CollapseShapeLike(OpDef):
         source = op.operands[0]
         axes = [inner for inner in groups_of(op)[axis] if source.type.shape[inner] != 1]
         return (source, axes[0]) if len(axes) == 1 else None
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index:
+        return math.prod([form((op.operands[0], inner)) for inner in groups_of(op)[axis]])
 
 
 class ExpandShapeLike(OpDef):

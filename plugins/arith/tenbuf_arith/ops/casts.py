@@ -10,6 +10,8 @@ from tenbuf.api import (
     Directive,
     Draft,
     FloatType,
+    Form,
+    Index,
     IntegerAttr,
     IntegerType,
     Operation,
@@ -37,7 +39,7 @@ from tenbuf_arith.ops.elementwise import (
     require_same_shape,
 )
 from tenbuf_arith.ops.integer_ops import python_integer
-from tenbuf_arith.ops.integers import as_signed, as_unsigned, wrapped
+from tenbuf_arith.ops.integers import as_signed, as_unsigned, signed_formula, unsigned_formula, wrapped
 
 _FIXED = "integer-like"
 _FLAG_FORMATS = {
@@ -106,6 +108,12 @@ class Cast(Elementwise):
 class IntegerCast(Cast):
     def compute(self, op: Operation, *operands: Any) -> Any:
         return wrapped(self.widened(op, operands[0]), element_of(op.result.type))
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        source = op.operands[0]
+        if source.type.width > 64:
+            return None
+        return (unsigned_formula if self.is_unsigned else signed_formula)(form(source), source.type)
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         source, target = op.operands[0], op.result.type

@@ -12,6 +12,8 @@ from tenbuf.api import (
     DialectProperty,
     Draft,
     EnumProperty,
+    Form,
+    Index,
     Machine,
     Operation,
     Parser,
@@ -74,6 +76,9 @@ class Elementwise(PureOp, Bufferizable):
     """An op on scalars that also maps over vectors and tensors."""
 
     is_lanewise = True
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index | None:
+        return next((form((each, axis)) for each in op.operands if each.type.is_tensor), None)
 
     def compute(self, op: Operation, *operands: Any) -> Any:
         """The result, or a tuple of them, for scalars or for arrays that broadcast."""

@@ -11,6 +11,7 @@ from tenbuf.api import (
     DenseAttr,
     EnumProperty,
     FlagProperty,
+    Form,
     Hazard,
     Index,
     IntegerAttr,
@@ -18,6 +19,8 @@ from tenbuf.api import (
     Value,
     constant_of,
     integer_of,
+    minimum,
+    select,
     wrap_integer,
 )
 from tenbuf_arith.ops import integers
@@ -90,6 +93,16 @@ class IntegerOp(Elementwise):
         except ZeroDivisionError:
             return None
 
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        rule, type_, (lhs, rhs) = self.rule, op.result.type, map(form, op.operands)
+        if type_ is I1:
+            return integers.LOGIC[rule.compute](lhs, rhs) if rule.compute in integers.LOGIC else None
+        # A left shift gives the same bits either way, and under `nsw` only the signed reading is exact.
+        if rule.widen is as_unsigned and rule.flag != "overflow":
+            lhs, rhs = integers.unsigned_formula(lhs, type_), integers.unsigned_formula(rhs, type_)
+        formula = rule.formula or rule.symbolic
+        return formula(lhs, rhs) if formula else None
+
     def has_no_signed_wrap(self, op: Operation) -> bool:
         flags = op.attrs.get("overflowFlags")
         return flags is not None and "nsw" in flags.text
@@ -151,6 +164,15 @@ class CompareIntegers(Predicate):
         predicate = self.predicate(op)
         widen = as_unsigned if predicate[0] == "u" else as_signed
         return COMPARISONS[predicate](*[widen(operand, element(op)) for operand in operands])
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        predicate = self.predicate(op)
+        widen = integers.unsigned_formula if predicate[0] == "u" else integers.signed_formula
+        lhs, rhs = [widen(form(operand), operand.type) for operand in op.operands]
+        if predicate in ("eq", "ne"):
+            return select(minimum([lhs - rhs, rhs - lhs]), int(predicate == "eq"), int(predicate == "ne"))
+        margin = rhs - lhs if predicate[1] == "l" else lhs - rhs
+        return select(margin - int(predicate[2] == "t"), 1, 0)
 
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         lhs, rhs = op.operands

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tenbuf.api import I1, Index, dense, maximum, minimum, np
+from tenbuf.api import I1, Index, dense, maximum, minimum, np, select
 
 _HALF = 32
 _LOW_HALF = 2**_HALF - 1
@@ -41,6 +41,7 @@ class Rule(NamedTuple):
     compute: Callable[[Any, Any], Any]
     widen: Callable[[Any, Any], Any] = as_signed
     symbolic: Callable[[Index, Index], Index] | None = None  # the op on index polynomials
+    formula: Callable[[Index, Index], Index | None] | None = None  # as that, for sizes, on widened operands
     neutral: int | None = None  # `x op neutral` is x. Only ops that have one are folded.
     absorbing: int | None = None  # `x op absorbing` is `absorbing`
     commutes: bool = False
@@ -56,6 +57,39 @@ def _truncated_div(lhs: Any, rhs: Any) -> Any:
     return (lhs - np.fmod(lhs, rhs)) // rhs
 
 
+def unsigned_formula(signed: Index, type: Any) -> Index:
+    return signed if type is I1 else select(signed, signed, signed + 2**type.width)
+
+
+def signed_formula(held: Index, type: Any) -> Index:
+    return -held if type is I1 else held
+
+
+def _truncated_formula(lhs: Index, rhs: Index) -> Index:
+    return select(rhs, select(lhs, lhs // rhs, -(-lhs // rhs)), select(lhs, -(lhs // -rhs), -lhs // -rhs))
+
+
+def _remainder_formula(lhs: Index, rhs: Index) -> Index:
+    divisor = maximum([rhs, -rhs])
+    return select(lhs, lhs % divisor, -(-lhs % divisor))
+
+
+def _ceiling_formula(lhs: Index, rhs: Index) -> Index:
+    return (lhs + rhs - 1) // rhs
+
+
+def _masked(lhs: Index, rhs: Index) -> Index | None:
+    """`and` with a constant that keeps the low bits, or that clears them."""
+    number, mask = (rhs, lhs) if isinstance(lhs, int) else (lhs, rhs)
+    if isinstance(mask, int) and mask >= 0 and not mask & (mask + 1):
+        return number % (mask + 1)
+    return number // -mask * -mask if isinstance(mask, int) and mask < 0 and not -mask & ~mask else None
+
+
+def _shifted(scale: Callable[[Index, int], Index]) -> Callable[[Index, Index], Index | None]:
+    return lambda lhs, rhs: scale(lhs, 2**rhs) if isinstance(rhs, int) and 0 <= rhs < 64 else None
+
+
 def _power(base: Any, exponent: Any) -> Any:
     """A negative power is a fraction, which rounds to 0 unless the base is 1 or -1."""
     whole = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
@@ -67,25 +101,31 @@ RULES = {
     "add": Rule(operator.add, symbolic=operator.add, neutral=0, commutes=True, flag="overflow"),
     "sub": Rule(operator.sub, symbolic=operator.sub, neutral=0, flag="overflow"),
     "mul": Rule(operator.mul, symbolic=operator.mul, neutral=1, absorbing=0, commutes=True, flag="overflow"),
-    "and": Rule(operator.and_, neutral=-1, absorbing=0, commutes=True),
+    "and": Rule(operator.and_, formula=_masked, neutral=-1, absorbing=0, commutes=True),
     "or": Rule(operator.or_, neutral=0, absorbing=-1, commutes=True),
     "xor": Rule(operator.xor, neutral=0, commutes=True),
-    "divs": Rule(_truncated_div, traps_on=(0, -1), flag="exact"),
-    "divu": Rule(operator.floordiv, as_unsigned, traps_on=(0,), flag="exact"),
+    "divs": Rule(_truncated_div, formula=_truncated_formula, traps_on=(0, -1), flag="exact"),
+    "divu": Rule(operator.floordiv, as_unsigned, formula=operator.floordiv, traps_on=(0,), flag="exact"),
     "ceildivs": Rule(_ceildiv, symbolic=lambda lhs, rhs: -(-lhs // rhs), traps_on=(0, -1)),
-    "ceildivu": Rule(_ceildiv, as_unsigned, traps_on=(0,)),
+    "ceildivu": Rule(_ceildiv, as_unsigned, formula=_ceiling_formula, traps_on=(0,)),
     "floordivs": Rule(operator.floordiv, symbolic=operator.floordiv, traps_on=(0, -1)),
-    "rems": Rule(lambda lhs, rhs: np.fmod(lhs, rhs), traps_on=(0, -1)),
-    "remu": Rule(operator.mod, as_unsigned, traps_on=(0,)),
+    "rems": Rule(lambda lhs, rhs: np.fmod(lhs, rhs), formula=_remainder_formula, traps_on=(0, -1)),
+    "remu": Rule(operator.mod, as_unsigned, formula=operator.mod, traps_on=(0,)),
     "maxs": Rule(lambda lhs, rhs: np.maximum(lhs, rhs), symbolic=lambda *sides: maximum(sides)),
     "mins": Rule(lambda lhs, rhs: np.minimum(lhs, rhs), symbolic=lambda *sides: minimum(sides)),
-    "maxu": Rule(lambda lhs, rhs: np.maximum(lhs, rhs), as_unsigned),
-    "minu": Rule(lambda lhs, rhs: np.minimum(lhs, rhs), as_unsigned),
-    "shl": Rule(operator.lshift, as_unsigned, flag="overflow"),
-    "shrs": Rule(operator.rshift, flag="exact"),
-    "shru": Rule(operator.rshift, as_unsigned, flag="exact"),
+    "maxu": Rule(lambda lhs, rhs: np.maximum(lhs, rhs), as_unsigned, formula=lambda *sides: maximum(sides)),
+    "minu": Rule(lambda lhs, rhs: np.minimum(lhs, rhs), as_unsigned, formula=lambda *sides: minimum(sides)),
+    "shl": Rule(operator.lshift, as_unsigned, formula=_shifted(operator.mul), flag="overflow"),
+    "shrs": Rule(operator.rshift, formula=_shifted(operator.floordiv), flag="exact"),
+    "shru": Rule(operator.rshift, as_unsigned, formula=_shifted(operator.floordiv), flag="exact"),
 }
 POWER = Rule(_power)
+# The formulas of the bitwise ops on truth values, which are 0 or 1.
+LOGIC: dict[Any, Callable[[Index, Index], Index]] = {
+    operator.and_: lambda lhs, rhs: select(lhs - 1, rhs, 0),
+    operator.or_: lambda lhs, rhs: select(lhs - 1, 1, rhs),
+    operator.xor: lambda lhs, rhs: select(lhs - 1, 1 - rhs, rhs),
+}
 
 # In the order of MLIR's enums.
 COMPARISONS = {

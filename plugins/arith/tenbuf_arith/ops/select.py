@@ -9,6 +9,8 @@ from tenbuf.api import (
     Builder,
     Directive,
     Draft,
+    Form,
+    Index,
     Machine,
     Operation,
     Parser,
@@ -18,6 +20,7 @@ from tenbuf.api import (
     Value,
     integer_of,
     np,
+    select,
 )
 from tenbuf_arith.ops.elementwise import Elementwise, bools_like
 
@@ -56,6 +59,14 @@ class Select(Elementwise):
             return [if_true if known else if_false]
         is_copy = op.result.type is I1 and (integer_of(if_true), integer_of(if_false)) == (1, 0)
         return [condition] if is_copy else None
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        condition, if_true, if_false = map(form, op.operands)
+        return select(condition - 1, if_true, if_false)
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index | None:
+        if_true, if_false = [form((each, axis)) for each in op.operands[1:]]
+        return select(form(op.operands[0]) - 1, if_true, if_false) if _is_whole(op) else if_true
 
     def compute(self, op: Operation, *operands: Any) -> Any:
         return np.where(*operands)

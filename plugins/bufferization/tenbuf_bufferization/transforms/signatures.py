@@ -14,6 +14,7 @@ from tenbuf.api import (
     Module,
     Operation,
     Value,
+    address_taken,
     conforms,
     exits,
     identity_type,
@@ -23,7 +24,6 @@ from tenbuf.api import (
 from tenbuf.api.analysis import blocks_in_cycles
 from tenbuf_func.ops.slots import update_slot_attributes
 from tenbuf_func.transforms.signatures import drop_results
-from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memref import build
 
 

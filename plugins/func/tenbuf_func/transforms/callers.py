@@ -16,13 +16,13 @@ from tenbuf.api import (
     Run,
     Symbols,
     Value,
+    address_taken,
     is_private,
     kept_axes,
     static_part,
     strided_type,
 )
 from tenbuf.api.analysis import CallGraph, ValueFlow, has_body
-from tenbuf_func.transforms.symbol_uses import address_taken
 
 MAX_FOLLOWED = 64  # uses of a tensor and its aliases, past which it counts as written
 

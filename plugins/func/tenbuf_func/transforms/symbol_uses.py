@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from tenbuf.api import (
-    ArrayAttr,
-    Attribute,
-    DictAttr,
-    Module,
-    OpaqueAttr,
-    OpaqueType,
     Operation,
     Run,
-    SymbolRefAttr,
+    address_taken,
     is_private,
-    references_in,
-    symbol_name,
 )
 from tenbuf.api.analysis import CallGraph
 
@@ -34,47 +26,3 @@ def changeable_functions(run: Run) -> Iterator[tuple[Operation, Sequence[Operati
         is_direct = all(call.name == "func.call" and run.interface(call) for call in calls)
         if function in changeable and calls and is_direct and not graph.is_recursive(group):
             yield function, calls
-
-
-def address_taken(module: Module) -> set[Operation]:
-    """The functions that may be called from where tenbuf cannot see, so that their signatures must stay.
-
-        %f = func.constant @kernel : (f32) -> f32
-        "runtime.register"() {hooks = [{run = @device::@kernel}]} : () -> ()
-
-    They are matched by name alone, since any unknown op may be a symbol table.
-    """
-    attributes: set[Attribute] = set()
-    for op in module.op.walk():
-        callee = op.kind.callee(op) if op.kind.is_call else None
-        if callee is None:
-            attributes.update(op.attrs.values())
-        else:
-            others, target = list(op.attrs.values()), SymbolRefAttr(callee)
-            if target in others:
-                others.remove(target)
-            attributes.update(others)
-    names = _symbols_in(attributes, module.aliases)
-    return {function for function in module.functions() if symbol_name(function) in names}
-
-
-def _symbols_in(attributes: set[Attribute], aliases: Mapping[str, Attribute]) -> set[str]:
-    """The names of all symbols that `attributes` refer to, at any depth."""
-    names: set[str] = set()
-    seen, pending = attributes.copy(), list(attributes)
-    while pending:
-        attribute = pending.pop()
-        parts: list[Attribute] = []
-        if isinstance(attribute, SymbolRefAttr):
-            names.update((attribute.root, *attribute.nested))
-        elif isinstance(attribute, ArrayAttr):
-            parts = list(attribute.items)
-        elif isinstance(attribute, DictAttr):
-            parts = [value for _, value in attribute.entries]
-        elif isinstance(attribute, OpaqueAttr | OpaqueType):
-            symbols, alias_names = references_in(attribute.text)
-            names.update(symbols)
-            parts = [aliases[name] for name in alias_names if name in aliases]
-        pending += set(parts) - seen
-        seen.update(parts)
-    return names

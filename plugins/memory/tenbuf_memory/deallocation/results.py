@@ -19,12 +19,12 @@ from tenbuf.api import (
     Operation,
     Run,
     Value,
+    address_taken,
     exits,
     is_private,
     is_pure,
 )
 from tenbuf.api.analysis import AliasAnalysis, Fate, has_body
-from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memory.deallocation.ownership import Flag, Transfer
 from tenbuf_memref.build import compare_allocations
 

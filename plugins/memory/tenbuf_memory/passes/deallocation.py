@@ -11,6 +11,7 @@ from tenbuf.api import (
     Options,
     Run,
     Value,
+    address_taken,
     is_private,
     option,
     simplify,
@@ -21,7 +22,6 @@ from tenbuf_bufferization.transforms.lowering import (
     lower_deallocs,
     simplify_deallocs,
 )
-from tenbuf_func.transforms.symbol_uses import address_taken
 from tenbuf_memory.deallocation.functions import Deallocator
 from tenbuf_memory.deallocation.results import Convention
 from tenbuf_memref.build import MANUAL_DEALLOCATION

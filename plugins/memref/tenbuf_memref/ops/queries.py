@@ -9,6 +9,8 @@ from tenbuf.api import (
     INDEX,
     Builder,
     Capture,
+    Form,
+    Index,
     Machine,
     Operation,
     PureOp,
@@ -85,6 +87,10 @@ class ExtractStridedMetadata(PureOp):
         op.require(type_.strides_and_offset(), "needs a strided source")
         wanted: list[object] = [build.base_type(type_), *[INDEX] * (1 + 2 * type_.rank)]
         require_types(op, "its result list", wanted, [value.type for value in op.results])
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        source = op.operands[0]
+        return form((source, result - 2)) if 0 <= result - 2 < source.type.rank else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         buffer = args[0]

@@ -14,6 +14,8 @@ from tenbuf.api import (
     Draft,
     Edge,
     FlagProperty,
+    Form,
+    Index,
     IntegersProperty,
     Machine,
     Operation,
@@ -26,6 +28,8 @@ from tenbuf.api import (
     Steps,
     Value,
     integer_of,
+    maximum,
+    minimum,
 )
 from tenbuf_scf.ops.regions import only_block, require_yields, without
 
@@ -91,6 +95,9 @@ class If(_Choice):
     def choose(self, op: Operation, selector: int) -> Region:
         return op.regions[0 if selector else 1]
 
+    def region_condition(self, op: Operation, region: int, form: Form) -> Index:
+        return form(op.operands[0]) - 1 if region == 0 else -form(op.operands[0])
+
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         condition = integer_of(op.operands[0])
         if condition is None:
@@ -138,6 +145,12 @@ class IndexSwitch(_Choice):
     def choose(self, op: Operation, selector: int) -> Region:
         cases = op.attrs["cases"].values
         return op.regions[cases.index(selector) + 1 if selector in cases else 0]
+
+    def region_condition(self, op: Operation, region: int, form: Form) -> Index:
+        selector, cases = form(op.operands[0]), op.attrs["cases"].values
+        if region:
+            return minimum([selector - cases[region - 1], cases[region - 1] - selector])
+        return minimum([1, *(maximum([selector - case, case - selector]) for case in cases)]) - 1
 
 
 class ExecuteRegion(PureOp, RegionBranch):

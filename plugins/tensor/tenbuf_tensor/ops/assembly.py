@@ -14,8 +14,10 @@ from tenbuf.api import (
     Builder,
     Effect,
     FlagProperty,
+    Form,
     FreshResult,
     Hazard,
+    Index,
     IntegerAttr,
     IntegerProperty,
     IntegersProperty,
@@ -138,6 +140,10 @@ class Pad(OpDef, FreshResult):
         is_unpadded = all(integer_of(amounts[axis]) == 0 for amounts in build.padding_of(op))
         return (op.operands[0], axis) if is_unpadded else None
 
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index:
+        lows, highs = build.padding_of(op)
+        return form(lows[axis]) + form((op.operands[0], axis)) + form(highs[axis])
+
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         b, source, type_ = builder, op.operands[0], op.result.type
         lows, highs = map(_known, build.padding_of(op))
@@ -223,6 +229,9 @@ class Concat(OpDef, FreshResult):
         if axis == op.attrs["dim"].value:
             return None if None in parts else sum(parts)
         return next((size for size in parts if size is not None), (op.operands[0], axis))
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index:
+        return sum(form((part, axis)) for part in op.operands)
 
     @staticmethod
     def operand_windows(op: Operation, builder: Builder) -> list[Window]:

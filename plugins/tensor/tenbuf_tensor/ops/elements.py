@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tenbuf.api import (
+    INDEX,
     AffineMap,
     Bufferizable,
     Builder,
@@ -24,6 +25,7 @@ from tenbuf.api import (
     Window,
     element_of,
     integer_of,
+    is_signless,
     memory,
     np,
     trace_size,
@@ -31,6 +33,8 @@ from tenbuf.api import (
 from tenbuf_memref.traits import DimLike
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.shapes import SizedByOperands, hazard_of_window
+
+MAX_RANK = 16
 
 
 class Empty(SizedByOperands, FreshResult):
@@ -59,6 +63,27 @@ def _one_element(indices: Sequence[Value]) -> Window:
     return Window.at(indices, (1,) * len(indices))
 
 
+def _listed_size(tensor: Value, indices: Sequence[Value]) -> Value | None:
+    """An integer of a short list that is built in an empty tensor, as the shape for a reshape is.
+
+    %a = tensor.insert %rows into %empty[%c0]
+    %b = tensor.insert %columns into %a[%c1]        // %b[%c0] is %rows
+    """
+    element, found = tensor.type.element, None
+    wanted = integer_of(indices[0]) if len(indices) == 1 else None
+    if wanted is None or not (element is INDEX or is_signless(element)):
+        return None
+    for _ in range(MAX_RANK + 1):
+        maker = tensor.op
+        if maker is None or maker.name != Insert.name:
+            return found if maker and maker.name == Empty.name else None
+        scalar, tensor, index = maker.operands
+        if (at := integer_of(index)) is None:
+            return None
+        found = found or (scalar if at == wanted else None)
+    return None
+
+
 class Extract(OpDef, Bufferizable):
     name = "tensor.extract"
     operands = "tensor:ranked-tensor indices:index*"
@@ -80,6 +105,8 @@ class Extract(OpDef, Bufferizable):
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         tensor, *indices = op.operands
         maker = tensor.op
+        if (size := _listed_size(tensor, indices)) is not None:
+            return [size]
         if maker is None or maker.name not in ("tensor.splat", "tensor.from_elements"):
             return None
         position = 0

@@ -10,8 +10,10 @@ from tenbuf.api import (
     INDEX,
     Builder,
     Effect,
+    Form,
     Groups,
     Hazard,
+    Index,
     Machine,
     MemRefType,
     Mixed,
@@ -225,6 +227,10 @@ class Reshape(OpDef, View):
         if shape.op and shape.op.name == "tensor.from_elements" and shape.type.element is INDEX:
             return shape.op.operands[axis]
         return None
+
+    def size_formula(self, op: Operation, result: int, axis: int, form: Form) -> Index | None:
+        maker = op.operands[1].op
+        return form(maker.operands[axis]) if maker and maker.name == "tensor.from_elements" else None
 
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         (source, shape), type_ = op.operands, op.result.type

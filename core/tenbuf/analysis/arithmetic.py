@@ -7,8 +7,6 @@ from collections.abc import Hashable, Sequence
 from mypy_extensions import mypyc_attr
 
 from tenbuf.analysis.index_ranges import Bounds, IndexRanges
-from tenbuf.bufferization.interface import Relation
-from tenbuf.bufferization.run import Run
 from tenbuf.ir.behaviour import inits, integer_of, is_pure
 from tenbuf.ir.definition import Induction, OpKind
 from tenbuf.ir.indices import Call, Index, is_tractable, residue, terms_of, unknown
@@ -22,8 +20,7 @@ MAX_NUMBERED = 16  # ops in a row that are compared to tell that two indices are
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Arithmetic:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self) -> None:
         self._forms: dict[Value, Index] = {}
         self._sizes: dict[tuple[Value, int], Size] = {}
         self._inductions: dict[Operation, Sequence[Induction]] = {}
@@ -138,10 +135,11 @@ class Arithmetic:
             return None
         if type(op.kind).dimension is not OpKind.dimension:
             return op.kind.dimension(op, shaped.index, axis)
-        if interface := self.run.interface(op):
-            for index, operand in enumerate(op.operands):
-                if operand.type.is_tensor and interface.aliasing(op, index) == (shaped.index, Relation.SAME):
-                    return operand, axis
+        operand = self._same_shape(op, shaped.index)
+        return None if operand is None else (operand, axis)
+
+    def _same_shape(self, op: Operation, result: int) -> Value | None:
+        """An operand that has the shape of the result, for an op with no `dimension` hook."""
         return None
 
     def _keeps_size(self, loop: Operation, slot: int, axis: int) -> bool:
