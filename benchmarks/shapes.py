@@ -235,18 +235,75 @@ def wide_loop(ops: int) -> Lines:
     yield f"  return {_each('%r#{n}', count)} : {types}\n}}"
 
 
+def _rotation(count: int, start: str) -> Lines:
+    """The loop over %a1 and on, and the end of its function."""
+    types, passed = _each(ROW, count), "".join(f"%y{n}, " for n in range(1, count))
+    carried = ", ".join(f"%x{n} = %a{n + 1}" for n in range(count))
+    yield "  %hi = arith.constant 4 : index\n  %one = arith.constant 1 : index"
+    yield f"  %r:{count} = scf.for %i = {start} to %hi step {start} iter_args({carried}) -> ({types}) {{"
+    yield from (add(f"%y{n}", f"%x{n}", "%a0", f"%x{n}") for n in range(count))
+    yield f"  scf.yield {passed}%y0 : {types}\n  }}\n  return {_each('%r#{n}', count)} : {types}\n}}"
+
+
+def _own_rotation(count: int, start: str) -> Lines:
+    yield f"func.func @entry(%a0: {ROW}, %lo: index) -> ({_each(ROW, count)}) {{"
+    yield f"  %e = tensor.empty() : {ROW}"
+    yield from (add(f"%a{n + 1}", f"%a{n}", "%a0", "%e") for n in range(count))
+    yield from _rotation(count, start)
+
+
 @shape
 def rotating_loop(ops: int) -> Lines:
     """One loop that moves each carried tensor on by a slot, as a delay line does."""
+    return _own_rotation(ops // 2, "%lo")
+
+
+@shape
+def counted_rotation(ops: int) -> Lines:
+    """The same, with a constant trip count."""
+    return _own_rotation(ops // 2, "%one")
+
+
+@shape
+def rotating_arguments(ops: int) -> Lines:
+    """Such a loop over donated arguments."""
     count = ops // 2
-    types, passed = _each(ROW, count), "".join(f"%y{n}, " for n in range(1, count))
-    yield f"func.func @entry(%a0: {ROW}, %lo: index) -> ({types}) {{\n  %e = tensor.empty() : {ROW}"
-    yield from (add(f"%a{n + 1}", f"%a{n}", "%a0", "%e") for n in range(count))
-    carried = ", ".join(f"%x{n} = %a{n + 1}" for n in range(count))
-    yield "  %hi = arith.constant 4 : index"
-    yield f"  %r:{count} = scf.for %i = %lo to %hi step %lo iter_args({carried}) -> ({types}) {{"
-    yield from (add(f"%y{n}", f"%x{n}", "%a0", f"%x{n}") for n in range(count))
-    yield f"  scf.yield {passed}%y0 : {types}\n  }}\n  return {_each('%r#{n}', count)} : {types}\n}}"
+    arguments = ", ".join(f"%a{n + 1}: {ROW} {DONATED}" for n in range(count))
+    yield f"func.func @entry(%a0: {ROW}, {arguments}, %lo: index) -> ({_each(ROW, count)}) {{"
+    yield from _rotation(count, "%lo")
+
+
+@shape
+def swapping_loops(ops: int) -> Lines:
+    """A chain of loops that each swap their two carried tensors."""
+    yield f"func.func @entry(%x0: {ROW}, %y0: {ROW}, %lo: index, %hi: index) -> ({ROW}, {ROW}) {{"
+    for n in range(count := ops // 2):
+        carried = f"iter_args(%p = %x{n}, %q = %y{n}) -> ({ROW}, {ROW})"
+        yield f"  %x{n + 1}, %y{n + 1} = scf.for %i = %lo to %hi step %lo {carried} {{"
+        yield f"  scf.yield %q, %p : {ROW}, {ROW}\n  }}"
+    yield f"  return %x{count}, %y{count} : {ROW}, {ROW}\n}}"
+
+
+@shape
+def selected_arguments(ops: int) -> Lines:
+    """A chain of selects, so that each value may be any of the arguments before it."""
+    count = ops // 2
+    yield f"func.func @entry(%t0: {ROW}, {_each(f'%a{{n}}: {ROW}', count)}, %c: i1) -> {ROW} {{"
+    for n in range(count):
+        yield f"  %t{n + 1} = arith.select %c, %a{n}, %t{n} : {ROW}"
+    yield f"  return %t{count} : {ROW}\n}}"
+
+
+@shape
+def chosen_arguments(ops: int) -> Lines:
+    """A chain of `scf.if`, each of which updates the tensor or takes another donated argument."""
+    count = ops // 4
+    arguments = ", ".join(f"%a{n}: {ROW} {DONATED}" for n in range(count))
+    yield f"func.func @entry(%t0: {ROW}, {arguments}, %c: i1) -> {ROW} {{"
+    for n in range(count):
+        yield f"  %t{n + 1} = scf.if %c -> {ROW} {{\n{add('%p', f'%t{n}', f'%t{n}', f'%t{n}')}"
+        yield f"  scf.yield %p : {ROW}\n  }} else {{\n  scf.yield %a{n} : {ROW}\n  }}"
+    yield f"  return %t{count} : {ROW}\n}}"
 
 
 @shape

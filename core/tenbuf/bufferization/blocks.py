@@ -5,7 +5,7 @@ from __future__ import annotations
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Incoming, Join, add_incoming
-from tenbuf.bufferization.places import FROM_HEAP, Place, PlaceSet
+from tenbuf.bufferization.places import FROM_HEAP, Place, PlaceSet, sources_of
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
@@ -46,7 +46,7 @@ class Edges:
             join.any_of(argument, common_type([type_, identity_type(type_)]))
             for argument, type_ in zip(incoming, types, strict=True)
         ]
-        sources = FROM_HEAP.union(*[place.buffer.sources for place in places])
+        sources = FROM_HEAP.union(sources_of([place.buffer for place in places]))
         for argument, place in zip(incoming, places, strict=True):
             place.buffer.sources = sources
             state.define(argument, place)
@@ -75,7 +75,7 @@ class Edges:
             place, start = state.operands[use.slot], own.buffer.defined_at
             if (
                 all(part[0].defined_at >= start or part in own.buffer.aliases for part in place.alias_set)
-                and (place.buffer.sources is own.buffer.sources or place.buffer.sources <= own.buffer.sources)
+                and place.buffer.sources.is_subset(own.buffer.sources)
                 and not state.why_not_writable(place)
                 and conforms(place.type, own.type)
                 and not taken.overlaps(place)

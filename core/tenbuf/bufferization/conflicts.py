@@ -6,7 +6,7 @@ from functools import partial
 
 from tenbuf.bufferization.extents import Hits
 from tenbuf.bufferization.facts import Use
-from tenbuf.bufferization.places import Place, overlap, same_memory
+from tenbuf.bufferization.places import FROM_NOWHERE, Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.nodes import Value
@@ -27,7 +27,8 @@ def why_not_in_place(state: AnalysisState, write: Use, place: Place) -> Cause | 
         hits = (hit, place.extent, *place.enclosing)
     if not state.thread_may_write(place.buffer, hits):
         return Cause.UNPUBLISHED
-    if state.materialized and not state.site.materializes and _hits_materialized(state, place, hits):
+    may_hit_materialized = state.materialized is not FROM_NOWHERE and not state.site.materializes
+    if may_hit_materialized and _hits_materialized(state, place, hits):
         return Cause.MATERIALIZED
     return read_after_write_conflicts(state, write, place, hits)
 

@@ -9,8 +9,12 @@ func.func private @f(%x, %out) {
 
 from __future__ import annotations
 
+from operator import itemgetter
+
 from tenbuf.bufferization.facts import Destination, Use
+from tenbuf.bufferization.places import FROM_NOWHERE
 from tenbuf.bufferization.plan import Plan, Summary
+from tenbuf.ir.sets import IntSet
 
 MAX_DESTINATIONS = 16  # of one function, since each is compared with all arguments
 
@@ -46,16 +50,17 @@ def find_destinations(plan: Plan, summary: Summary) -> tuple[Destination, ...]:
 
 def _last_reads(plan: Plan) -> dict[int, int]:
     """For each argument, the position of the last op that may read its memory."""
-    by_sources: dict[frozenset[int], int] = {}
+    by_sources: dict[IntSet, int] = {}
     for value, uses in plan.facts.uses.items():
         sources = plan.places[value].buffer.sources
         for use in uses:
             if use.reads or use.writes or use.alias:
                 by_sources[sources] = max(by_sources.get(sources, 0), use.position)
     last: dict[int, int] = {}
-    for sources, position in by_sources.items():
-        for source in sources:
-            last[source] = max(last.get(source, 0), position)
+    seen = FROM_NOWHERE
+    for sources, position in sorted(by_sources.items(), key=itemgetter(1), reverse=True):
+        last.update(dict.fromkeys(sources.minus(seen).numbers(), position))
+        seen = sources.union(seen)
     return last
 
 
@@ -72,5 +77,5 @@ def _is_read_in_time(plan: Plan, at: int, last_read: int, first: Use) -> bool:
     return all(
         site.op.operands[use.slot] is body.args[at] and site.elementwise(use.slot, first.slot)
         for use in site.uses
-        if at in plan.places[site.op.operands[use.slot]].buffer.sources
+        if plan.places[site.op.operands[use.slot]].buffer.sources.has(at)
     )

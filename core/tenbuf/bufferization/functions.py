@@ -6,8 +6,7 @@ from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import FROM_HEAP
-from tenbuf.bufferization.plan import Analysis, Boundary, Outcome, Plan, Summary
+from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.returns import Returns
 from tenbuf.bufferization.run import Run
@@ -15,6 +14,7 @@ from tenbuf.bufferization.state import AnalysisState
 from tenbuf.bufferization.sweep import Sweep
 from tenbuf.ir.layouts import may_overlap_itself
 from tenbuf.ir.nodes import Operation
+from tenbuf.ir.sets import IntSet
 from tenbuf.ir.symbols import Symbols, symbol_name
 from tenbuf.ir.types import MemRefType
 
@@ -56,7 +56,7 @@ class _Analyzer:
         """The summary of a function with no body. Each result may be new, or any argument."""
         boundary = self.boundaries[function]
         parameters = boundary.parameters
-        anything = FROM_HEAP.union(parameters)
+        anything = NEW.union(parameters)
         return Summary(
             boundary,
             frozenset(at for at, parameter in parameters.items() if parameter.reads or boundary.results),
@@ -107,7 +107,7 @@ class _Analyzer:
         for number, type_ in enumerate(signature.results):
             if type_.is_tensor:
                 fresh = boundary.results.get(number) or self.run.fresh_type(type_)
-                outcomes[number] = Outcome(fresh, FROM_HEAP, group=number)
+                outcomes[number] = Outcome(fresh, NEW, group=number)
                 if (at := next((at for at in unmatched if signature.inputs[at] is type_), None)) is not None:
                     unmatched.remove(at)
                     held = boundary.results.get(number) or boundary.parameters[at].type
@@ -129,8 +129,11 @@ class _Analyzer:
         Sweep(state, callees).region(unit.regions[0], returns.add, [], 0)
         outcomes, arguments = returns.outcomes(), frozenset(boundary.parameters)
         reads = frozenset(at for at in arguments if state.later_reads.is_ever_read(unit.body.args[at]))
-        writes, escapes = arguments & NOTHING.union(*state.written), arguments & state.escaped
-        summary = Summary(boundary, reads, writes, escapes, outcomes, arguments & state.materialized)
+        writes, escapes, materializes = [
+            arguments.intersection(each.numbers())
+            for each in (state.written, state.escaped, state.materialized)
+        ]
+        summary = Summary(boundary, reads, writes, escapes, outcomes, materializes)
         if assumed is None and run.options.optimize and not run.options.upstream_convention:
             summary = summary._replace(destinations=find_destinations(state.plan, summary))
         return state.plan, summary
@@ -140,7 +143,7 @@ def _define_arguments(state: AnalysisState, function: Operation, boundary: Bound
     state.owns_results = boundary.owns_results
     for at, parameter in boundary.parameters.items():
         place = state.new_place(function.body.args[at], 0, parameter.type)
-        place.buffer.sources, place.buffer.is_scratch = frozenset([at]), parameter.is_scratch
+        place.buffer.sources, place.buffer.is_scratch = IntSet.of([at]), parameter.is_scratch
         place.buffer.preferred_argument = at
         place.buffer.why_read_only = None if parameter.is_writable else Cause.ARGUMENT
         if may_overlap_itself(parameter.type):

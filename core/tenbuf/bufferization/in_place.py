@@ -7,7 +7,7 @@ import math
 from tenbuf.bufferization.conflicts import Conflicts, why_not_in_place
 from tenbuf.bufferization.facts import Use
 from tenbuf.bufferization.interface import Relation
-from tenbuf.bufferization.places import HEAP, Place
+from tenbuf.bufferization.places import FROM_HEAP, HEAP, Place
 from tenbuf.bufferization.plan import Action, Move
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.state import AnalysisState
@@ -45,7 +45,8 @@ def make_writable(state: AnalysisState, use: Use, type: MemRefType | None = None
         place = reused or state.give_new_buffer(
             use.slot, _reason(state, obstacle, use, needs_contents), copy=needs_contents, type=type
         )
-    state.written.add(place.buffer.sources)
+    if place.buffer.sources is not FROM_HEAP:
+        state.written = place.buffer.sources.union(state.written)
     if state.site.write_count > 1:
         state.written_operands.add(place)
     return place
@@ -180,4 +181,4 @@ def _is_copied_anyway(state: AnalysisState, value: Value, reader: Use) -> bool:
     """Whether the reader returns the value from memory that the caller cannot be given."""
     place = state.places[value]
     is_view = bool(place.buffer.aliases) or not place.fills_buffer
-    return is_view and HEAP not in place.buffer.sources and _is_owned_result(state, reader)
+    return is_view and not place.buffer.sources.has(HEAP) and _is_owned_result(state, reader)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from tenbuf.bufferization.facts import Site
 from tenbuf.bufferization.in_place import make_writable
-from tenbuf.bufferization.joins import Join
-from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same_memory
+from tenbuf.bufferization.joins import Incoming, Join, is_tangled
+from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same_memory, sources_of
 from tenbuf.bufferization.plan import Action, LoopPlan, Move
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots
 from tenbuf.bufferization.reasons import Cause
@@ -17,6 +17,8 @@ from tenbuf.bufferization.spares import find_spare
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
 from tenbuf.ir.nodes import Value
+from tenbuf.ir.sets import IntSet
+from tenbuf.ir.types import MemRefType
 
 Slots = dict[int, Place]
 
@@ -29,19 +31,27 @@ class Loop:
         self.plan = state.plan.loops[site.op] = LoopPlan()
         written = [use for use in site.uses if use.writes and use.is_passed]
         self.inits = {use.slot - len(site.op.operands): make_writable(state, use) for use in written}
+        found = state.facts.read_only.get(site.op)
+        if found is not None and any(map(is_tangled, self._given(found, list(found.slots)))):
+            # The read-only slots get buffers of their own after all, which ends a long chain of aliases.
+            count = len(site.op.operands)
+            self.inits.update(
+                {slot: state.give_new_buffer(slot + count, Cause.TANGLED) for slot in found.slots}
+            )
+            found = None
         self.carried: Slots = {}  # the places of the arguments that are written
         self.read_only: Slots = {}  # and of those that are not
         self.keeps_shape: set[int] = set()
         self.forwarded: dict[Value, Place] = {}  # the arguments of a `while`'s second region
         self.forwarded_in: dict[Buffer, list[Value]] = {}  # the same, by buffer
         self.takes_buffer_of: dict[int, int] = {}  # by slot: the slot whose whole buffer is yielded to it
-        sources = FROM_HEAP.union(*[place.buffer.sources for place in self.inits.values()])
+        sources = FROM_HEAP.union(sources_of([place.buffer for place in self.inits.values()]))
         for slot in self.inits:
             self._define_carried(slot, sources)
-        if site.op in state.facts.read_only:
-            self._define_read_only(state.facts.read_only[site.op])
+        if found is not None:
+            self._define_read_only(found)
 
-    def _define_carried(self, slot: int, sources: frozenset[int]) -> None:
+    def _define_carried(self, slot: int, sources: IntSet) -> None:
         """Give the argument a buffer of its own. What that aliases is known only when the loop ends."""
         state, argument, init = self.state, self.op.body.args[slot], self.inits[slot]
         shape, type_ = state.geometry.shape, init.type
@@ -53,7 +63,7 @@ class Loop:
             type_ = common_type([type_, identity_type(type_)])
         place = self.carried[slot] = state.new_place(argument, self.site.start + 1, type_)
         place.buffer.sources, place.buffer.live_end = sources, self.site.end + 1
-        place.buffer.preferred_argument = init.buffer.preferred_argument
+        place.buffer.preferred_argument, place.buffer.is_carried = init.buffer.preferred_argument, True
         if any(buffer.materialized for buffer, _ in init.alias_set):
             place.buffer.materialized = [place.extent]
         if self.op.kind.flow.is_parallel:
@@ -65,20 +75,39 @@ class Loop:
         state.carried_buffers.add(place.buffer)
         state.define(argument, place)
 
+    def _given(self, found: ReadOnlySlots, slots: list[int]) -> list[Place]:
+        """The places that come into these read-only slots from outside the loop."""
+        state, body, count = self.state, self.op.body, len(self.op.operands)
+        values = [body.args[slot] for slot in slots] + [
+            each for slot in slots for each in found.origins[slot]
+        ]
+        return [
+            state.operands[value.index - len(body.args) + count]
+            if value.argument_of is body
+            else state.places[value]
+            for value in dict.fromkeys(values)
+        ]
+
     def _define_read_only(self, found: ReadOnlySlots) -> None:
-        """Let each argument that is never written alias all the values that such arguments are given."""
+        """Let each argument that is never written alias all the values that it may be given."""
         state, arguments, count = self.state, self.op.body.args, len(self.op.operands)
-        inits = [state.operands[slot + count] for slot in found.slots]
-        places = [*inits, *[state.places[value] for value in found.outer]]
-        if not all(found.slots.values()) or len({place.type.space for place in places}) > 1:
-            places.append(state.new_place(arguments[next(iter(found.slots))], self.site.start))
-        join = Join(state, {arguments[slot]: places for slot in found.slots}, self.site.start)
-        for slot, init in zip(found.slots, inits, strict=True):
-            alike = [each.type for each in places if identity_type(each.type) is identity_type(init.type)]
-            self.read_only[slot] = join.any_of(
-                arguments[slot], common_type([*alike, identity_type(init.type)])
-            )
-            state.define(arguments[slot], self.read_only[slot])
+        are_known = all(found.slots.values())  # Else any slot may take any other's value, or a new one.
+        incoming: Incoming = {}
+        types: dict[int, MemRefType] = {}
+        for slots in [[slot] for slot in found.slots] if are_known else [list(found.slots)]:
+            places = self._given(found, slots)
+            if not are_known or len({place.type.space for place in places}) > 1:
+                places.append(state.new_place(arguments[slots[0]], self.site.start))
+            given = dict.fromkeys([place.type for place in places])
+            for slot in slots:
+                plain = identity_type(state.operands[slot + count].type)
+                types[slot] = common_type([*[each for each in given if identity_type(each) is plain], plain])
+                incoming[arguments[slot]] = places
+        join = Join(state, incoming, self.site.start)
+        for slot, type_ in types.items():
+            self.read_only[slot] = join.any_of(arguments[slot], type_)
+        for slot, place in self.read_only.items():
+            state.define(arguments[slot], place)
 
     def visit_condition(self, site: Site) -> None:
         """Define the arguments of a `while`'s second region, in the places of the values passed to them."""

@@ -10,11 +10,12 @@ from tenbuf.bufferization.extents import Extent, Geometry
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.ir.indices import MAX_INDEX, Index, terms_of
 from tenbuf.ir.nodes import Value
+from tenbuf.ir.sets import IntSet
 from tenbuf.ir.types import MemRefType
 
 # Where a buffer's memory may come from: these two, or the number of a function argument.
 HEAP, ELSEWHERE = -1, -2
-FROM_HEAP = frozenset([HEAP])
+FROM_HEAP, FROM_ELSEWHERE, FROM_NOWHERE = IntSet.of([HEAP]), IntSet.of([ELSEWHERE]), IntSet.of([])
 MAX_UNINDEXED = 16  # live values in a buffer, past which they are indexed by offset
 MAX_CHOICES = 64  # that one question follows back through branches and selects
 MAX_APART = 8
@@ -43,11 +44,17 @@ class Buffer:
         self.materialized: list[Extent] = []  # parts that the program has filled, and may look at
         self.allocated_by: object = None  # the result or the move that allocates it
         self.aliases: tuple[BufferPart, ...] = ()
+        self.is_carried = False  # by a loop of regions, and so with no `aliases` until that ends
         self.choices: tuple[Place, ...] = ()  # if a branch or a select chooses it: the place on each path
         self.chosen_by: object = None  # the branch or the condition; buffers that share it take the same path
         self.apart_from: tuple[Buffer, ...] = ()  # a cache: a few that it overlaps on no path
         self.live_values: list[LiveValue] = []
         self.by_offset: dict[tuple[int, Index], OffsetIndex] | None = None
+
+    @property
+    def is_on_heap(self) -> bool:
+        """Whether it is new memory on every path."""
+        return self.sources.equals(FROM_HEAP)
 
     @property
     def holds_nothing(self) -> bool:
@@ -91,6 +98,14 @@ class Buffer:
 BufferPart = tuple[Buffer, Extent]
 
 
+def sources_of(buffers: Iterable[Buffer]) -> IntSet:
+    """Where the memory of any of the buffers may come from."""
+    sources = FROM_NOWHERE
+    for buffer in buffers:
+        sources = buffer.sources.union(sources)
+    return sources
+
+
 class Place:
     """Where a tensor lives. `enclosing` has what it was sliced from, and so is known to lie within."""
 
@@ -131,9 +146,7 @@ class Place:
     def is_allocation(self) -> bool:
         """Whether it is all of a heap allocation, which nothing reaches by way of another buffer."""
         buffer = self.buffer
-        return (
-            buffer.sources == FROM_HEAP and self.fills_buffer and not buffer.aliases and not self.type.layout
-        )
+        return buffer.is_on_heap and self.fills_buffer and not buffer.aliases and not self.type.layout
 
     def is_at(self, other: Place) -> bool:
         return self.buffer is other.buffer and self.extent == other.extent

@@ -10,13 +10,14 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Destination, Facts
-from tenbuf.bufferization.places import FROM_HEAP, HEAP, Place, overlap, same_memory
+from tenbuf.bufferization.places import HEAP, Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.ir.graphs import blocks_in_cycles
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType
 
 Operand = tuple[Operation, int]
+NEW = frozenset([HEAP])  # the sources of a result that is always new memory
 
 
 class Action(Enum):
@@ -95,7 +96,7 @@ class Outcome(NamedTuple):
     @property
     def is_unshared(self) -> bool:
         """Whether it is always new memory that no other result has."""
-        return self.sources == FROM_HEAP and self.group >= 0
+        return self.sources == NEW and self.group >= 0
 
 
 class Summary(NamedTuple):

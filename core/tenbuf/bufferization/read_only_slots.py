@@ -14,8 +14,8 @@ MAX_TRACE = 64
 
 
 class ReadOnlySlots(NamedTuple):
-    slots: dict[int, bool]  # counted from the end; True if it is always one of `outer`
-    outer: list[Value]  # the values from outside the loop that these slots may hold
+    slots: dict[int, bool]  # counted from the end; True if it is always one of its `origins`
+    origins: dict[int, list[Value]]  # the loop's arguments and the outer values that each may hold
 
 
 def read_only_slots(geometry: Geometry, loop: Operation) -> ReadOnlySlots:
@@ -27,29 +27,28 @@ def read_only_slots(geometry: Geometry, loop: Operation) -> ReadOnlySlots:
       scf.yield %pick, %new
     }
     """
-    found, arguments = ReadOnlySlots({}, []), loop.body.args
+    found, flows, arguments = ReadOnlySlots({}, {}), ValueFlow(), loop.body.args
     for slot in range(-len(inits(loop)), 0):
         argument = arguments[slot]
-        if not argument.type.is_tensor or _may_be_written(geometry, loop, argument):
+        if not argument.type.is_tensor or _may_be_written(geometry, flows, loop, argument):
             continue
-        origins = _origins(geometry, loop, argument)
+        origins = _origins(geometry, flows, loop, argument)
         is_resized = origins is None and geometry.shape(argument) != geometry.shape(loop.operands[slot])
         if origins is not None or is_resized:
-            found.slots[slot] = origins is not None
-            found.outer.extend(origins or [loop.operands[slot]])
+            found.slots[slot], found.origins[slot] = origins is not None, origins or []
     # A value from a slot that is written would change in the next iteration.
     is_closed = all(
-        value.index - len(arguments) in found.slots and found.slots[value.index - len(arguments)]
-        for value in found.outer
+        found.slots.get(value.index - len(arguments))
+        for origins in found.origins.values()
+        for value in origins
         if value.argument_of is loop.body
     )
-    outer = [value for value in dict.fromkeys(found.outer) if value.argument_of is not loop.body]
-    return ReadOnlySlots(found.slots, outer) if is_closed else ReadOnlySlots({}, [])
+    return found if is_closed else ReadOnlySlots({}, {})
 
 
-def _origins(geometry: Geometry, loop: Operation, argument: Value) -> list[Value] | None:
+def _origins(geometry: Geometry, flows: ValueFlow, loop: Operation, argument: Value) -> list[Value] | None:
     """The loop's arguments and the outer values that a slot may hold, if it never holds anything else."""
-    flows, seen, origins = ValueFlow(), [argument], []
+    seen, origins = [argument], []
     for value in seen:
         is_outer = not value.block.parent.is_within(loop)
         if is_outer or value.argument_of is loop.body:
@@ -80,9 +79,9 @@ def _selected(geometry: Geometry, value: Value) -> list[Value]:
     return [operand for at, operand in tensors if interface.aliasing(op, at) == (value.index, Relation.MAYBE)]
 
 
-def _may_be_written(geometry: Geometry, loop: Operation, argument: Value) -> bool:
+def _may_be_written(geometry: Geometry, flows: ValueFlow, loop: Operation, argument: Value) -> bool:
     """Whether an op in the loop may write the argument, or a value that aliases it."""
-    flows, seen = ValueFlow(), [argument]
+    seen = [argument]
     for value in seen:
         for op, slot in value.uses():
             interface, parent = geometry.run.interface(op), op.parent

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import islice
 
 from tenbuf.bufferization.facts import Site
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Buffer, Place, PlaceSet
-from tenbuf.bufferization.plan import Action, Boundary, Move, Outcome, Summary
+from tenbuf.bufferization.places import (
+    ELSEWHERE,
+    FROM_ELSEWHERE,
+    FROM_HEAP,
+    FROM_NOWHERE,
+    HEAP,
+    Buffer,
+    Place,
+    PlaceSet,
+    sources_of,
+)
+from tenbuf.bufferization.plan import NEW, Action, Boundary, Move, Outcome, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type, may_overlap_itself
+from tenbuf.ir.sets import IntSet
 from tenbuf.ir.types import MemRefType, Type
 
 
@@ -21,23 +31,24 @@ class Returns:
         self.state, self.boundary, self.assumed = state, boundary, assumed
         self.function, self.deallocates = state.facts.root, state.run.options.deallocate
         self.exits: list[tuple[Site, dict[int, Place]]] = []  # each return, and its operands' places
-        self.results_from: dict[int, set[int]] = {}  # by source: enough results to tell one from several
+        self._listed: dict[IntSet, frozenset[int]] = {}  # so that results with the same sources share them
         self.used_arguments: set[int] = set()  # those that earlier results live in
         self.used_buffers: set[tuple[Site, Buffer]] = set()  # likewise
+        self._shared_sources = FROM_NOWHERE  # those that several results may live in
         self._sharers: Counter[Buffer] | None = None  # how many returned values may live in each buffer
 
     def add(self, site: Site) -> None:
         self.exits.append((site, self.state.operands))
 
     def outcomes(self) -> dict[int, Outcome]:
-        by_sources: dict[frozenset[int], set[int]] = {}
         for _, places in self.exits:
             for number, place in places.items():
                 places[number] = self.state.resolved(place)
-                by_sources.setdefault(places[number].buffer.sources, set()).add(number)
-        for sources, numbers in by_sources.items():
-            for source in sources:
-                self.results_from.setdefault(source, set()).update(islice(numbers, 2))
+        seen, shared = FROM_NOWHERE, FROM_NOWHERE
+        for number in self.exits[0][1] if self.exits else ():
+            own = self._sources(number)
+            seen, shared = own.union(seen), own.minus(own.minus(seen)).union(shared)
+        self._shared_sources = shared
         found = {}
         for number, type_ in enumerate(self.function.attrs["function_type"].results):
             if type_.is_tensor:
@@ -49,13 +60,16 @@ class Returns:
     def _places(self, number: int) -> list[Place]:
         return [places[number] for _, places in self.exits]
 
+    def _sources(self, number: int) -> IntSet:
+        return sources_of([place.buffer for place in self._places(number)])
+
     def _outcome(self, number: int, tensor: Type) -> Outcome:
         if outcome := self._already_in_argument(number) or self._copied_into_argument(number):
             return outcome
         stated, types = self.boundary.results.get(number), [place.type for place in self._places(number)]
         if self.boundary.owns_results or self.assumed or not self.exits:
             return self._owned(number, stated or self.state.run.fresh_type(tensor))
-        is_new = any(HEAP in place.buffer.sources for place in self._places(number))
+        is_new = self._sources(number).has(HEAP)
         if self.deallocates and is_new and not self._may_stay_in_arguments(number):
             return self._owned(number, stated or common_type([*types, identity_type(types[0])]))
         return self._as_it_is(number, stated or common_type(types))
@@ -67,8 +81,8 @@ class Returns:
         return %r                               // the caller frees it unless it is %arg
         """
         may_return, places = self.boundary.may_return, self._places(number)
-        others = {source for place in places for source in place.buffer.sources} - {HEAP}
-        if may_return is None or not others or ELSEWHERE in others:
+        sources = self._sources(number)
+        if may_return is None or sources.equals(FROM_HEAP) or sources.has(ELSEWHERE):
             return False
         if self._sharers is None:
             self._sharers = Counter(
@@ -76,12 +90,10 @@ class Returns:
             )
         own = Counter([buffer for place in places for buffer, _ in place.alias_set])
         for buffer, count in own.items():
-            if buffer.has_escaped or (HEAP in buffer.sources and self._sharers[buffer] > count):
+            if buffer.has_escaped or (buffer.sources.has(HEAP) and self._sharers[buffer] > count):
                 return False
-        return all(self._is_written(at) or may_return(number, at) for at in others)
-
-    def _is_written(self, at: int) -> bool:
-        return any(at in sources for sources in self.state.written)
+        unwritten = sources.minus(self.state.written).numbers()
+        return all(may_return(number, at) for at in unwritten if at != HEAP)
 
     def _may_overlap_itself(self, number: int) -> bool:
         stated = self.boundary.results.get(number)
@@ -94,10 +106,10 @@ class Returns:
     def _argument_of(self, places: list[Place]) -> int | None:
         """The argument whose own buffer all the places are in, if any."""
         buffers = {place.buffer for place in places}
-        if len(buffers) != 1 or len(places[0].buffer.sources) > 1:
+        if len(buffers) != 1:
             return None
-        (at,) = places[0].buffer.sources
-        return at if at >= 0 and self._argument(at).buffer in buffers else None
+        at, *others = places[0].buffer.sources.numbers(2)
+        return at if at >= 0 and not others and self._argument(at).buffer in buffers else None
 
     def _argument(self, at: int) -> Place:
         return self.state.plan.places[self.function.body.args[at]]
@@ -144,14 +156,14 @@ class Returns:
         argument, type_ = self._argument(at), self.boundary.results[number]
         if argument.buffer.why_read_only or argument.type is not type_ or not type_.is_static or type_.layout:
             return None
-        if self.results_from[at] != {number} or not all(conforms(place.type, type_) for place in places):
+        if self._shared_sources.has(at) or not all(conforms(place.type, type_) for place in places):
             return None
         for site, operands in self.exits:
             if not operands[number].is_at(argument):
                 state.resume(site, operands)
                 reason = state.reason(Cause.RETURNED, number)
                 state.add_move(site.op, Move(Action.COPY_TO_ARGUMENT, [(site.op, number)], type_, reason, at))
-        state.written.add(frozenset([at]))
+        state.written = argument.buffer.sources.union(state.written)
         self.used_arguments.add(at)
         return Outcome(type_, frozenset([at]), at, True, number)
 
@@ -169,25 +181,27 @@ class Returns:
                 self._copy(site, places, number, type_, Cause.RETURNED)
             parts = places[number].alias_set[: 1 if self.deallocates else None]
             self.used_buffers.update((site, each) for each, _ in parts)
-        return Outcome(type_, FROM_HEAP, group=number)
+        return Outcome(type_, NEW, group=number)
 
     def _is_shared(self, site: Site, place: Place) -> bool:
         """Whether the place is not new, or another result has it. Deallocation checks the unclear cases."""
         if self.deallocates:
-            return HEAP not in place.buffer.sources or (site, place.buffer) in self.used_buffers
+            return not place.buffer.sources.has(HEAP) or (site, place.buffer) in self.used_buffers
         is_used = any((site, buffer) in self.used_buffers for buffer, _ in place.alias_set)
-        return is_used or place.buffer.sources != FROM_HEAP
+        return is_used or not place.buffer.is_on_heap
 
     def _as_it_is(self, number: int, type_: MemRefType) -> Outcome:
         """The outcome for a result that stays where it is, so that callers learn all that it may alias."""
-        sources: set[int] = set()
+        sources = FROM_NOWHERE
         for site, places in self.exits:
             if not conforms(places[number].type, type_):
                 self._copy(site, places, number, type_, Cause.LAYOUT)
-            sources |= places[number].buffer.sources
+            sources = places[number].buffer.sources.union(sources)
             if any(buffer.has_escaped for buffer, _ in places[number].alias_set):
-                sources.add(ELSEWHERE)
-        return Outcome(type_, frozenset(sources), group=number)
+                sources = sources.union(FROM_ELSEWHERE)
+        if sources not in self._listed:
+            self._listed[sources] = frozenset(sources.numbers())
+        return Outcome(type_, self._listed[sources], group=number)
 
     def _copy(self, site: Site, places: dict[int, Place], number: int, type_: MemRefType, why: Cause) -> None:
         contiguous = identity_type(type_)

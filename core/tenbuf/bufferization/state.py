@@ -6,7 +6,15 @@ from tenbuf.bufferization.extents import Extent, Hits
 from tenbuf.bufferization.facts import Facts, Site, Use
 from tenbuf.bufferization.interface import Origin
 from tenbuf.bufferization.later_reads import LaterReads
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, Buffer, LiveValue, Place, PlaceSet, overlap
+from tenbuf.bufferization.places import (
+    FROM_ELSEWHERE,
+    FROM_NOWHERE,
+    Buffer,
+    LiveValue,
+    Place,
+    PlaceSet,
+    overlap,
+)
 from tenbuf.bufferization.plan import Action, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import BufferizeError
@@ -38,9 +46,7 @@ class AnalysisState:
         self.carried_buffers: set[Buffer] = set()  # of the enclosing loops
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out to stay in one place
         # For the function's summary: the `sources` of the buffers that are written, escape, or are filled.
-        self.written: set[frozenset[int]] = set()
-        self.escaped: set[int] = set()
-        self.materialized: set[int] = set()
+        self.written = self.escaped = self.materialized = FROM_NOWHERE
 
     def enter(self, site: Site) -> None:
         try:
@@ -67,7 +73,7 @@ class AnalysisState:
         if origin is Origin.UNDEFINED:
             buffer.allocated_by = result
         elif origin is not Origin.FRESH:
-            buffer.sources, buffer.is_scratch = frozenset([ELSEWHERE]), False
+            buffer.sources, buffer.is_scratch = FROM_ELSEWHERE, False
             buffer.why_read_only = Cause.READ_ONLY if origin is Origin.READ_ONLY else None
             if type is not None and overlaps_itself(type):
                 buffer.note_self_overlap()
@@ -119,8 +125,9 @@ class AnalysisState:
     def reason(self, cause: Cause, slot: int, reader: Use | None = None) -> Reason:
         op = self.site.op
         value = op.operands[slot]
-        sources = self.operands[slot].buffer.sources if cause in (Cause.ARGUMENT, Cause.RETURNED) else ()
-        argument = min([source for source in sources if source >= 0], default=None)
+        sources = self.operands[slot].buffer.sources
+        first = sources.numbers(3) if cause in (Cause.ARGUMENT, Cause.RETURNED) else []
+        argument = min([source for source in first if source >= 0], default=None)
         read = reader.op.location if reader else None
         return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op), slot)
 
@@ -158,8 +165,8 @@ class AnalysisState:
         %u = tensor.insert %x into %r[%i]                           // gets a copy
         %y = memref.load %m[%i]                                     // still sees %v
         """
-        if place.buffer.sources != FROM_HEAP:
-            self.materialized |= place.buffer.sources
+        if not place.buffer.is_on_heap:
+            self.materialized = place.buffer.sources.union(self.materialized)
             for buffer, extent in place.alias_set:
                 is_few = len(buffer.materialized) < MAX_MATERIALIZED
                 buffer.materialized = [*buffer.materialized, extent] if is_few else [buffer.extent]
@@ -175,7 +182,7 @@ class AnalysisState:
         is_in_cycle = place.buffer.oldest_definition <= self.cycle_start and not place.buffer.why_read_only
         if is_in_cycle or any(buffer in self.carried_buffers for buffer, _ in place.alias_set):
             place = self.give_new_buffer(slot, Cause.REPEATED)
-        self.escaped |= place.buffer.sources
+        self.escaped = place.buffer.sources.union(self.escaped)
         for buffer, _ in place.alias_set:
             buffer.why_read_only, buffer.has_escaped = buffer.why_read_only or Cause.READ_ONLY, True
 

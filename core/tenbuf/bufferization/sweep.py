@@ -15,8 +15,8 @@ from tenbuf.bufferization.joins import Incoming, Join, add_incoming
 from tenbuf.bufferization.later_reads import SkippedRange
 from tenbuf.bufferization.loops import Loop
 from tenbuf.bufferization.options import Layout
-from tenbuf.bufferization.places import ELSEWHERE, FROM_HEAP, HEAP, Place, same_memory
-from tenbuf.bufferization.plan import Summary
+from tenbuf.bufferization.places import ELSEWHERE, HEAP, Place, same_memory
+from tenbuf.bufferization.plan import NEW, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.errors import BufferizeError
@@ -317,7 +317,7 @@ class Sweep:
                 place = incoming[result][0]
                 if place.type.shape != result.type.shape:
                     place = place.with_type(place.type.with_shape(result.type.shape))
-            elif outcome.sources == FROM_HEAP and group_sizes[outcome.group] == 1:
+            elif outcome.sources == NEW and group_sizes[outcome.group] == 1:
                 place = incoming[result][0].with_type(outcome.type)
             else:
                 place = join.any_of(result, outcome.type)

@@ -66,7 +66,8 @@ class Deallocator(Ownership):
     def _function(self, function: Operation, is_recursive: bool) -> None:
         regions = RegionDeallocator(self.rewriter, self.aliases, self, self.captures.escaping)
         owners, results = regions.owners, self.results.functions[function]
-        owners.roots.update((argument, (argument,)) for argument in filter(is_buffer, function.body.args))
+        owners.arguments.update(filter(is_buffer, function.body.args))
+        owners.roots.update((argument, (argument,)) for argument in owners.arguments)
         exits: list[tuple[Operation, Owned]] = []
         regions.region(function.regions[0], {}, lambda op, owned: exits.append((op, owned)))
         self._note_last_uses(function, owners)
@@ -77,7 +78,7 @@ class Deallocator(Ownership):
             if at in results.owned or (convention is Convention.EITHER and is_new):
                 results.own(at)
                 for each in returns:
-                    self._clone_unless_owned(each, at)
+                    self._clone_unless_owned(each, at, owners.first_argument(each.borrowed[at]))
             elif convention is Convention.AS_WRITTEN and not is_recursive:
                 self.results.settle(function, at, returns)
         for at in results.flags:
@@ -127,28 +128,24 @@ class Deallocator(Ownership):
     def _note_last_uses(self, function: Operation, owners: Owners) -> None:
         scratch = self.run.state(Scratch)
         lent = [argument for argument in function.body.args if argument in scratch]
-        for op in function.body if lent else ():
-            for root in owners.roots_of(self.aliases.uses.of(op)):
+        seen: set[Value] = set()
+        for op in reversed(function.body.ops()) if lent else ():
+            for root in owners.unseen(owners.roots_of(self.aliases.uses.of(op)), seen):
                 if root in scratch:
                     scratch[root] = op
         for argument in lent:
             if argument in owners.abandoned or len(function.regions[0].blocks) > 1:
                 del scratch[argument]
 
-    def _clone_unless_owned(self, edge: Transfer, at: int) -> None:
+    def _clone_unless_owned(self, edge: Transfer, at: int, argument: int | None) -> None:
         """Clone a result on the paths where it is not the function's to give away."""
         op, flag = edge.op, edge.flags[at]
         rewriter, buffer = self.rewriter.before(op), op.operands[at]
-        arguments = [
-            root.index for root in edge.borrowed[at] if root.block.parent is op.parent and not root.op
-        ]
 
         def clone(b: Builder) -> list[Value]:
             assert b.block is not None
             rewriter.block, rewriter.anchor = b.block, b.anchor
-            reason = Reason(
-                Cause.RETURNED, None, buffer.location, op.location, argument=min(arguments, default=None)
-            )
+            reason = Reason(Cause.RETURNED, None, buffer.location, op.location, argument=argument)
             return [rewriter.duplicate_as(buffer, buffer.type, reason)]
 
         if flag is False:

@@ -3,6 +3,9 @@
 A *root* is a value that may own memory: an allocation, a call's result, or a value that control flow
 chooses. Its flag says whether it does. At any time exactly one root owns each allocation, and a root is
 freed once no value that may point into it is used any more.
+
+A function's arguments are roots too, which own nothing. Where a value may point into very many roots that
+cannot be freed meanwhile, one `RootGroup` stands in for them.
 """
 
 from __future__ import annotations
@@ -20,6 +23,16 @@ Flag = bool | Value
 Owned = dict[Value, Flag]
 Roots = tuple[Value, ...]
 OnExit = Callable[[Operation, Owned], object]
+MAX_LISTED = 16  # roots of one value, past which those that it only borrows are grouped
+
+
+def are_many(roots: Sequence[Value]) -> bool:
+    return len(roots) > MAX_LISTED
+
+
+class RootGroup(NamedTuple):
+    members: Roots  # which may be stand-ins in turn
+    first_argument: int | None  # the least number of a function argument among them
 
 
 class Transfer(NamedTuple):
@@ -61,11 +74,48 @@ class Owners:
         self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
         self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
         self.transferred: set[Value] = set()  # roots whose ownership some edge takes over
+        self.groups: dict[Value, RootGroup] = {}  # by stand-in
+        self.arguments: set[Value] = set()  # the roots that are function arguments, or stand in for some
         self.needs_folding = False
         self._resolved: dict[Value, Flag] = {}  # what placeholders for carried flags turned out to be
 
     def roots_of(self, values: Iterable[Value]) -> Roots:
         return tuple({root: None for value in values for root in self.roots.get(value, ())})
+
+    def set_roots(self, value: Value, roots: Roots) -> None:
+        self.roots[value] = self.shortened(roots)
+
+    def shortened(self, roots: Roots) -> Roots:
+        """The roots, with one stand-in for the function arguments if those are many."""
+        arguments = [root for root in roots if root in self.arguments] if are_many(roots) else []
+        if not are_many(arguments):
+            return roots
+        return (*[root for root in roots if root not in self.arguments], self.stand_in(tuple(arguments)))
+
+    def stand_in(self, members: Roots) -> Value:
+        value = Value(I1, None, 0)
+        self.groups[value] = RootGroup(members, self.first_argument(members))
+        if self.arguments.issuperset(members):
+            self.arguments.add(value)
+        return value
+
+    def first_argument(self, roots: Iterable[Value]) -> int | None:
+        numbers = [
+            self.groups[root].first_argument if root in self.groups else root.index
+            for root in roots
+            if root in self.groups or root in self.arguments
+        ]
+        return min([number for number in numbers if number is not None], default=None)
+
+    def unseen(self, roots: Iterable[Value], seen: set[Value]) -> list[Value]:
+        """The roots and the members of the groups among them, less those in `seen`, which gains them."""
+        found, pending = [], list(roots)
+        for root in pending:
+            if root not in seen:
+                seen.add(root)
+                found.append(root)
+                pending += self.groups[root].members if root in self.groups else ()
+        return found
 
     def free(self, root: Value, flag: Flag, builder: Builder) -> None:
         flag = self.current(flag)
@@ -156,7 +206,7 @@ class Owners:
         for at, target in enumerate(targets):
             roots = [targets[other] for edge in edges for other in edge.co_owners[at] if other in receivers]
             roots += [root for edge in edges for root in edge.borrowed[at]]
-            self.roots[target] = tuple(dict.fromkeys([target, *roots] if at in receivers else roots))
+            self.set_roots(target, tuple(dict.fromkeys([target, *roots] if at in receivers else roots)))
         return receivers
 
     def pass_flag(self, at: int, edges: Sequence[Transfer]) -> None:

@@ -118,7 +118,7 @@ class RegionDeallocator:
                 if root in owned and buffer.type.is_memref and owners.bases.get(buffer, buffer) is not root:
                     owned[root] = owners.unless_same(op, root, owned[root], buffer)
                 else:
-                    owners.abandoned.add(root)
+                    owners.unseen([root], owners.abandoned)
 
     def _movable(self, op: Operation, dying: list[Value], owned: Owned) -> Owned:
         """The dying roots that the op's regions may take over: not those that it uses without naming them."""
@@ -154,7 +154,7 @@ class RegionDeallocator:
             roots: Roots = () if flag is False else (result,)
             if flag is not True and result.users:
                 roots += (*owners.roots_of(self.aliases.sources(result)), *self.ownership.co_owners(result))
-            owners.roots[result] = roots
+            owners.set_roots(result, roots)
             if flag is not False:
                 new[result] = flag
         return new
@@ -185,7 +185,7 @@ class RegionDeallocator:
         offered = owners.roots_of([starts[at] for at in slots])
         moved = {root: owned.pop(root) for root in offered if root in dying and root not in kept}
         edges = [owners.transfer(op, starts, moved)]
-        flags = carried.open(slots, moved, [starts], [following])
+        flags = carried.open(slots, moved, [starts], [following], is_region=True)
         inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
         results, receivers = op.results.copy(), dict[int, Flag]()
         if op.kind.flow.is_while_like:
@@ -206,7 +206,8 @@ class RegionDeallocator:
         )
         for source, result in mirror.items():
             if is_buffer(result):
-                owners.roots[result] = tuple([mirror.get(root, root) for root in owners.roots[source]])
+                roots = carried.ungrouped(owners.roots[source]) if result.users else (source,)
+                owners.set_roots(result, tuple([mirror.get(root, root) for root in roots]))
         return {results[at]: flag for at, flag in receivers.items()}
 
     def _condition(self, op: Operation, inner: Owned) -> tuple[Owned, dict[int, Flag]]:
