@@ -11,8 +11,9 @@ Interfaces: the whole process, from a file to text. mlir-opt bufferizes and deal
 its two analysis heuristics; `opt` is given the same passes. The xDSL pass includes xDSL's own parsing and
 printing, of generic form. "Read and print" is `tenbuf opt` and mlir-opt with no passes.
 
-Growth: `tenbuf bufferize` on each shape at the least and the greatest size, with its peak resident memory.
-Linear growth gives the ratio of the sizes, or less.
+Growth: each command on each shape at two sizes, with its peak resident memory at the greater. Linear growth
+gives the ratio of the sizes, or less. `bufferize` goes from 40,000 to 400,000 ops, the others from 10,000 to
+100,000. The last column names the goals that a row misses: 1.3 times linear growth, 30 s and 2 GB.
 """
 
 import argparse
@@ -43,6 +44,15 @@ INTERFACES = {
     "explain": (TENBUF, "explain"),
     "check": (TENBUF, "check"),
 }
+GROWING = {
+    "bufferize": (TENBUF, "bufferize"),
+    "explain": INTERFACES["explain"],
+    "opt": INTERFACES["opt"],
+    "arena": (TENBUF, "bufferize", "--arena"),
+    "workspace": (TENBUF, "bufferize", "--workspace"),
+    "memory-budget": (TENBUF, "bufferize", "--memory-budget", "least"),
+}
+MAX_GROWTH, MAX_SECONDS, MAX_MEGABYTES = 1.3, 30, 2000
 TABLES = ("phases", "interfaces")
 Command = Sequence[str | Path]
 
@@ -78,7 +88,9 @@ class Stopwatch(NamedTuple):
             timer.cancel()
             if status:
                 return Timing(self.limit, "over") if seconds >= self.limit else Timing(math.inf, "fails")
-            return Timing(seconds, "", usage.ru_maxrss / 1024, process.stdout.read() if keep_output else "")
+            return Timing(
+                seconds, "", usage.ru_maxrss * 1024 / 1e6, process.stdout.read() if keep_output else ""
+            )
 
 
 def ratio(slow: Timing, fast: Timing) -> str:
@@ -128,17 +140,21 @@ def print_interfaces(inputs: list[Path], names: list[str], watch: Stopwatch, fol
         print_row([path.stem, str(ours), str(theirs), ratio(theirs, ours), *map(str, others(path))])
 
 
-def print_growth(shapes: list[str], sizes: list[int], watch: Stopwatch, folder: Path) -> None:
+def print_growth(name: str, shapes: list[str], sizes: list[int], watch: Stopwatch, folder: Path) -> None:
     small, large = min(sizes), max(sizes)
-    print_head("Shape", f"{small:,} ops", f"{large:,} ops", "Growth", "Peak MB", "mlir-opt, read and print")
+    print_head(name, f"{small:,} ops", f"{large:,} ops", "Growth", "Peak MB", "Misses")
     for shape in shapes:
-        before = watch.best(TENBUF, "bufferize", generated(folder, shape, small))
-        after = watch.best(TENBUF, "bufferize", path := generated(folder, shape, large))
-        peak = "-" if after.problem else f"{after.megabytes:.0f}"
-        print_row(
-            [shape, str(before), str(after), ratio(after, before), peak, str(watch.best(MLIR_OPT, path))]
-        )
+        before = watch.best(*GROWING[name], generated(folder, shape, small))
+        after = watch.best(*GROWING[name], path := generated(folder, shape, large))
         path.unlink()
+        misses = {
+            "growth": after.seconds > before.seconds * MAX_GROWTH * large / small,
+            "time": after.seconds > MAX_SECONDS,
+            "memory": after.megabytes > MAX_MEGABYTES,
+        }
+        peak, missed = f"{after.megabytes:.0f}", ", ".join(goal for goal in misses if misses[goal])
+        ends = ["-", "?"] if after.problem else [peak, missed or "-"]
+        print_row([shape, str(before), str(after), ratio(after, before), *ends])
 
 
 def read_options() -> argparse.Namespace:
@@ -146,18 +162,17 @@ def read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("paths", nargs="*", type=Path, help="files or folders (default: an example, the models, the shapes)")
     add("--shapes", nargs="+", choices=SHAPES, metavar="SHAPE", help=f"any of {', '.join(SHAPES)}")
-    add("--sizes", nargs="+", type=int, help="in ops (default: 4000; with --growth, 40000 400000)")
+    add("--sizes", nargs="+", type=int, help="in ops (default: 4000; with --growth, as above)")
     add("--tables", nargs="+", choices=TABLES, default=TABLES)
     add("--interfaces", nargs="*", choices=INTERFACES, default=list(INTERFACES), help="besides bufferize")
-    add("--growth", action="store_true", help="print the table of growth instead")
+    add("--growth", nargs="*", choices=GROWING, help="print the tables of growth instead (default: all)")
     add("--runs", type=int, default=3, help="of each command (default: 3)")
     add("--limit", type=float, default=60, help="seconds for one run (default: 60)")
     options = parser.parse_args()
-    if options.growth and options.paths:
+    if options.growth is not None and options.paths:
         parser.error("--growth measures shapes, not files")
     if not options.paths and not options.shapes:
         options.paths, options.shapes = [HERE.parent / "examples" / "tiled-matmul.mlir", MODELS], list(SHAPES)
-    options.sizes = options.sizes or ([40_000, 400_000] if options.growth else [4000])
     return options
 
 
@@ -166,11 +181,13 @@ def main() -> None:
     watch, shapes = Stopwatch(options.runs, options.limit), options.shapes or []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if options.growth:
-            print_growth(shapes, options.sizes, watch, folder)
+        if options.growth is not None:
+            for command in options.growth or GROWING:
+                sizes = options.sizes or ([40_000, 400_000] if command == "bufferize" else [10_000, 100_000])
+                print_growth(command, shapes, sizes, watch, folder)
             return
         inputs = programs_in(options.paths)
-        inputs += [generated(folder, shape, ops) for shape in shapes for ops in options.sizes]
+        inputs += [generated(folder, shape, ops) for shape in shapes for ops in options.sizes or [4000]]
         if "phases" in options.tables:
             print_phases(inputs, watch)
         if "interfaces" in options.tables:

@@ -107,9 +107,19 @@ def test_every_phase_is_seen():
     assert len(lines) == 7 and are_positive(line.split()[1] for line in lines)
 
 
-@needs_mlir
 def test_growth_and_the_time_limit():
-    arguments = ("speed.py", "--growth", "--shapes", "updates", "--sizes", "9", "90", "--runs", "1")
+    arguments = (
+        "speed.py",
+        "--growth",
+        "bufferize",
+        "--shapes",
+        "updates",
+        "--sizes",
+        "9",
+        "90",
+        "--runs",
+        "1",
+    )
     [[finished]], [[stopped]] = tables(*arguments), tables(*arguments, "--limit", "0.001")
     assert are_positive(finished[1:5])
     assert stopped[1:5] == ["over 0.001", "over 0.001", "-", "-"]

@@ -6,6 +6,8 @@ cannot hold control flow once that is lowered, so the block that makes one becom
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from itertools import count
 
 from tenbuf.api import (
@@ -33,8 +35,8 @@ def outline_unranked_loop_bodies(run: Run) -> object:
     if run.options.upstream_convention:  # As in mlir-opt, only our own copies count.
         makers = [op for op in makers if op.name == "memref.reshape"]
     cyclic = cyclic_blocks(run.module.op)
-    symbols, numbers = Symbols(), count()
-    for block in {found: None for op in makers if (found := _repeated_block(op, cyclic))}:
+    symbols, numbers, passes_stack = Symbols(), count(), cache(_passes_on_stack_memory)
+    for block in {found: None for op in makers if (found := _repeated_block(op, cyclic, passes_stack))}:
         scope = enclosing_scope(block.terminator)
         names = (f"{symbol_name(scope)}_body_{number}" for number in numbers)
         name = next(name for name in names if name not in symbols.table(nearest_table(scope)))
@@ -55,11 +57,11 @@ def _makes_descriptor(op: Operation) -> bool:
     return makes and any(map(_is_unranked, op.results))
 
 
-def _repeated_block(op: Operation, cyclic: set[Block]) -> Block | None:
+def _repeated_block(op: Operation, cyclic: set[Block], passes_stack: Callable[[Block], bool]) -> Block | None:
     """The innermost block around the op that no stack memory leaves, if that block is in a loop."""
     found = None
     while (block := op.block) is not None:
-        if found is None and not any(_is_on_stack(value) for value in _outputs(block)):
+        if found is None and not passes_stack(block):
             found = block
         op = block.parent
         if op.kind.is_isolated or not op.kind.is_registered:
@@ -69,9 +71,12 @@ def _repeated_block(op: Operation, cyclic: set[Block]) -> Block | None:
     return None
 
 
-def _is_on_stack(value: Value) -> bool:
-    has_allocas = any(op.kind.effect is Effect.STACK for op in value.block)
-    return _is_unranked(value) or (value.type.is_memref and has_allocas and not _is_heap_view(value))
+def _passes_on_stack_memory(block: Block) -> bool:
+    has_allocas = any(op.kind.effect is Effect.STACK for op in block)
+    return any(
+        _is_unranked(value) or (value.type.is_memref and has_allocas and not _is_heap_view(value))
+        for value in _outputs(block)
+    )
 
 
 def _is_heap_view(value: Value) -> bool:

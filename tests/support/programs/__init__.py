@@ -9,23 +9,26 @@ no race and no leak, and traps only at a `cf.assert`.
 To cover a new feature, add one function with `@move` to a module of `moves`.
 """
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
 from hypothesis import strategies
 
 from support.programs.arithmetic import MODULUS
-from support.programs.builder import Builder
+from support.programs.builder import OP_BUDGET, Builder, Move
 from support.programs.choices import Choices, DrawnChoices, SeededChoices
 from support.programs.exits import leftovers, odd_result, return_from_function
 from support.programs.kinds import Kind
 from support.programs.moves import MOVES
-from support.programs.operands import respelled
-from support.programs.values import Buffer, Index, Tensor, Value, commas, parameter, types_of
+from support.programs.operands import respelled, some_tensor
+from support.programs.values import Buffer, Index, Tensor, Value, commas, parameter, typed, types_of
 from support.signature import DTYPES
 
-__all__ = ["BEYOND_MLIR_OPT", "MOVES", "NOT_NATIVE", "Kind", "Program", "program_from_seed", "programs"]
+__all__ = [
+    "BEYOND_MLIR_OPT", "MOVES", "NOT_NATIVE", "Kind", "Program", "program_from_seed", "programs",
+    "repeated_moves",
+]  # fmt: skip
 
 # Even when it copies before every write, mlir-opt 22 often refuses these, hangs, or gives other values.
 BEYOND_MLIR_OPT = frozenset(
@@ -35,6 +38,8 @@ BEYOND_MLIR_OPT = frozenset(
 )
 # No stock pass lowers these to LLVM.
 NOT_NATIVE = frozenset({"dma"})
+
+CHAIN_WIDTH = 2  # the tensors that a round of `repeated_moves` leaves to the next
 
 # A program draws on one family. Each has vectors and a square, and its shapes are parts of one another.
 SHAPE_FAMILIES = (
@@ -97,11 +102,41 @@ def _build(choose: Choices, without: Set[str], kinds: Set[Kind]) -> Program:
         while not any(isinstance(value, Tensor) for value in results) or choose.chance(25):
             results.append(odd_result(b, results))
         return_from_function(b, results)
-    parameters = commas(parameter(value, n in donated, n in read_only) for n, value in enumerate(arguments))
-    entry = f"func.func @entry({parameters}) -> ({commas(types_of(results))}) {body}"
+    text = _text(b, body, arguments, results, donated, read_only)
     inputs = tuple(_input(value, random) for value in arguments)
     memrefs = frozenset(n for n, value in enumerate(arguments) if isinstance(value, Buffer))
-    return Program("\n".join([*b.functions, entry, ""]), inputs, frozenset(donated), memrefs, tuple(b.played))
+    return Program(text, inputs, frozenset(donated), memrefs, tuple(b.played))
+
+
+def repeated_moves(moves: Sequence[Move], lines: int, seed: int) -> str:
+    """A function that plays the moves in turn, until the program has so many lines.
+
+    With an even seed it is a chain: each round makes the same choices, among the newest values. With an odd
+    one it is a web: any earlier value may be used again.
+    """
+    is_chain, choose = seed % 2 == 0, SeededChoices(seed)
+    kinds = {move.kind for move in moves}
+    known = [move for move in MOVES if move.kind in (None, *kinds)]
+    b = Builder(choose, known, choose.pick(SHAPE_FAMILIES), "i32")
+    b.tensor_ops = OP_BUDGET  # Regions get no moves of their own.
+    with b.scope(may_branch=True) as body:
+        arguments = _arguments(b)
+        donated = {n for n, value in enumerate(arguments) if isinstance(value, Tensor) and choose.chance(60)}
+        while sum(text.count("\n") + 1 for text in body.lines + b.functions) < lines:
+            if is_chain:
+                b.choose = SeededChoices(seed)
+                b.hide_old(CHAIN_WIDTH)
+            for move in moves:
+                b.play(move)
+        results = [*b.unread(), some_tensor(b)]
+        b.line(f"return {typed(results)}")
+    return _text(b, body, arguments, results, donated)
+
+
+def _text(b, body, arguments, results, donated, read_only=frozenset()) -> str:
+    parameters = commas(parameter(value, n in donated, n in read_only) for n, value in enumerate(arguments))
+    entry = f"func.func @entry({parameters}) -> ({commas(types_of(results))}) {body}"
+    return "\n".join([*b.functions, entry, ""])
 
 
 def _arguments(b: Builder) -> list[Value]:

@@ -116,6 +116,12 @@ class Builder:
         """Keep later moves from using a value of the current scope."""
         self.current.items.remove(value)
 
+    def hide_old(self, count: int) -> None:
+        """Keep later moves from using any but the newest tensors of the current scope."""
+        tensors = [item for item in self.current.items if isinstance(item, Tensor) and item.defined]
+        for tensor in tensors[:-count]:
+            self.hide(tensor)
+
     def observed(self, value: T) -> T:
         """Have a value reach the results even if no move reads it. Every computed tensor does."""
         self.current.computed.append(value)

@@ -1,0 +1,78 @@
+"""No input takes superlinear work. The generator's moves are repeated, alone and in pairs, and steps counted.
+
+`TENBUF_PROGRAMS=10000 pytest -n 2 tests/test_growth.py` is the long mode. It gives each job every move alone,
+and a seeded pair for every 25 programs.
+"""
+
+import os
+import random
+import runpy
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+from support.checking import CONTEXT
+from support.growth import superlinear
+from support.programs import MOVES, repeated_moves
+
+import tenbuf
+from tenbuf.ir import nodes
+
+pytestmark = pytest.mark.skipif(not nodes.__file__.endswith(".py"), reason="compiled code takes no steps")
+
+PROGRAMS = int(os.environ.get("TENBUF_PROGRAMS", "0"))
+SHAPE = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "shapes.py"))["program"]
+PIPELINE = (
+    "eliminate-empty-tensors,"
+    "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops},"
+    "canonicalize,cse,buffer-hoisting,buffer-loop-hoisting,buffer-deallocation-pipeline,"
+    "optimize-allocation-liveness"
+)
+JOBS = {
+    "bufferize": lambda text: str(tenbuf.bufferize(text, context=CONTEXT)),
+    "arena": partial(tenbuf.bufferize, context=CONTEXT, arena=True),
+    "opt": lambda text: tenbuf.optimize(text, PIPELINE, CONTEXT),
+    "explain": lambda text: tenbuf.explain(text, context=CONTEXT).text(),
+}
+BY_NAME = {move.name: move for move in MOVES}
+# Each of these once was superlinear.
+KNOWN = [
+    ("bufferize", "if_with_two_sizes+unranked_copy_in_loop", 2),
+]
+
+
+def cases():
+    """Each is a job, some moves and a seed. An even seed gives a chain of the moves, and an odd one a web."""
+    pairs = random.Random(0).sample(["+".join(pair) for pair in combinations(BY_NAME, 2)], 8000)
+    if PROGRAMS < 1000:
+        return KNOWN + [(job, pairs[at], at) for at, job in enumerate(JOBS)]
+    alone = [(name, seed) for name in BY_NAME for seed in (0, 1)]
+    paired = [(pair, seed) for seed, pair in enumerate(pairs[: PROGRAMS // 25])]
+    return KNOWN + [(job, moves, seed) for moves, seed in alone + paired for job in JOBS]
+
+
+@pytest.mark.parametrize(("job", "moves", "seed"), cases())
+def test_repeated_moves(job, moves, seed):
+    make = partial(repeated_moves, [BY_NAME[name] for name in moves.split("+")], seed=seed)
+    try:
+        assert not superlinear(make, JOBS[job])
+    except tenbuf.BufferizeError as error:
+        if job != "opt" or "not bufferizable under the given constraints" not in str(error):
+            raise
+        pytest.skip("mlir-opt's convention refuses the program")
+
+
+@pytest.mark.parametrize(
+    "name", ["swapping-loops", "counted-rotation", "rotating-arguments", "chosen-arguments"]
+)
+def test_values_that_may_be_any_of_many_buffers(name):
+    assert not superlinear(partial(SHAPE, name), JOBS["bufferize"], sizes=(100, 200, 400))
+
+
+def test_quadratic_work_is_found():
+    def compare_all(text):
+        return [first == second for first in text.splitlines() for second in text.splitlines()]
+
+    [steps] = superlinear(lambda lines: "line\n" * lines, compare_all, sizes=(50, 100, 200)).values()
+    assert steps[-1] >= 200
