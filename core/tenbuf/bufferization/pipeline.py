@@ -20,7 +20,7 @@ from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.registry import Registry
-from tenbuf.limits import bulk_work
+from tenbuf.limits import bulk_work, collect_garbage
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
 
@@ -35,6 +35,7 @@ def bufferize_in_place(module: Module, options: Options, after_step: AfterStep |
         _run_step(run, step)
         if after_step:
             after_step(step.name, module)
+    collect_garbage()
     return run
 
 
@@ -88,12 +89,15 @@ def _note_allocations(run: Run) -> None:
 
 
 def _analyze(run: Run) -> None:
+    collect_garbage()
     run.analysis = analyze(run, Geometry(run))
 
 
 def _rewrite(run: Run) -> None:
     apply_plans(run)
     run.forget_ops()
+    run.analysis.forget_tensors(Geometry(run))
+    collect_garbage()
     given = run.state(_InputAllocations)
     for op in _allocations(run):
         if op not in given and op.result not in run.owned and not run.buffers.is_freed_manually(op):

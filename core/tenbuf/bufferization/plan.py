@@ -135,6 +135,7 @@ class Analysis:
         self.places: dict[Value, Place] = {}
         self.inserts: dict[Operation, tuple[Place, Place]] = {}
         self.moves: dict[Operand, Move] = {}
+        self.has_unranked = False  # whether any tensor was; known after the rewrite
 
     def add(self, plan: Plan) -> None:
         self.plans.append(plan)
@@ -144,6 +145,11 @@ class Analysis:
             self._cyclic.update(blocks_in_cycles(order))
         for moves in plan.moves.values():
             self.moves.update((move.operands[0], move) for move in moves)
+
+    def forget_tensors(self, geometry: Geometry) -> None:
+        """Let go of what is known about each tensor, once the rewrite has replaced them all."""
+        self.has_unranked = not all(place.type.ranked for place in self.places.values())
+        self.geometry, self.plans, self.places, self.inserts = geometry, [], {}, {}
 
     def is_in_place(self, op: Operation, index: int) -> bool:
         """Whether the op works on this operand's own buffer."""

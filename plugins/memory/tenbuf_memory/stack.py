@@ -29,7 +29,7 @@ from tenbuf_func.build import call, function
 
 
 def outline_unranked_loop_bodies(run: Run) -> object:
-    if all(place.type.ranked for place in run.analysis.places.values()):
+    if not run.analysis.has_unranked:
         return UNCHANGED
     makers = [op for op in run.module.op.walk() if _makes_descriptor(op)]
     if run.options.upstream_convention:  # As in mlir-opt, only our own copies count.
