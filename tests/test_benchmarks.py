@@ -1,5 +1,6 @@
 """Each benchmark runs and fills its tables. No time is asserted."""
 
+import gc
 import lzma
 import runpy
 import subprocess
@@ -12,6 +13,7 @@ from support.checking import check_in_interpreter
 from support.mlir import needs_mlir
 
 import tenbuf
+from tenbuf.bufferization.places import Place
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 CASES = Path(__file__).parent / "cases"
@@ -159,3 +161,23 @@ def test_many_buffers_go_round_a_loop_with_no_copy_and_no_search_for_their_owner
 def test_an_arena_for_thousands_of_live_buffers_has_no_gap():
     after = check_in_interpreter(SHAPES["program"]("live-values", 3000), arena=True).after
     assert after.allocated == after.peak <= 1501 * 64
+
+
+@pytest.mark.parametrize("step", [1, 3, 4])
+def test_a_wide_loop_returns_its_double_buffers_with_no_search_for_their_owners(step):
+    text = SHAPES["program"]("wide-loop", 12)
+    arrays = np.arange(6 * 256, dtype="f").reshape(6, 16, 16)
+    assert check_in_interpreter(text, *arrays, step).after.allocated == 12 * 1024
+    assert "arith.cmpi" not in str(tenbuf.bufferize(text))
+
+
+def test_the_analysis_is_freed_before_buffers_are(monkeypatch):
+    monkeypatch.setattr("tenbuf.limits.MANY_OBJECTS", 0)
+    held = {}
+
+    def count(step, module):
+        if step in ("analyze", "rewrite"):
+            held[step] = sum(type(each) is Place for each in gc.get_objects())
+
+    tenbuf.bufferize(SHAPES["program"]("network", 300), after_step=count)
+    assert held["rewrite"] <= held["analyze"] - 100

@@ -22,8 +22,12 @@ class LoopCarried:
         self._sources: dict[Value, Sequence[Value]] = {}
         self._stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees
 
-    def owning_slots(self, spare: Sequence[Value]) -> list[int]:
-        """The slots that must own their memory: it may be new, or any of very many `spare` roots."""
+    def owning_slots(self, spare: Sequence[Value], leaving: Sequence[int]) -> list[int]:
+        """The slots that must own their memory: it may be new, or any of very many `spare` roots.
+
+        Given so many, a slot that is `leaving` the block owns it too, as do those that it swaps with.
+        That spares a comparison of addresses for each root.
+        """
         roots, given = self.owners.roots, set(spare)
         new = self._gather(
             lambda value: (value,) if value not in roots and self.ownership.may_own(value) else (),
@@ -35,11 +39,13 @@ class LoopCarried:
                 lambda value: [root for root in roots.get(value, ()) if root in given],
                 lambda found: found[: MAX_ROTATING + 1],
             )
-        return [
-            at
-            for at in self.memrefs
-            if new[self.arguments[at]] or len(old.get(self.arguments[at], ())) > MAX_ROTATING
-        ]
+        handed_on = {root for at in leaving for root in old.get(self.arguments[at], ())}
+
+        def must_own(argument: Value) -> bool:
+            passing = old.get(argument, ())
+            return bool(new[argument]) or len(passing) > MAX_ROTATING or not handed_on.isdisjoint(passing)
+
+        return [at for at in self.memrefs if must_own(self.arguments[at])]
 
     def open(
         self,

@@ -179,7 +179,9 @@ class RegionDeallocator:
         owners, arguments, back = self.owners, carried_values(op), op.regions[-1].blocks[0].terminator
         starts, following = _last(op.operands, arguments), _last(back.operands, arguments)
         carried, kept = self._carried(arguments), set(owners.roots_of(self.uses.captured(op)))
-        slots = carried.owning_slots([root for root in dying if root not in kept])
+        end = op.block.last if op.block and op.kind.flow.is_for_like else None
+        leaving = [at for at, result in enumerate(op.results) if end in result.users]
+        slots = carried.owning_slots([root for root in dying if root not in kept], leaving)
         owning = set(slots)
         kept.update(owners.roots_of([start for at, start in enumerate(starts) if at not in owning]))
         offered = owners.roots_of([starts[at] for at in slots])
