@@ -5,6 +5,7 @@ programs that are not pure have moves of only these kinds; see `support.programs
 """
 
 import os
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -86,6 +87,19 @@ def test_programs_with_memory_of_their_own(seeds):
     for seed in seeds:
         for options in ({}, {"arena": True}, {"donate": True}):
             check_seed(seed, KINDS, **options)
+
+
+@pytest.mark.parametrize("seeds", BATCHES[::4] if len(SEEDS) <= 600 else BATCHES, ids=str)
+def test_with_a_workspace(seeds):
+    """Some have recursion, indirect calls or sizes that depend on data, which must be refused in place."""
+    refused = 0
+    for seed in seeds:
+        try:
+            check_seed(seed, KINDS if seed % 2 else frozenset(), workspace=True, donate=seed % 4 < 2)
+        except tenbuf.BufferizeError as error:
+            assert error.location and re.search("workspace|no buffer from the caller", error.message)
+            refused += 1
+    assert refused < len(seeds) / 2
 
 
 @pytest.mark.parametrize("seeds", [*BATCHES[::3], UNUSED_RESULTS], ids=str)

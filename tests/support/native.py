@@ -78,7 +78,8 @@ def run_native(memref_text: str, function_name: str, *arrays: ArrayLike, poison:
     signature = Signature.find(mlir_opt(memref_text, "--mlir-print-local-scope"), function_name)
     arguments = [slot.private_copy(array) for slot, array in zip(signature.arguments, arrays, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
-        return _in_child(_build(memref_text, Path(folder)), signature, arguments, poison)
+        library = build_library(memref_text, Path(folder))
+        return in_child(lambda: _invoke(ctypes.CDLL(library), signature, arguments, poison))
 
 
 def reference_native(
@@ -91,7 +92,8 @@ def reference_native(
     return run_native(mlir_opt(tensor_text, *COPY_BEFORE_WRITE), function_name, *arrays, poison=poison)
 
 
-def _build(memref_text: str, folder: Path) -> Path:
+def build_library(memref_text: str, folder: Path) -> Path:
+    """A shared library. The program's own code stays beside it, as `program.o`."""
     # Alignment padding is dropped so that the byte counts are the buffers' own.
     text = re.sub(r"(memref\.alloc\([^)]*\)(?:\[[^\]]*\])?) \{[^}]*\}", r"\1", mlir_opt(memref_text))
     text = re.sub(r"(memref\.assume_alignment %\w+), \d+", r"\1, 1", text)
@@ -119,15 +121,15 @@ def _compiled_heap() -> bytes:
         return compiled.read_bytes()
 
 
-def _in_child(library: Path, signature: Signature, arguments: list[np.ndarray], poison: int) -> NativeRun:
-    """A crash or a hang then ends only the child."""
+def in_child(work: Callable[[], object]):
+    """What `work` gives. A crash or a hang then ends only the child."""
 
     def report(pipe: Connection) -> None:
         faulthandler.disable()
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(TIME_LIMIT_SECONDS)
         try:
-            pipe.send(_invoke(ctypes.CDLL(library), signature, arguments, poison))
+            pipe.send(work())
         except Exception as error:
             pipe.send(error)
 

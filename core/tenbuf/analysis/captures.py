@@ -77,7 +77,7 @@ class Captures:
         if live is None:
             self.escaping.setdefault(op, []).append(buffer)
             return
-        ranges, user = self._ranges_around(op), op
+        ranges, user = self.live_ranges(enclosing_scope(op)), op
         while user.block is not None and user.block.region is not buffer.block.region:
             user = user.block.parent
         if user.block is not None and self._extend(ranges, buffer, user.block, live):
@@ -94,7 +94,7 @@ class Captures:
 
     def _live_range(self, op: Operation, effect: UseEffect, reach: Reach) -> range | None:
         """From the op to the last use of what it has captured. None if that may be in a caller."""
-        ranges = self._ranges_around(op)
+        ranges = self.live_ranges(enclosing_scope(op))
         if op not in ranges.spans:
             return range(0)
         parts = [ranges.spans[each] for each in effect.ends] + [ranges.of(*node) for node in effect.onward]
@@ -115,7 +115,7 @@ class Captures:
         pending, seen = [function], {function}
         for callee in pending:
             for call in self.aliases.calls.calls_of(callee):
-                ranges = self._ranges_around(call)
+                ranges = self.live_ranges(enclosing_scope(call))
                 if call in ranges.spans and ranges.last_wait_after(call):
                     return True
                 pending += [] if ranges.scope in seen else [ranges.scope]
@@ -141,8 +141,13 @@ class Captures:
         self._implied += [(each.terminator, buffer) for each in blocks if not each.successors]
         return True
 
-    def _ranges_around(self, op: Operation) -> LiveRanges:
-        scope = enclosing_scope(op)
+    def task_range(self, task: Operation) -> range | None:
+        """From an op that starts a task to the last wait for it. None if that may be in a caller."""
+        effect = self.aliases.start(task, Role.POINTER)
+        reach = self.aliases.reach_beyond(effect)
+        return None if reach.escapes else self._live_range(task, effect, reach)
+
+    def live_ranges(self, scope: Operation) -> LiveRanges:
         if scope not in self._ranges:
             self._ranges[scope] = LiveRanges(self.aliases, scope)
         return self._ranges[scope]

@@ -10,11 +10,21 @@ from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer
 from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
+from tenbuf.analysis.size_formulas import passed_for
+from tenbuf.analysis.symbolic_bounds import atom_value, is_parameter, leaves
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
 from tenbuf.ir.edges import rejoin_edges, split_edges
-from tenbuf.ir.graphs import blocks_in_cycles, components, latches, merged, reverse_postorder, summarize_reach
-from tenbuf.ir.indices import TYPICAL_SIZE, estimate
+from tenbuf.ir.graphs import (
+    blocks_in_cycles,
+    components,
+    immediate_dominators,
+    latches,
+    merged,
+    reverse_postorder,
+    summarize_reach,
+)
+from tenbuf.ir.indices import TYPICAL_SIZE, Call, atoms, estimate, product_of, terms_of
 from tenbuf.ir.sets import ValueSet
 from tenbuf.passes.simplify import remove_dead_code, share_constants
 
@@ -29,7 +39,9 @@ __all__ = [
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
-    "merged", "components",
+    "merged", "components", "immediate_dominators",
+    # The parts of a size's formula
+    "terms_of", "product_of", "Call", "atoms", "leaves", "atom_value", "is_parameter", "passed_for",
     # Other helpers of memory passes
     "estimate", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
 ]  # fmt: skip

@@ -30,6 +30,7 @@ class Options:
     donate: Collection[int] | bool = ()  # arguments of public functions that may be overwritten; True is all
     allow_unknown_ops: bool = False
     arena: bool = False
+    workspace: bool = False  # use no heap: callers give result buffers and a workspace
     stack_limit: int = 0  # bytes of small temporaries that each function may keep on the stack
     hoist_padding: bool = False
     free_input_allocations: bool = False  # also free what the program allocates and never frees

@@ -41,6 +41,9 @@ AllowUnknownOps = Annotated[
     bool, _option("--allow-unknown-ops", None, "Leave ops that no plugin can bufferize on tensors.")
 ]
 Arena = Annotated[bool, _option("--arena", None, "Place temporary buffers in one allocation.")]
+Workspace = Annotated[
+    bool, _option("--workspace", None, "Use no heap: callers give result buffers and a workspace.")
+]
 StackLimit = Annotated[
     str | None,
     _option("--stack-limit", "BYTES", "Put small temporaries on the stack, up to this much a frame."),
@@ -100,6 +103,7 @@ def bufferize_options(
     donate: Donate = None,
     allow_unknown_ops: AllowUnknownOps = False,
     arena: Arena = False,
+    workspace: Workspace = False,
     stack_limit: StackLimit = None,
     hoist_padding: HoistPadding = False,
     free_input_allocations: FreeInputAllocations = False,
@@ -114,6 +118,7 @@ def bufferize_options(
         "donate": "all" in given or tuple(sorted(positions)),
         "allow_unknown_ops": allow_unknown_ops,
         "arena": arena,
+        "workspace": workspace,
         "stack_limit": stack_limit,
         "hoist_padding": hoist_padding,
         "free_input_allocations": free_input_allocations,

@@ -113,8 +113,7 @@ class Call:
             sizes = list(map(int, machine.run(size_function.regions[0], given)))
         *buffers, workspace = self.function.body.args[len(passed) :]
         dynamic = iter(sizes[1:])
-        # A size below 0 is never reached: the function traps first.
-        shapes = [[max(next(dynamic), 0) if n is None else n for n in each.type.shape] for each in buffers]
+        shapes = [[next(dynamic) if n is None else n for n in each.type.shape] for each in buffers]
         supplied = []
         with machine.running(self.function):
             for argument, shape in zip([*buffers, workspace], [*shapes, sizes[:1]], strict=True):

@@ -64,6 +64,8 @@ def compare(original: Call, module: Module, convention: Options | None, seed: in
         if convention is not None and convention.deallocate:
             inherited = {leak.location for leak in before.execution.leaks}
             refuse_leaks([leak for leak in after.execution.leaks if leak.location not in inherited])
+    if convention is not None and convention.workspace and not is_private(function):
+        _require_no_heap(function, after.execution)
     undefined = Undefined(call, after)
     ignored = {name: np.zeros(array.shape, bool) for name, array in before.outputs.items()}
     # Only a disagreement is worth the runs that find what the original leaves undefined.
@@ -113,6 +115,15 @@ def _require_like_signature(original: Operation, function: Operation) -> None:
         for at, (was, now) in enumerate(zip(old, new, strict=True)):
             if element_of(was) is not element_of(now):
                 raise Mismatch(f"{side} {at} is '{now}', but the original's is '{was}'", function.location)
+
+
+def _require_no_heap(function: Operation, execution: Execution) -> None:
+    if execution.workspace is None:
+        raise Mismatch("this takes no workspace", function.location)
+    if execution.allocated:
+        raise Mismatch(
+            f"this takes a workspace, but allocates {execution.allocated} bytes", function.location
+        )
 
 
 def _require_any_order(original: Call, before: Outcome, shuffled: Call, ignored: Mapping[str, Array]) -> None:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, hookimpl
-from tenbuf_memory.arena.planner import plan_arenas
 from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
-from tenbuf_memory.deallocation.functions import free_own_buffers
+from tenbuf_memory.deallocation.functions import donated_scratch, free_own_buffers
 from tenbuf_memory.deallocation.inputs import own_input_allocations
 from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
@@ -20,6 +19,35 @@ def _promote_temporaries(run: Run) -> object:
     from tenbuf_memory.promotion import promote_temporaries
 
     promote_temporaries(run)
+    return None
+
+
+def _pass_workspaces(run: Run) -> object:
+    if not run.options.workspace:
+        return UNCHANGED
+    from tenbuf_memory.workspace.signatures import pass_workspaces
+
+    pass_workspaces(run)
+    return None
+
+
+def _plan_arenas(run: Run) -> object:
+    if run.options.workspace:
+        from tenbuf_memory.workspace.planner import plan_workspaces as plan
+    elif run.options.arena and run.options.deallocate:
+        from tenbuf_memory.arena.planner import plan_arenas as plan
+    else:
+        return UNCHANGED
+    plan(run, set(donated_scratch(run)))
+    return None
+
+
+def _expand_strided_copies(run: Run) -> object:
+    if not run.options.workspace:
+        return UNCHANGED
+    from tenbuf_memory.workspace.copies import expand_strided_copies
+
+    expand_strided_copies(run)
     return None
 
 
@@ -52,6 +80,10 @@ def tenbuf_steps() -> Iterable[Step]:
             _promote_temporaries,
             "With --stack-limit, put small temporaries on the stack.",
         ),
+        Step(
+            "pass-workspaces", Phase.MEMORY, _pass_workspaces, "With --workspace, have callers give memory."
+        ),
+        Step("plan-arenas", Phase.MEMORY, _plan_arenas, "Lay out temporaries in an arena or a workspace."),
         Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
         Step(
             "free-released-tensors",
@@ -66,7 +98,6 @@ def tenbuf_steps() -> Iterable[Step]:
             "Have callers allocate a private function's scratch.",
             optional=True,
         ),
-        Step("plan-arenas", Phase.MEMORY, plan_arenas, "With --arena, put temporaries in one buffer."),
         Step(
             "reuse-buffers",
             Phase.MEMORY,
@@ -85,6 +116,13 @@ def tenbuf_steps() -> Iterable[Step]:
             Phase.CLEAN_UP,
             apply_callbacks,
             "Apply the allocate, copy and free callbacks.",
+            before="rejoin-edges",
+        ),
+        Step(
+            "expand-strided-copies",
+            Phase.CLEAN_UP,
+            _expand_strided_copies,
+            "With --workspace, leave no copy that needs memrefCopy.",
             before="rejoin-edges",
         ),
     )

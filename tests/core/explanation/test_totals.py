@@ -137,8 +137,8 @@ def test_temporaries_of_an_arena_never_meet_in_time_and_offset():
     pairs = 0
     for seed in range(25):
         for profile in tenbuf.explain(program_from_seed(seed).text, arena=True).profiles:
-            for arena in profile.holdings:
-                parts = [each for each in arena.parts if each.offset is not None]
+            for arena in [each for each in profile.holdings if each.size.value is not None]:
+                parts = [each for each in arena.parts if None not in (each.offset, each.size.value)]
                 for number, a in enumerate(parts):
                     assert a.offset + a.size.value <= arena.size.value
                     for b in (b for b in parts[:number] if a.start < b.end and b.start < a.end):

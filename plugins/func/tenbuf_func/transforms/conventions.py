@@ -64,7 +64,9 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
             results[at] = any_layout_type(run.fresh_type(type_))
     is_free = has_body and not (has_unknown_callers or options.upstream_convention)
-    may_return = partial(gains_from_alias, run, op) if is_free and options.optimize else None
+    may_return = (
+        partial(gains_from_alias, run, op) if is_free and options.optimize and not options.workspace else None
+    )
     return Boundary(parameters, results, owns_results, may_return)
 
 

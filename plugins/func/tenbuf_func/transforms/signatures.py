@@ -85,7 +85,7 @@ def drop_returned_arguments(run: Run) -> None:
 
     %r = func.call @g(%m)       // if @g returns the buffer of %m, this becomes func.call @g(%m), and %r is %m
     """
-    if run.options.upstream_convention:
+    if run.options.upstream_convention or run.options.workspace:  # The latter drops them with its own.
         return
     analysis, dropped = run.analysis, {}
     for function, summary in analysis.summaries.items():

@@ -185,13 +185,17 @@ def allocate_bytes(
 
 
 def carve(run: Run, b: Builder, allocation: Operation, pool: Value, offset: int | Value) -> None:
-    """Turn an allocation into a view of `pool`, and drop its frees."""
-    for user in list(filter(is_deallocation, allocation.result.users)):
-        user.erase()
+    """Turn an allocation into a view of `pool`."""
     start = b.before(allocation).index(offset)
     view = b.value("memref.view", pool, start, *allocation.operands, type=allocation.result.type)
-    assert view.op is not None
-    run.reasons[view.op] = run.reasons.pop(allocation, Reason(Cause.REQUESTED))._replace(
-        offset=integer_of(offset)
-    )
+    replace_allocation(run, allocation, view, integer_of(offset))
+
+
+def replace_allocation(run: Run, allocation: Operation, view: Value, offset: int | None) -> None:
+    """Put other memory in its place, and drop its frees. `offset` is that of the view in a pool, in bytes."""
+    for user in list(filter(is_deallocation, allocation.result.users)):
+        user.erase()
+    reason = run.reasons.pop(allocation, Reason(Cause.REQUESTED))
+    if view.op is not None:
+        run.reasons.setdefault(view.op, reason._replace(offset=offset))
     allocation.replace([view])

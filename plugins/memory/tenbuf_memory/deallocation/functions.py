@@ -17,12 +17,8 @@ class Scratch(dict[Value, Operation | None]):
     """Dialect state: function arguments that may be overwritten, each with the last op that uses it."""
 
 
-class Transferred:
-    """Dialect state: the allocations that are not simply freed by name. Some of them are `returned`."""
-
-    def __init__(self) -> None:
-        self.all: set[Value] = set()
-        self.returned: set[Value] = set()
+class Transferred(set[Value]):
+    """Dialect state: the allocations that are not simply freed by name."""
 
 
 class Deallocator(Ownership):
@@ -85,9 +81,7 @@ class Deallocator(Ownership):
             owners.pass_flag(at, returns)
         free_on_return(self.run, self._deferred)
         self._deferred.clear()
-        transferred = self.run.state(Transferred)
-        transferred.all.update(owners.abandoned, owners.transferred)
-        transferred.returned.update(root for _, owned in exits for root in owned)
+        self.run.state(Transferred).update(owners.abandoned, owners.transferred)
         if owners.needs_folding:
             simplify(self.run.context, function)
 
@@ -156,7 +150,7 @@ class Deallocator(Ownership):
 
 def free_own_buffers(run: Run) -> None:
     """Free what bufferization allocated. Memrefs that the program had before stay its own business."""
-    if not run.options.deallocate:
+    if run.options.workspace or not run.options.deallocate:
         return
     summaries = run.analysis.summaries
 
@@ -167,15 +161,16 @@ def free_own_buffers(run: Run) -> None:
         return Convention.OWNED if outcome.is_new else Convention.BORROWED
 
     busy = {enclosing_scope(buffer.op) for buffer in run.owned if buffer.op and buffer.op.block}
-    called = set(run.analysis.callees.values())
-    for function, summary in summaries.items():
-        if function in busy:
-            # A caller in this module gives up only what the summary says is written.
-            parameters = summary.boundary.parameters
-            given = summary.writes if function in called else parameters.keys()
-            run.state(Scratch).update(
-                (function.body.args[at], None)
-                for at in given - summary.materializes
-                if parameters[at].is_scratch
-            )
+    run.state(Scratch).update((each, None) for each in donated_scratch(run) if each.block.parent in busy)
     Deallocator(run, run.owned.__contains__, convention).functions(busy)
+
+
+def donated_scratch(run: Run) -> list[Value]:
+    """The arguments that may be overwritten once their values are no longer needed."""
+    called, found = set(run.analysis.callees.values()), list[Value]()
+    for function, summary in run.analysis.summaries.items():
+        # A caller in this module gives up only what the summary says is written.
+        parameters = summary.boundary.parameters
+        given = summary.writes if function in called else parameters.keys()
+        found += [function.body.args[at] for at in given - summary.materializes if parameters[at].is_scratch]
+    return found

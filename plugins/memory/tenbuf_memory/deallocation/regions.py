@@ -101,7 +101,7 @@ class RegionDeallocator:
         candidates = set(owners.roots[chosen])
         roots = [root for root in dying if root in candidates and root in owned]
         if chosen in owned:
-            if not roots or self.rewriter.run.options.arena:  # What lies in an arena cannot be handed on.
+            if not roots:
                 return
             roots.append(chosen)
         elif len(dying) <= MAX_CANDIDATES:

@@ -14,7 +14,7 @@ def reuse(module: Module, root: Operation, settings: None) -> None:
 
 
 def arenas(module: Module, root: Operation, settings: None) -> None:
-    plan_arenas(_run_on_temporaries(module.scoped_to(root), Options(arena=True)))
+    plan_arenas(_run_on_temporaries(module.scoped_to(root), Options(arena=True)), ())
 
 
 def _run_on_temporaries(module: Module, options: Options) -> Run:

@@ -22,7 +22,7 @@ MAX_LENT = 8  # buffers of one function, so that nested calls do not multiply th
 
 
 def lend_scratch(run: Run) -> object:
-    if run.options.arena or not run.options.deallocate:
+    if run.options.arena or run.options.workspace or not run.options.deallocate:
         return UNCHANGED
     b, is_changed = run.builder(), False
     for function, calls in changeable_functions(run):
@@ -58,7 +58,7 @@ def _takes_scratch(call: Operation) -> bool:
 
 def _lendable(run: Run, function: Operation) -> list[tuple[Operation, Operation]]:
     """The static allocations that are live whenever the function is at its peak, each with its free."""
-    ops, motion, transferred = function.body.ops(), Motion(), run.state(Transferred).all
+    ops, motion, transferred = function.body.ops(), Motion(), run.state(Transferred)
     first_free = next((at for at, op in enumerate(ops) if _may_change_heap(op, frees=True)), 0)
     last_allocation = max((at for at, op in enumerate(ops) if _may_change_heap(op, frees=False)), default=0)
     frees = {op.operands[0]: op for op in ops[last_allocation:] if is_deallocation(op)}

@@ -1,0 +1,152 @@
+"""Sizes in bytes that are known when a function starts: numbers, or formulas over its arguments.
+
+Each is a polynomial with no negative factor, over atoms that are never negative, so that sizes compare term
+by term.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tenbuf.api import Index, Operation, Run, Unbounded, Value, byte_size, maximum, minimum, substitute
+from tenbuf.api.analysis import (
+    HUGE,
+    TYPICAL_SIZE,
+    Call,
+    atom_value,
+    atoms,
+    is_parameter,
+    leaves,
+    passed_for,
+    product_of,
+    terms_of,
+)
+
+ADDRESS_SPACE = 2**47  # bytes; no buffer is larger
+
+
+class Size(NamedTuple):
+    bytes: Index  # to set aside; a number where `formula` has a bound
+    formula: Index  # that is never below the buffer's size
+
+    @property
+    def typical(self) -> int:
+        """A number to lay out by, where each unknown is a typical dynamic size."""
+        number = substitute(self.bytes, dict.fromkeys(leaves(self.bytes), TYPICAL_SIZE))
+        assert isinstance(number, int)
+        return number if isinstance(self.bytes, int) else max(number, 1)
+
+
+class Unplannable(Exception):
+    """Its text is a clause about a buffer, as "it"."""
+
+
+def is_at_most(low: Index, high: Index) -> bool:
+    """Whether each term of one size is at most that of the other."""
+    terms = terms_of(high)
+    return all(factor <= terms.get(monomial, 0) for monomial, factor in terms_of(low).items())
+
+
+def termwise_maximum(sizes: Sequence[Index]) -> Index:
+    factors = {monomial: 0 for size in sizes for monomial in terms_of(size)}
+    for size in sizes:
+        factors.update({each: max(factors[each], factor) for each, factor in terms_of(size).items()})
+    return sum([factor * product_of(monomial) for monomial, factor in factors.items()])
+
+
+def round_up(size: Index, alignment: int) -> Index:
+    return (size + alignment - 1) // alignment * alignment
+
+
+class Sizes:
+    """Each method raises `Unplannable` where the arguments do not tell."""
+
+    def __init__(self, run: Run) -> None:
+        self.bounds = run.size_bounds()
+        self.formulas = self.bounds.formulas
+        # Without a stated bound, the caller of a function with a workspace is better off with a formula.
+        self._prefers_numbers = bool(run.max_sizes) or not run.options.workspace
+        for function in run.module.functions():
+            for argument in function.body.args if function.regions[0].blocks else ():
+                for axis in range(argument.type.rank if argument.type.is_memref else 0):
+                    self.formulas.ranges.limit(Call("dim", (argument, axis)), 0, ADDRESS_SPACE)
+
+    def exact_shape(self, buffer: Value) -> list[Index]:
+        if not buffer.type.ranked:
+            raise Unplannable("its rank is known only at run time")
+        shape = self.formulas.shape(buffer)
+        for leaf in [leaf for size in shape for leaf in leaves(size) if not is_parameter(leaf)]:
+            raise Unplannable(f"its shape is unknown beforehand: {Unbounded(atom_value(leaf))}")
+        if not all(map(_fits_in_64_bits, shape)):
+            raise Unplannable("its shape cannot be computed in 64 bits beforehand")
+        return [self._greatest(size) for size in shape]
+
+    def exact_bytes(self, buffer: Value) -> Index | None:
+        try:
+            return math.prod(self.exact_shape(buffer), start=_element_bytes(buffer))
+        except Unplannable:
+            return None
+
+    def of(self, buffer: Value) -> Size:
+        """The most bytes that the buffer can have."""
+        return self.product(_element_bytes(buffer), *map(self._greatest, self.formulas.shape(buffer)))
+
+    def of_call(self, needed: Index, call: Operation) -> Size:
+        """The most that a call's workspace can have, if the callee needs this size."""
+        passed = {each: self.formulas.form(passed_for(each, call)) for each in leaves(needed)}
+        return self.product(self._greatest(substitute(needed, passed)))
+
+    def trips(self, loop: Operation) -> list[Index]:
+        """The most values that each induction variable takes."""
+        trips = [self._greatest(self.formulas.trips_of(each)) for each in loop.kind.inductions(loop)]
+        return [self.bounded(each) for each in trips]
+
+    def product(self, *factors: Index) -> Size:
+        formula: Index = math.prod(factors)
+        size = self.bounded(formula)
+        # On a path that is not taken, an integer argument may give a size that would wrap the sum of all.
+        if any(isinstance(leaf, Value) for leaf in leaves(size)):
+            size = maximum([0, minimum([size, ADDRESS_SPACE])])
+        if isinstance(size, int) and size > ADDRESS_SPACE:
+            raise Unplannable(f"it may have {size} bytes, which no memory has")
+        return Size(size, formula)
+
+    def bounded(self, size: Index) -> Index:
+        """The number that bounds the size, if that is to be used; else the size itself."""
+        bound = self.bounds.upper_bound(size) if self._prefers_numbers and leaves(size) else None
+        if not isinstance(bound, int):
+            return size
+        is_stated = all(isinstance(self.bounds.upper_bound(product_of((e,))), int) for e in leaves(size))
+        return bound if bound < HUGE or is_stated else size
+
+    def _greatest(self, size: Index) -> Index:
+        greatest = self.formulas.greatest(size)
+        if greatest is None:
+            raise Unplannable(f"its size has no bound: {self.bounds.upper_bound(size)}")
+        if not _fits_in_64_bits(greatest):
+            if isinstance(bound := self.bounds.upper_bound(greatest), Unbounded):
+                raise Unplannable(f"its size cannot be computed in 64 bits beforehand: {bound}")
+            greatest = bound
+        for leaf in leaves(greatest):
+            if isinstance(leaf, Call) and not atom_value(leaf).type.ranked:
+                raise Unplannable("its size is that of an argument whose rank is known only at run time")
+        is_plain = all(
+            factor >= 0 and all(self.formulas.at_most(0, product_of((atom,))) for atom in monomial)
+            for monomial, factor in terms_of(greatest).items()
+        )
+        return greatest if is_plain else maximum([0, greatest])
+
+
+def _element_bytes(buffer: Value) -> int:
+    size = byte_size(buffer.type.element)
+    if size is None:
+        raise Unplannable(f"the size of a '{buffer.type.element}' is unknown")
+    return size
+
+
+def _fits_in_64_bits(size: Index) -> bool:
+    calls = [atom for atom in atoms(size) if isinstance(atom, Call) and atom.function != "dim"]
+    parts = [size, *[argument for call in calls for argument in call.arguments]]
+    return all(-(2**63) <= factor < 2**63 for part in parts for factor in terms_of(part).values())

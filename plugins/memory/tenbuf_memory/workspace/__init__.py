@@ -1,0 +1,1 @@
+"""`--workspace`: functions that take all their memory from their callers."""
