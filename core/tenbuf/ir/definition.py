@@ -70,6 +70,11 @@ class Structure:
         return Signature(self.operands, self.results, self.segmented)
 
     @cached_property
+    def has_local_verifier(self) -> bool:
+        """Whether `verify` asks only of types and attributes, so that it need not see an equal op again."""
+        return getattr(self.verify, "__func__", None) is Structure.verify
+
+    @cached_property
     def uses_symbols(self) -> bool:
         return type(self).verify_symbols is not Structure.verify_symbols
 
@@ -184,6 +189,14 @@ class Effects(Folding):
         """Whether the op may capture a buffer or start a task."""
         hooks = [getattr(self.capture, "__func__", None), getattr(self.synchronization, "__func__", None)]
         return self.is_unknown or hooks != [Effects.capture, Effects.synchronization]
+
+    @cached_property
+    def is_always_pure(self) -> bool:
+        """Whether no op of this kind has an effect or a hazard, so that the hooks need not be asked."""
+        hooks = [getattr(self.effect_of, "__func__", None), getattr(self.hazard_of, "__func__", None)]
+        is_stated = hooks == [Effects.effect_of, Effects.hazard_of]
+        is_total = self.hazard is Hazard.NONE or (self.hazard is None and self.is_terminator)
+        return is_stated and self.effect is Effect.NONE and is_total
 
     @cached_property
     def is_destination_style(self) -> bool:

@@ -150,6 +150,18 @@ class Operation:
     def operand_types(self) -> tuple[Any, ...]:
         return tuple([value.type for value in self.operands])
 
+    def fingerprint(self) -> tuple[object, ...]:
+        """A key that is equal for ops of one kind, with equal types and attributes. Regions are counted."""
+        parts: list[object] = [self.kind, self.segments, len(self.regions), len(self.successors)]
+        for values in (self.operands, self.results):
+            parts.append(len(values))
+            for value in values:
+                parts.append(value.type)
+        for name, attribute in self.attrs.items():
+            parts.append(name)
+            parts.append(attribute)
+        return tuple(parts)
+
     def span(self, name: str) -> range:
         """The operand positions of the named group."""
         start, stop = self.kind.signature.bounds(self, name)
@@ -403,23 +415,20 @@ def _collect(parent: Operation, found: list[Operation]) -> None:
 def _clone(
     op: Operation, values: dict[Value, Value], blocks: dict[Block, Block], unmapped: list[Operation]
 ) -> Operation:
-    regions = [Region() for _ in op.regions]
-    copy = Operation(
-        op.kind,
-        [values.get(value, value) for value in op.operands],
-        [result.type for result in op.results],
-        op.attrs.copy(),
-        op.location,
-        op.segments,
-        regions,
-        [blocks.get(block, block) for block in op.successors] if op.successors else (),
-    )
-    if not all(map(values.__contains__, op.operands)):
+    operands = [values.get(value, value) for value in op.operands]
+    copy = Operation(op.kind, operands, (), op.attrs.copy(), op.location, op.segments)
+    if any(value is operands[at] for at, value in enumerate(op.operands)):
         unmapped.append(copy)
-    values.update(zip(op.results, copy.results, strict=True))
-    for region, new_region in zip(op.regions, regions, strict=True):
+    for result in op.results:
+        values[result] = copy.add_result(result.type)
+    if op.successors:
+        copy.successors = tuple([blocks.get(block, block) for block in op.successors])
+    if op.regions:
+        copy.regions = tuple([Region() for _ in op.regions])
+    for at, region in enumerate(op.regions):
+        copy.regions[at].op = copy
         for block in region.blocks:
-            blocks[block] = new_block = new_region.append(Block())
+            blocks[block] = new_block = copy.regions[at].append(Block())
             for argument in block.args:
                 values[argument] = new_block.add_argument(argument.type, argument.location)
         for block in region.blocks:

@@ -24,6 +24,7 @@ def verify(root: Operation) -> None:
 
 class _Verifier:
     def __init__(self) -> None:
+        self.sound: set[object] = set()  # the fingerprints of ops that have passed
         self.symbol_users: list[Operation] = []
         self.depth = 0
 
@@ -32,7 +33,10 @@ class _Verifier:
         for value in op.operands:
             if value not in visible:
                 raise _not_dominated(op, visible)
-        _check_declarations(op)
+        fingerprint = op.fingerprint()
+        is_new = fingerprint not in self.sound
+        if is_new:
+            _check_declarations(op)
         if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
@@ -41,7 +45,10 @@ class _Verifier:
             self.regions(op, visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
-        kind.verify(op)
+        if is_new or op.regions or not kind.has_local_verifier:
+            kind.verify(op)
+        if is_new:
+            self.sound.add(fingerprint)
         if op.successors:
             _check_successors(op)
         if kind.uses_symbols:
@@ -69,20 +76,22 @@ class _Verifier:
             if last is None or (last.kind.is_registered and not last.kind.is_terminator):
                 raise VerifyError("a block must end with a terminator", (last or parent).location)
         if len(blocks) == 1:
-            visible.difference_update(self.block(blocks[0], visible))
+            for value in self.block(blocks[0], visible):
+                visible.discard(value)
         elif blocks:
             self.by_dominance(region, visible)
 
     def block(self, block: Block, visible: set[Value]) -> list[Value]:
         """Check the block's ops, and return the values that it made visible."""
         defined = block.args.copy()
-        visible.update(defined)
+        for value in defined:
+            visible.add(value)
         op = block.first
         while op is not None:
             self.operation(op, visible)
-            if op.results:
-                visible.update(op.results)
-                defined += op.results
+            for value in op.results:
+                visible.add(value)
+                defined.append(value)
             op = op.next
         return defined
 

@@ -53,6 +53,7 @@ from tenbuf.text.scanning import (
 )
 
 MAX_MEMO_LENGTH = 4096  # longer spellings hold weights, which are not worth a second copy
+SHORT_TYPE = 64  # characters
 MAX_INTEGER_WIDTH = 2**24 - 1
 
 _NAME = re.compile(rf"{IDENTIFIER}|{STRING}", re.ASCII)
@@ -87,6 +88,10 @@ class LiteralReader:
         self._nesting = 0
 
     def read_type(self, text: str, pos: int) -> tuple[Type, int]:
+        end = text.find(">", pos, pos + SHORT_TYPE) + 1
+        known = self._attributes.get(text[pos:end])
+        if isinstance(known, ShapedType):  # It ends at that bracket, whatever follows.
+            return known, end
         type, end = self._read(text, pos, "a type")
         if not isinstance(type, Type):
             raise expected("a type", text, pos)

@@ -18,6 +18,7 @@ from tenbuf.limits import MAX_NESTING
 from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
 from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
+from tenbuf.text.templates import Lines, Templates
 
 SEGMENTS = "operandSegmentSizes"
 RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
@@ -32,9 +33,10 @@ _label = re.compile(rf"(\^{SUFFIX})").match
 class _Scope:
     """The names of one region."""
 
-    __slots__ = ("blocks", "names", "undefined_blocks")
+    __slots__ = ("blocks", "names", "templates", "undefined_blocks")
 
-    def __init__(self) -> None:
+    def __init__(self, templates: Lines) -> None:
+        self.templates = templates
         self.names: list[str] = []
         self.blocks: dict[str, Block] = {}
         self.undefined_blocks: dict[str, int] = {}
@@ -50,7 +52,9 @@ class Parser(Cursor):
         self.literals.read_defined = self._read_defined
         self._values: dict[str, list[Value]] = {}
         self._forward_uses: dict[str, list[tuple[Ref, Value]]] = {}
-        self._scopes = [_Scope()]
+        self._templates = Templates(source.text)
+        self._roots: dict[tuple[str, int], Lines] = {}  # of the templates, by default dialect and depth
+        self._scopes = [_Scope(Lines())]
         self._kind: Any = context.definition("builtin.module")  # the `Syntax` of the op being read
         self._dialect = "builtin"
 
@@ -159,7 +163,7 @@ class Parser(Cursor):
         if kind.is_isolated:
             self._values, self._forward_uses = {}, {}
         self._dialect = kind.default_dialect or dialect
-        self._scopes.append(_Scope())
+        self._scopes.append(_Scope(self._roots.setdefault((self._dialect, len(self._scopes)), Lines())))
         region = Region()
         implied = kind.terminator if implicit_terminator else ""
         if arguments and self.peek() == "^":
@@ -236,6 +240,20 @@ class Parser(Cursor):
         return value
 
     def operation(self) -> Operation:
+        start, root = self.pos, self._scopes[-1].templates
+        if self._forward_uses:  # The op may define what they wait for.
+            return self._read_operation()
+        if copy := self._templates.copy(root, start, self._values):
+            for name, values in copy.results.items():
+                self._define(name, values, start)
+            self.skip_to(copy.end)
+            return copy.op
+        op = self._read_operation()
+        if not self._forward_uses:
+            self._templates.keep(root, op, start, self.pos, self._values)
+        return op
+
+    def _read_operation(self) -> Operation:
         start, names = self.pos, []
         if self.peek() == "%":
             names = self.separated(lambda: self.match(_definition, "a result name such as %name"))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
@@ -21,7 +22,12 @@ from tenbuf.ir.attributes import (
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
+from tenbuf.text import templates
+from tenbuf.text.cursor import SUFFIX
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
+
+MAX_TEMPLATES: Final = 4096
+_split_at_names: Final = re.compile(f"(%{SUFFIX}(?:#[0-9]+)?)").split
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -49,6 +55,7 @@ class Printer:
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
+        self._templates: dict[object, list[str | int]] = {}
 
     def value(self, value: Value) -> str:
         """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
@@ -189,9 +196,25 @@ class Printer:
         if syntax.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
         is_custom = not self.generic or (self.portable and not syntax.has_portable_generic_form)
-        text = self._custom(op) if is_custom and syntax.fits_custom_form(op) else self._generic(op)
+        if not is_custom or not syntax.fits_custom_form(op):
+            text = self._generic(op)
+        elif op.regions or op.successors:
+            text = self._custom(op)
+        else:
+            text = self._from_template(op)
         self.names, self._counts = names, counts
         return f"{head}{text}{self.annotation(op.location)}"
+
+    def _from_template(self, op: Operation) -> str:
+        """The custom form. Equal ops differ only in their operands' names, so the first serves for all."""
+        key, names = (self._prefix, op.fingerprint()), [self.value(value) for value in op.operands]
+        template = self._templates.get(key)
+        if template is None:
+            text = self._custom(op)
+            if len(self._templates) < MAX_TEMPLATES and (template := _template(text, names, op)):
+                self._templates[key] = template
+            return text
+        return "".join([part if isinstance(part, str) else names[part] for part in template])
 
     def _custom(self, op: Operation) -> str:
         name = op.kind.name if self.generic else op.kind.name.removeprefix(self._prefix)
@@ -227,6 +250,17 @@ class Printer:
         if len(region.blocks) == 1 and region.blocks[0].first is None and not region.blocks[0].args:
             return f"{{\n{self.indent}^bb0:\n{self.indent}}}"
         return self.region(region, terminator=True)
+
+
+def _template(text: str, names: list[str], op: Operation) -> list[str | int] | None:
+    """The text, with the position of each operand in place of its name; None if that is ambiguous."""
+    positions = {name: at for at, name in enumerate(names)}
+    if len(text) > templates.MAX_LENGTH or len(positions) < len(names) or templates.spells_holes(op):
+        return None
+    parts = _split_at_names(text)
+    if set(parts[1::2]) != positions.keys():
+        return None
+    return [positions[part] if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _syntax(op: Operation) -> Any:

@@ -1,0 +1,200 @@
+"""A memo of parsed ops. Text that repeats an op under other names gets a copy of that op.
+
+    %3 = arith.addf %1, %2 : f32        // parsed, and kept as the template `%a = arith.addf %b, %c : f32`
+    %9 = arith.addf %7, %8 : f32        // copied from the template
+
+Networks repeat a few hundred such shapes, regions included. Whatever fits no template is left to the parser,
+which alone reports errors.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Final
+
+from tenbuf.errors import Location
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.text.cursor import BARE, SUFFIX
+from tenbuf.text.scanning import character_at
+
+MAX_LENGTH = 4096  # of an op's text
+MAX_VALUES: Final = 8  # under one name that the op uses
+FREE_TEMPLATES: Final = 1024  # Past these, a file gets one more template for every few copies.
+COPIES_PER_TEMPLATE: Final = 4
+
+_LOCATION = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
+_word: Final = re.compile(BARE).match
+
+Names = dict[str, list[Value]]  # the values in scope
+
+
+class _Outline:
+    """Whole lines of text, cut at their holes: the names of values, and simple locations."""
+
+    def __init__(self, text: str, start: int, split: Callable[[str], list[str]]) -> None:
+        self.text, self.split = text, split
+        self.limit = start + MAX_LENGTH
+        self.end = start
+        self.starts: list[int] = []  # the offset of each hole, and of each piece around one
+        self.holes: dict[str, int] = {}  # numbered as they first appear
+        self.pattern: list[int] = []  # the number of each hole; inverted for a location
+
+    def next_line(self) -> str | None:
+        """One more line, less its holes; None if there is none within the limit."""
+        offset, end = self.end, self.text.find("\n", self.end, self.limit)
+        if end < 0:
+            return None
+        parts = self.split(self.text[offset:end])
+        pieces = []
+        for at, part in enumerate(parts):
+            self.starts.append(offset)
+            offset += len(part)
+            if at % 2:
+                number = self.holes.setdefault(part, len(self.holes))
+                self.pattern.append(number if part.startswith("%") else ~number)
+            else:
+                pieces.append(part)
+        self.end = end + 1
+        return "\n".join(pieces)
+
+    def key(self) -> tuple[str, tuple[int, ...]]:
+        """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
+        pos = self.end
+        while self.text.startswith(" ", pos):
+            pos += 1
+        token = character_at(self.text, pos)
+        if token.isalpha() and (found := _word(self.text, pos)):
+            token = found[0]
+        return token, tuple(self.pattern)
+
+
+class _Template:
+    """A copy of a parsed op that uses stand-ins for the values from outside."""
+
+    def __init__(self, op: Operation, outline: _Outline, names: Names) -> None:
+        self.starts, self.holes = outline.starts, outline.holes
+        self.uses: list[list[Value] | None] = []  # for each hole, the stand-ins of what it names outside
+        self.results: list[tuple[int, int, int]] = []  # a hole, and the range of results that it names
+        stand_ins: dict[Value, Value] = {}
+        for name, number in outline.holes.items():
+            values = names.get(name)
+            if values is not None and values[0].op is op:
+                self.results.append((number, values[0].index, values[-1].index + 1))
+                values = None
+            for value in values or ():
+                stand_ins[value] = Value(value.type, None, 0)
+            self.uses.append([stand_ins[value] for value in values] if values else None)
+        self.op = op.clone(stand_ins)
+
+    def copy(self, outline: _Outline, names: Names) -> Operation | None:
+        """None unless the outline uses values of the template's types, and defines only new names."""
+        holes = list(outline.holes)
+        mapping: dict[Value, Value] = {}
+        for number, stand_ins in enumerate(self.uses):
+            values = names.get(holes[number])
+            if values is None or stand_ins is None:
+                if values is not stand_ins:
+                    return None
+                continue
+            if len(values) != len(stand_ins):
+                return None
+            for at, value in enumerate(values):
+                if value.type is not stand_ins[at].type:
+                    return None
+                mapping[stand_ins[at]] = value
+        op = self.op.clone(mapping)
+        for each in op.walk():
+            each.location = self._moved(each.location, outline.starts, holes)
+            for region in each.regions:
+                for block in region.blocks:
+                    for value in block.args:
+                        value.argument_location = self._moved(value.argument_location, outline.starts, holes)
+        return op
+
+    def _moved(self, location: Location | None, starts: list[int], holes: list[str]) -> Location | None:
+        """The place in the repeated text that matches one in the template's."""
+        if location is None:
+            return None
+        source, offset, annotation = location
+        part = bisect_right(self.starts, offset) - 1
+        offset += starts[part] - self.starts[part]
+        return Location(source, offset, holes[self.holes[annotation]] if annotation else None)
+
+
+class Lines:
+    """A node in a trie of lines. It has the templates of the ops that end with these lines."""
+
+    def __init__(self) -> None:
+        self.next: dict[str, Lines] = {}
+        self.templates: dict[tuple[str, tuple[int, ...]], _Template] = {}
+
+
+class Copy:
+    """An op from a template, the names of its results, and the offset at which its text ends."""
+
+    def __init__(self, op: Operation, results: Names, end: int) -> None:
+        self.op, self.results, self.end = op, results, end
+
+
+class Templates:
+    """Those of one file. The parser gives one `root` for all regions in which text means the same."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._split = re.compile(f"(%{SUFFIX}|{_LOCATION})" if " loc(" in text else f"(%{SUFFIX})").split
+        self._credit = FREE_TEMPLATES * COPIES_PER_TEMPLATE
+
+    def copy(self, root: Lines, start: int, names: Names) -> Copy | None:
+        """The op at `start`, if it fits a template."""
+        outline = _Outline(self._text, start, self._split)
+        lines = root
+        while (line := outline.next_line()) is not None and line in lines.next:
+            lines = lines.next[line]
+            if lines.templates and (template := lines.templates.get(outline.key())):
+                op = template.copy(outline, names)
+                if op is None:
+                    return None
+                self._credit += 1
+                holes = list(outline.holes)
+                return Copy(op, {holes[at]: op.results[a:b] for at, a, b in template.results}, outline.end)
+        return None
+
+    def keep(self, root: Lines, op: Operation, start: int, stop: int, names: Names) -> None:
+        """Make a template of an op that was read from `start`, up to the next token at `stop`."""
+        if self._credit <= 0 or stop - start > MAX_LENGTH or op.successors or op.kind.is_isolated:
+            return
+        end = self._text.rfind("\n", start, stop) + 1
+        if not end or self._text[end:stop].strip(" "):
+            return  # Something follows it on its last line.
+        self._credit -= COPIES_PER_TEMPLATE
+        outline = _Outline(self._text, start, self._split)
+        lines = root
+        while outline.end < end and (line := outline.next_line()) is not None:
+            lines = lines.next.get(line) or lines.next.setdefault(line, Lines())
+        is_small = all(len(names.get(name, ())) <= MAX_VALUES for name in outline.holes)
+        if is_small and not any(_keeps_a_hole(each, outline) for each in op.walk()):
+            lines.templates[outline.key()] = _Template(op, outline, names)
+
+
+def _keeps_a_hole(op: Operation, outline: _Outline) -> bool:
+    """Whether the op may hold text that a copy would have to change."""
+    arguments = [value for region in op.regions for block in region.blocks for value in block.args]
+    for location in [op.location, *[value.location for value in arguments]]:
+        if location is not None and location.annotation and location.annotation not in outline.holes:
+            return True
+    return spells_holes(op) or any(_has_hole(value.type.text) for value in arguments)
+
+
+def spells_holes(op: Operation) -> bool:
+    """Whether a type or an attribute of the op has text that looks like a hole, as the string "%d" does."""
+    return (
+        _has_hole(op.name)
+        or any(_has_hole(value.type.text) for value in op.operands + op.results)
+        or any(_has_hole(name) or _has_hole(attribute.text) for name, attribute in op.attrs.items())
+    )
+
+
+def _has_hole(text: str) -> bool:
+    return "%" in text or "loc(" in text

@@ -1,0 +1,99 @@
+"""An op that repeats an earlier one is copied from it, and must come out as if it had been parsed."""
+
+from pathlib import Path
+
+import pytest
+
+import tenbuf
+from tenbuf.text import templates
+
+PROGRAMS = sorted((Path(__file__).parents[2] / "programs").glob("*.mlir"))
+GENERIC = """
+  {result} = linalg.generic {{indexing_maps = [#m, #m], iterator_types = ["parallel"]}}
+      ins({source} : tensor<4xf32>) outs(%t : tensor<4xf32>) {{
+  ^bb0({first}: f32 {loc}, {second}: f32):
+    %sum = arith.addf {used}, %x : f32 {loc}
+    linalg.yield %sum : f32
+  }} -> tensor<4xf32>"""
+
+
+def generic(result, source="%t", first="%a", second="%b", used="%a", loc=""):
+    return GENERIC.format(**locals())
+
+
+def function(*ops):
+    arguments = "%t: tensor<4xf32>, %u: tensor<5xf32>, %x: f32, %i: index, %j: index, %m: memref<4x4xf32>"
+    body = "\n".join([*ops, "%last = arith.negf %x : f32"])
+    return f"#m = affine_map<(d0) -> (d0)>\nfunc.func @f({arguments}) {{\n{body}\n  return\n}}\n"
+
+
+def outcome(text):
+    try:
+        module = tenbuf.parse(text)
+    except tenbuf.TenbufError as error:
+        return str(error)
+    return (
+        module.text(generic=True, locations="all"),
+        module.text(generic=True, locations="none"),
+        str(module),
+    )
+
+
+def assert_same_without_templates(text, monkeypatch):
+    found = outcome(text)
+    monkeypatch.setattr(templates, "MAX_LENGTH", 0)
+    assert outcome(text) == found
+    return found
+
+
+@pytest.mark.parametrize(
+    "ops",
+    [
+        [generic("%0"), generic("%longer", "%0", "%first", "%second", "%first")],
+        [generic("%0"), generic("%1", used="%b")],
+        [generic("%0"), generic("%1", used="%x")],
+        [generic("%0", loc='loc("a":1:2)'), generic("%1", loc='loc("bcd":33:4)')],
+        [
+            generic("%0", loc='loc("%a"("a":1:2))'),
+            generic("%1", first="%c", used="%c", loc='loc("%c"("a":1:2))'),
+        ],
+        ['"x.print"(%x) {format = "%d"} : (f32) -> ()', '"x.print"(%x) {format = "%s"} : (f32) -> ()'],
+        ['%0 = arith.negf %x {note = "%x"} : f32', '%1 = arith.negf %0 {note = "%x"} : f32'],
+        ['%0 = arith.negf %x {at = loc("a":1:2)} : f32', '%1 = arith.negf %x {at = loc("b":1:2)} : f32'],
+        ["%0 = affine.load %m[%i, %j] : memref<4x4xf32>", "%1 = affine.load %m[%i, %i] : memref<4x4xf32>"],
+        ["%0 = arith.negf %x : f32", "%1 = arith.negf %x : f32", '  loc("next line")'],
+        ['%0:2 = "x.two"() : () -> (f32, f32)', "%1 = arith.negf %0#1 : f32", "%2 = arith.negf %0#0 : f32"],
+    ],
+)
+def test_ops_that_only_look_alike(ops, monkeypatch):
+    assert isinstance(assert_same_without_templates(function(*ops), monkeypatch), tuple)
+
+
+@pytest.mark.parametrize(
+    ("second", "complaint"),
+    [
+        (generic("%0"), "redefinition of value '%0'"),
+        (generic("%1", first="%i", used="%i"), "redefinition of value '%i'"),
+        (generic("%1", second="%a"), "redefinition of value '%a'"),
+        (generic("%1", "%u"), "type mismatch: '%u'"),
+        (generic("%1", "%nothing"), "undefined value '%nothing'"),
+    ],
+)
+def test_a_repeat_is_checked(second, complaint, monkeypatch):
+    first = generic("%0", "%v")
+    text = function("%v = tensor.empty() : tensor<4xf32>", first, second.replace("ins(%t", "ins(%v"))
+    assert complaint in assert_same_without_templates(text, monkeypatch)
+
+
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
+def test_the_programs_of_each_dialect(path, monkeypatch):
+    assert_same_without_templates(path.read_text(), monkeypatch)
+
+
+def test_a_repeated_op_is_parsed_once(monkeypatch):
+    context, parsed = tenbuf.Context(), []
+    kind = context.definition("linalg.generic")
+    parse = kind.parse
+    monkeypatch.setattr(kind, "parse", lambda *arguments: parsed.append(parse(*arguments)))
+    tenbuf.parse(function(*[generic(f"%{n}") for n in range(20)]), context=context)
+    assert len(parsed) == 2  # No blank line follows the last.
