@@ -30,7 +30,7 @@ from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.types import byte_size
 
-SPACING = 2**60  # between the numbers of neighbouring ops, at first
+SPACING = 2**40  # between the numbers of neighbouring ops, at first
 MAX_MOVED = 48  # ops that move along with the one that is asked about
 SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
@@ -84,7 +84,9 @@ def certainly_runs(block: Block, has_trip: Callable[[Induction], bool] = _has_co
 
 def _own_effects(op: Operation) -> int:
     """What the op does, apart from the ops in its regions."""
-    effect, hazard = op.kind.effect_of(op), op.kind.hazard_of(op)
+    kind, effect, hazard = op.kind, Effect.NONE, Hazard.NONE
+    if not kind.is_always_pure:
+        effect, hazard = kind.effect_of(op), kind.hazard_of(op)
     if hazard is Hazard.BARRIER:
         return _ANY_FENCE | _TRAP | _ALLOCATE | _EXHAUST
     found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
@@ -99,12 +101,12 @@ def _own_effects(op: Operation) -> int:
         found |= _TRAP if is_on_tensors and hazard is not Hazard.EXIT else _MEMORY
     elif effect is not Effect.NONE and any(value.type.is_memref for value in op.operands):
         found |= _READ if effect is Effect.READ else _MEMORY
+    allocates = effect is Effect.ALLOCATE or effect is Effect.STACK
     for result in op.results:
         type_ = result.type
-        is_new = type_.is_memref and effect in (Effect.ALLOCATE, Effect.STACK)
-        if is_new or (type_.is_tensor and op.kind.constant_value(op) is None):
+        if (allocates and type_.is_memref) or (type_.is_tensor and kind.constant_value(op) is None):
             found |= _ALLOCATE | (_EXHAUST if _may_be_huge(type_) else 0)
-    return found | (_ALLOCATE if effect in (Effect.ALLOCATE, Effect.STACK) else 0)
+    return found | (_ALLOCATE if allocates else 0)
 
 
 @lru_cache(4096)
@@ -166,8 +168,9 @@ class Motion:
 
     def may_move(self, op: Operation, anchor: Operation, access: Access = Access.NONE) -> bool:
         """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
-        effects = self._effects(op) | (_READ if Access.READ in access else 0)
-        effects |= _WRITE if Access.WRITE in access else 0
+        effects = self._effects(op)
+        if access is not Access.NONE:
+            effects |= (_READ if Access.READ in access else 0) | (_WRITE if Access.WRITE in access else 0)
         way = self._way(op, anchor)
         if effects & (_WRITE | _EXIT) and op.next is not anchor:
             way |= self._traps_between(op, anchor)
@@ -200,7 +203,7 @@ class Motion:
     def next_blocker(self, op: Operation) -> Operation | None:
         """The op of the same block that stops this one on its way down, if any does."""
         assert op.block is not None
-        if not any(self._index(op.block)):
+        if not self._has_fences(op.block):
             return None
         effects = self._effects(op)
         if effects & (_WRITE | _EXIT):
@@ -430,7 +433,7 @@ class Motion:
 
     def _between(self, block: Block, after: Operation | None, before: Operation | None) -> int:
         """The fences strictly between two ops of a block. None stands for its start or its end."""
-        if (block.first if after is None else after.next) is before:
+        if (block.first if after is None else after.next) is before or not self._has_fences(block):
             return 0
         ends = [end for end in (after, before) if end is not None]
         for end in ends:
@@ -443,6 +446,9 @@ class Motion:
             if numbers and _has_between(numbers, low, high):
                 found |= bit
         return found
+
+    def _has_fences(self, block: Block) -> bool:
+        return any(numbers for numbers in self._index(block))
 
     def _index(self, block: Block) -> list[list[int]]:
         if block not in self._fences:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mypy_extensions import mypyc_attr
@@ -51,6 +50,8 @@ class Run:
         self.module = module
         self.context = module.context
         self.options = options
+        self._op_filter = options.op_filter
+        self._buffers: BufferOps | None = None
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
         self.max_sizes: dict[Any, int] = {}  # the option, with the function of each
@@ -84,14 +85,14 @@ class Run:
 
     def selects(self, op: Operation) -> bool:
         """Whether the options let the op be bufferized."""
-        return self.options.op_filter is None or bool(self.options.op_filter(op))
+        return self._op_filter is None or bool(self._op_filter(op))
 
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""
-        allowed = self.options.op_filter
-        if allowed is not None and not allowed(op):
+        if not self.selects(op):
             return None
-        return self.interfaces.get(op.kind.name, _BY_EDGES if op.kind.flow else None)
+        found = self.interfaces.get(op.kind.name)
+        return _BY_EDGES if found is None and op.kind.flow else found
 
     def overriding(self, hook: str) -> set[str]:
         """The names of the ops whose interface answers an optional hook in its own way."""
@@ -114,7 +115,8 @@ class Run:
         found = self._census.of(kinds)
         if late:
             found = list(dict.fromkeys(found + [op for op in late if op.kind in kinds]))
-        return [op for op in found if op.block is not None or op is self.module.op]
+        root = self.module.op
+        return [op for op in found if op.block is not None or op is root]
 
     @property
     def has_built(self) -> bool:
@@ -142,9 +144,11 @@ class Run:
         parameter = self._parameters[op].get(tensor.index)  # None if the argument stays a tensor
         return parameter is None or not parameter.is_writable
 
-    @cached_property
+    @property
     def buffers(self) -> BufferOps:
-        return self.context.service("buffers")  # type: ignore[no-any-return]
+        if self._buffers is None:  # Compiled, a `cached_property` would cache nothing.
+            self._buffers = self.context.service("buffers")
+        return self._buffers
 
     def size_bounds(self) -> SizeBounds:
         """Formulas and upper bounds for the sizes in the module as it is now, under `max_sizes`."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from tenbuf.ir.interning import Attribute, Interned
+from tenbuf.ir.interning import Attribute, Small
 
 LARGEST_CONSTANT = 2**63 - 1
 
@@ -24,7 +24,7 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[[AffineExpr, Af
     return lambda self, other: combine(name, other, self) if reflected else combine(name, self, other)
 
 
-class AffineExpr(Interned):
+class AffineExpr(Small):
     """Python's operators build expressions and fold constants; `Binary(...)` folds nothing."""
 
     dim_count = 0  # one more than the highest dimension used
@@ -193,7 +193,7 @@ def _spell_all(dim_count: int, symbol_count: int, exprs: Iterable[AffineExpr]) -
     return declaration, [expr.spell(dims, symbols) for expr in exprs]
 
 
-class AffineMap(Attribute):
+class AffineMap(Attribute, Small):
     dim_count: int
     symbol_count: int
     results: tuple[AffineExpr, ...]
@@ -283,7 +283,7 @@ def spell_size(size: int | None) -> str:
     return "?" if size is None else str(size)
 
 
-class StridedLayout(Attribute):
+class StridedLayout(Attribute, Small):
     """`strided<[...], offset: ...>`, in elements. None stands for `?`."""
 
     strides: tuple[int | None, ...]

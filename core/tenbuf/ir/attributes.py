@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 from tenbuf.ir.affine import StridedLayout as StridedLayout
 from tenbuf.ir.interning import Attribute as Attribute
+from tenbuf.ir.interning import Small
 from tenbuf.ir.types import F64, I1, I64, ComplexType, FloatType, IndexType, IntegerType, ShapedType, Type
 
 DYNAMIC = -(2**63)  # stands for `?` in an array of static sizes
@@ -51,7 +52,7 @@ def wrap_integer(value: int, type: Type) -> int:
     return (value + half) % (2 * half) - half
 
 
-class IntegerAttr(Attribute):
+class IntegerAttr(Attribute, Small):
     """The value wraps to the type, so that `255 : i8` and `-1 : i8` are one attribute."""
 
     value: int

@@ -37,17 +37,21 @@ def is_removable(op: Operation) -> bool:
 
 def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
     """A loop that may not end counts, since it may be what keeps later ops from running."""
-    effect = op.kind.effect_of(op)
-    if effect is Effect.ANY or (reads_count and effect is not Effect.NONE):
-        return True
-    hazard = op.kind.hazard_of(op) if op.regions else op.kind.hazard
-    if hazard is Hazard.EXIT or hazard is Hazard.BARRIER:
-        return True
+    kind = op.kind
+    if not kind.is_always_pure:
+        effect = kind.effect_of(op)
+        if effect is Effect.ANY or (reads_count and effect is not Effect.NONE):
+            return True
+        hazard = kind.hazard_of(op) if op.regions else kind.hazard
+        if hazard is Hazard.EXIT or hazard is Hazard.BARRIER:
+            return True
     for region in op.regions:
         for block in region.blocks:
-            for inner in block.ops():
+            inner = block.first
+            while inner is not None:
                 if _has_effects(inner, reads_count=reads_count):
                     return True
+                inner = inner.next
     return bool(op.regions) and has_cycle(op)
 
 

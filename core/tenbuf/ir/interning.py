@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 from weakref import WeakValueDictionary
@@ -67,6 +67,13 @@ class Interned:
         __delattr__ = __setattr__
 
 
+class Small(Interned):
+    """A value that holds no weights. The latest are kept alive, where they are found several times faster."""
+
+    if not TYPE_CHECKING:
+        _intern = classmethod(lru_cache(8192)(Interned._intern.__func__))
+
+
 class Attribute(Interned):
     """A compile-time value. Those that are written `value : type` have a `type`."""
 
@@ -78,7 +85,7 @@ class Attribute(Interned):
         return self.text
 
 
-class Type(Attribute):
+class Type(Attribute, Small):
     """A type is also the attribute that holds it."""
 
     is_tensor: ClassVar[bool] = False

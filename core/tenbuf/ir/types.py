@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
 from tenbuf.ir.affine import AffineMap, StridedLayout, spell_size
@@ -339,6 +339,7 @@ def element_of(type: Type) -> Type:
     return type.element if isinstance(type, ShapedType) else type
 
 
+@lru_cache(4096)
 def byte_size(type: Type) -> int | None:
     """The bytes that LLVM allocates for a value, or for the elements of a tensor or memref."""
     if isinstance(type, OpaqueType):
@@ -358,6 +359,7 @@ def byte_size(type: Type) -> int | None:
     return None if element_size is None else type.element_count * element_size
 
 
+@lru_cache(4096)
 def natural_alignment(type: Type) -> int:
     """The alignment in bytes that LLVM takes a value of this type to have in memory."""
     if isinstance(type, VectorType) and not type.scalable:

@@ -23,7 +23,7 @@ def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
     )
 
 
-def _filled(numbers: tuple[int, ...], dynamic: Sequence[Any], taken: int) -> tuple[Any, ...]:
+def _filled(numbers: tuple[object, ...], dynamic: list[Any], taken: int) -> tuple[Any, ...]:
     items: list[Any] = []
     for number in numbers:
         if number == DYNAMIC:
@@ -75,15 +75,7 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, op: Operation, values: Sequence[Any] | None = None) -> Window:
         """The window of an op that ends in offsets, sizes and strides. `values` replace its operands."""
-        assert op.segments is not None
-        attrs, operands = op.attrs, op.operands if values is None else values
-        parts = [attrs["static_offsets"].values, attrs["static_sizes"].values, attrs["static_strides"].values]
-        end = len(operands)
-        for at in range(1, 4):
-            if count := op.segments[-at]:
-                parts[-at] = _filled(parts[-at], operands, end - count)
-                end -= count
-        return cls(*parts)
+        return _window_of(op, op.operands if values is None else list(values))
 
     @classmethod
     def at(cls, offsets: Mixed, sizes: Mixed) -> Window:
@@ -95,8 +87,11 @@ class Window(NamedTuple):
     def is_within(self, shape: Sequence[int | None]) -> bool:
         """Whether constants show that the window lies within a shape."""
         for axis, limit in enumerate(shape):
-            offset, size, stride = [integer_of(part[axis]) for part in self]
-            if offset is None or size is None or stride is None or limit is None or size < 0:
+            offset = integer_of(self.offsets[axis])
+            if offset is None or limit is None:
+                return False
+            size, stride = integer_of(self.sizes[axis]), integer_of(self.strides[axis])
+            if size is None or stride is None or size < 0:
                 return False
             if not (0 <= offset < limit and 0 <= offset + max(size - 1, 0) * stride < limit):
                 return False
@@ -110,3 +105,14 @@ class Window(NamedTuple):
             attrs[f"static_{name}"], dynamic = split_mixed(self[at])
             groups.append(dynamic)
         return groups, attrs
+
+
+def _window_of(op: Operation, operands: list[Any]) -> Window:
+    assert op.segments is not None
+    parts = [op.attrs[name].values for name in ["static_offsets", "static_sizes", "static_strides"]]
+    end = len(operands)
+    for at in range(1, 4):
+        if count := op.segments[-at]:
+            end -= count
+            parts[-at] = _filled(parts[-at], operands, end)
+    return Window(parts[0], parts[1], parts[2])

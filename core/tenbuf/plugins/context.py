@@ -115,6 +115,8 @@ class Context(Registry):
         if is_defined:
             self._refuse_overrides(name, kind, members)
         vars(kind).update(members)
+        for derived in ("is_always_pure", "may_capture", "is_destination_style"):
+            vars(kind).pop(derived, None)  # They were cached for the original.
         (self.definitions if is_defined else self._foreign)[name] = kind
 
     def _refuse_overrides(self, name: str, kind: OpKind, members: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
@@ -64,6 +65,7 @@ class CollapseShapeLike(OpDef):
 
     properties = {"reassociation": _REASSOCIATION}
     format = "$src $reassociation attr-dict `:` type($src) `into` type($result)"
+    has_local_verifier = True
 
     def verify(self, op: Operation) -> None:
         check_reassociation(op, op.operands[0].type, op.result.type)
@@ -86,6 +88,7 @@ class ExpandShapeLike(OpDef):
         "attr-dict `:` type($src) `into` type($result)"
     )
     mends = {"output_shape": "write the result's sizes after the groups: `output_shape [2, %n]`"}
+    has_local_verifier = True
 
     def extents(self, op: Operation, values: Sequence[Any] | None = None) -> Sequence[Any]:
         """Every size of the result. `values` stand in for the operands."""
@@ -98,7 +101,12 @@ class ExpandShapeLike(OpDef):
 
 def groups_of(op: Operation) -> Groups:
     """For each axis of the collapsed side, its axes on the expanded side."""
-    return tuple(tuple(axis.value for axis in group.items) for group in op.attrs["reassociation"].items)
+    return _groups(op.attrs["reassociation"])
+
+
+@lru_cache(1024)
+def _groups(reassociation: Any) -> Groups:
+    return tuple(tuple(axis.value for axis in group.items) for group in reassociation.items)
 
 
 def check_reassociation(op: Operation, expanded: ShapedType, collapsed: ShapedType) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
@@ -10,6 +11,7 @@ from tenbuf.api import (
     ArrayAttr,
     Attribute,
     Builder,
+    Groups,
     IntegerAttr,
     Mixed,
     Operation,
@@ -122,4 +124,9 @@ def expand_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]], siz
 
 
 def _reassociation(groups: Sequence[Sequence[int]]) -> ArrayAttr:
+    return _spell_groups(tuple(map(tuple, groups)))
+
+
+@lru_cache(1024)
+def _spell_groups(groups: Groups) -> ArrayAttr:
     return ArrayAttr(ArrayAttr(map(IntegerAttr, group)) for group in groups)

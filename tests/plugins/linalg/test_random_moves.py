@@ -8,7 +8,7 @@ from support.checking import check_in_interpreter, parse
 from support.llvm import mlir_opt
 
 import tenbuf
-from tenbuf_linalg.transforms.move_folding import readers
+from tenbuf_linalg.transforms.move_folding import forms
 
 
 def commas(items):
@@ -157,9 +157,11 @@ class Chain:
         return f"func.func @entry({commas(self.arguments)}) -> {self.type} {{\n  {body}\n}}"
 
 
-@pytest.mark.parametrize("cached", [0, readers.CACHED])
-def test_values_are_kept_and_mlir_takes_the_output(cached, monkeypatch):
-    monkeypatch.setattr(readers, "CACHED", cached)
+@pytest.mark.parametrize("cached", [0, forms.CACHED])
+def test_values_are_kept_and_mlir_takes_the_output(cached, monkeypatch, request):
+    monkeypatch.setattr(forms, "CACHED", cached)
+    request.addfinalizer(forms.find_form.cache_clear)
+    forms.find_form.cache_clear()
     programs = [Chain(cached + seed).program() for seed in range(300)]
     for text in programs:
         try:

@@ -18,6 +18,7 @@ from tenbuf.api import (
     OpDef,
     Operation,
     Rewriter,
+    Shape,
     Steps,
     Value,
     require_types,
@@ -48,6 +49,7 @@ class Structured(OpDef, DestinationStyle):
     terminator = "linalg.yield"
     has_exact_shapes = False  # a dynamic size does not match a static one
     hazard = Hazard.NONE
+    has_local_verifier = True
 
     def nest(self, op: Operation) -> LoopNest:
         """Raises `Invalid` if the op's attributes give none."""
@@ -83,11 +85,12 @@ class Structured(OpDef, DestinationStyle):
             op.require(len(op.regions) == 1 and op.regions[0].blocks, "needs one region with one block")
             body = op.body
             require_types(op, "its body", scalars, [argument.type for argument in body.args])
-            require_types(
-                body.terminator, "the enclosing op", body.terminator.operand_types(), scalars[input_count:]
-            )
+            end = body.terminator
+            require_types(end, "the enclosing op", end.operand_types(), scalars[input_count:])
 
     def effect_of(self, op: Operation) -> Effect:
+        if op.results:
+            return Effect.NONE
         operands = op.operands
         for index in reversed(range(len(operands))):
             if operands[index].type.is_memref:
@@ -121,10 +124,10 @@ class Structured(OpDef, DestinationStyle):
 
     def yielded(self, op: Operation) -> Value | None:
         """The input, or the scalar from outside, that the body yields, if it does nothing else."""
-        if not op.regions or op.body.first is not op.body.last:
+        if not op.regions or (body := op.body).first is not body.last:
             return None
-        value = op.body.terminator.operands[0]
-        if value.block is not op.body:
+        value = body.terminator.operands[0]
+        if value.block is not body:
             return value
         return op.operands[value.index] if value.index < self.input_count(op) else None
 
@@ -132,16 +135,11 @@ class Structured(OpDef, DestinationStyle):
         source = self.yielded(op) if len(op.results) == 1 else None
         if source is None or not (maps := self.nest(op).maps)[-1].is_permutation:
             return None
-        rank = maps[-1].dim_count
         if not source.type.is_tensor:
-            return source, AffineMap(rank, 0, ())
+            return source, AffineMap(maps[-1].dim_count, 0, ())
         slot = op.body.terminator.operands[0].index if op.regions else 0
-        axes = {expr: Dim(axis) for axis, expr in enumerate(maps[-1].results)}
-        indices = [
-            axes.pop(expr, Constant(0) if size == 1 else None)
-            for expr, size in zip(maps[slot].results, source.type.shape, strict=True)
-        ]
-        return None if None in indices else (source, AffineMap(rank, 0, filter(None, indices)))
+        map_ = _source_map(maps[slot], maps[-1], source.type.shape)
+        return None if map_ is None else (source, map_)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.drop_results(op, self.outputs(op))
@@ -154,6 +152,17 @@ class Structured(OpDef, DestinationStyle):
             machine.notes[op] = self.nest(op), self.input_count(op), self.body_to_run(op, machine)
         nest, input_count, body = machine.notes[op]
         return execute(nest, input_count, body, args, machine)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _source_map(read: AffineMap, written: AffineMap, shape: Shape) -> AffineMap | None:
+    """Where each element of the output lies in an input of `shape`, if the loops only rearrange that."""
+    axes = {expr: Dim(axis) for axis, expr in enumerate(written.results)}
+    indices = [
+        axes.pop(expr, Constant(0) if size == 1 else None)
+        for expr, size in zip(read.results, shape, strict=True)
+    ]
+    return None if None in indices else AffineMap(written.dim_count, 0, filter(None, indices))
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -92,10 +92,10 @@ def _may_write_outside(nodes: list[Node]) -> set[Operation]:
 
 def _has_effect_on_tensors(op: Operation) -> bool:
     """Whether the op may print or free a tensor, or tie it to a memref, so that its place matters."""
-    types = [value.type for value in op.operands + op.results]
-    if op.kind.flow or not any(each.is_tensor for each in types):
+    values = op.operands + op.results
+    if not any(value.type.is_tensor for value in values) or op.kind.flow:
         return False
-    return any(each.is_memref for each in types) or op.kind.effect_of(op) is Effect.ANY
+    return any(value.type.is_memref for value in values) or op.kind.effect_of(op) is Effect.ANY
 
 
 def _least_peak(nodes: list[Node]) -> int:
@@ -106,7 +106,7 @@ def _least_peak(nodes: list[Node]) -> int:
         for result in node.results:
             offered = [use.tensor for use in (result.destination, *result.reusable) if use is not None]
             candidates = [hosts.get(each, each) for each in offered if not each.is_read_only]
-            hosts[result.tensor] = min(candidates, key=_own_size, default=result.tensor)
+            hosts[result.tensor] = min(candidates, key=_own_size) if candidates else result.tensor
         held = {hosts.get(each, each) for each in node.tensors}
         least = max(least, sum([_own_size(each) for each in held]) + node.scratch)
     return least
@@ -128,7 +128,9 @@ def _mix(nodes: list[Node], costs: list[Cost], proposed: list[Node], *, accepts_
     latest, peak = 0, _peak(costs)
     for at, node in enumerate(proposed):
         latest = max(latest, node.number)
-        if latest == at:
+        if latest == at == len(mixed):  # One op is a stretch with no other order.
+            mixed.append(node)
+        elif latest == at:
             stretch = slice(len(mixed), at + 1)
             new, old = new_costs[stretch], costs[stretch]
             saves_a_copy = _copied(new) < _copied(old) and _peak(new) <= peak

@@ -78,6 +78,7 @@ class ExtractSlice(OpDef, View):
     effect = Effect.NONE
     result_hint = "extracted_slice"
     relation = Relation.SLICE
+    has_local_verifier = True
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[0].type, op.result.type)
@@ -116,6 +117,7 @@ class _Insertion(OpDef, Bufferizable):
     properties = WINDOW_PROPERTIES
     format = f"$source `into` $dest `` {WINDOW_FORMAT} attr-dict `:` type($source) `into` type($dest)"
     effect = Effect.NONE
+    has_local_verifier = True
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[1].type, op.operands[0].type)

@@ -32,7 +32,8 @@ from tenbuf_linalg.transforms.buffers import (
     views_up_to_buffer,
 )
 from tenbuf_linalg.transforms.move_folding import rearranged
-from tenbuf_linalg.transforms.move_folding.readers import Reader, fits_cache
+from tenbuf_linalg.transforms.move_folding.forms import fits_cache
+from tenbuf_linalg.transforms.move_folding.readers import Reader
 from tenbuf_linalg.transforms.move_folding.rearranged import Rearranged
 from tenbuf_linalg.transforms.refills import splat_element
 from tenbuf_tensor import build as tensor
@@ -251,8 +252,8 @@ class _Move:
         if isinstance(user.kind, Structured):
             reader = Reader(user, user.kind, folded)
             has_tensor = any(value.type.is_tensor for value in user.operands[user.kind.input_count(user) :])
-            is_possible = has_tensor and reader.plan(user.block is not self.op.block)
-            return partial(reader.rewrite, self.builder) if is_possible else None
+            form = reader.plan(user.block is not self.op.block) if has_tensor else None
+            return partial(reader.rewrite, self.builder, form) if form else None
         if len(folded) > 1 or (self.source is not None and not self.source.type.is_tensor):
             return None
         ((slot, described),) = folded.items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from itertools import accumulate, pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -47,6 +47,18 @@ class Rearranged(NamedTuple):
         return [factor.origin for axis in self.axes for factor in axis]
 
 
+class _Once:
+    """Builds a value when it is first asked for. `functools.cache` takes ten times as long to set up."""
+
+    def __init__(self, build: Callable[[], Value]) -> None:
+        self.build = build
+        self.value: Value | None = None
+
+    def __call__(self) -> Value:
+        self.value = self.value or self.build()
+        return self.value
+
+
 def moved(source: Callable[[], Value], source_shape: Shape, map_: AffineMap, shape: Shape) -> Rearranged:
     """The result, of `shape`, of a move that takes each element from where `map_` says."""
     origins = {expr.position: at for at, expr in enumerate(map_.results) if isinstance(expr, Dim)}
@@ -55,7 +67,7 @@ def moved(source: Callable[[], Value], source_shape: Shape, map_: AffineMap, sha
         for axis, size in enumerate(shape)
     ]
     axes = tuple(() if factor.size == 1 else (factor,) for factor in factors)
-    return Rearranged(cache(source), source_shape, axes, True)
+    return Rearranged(_Once(source), source_shape, axes, True)
 
 
 def split_axes(b: Builder, value: Value, pieces: Sequence[Shape]) -> Value:
@@ -64,7 +76,7 @@ def split_axes(b: Builder, value: Value, pieces: Sequence[Shape]) -> Value:
         return value
     extents: list[int | Value] = []
     for axis, sizes in enumerate(pieces):
-        known = prod(size for size in sizes if size is not None)
+        known = prod([size for size in sizes if size is not None])
         for size in sizes:
             if size is None:
                 extents.append(b.index(apply(b, lambda n, by: n // by, tensor.size(b, value, axis), known)))
@@ -75,7 +87,7 @@ def split_axes(b: Builder, value: Value, pieces: Sequence[Shape]) -> Value:
 
 def consecutive(counts: Sequence[int]) -> list[range]:
     """Groups of so many axes each."""
-    return [range(sum(counts[:at]), sum(counts[: at + 1])) for at in range(len(counts))]
+    return [range(start, end) for start, end in pairwise(accumulate(counts, initial=0))]
 
 
 def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Sequence[int]]) -> Rearranged:
@@ -84,7 +96,7 @@ def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Seq
     joined: set[int] = set()  # the source's axes that merge with the one before
     for group in groups:
         axes.append([])
-        for size, origin in (factor for axis in group for factor in old.axes[axis]):
+        for size, origin in [factor for axis in group for factor in old.axes[axis]]:
             last = axes[-1][-1] if axes[-1] else None
             if last is None or not _are_neighbours(old, last.origin, origin):
                 axes[-1].append(Factor(size, origin))
@@ -104,10 +116,10 @@ def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Seq
         return tensor.collapse_shape(b.before(view), whole, merged)
 
     return Rearranged(
-        cache(source),
+        _Once(source),
         collapsed_shape(view.result.type.with_shape(old.source_shape), merged),
         tuple(
-            tuple(Factor(size, at if at is None else renumbered[at]) for size, at in axis) for axis in axes
+            tuple(Factor(size, None if at is None else renumbered[at]) for size, at in axis) for axis in axes
         ),
         True,
     )
@@ -146,10 +158,10 @@ def expanded(
         return split_axes(b.before(view), whole, sizes)
 
     return Rearranged(
-        cache(source),
+        _Once(source),
         tuple(size for each in sizes for size in each),
         tuple(
-            tuple(Factor(size, at if at is None else places[at][piece]) for (size, at), piece in axis)
+            tuple(Factor(size, None if at is None else places[at][piece]) for (size, at), piece in axis)
             for axis in cuts
         ),
         old.is_contiguous,
@@ -214,10 +226,10 @@ def sliced(b: Builder, view: Operation, old: Rearranged, window: Window) -> Rear
         return tensor.extract_slice(b, whole, Window(*zip(*parts, strict=True)))
 
     kept = kept_axes(sizes, view.result.type.shape) or ()
-    return Rearranged(cache(source), tuple(shape), tuple(axes[axis] for axis in kept), False)
+    return Rearranged(_Once(source), tuple(shape), tuple(axes[axis] for axis in kept), False)
 
 
 def _offset_along(b: Builder, offset: int | Value, factors: Axis, at: int) -> int | Value:
     """What an offset into an axis comes to along one of its factors."""
-    inner, size = prod(factor.size or 0 for factor in factors[at + 1 :]), factors[at].size
+    inner, size = prod([factor.size or 0 for factor in factors[at + 1 :]]), factors[at].size
     return apply(b, lambda each: each // inner % size if at else each // inner, offset)
