@@ -95,7 +95,8 @@ def test_with_a_workspace(seeds):
     refused = 0
     for seed in seeds:
         try:
-            check_seed(seed, KINDS if seed % 2 else frozenset(), workspace=True, donate=seed % 4 < 2)
+            options = {"donate": seed % 4 < 2} | ({"stack_limit": 200} if seed % 5 == 0 else {})
+            check_seed(seed, KINDS if seed % 2 else frozenset(), workspace=True, **options)
         except tenbuf.BufferizeError as error:
             assert error.location and re.search("workspace|no buffer from the caller", error.message)
             refused += 1

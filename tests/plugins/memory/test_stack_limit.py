@@ -107,6 +107,14 @@ def test_the_smallest_go_first_and_the_frame_keeps_its_limit(limit, heap, option
     assert after.peak == heap and after.stack_peak <= (1024 if limit == "1KiB" else limit)
 
 
+@pytest.mark.parametrize(("limit", "workspace"), [(0, 132), (4, 128), (128, 64), (1024, 0)])
+def test_the_workspace_holds_what_the_stack_does_not(limit, workspace):
+    after = run(TOGETHER, limit, workspace=True)
+    assert after.allocated == 0 and after.stack_peak <= limit
+    printed = str(tenbuf.bufferize(parse(TOGETHER), stack_limit=limit, workspace=True))
+    assert f"memref<{workspace}xi8> {{tenbuf.workspace_alignment" in printed
+
+
 @pytest.mark.parametrize("name", ON_THE_STACK)
 def test_no_heap_is_left_and_the_stack_does_not_grow(name):
     after = run(program(ON_THE_STACK[name]), 4096)
