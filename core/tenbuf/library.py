@@ -60,6 +60,7 @@ def bufferize(
     context: Registry | None = None,
     via: Via = None,
     generic: bool = False,
+    header: bool | str | PathLike[str] | None = False,
     after_step: AfterStep | None = None,
     **options: Any,
 ) -> Module | IrModule:
@@ -67,19 +68,27 @@ def bufferize(
 
     An `ir.Module` gives an `ir.Module` in the same context. With `generic`, the result's `str()` is generic
     form that MLIR 22 and LLVM 24 both read.
+    With `header`, the result's `header` is a C header. If a path is given, that is also written there.
     `after_step(name, module)` is called after each step of the pipeline. It must not change the module.
     """
     if after_step is not None and not callable(after_step):
         raise OptionError(f"`after_step` takes a function, not {after_step!r:.80}")
     if not isinstance(generic, bool):
         raise OptionError(f"the option 'generic' takes a bool, not {generic!r:.80}")
+    if not isinstance(header, bool | str | PathLike | None):
+        raise OptionError(f"the option 'header' takes a bool or a path, not {header!r:.80}")
     module = _working_copy(program, filename, context, via)
+    options["header"] = header not in (False, None)
     bufferize_in_place(module, Options.of(options, module.context), after_step)
     if options.keys() & {"allocate", "copy", "free"}:
         module.verify()  # The caller's own code has built a part of it.
     if generic:
         module.form = Module.portable_text
-    return module if isinstance(program, Module | str | bytes) else to_bindings(module, program)
+    result = module if isinstance(program, Module | str | bytes) else to_bindings(module, program)
+    if isinstance(header, str | PathLike):
+        with open(header, "w", encoding="utf-8") as file:
+            file.write(module.header or "")
+    return result
 
 
 def analyze(

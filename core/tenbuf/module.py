@@ -37,6 +37,7 @@ class Module:
         self.aliases: dict[str, Attribute] = {}
         self.resources: Resources = {}
         self.warnings: list[Diagnostic] = []
+        self.header: str | None = None  # C declarations of the public functions, if they were asked for
         self.is_implicit = False  # the text had no `module` around its ops
         self.symbols = Symbols()  # for passes; renewed whenever one may have changed a symbol table
         self.form: Callable[[Module], str] = Module.text  # what `str()` gives

@@ -32,6 +32,7 @@ class Options:
     arena: bool = False
     workspace: bool = False  # use no heap: callers give result buffers and a workspace
     stack_limit: int = 0  # bytes of small temporaries that each function may keep on the stack
+    header: bool = False  # give the module a C header, as its `header`
     hoist_padding: bool = False
     free_input_allocations: bool = False  # also free what the program allocates and never frees
     # The most that public functions' dynamic sizes can be, by (ARG, DIM) or ("FUNC", ARG, DIM).

@@ -7,13 +7,17 @@ import typer
 
 from tenbuf.bufferization.pipeline import AfterStep, pipeline
 from tenbuf.cli import options
-from tenbuf.cli.files import STANDARD, report
+from tenbuf.cli.files import STANDARD, is_same_file, report
 from tenbuf.cli.job import bufferize_file
 from tenbuf.errors import OptionError
 from tenbuf.module import Module
 from tenbuf.plugins.context import Context
 
 Generic = Annotated[bool, typer.Option("--generic", help="Print generic form, for MLIR 22 or LLVM 24.")]
+Header = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Write a C header for the public functions.", show_default=False),
+]
 PrintIrAfter = Annotated[
     list[str] | None,
     typer.Option(metavar="STEP|all", help="Print the IR to standard error after this step. Repeatable."),
@@ -26,6 +30,7 @@ def bufferize(
     output: options.Output = STANDARD,
     *,
     chosen: dict[str, Any],
+    header: Header = None,
     print_ir_after: PrintIrAfter = None,
     generic: Generic = False,
     via: options.Via = None,
@@ -33,8 +38,14 @@ def bufferize(
     version: options.Version = False,
 ) -> None:
     """Turn a tensor program into a memref program."""
+    if header is not None and (header == output == STANDARD or is_same_file(header, output)):
+        raise OptionError("the header and the output need a file each")
+    if header is not None and is_same_file(header, file):
+        raise OptionError(f"the header would overwrite the input, {file}")
     printer = _ir_printer(print_ir_after, context) if print_ir_after else None
-    bufferize_file(file, output, context=context, via=via, generic=generic, after_step=printer, **chosen)
+    bufferize_file(
+        file, output, header, context=context, via=via, generic=generic, after_step=printer, **chosen
+    )
 
 
 def _ir_printer(wanted: list[str], context: Context) -> AfterStep:

@@ -41,16 +41,37 @@ def write_text(path: str, text: str) -> None:
 
 def write_bytes(path: str, data: bytes) -> None:
     """A regular file gets all of `data`, or stays as it was."""
+    with writing(path, data):
+        pass
+
+
+@contextmanager
+def writing(path: str, data: bytes) -> Iterator[None]:
+    """Like `write_bytes`, but a regular file also stays as it was if the body of the `with` fails."""
     with _naming("<stdout>" if path == STANDARD else path):
-        if path == STANDARD:
-            # Buffered even under PYTHONUNBUFFERED, where one write to a pipe may take only a part.
-            with open(_if_open(sys.stdout).fileno(), "wb", closefd=False) as stream:
-                stream.write(data)
-        elif _is_replaceable(path):
-            _replace(os.path.realpath(path), data)
-        else:
-            with open(path, "ab") as stream:
-                stream.write(data)
+        is_regular = path != STANDARD and _is_replaceable(path)
+        if not is_regular:
+            _write_stream(path, data)
+    if not is_regular:
+        yield
+        return
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".tenbuf-{os.urandom(8).hex()}")
+    try:
+        with _naming(path):
+            _write_draft(draft, target, data)
+        yield
+        with _naming(path):
+            os.replace(draft, target)
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def is_same_file(first: str, second: str) -> bool:
+    """Whether both name one regular file, which need not exist yet."""
+    is_file = STANDARD not in (first, second) and _is_replaceable(first)
+    return is_file and os.path.realpath(first) == os.path.realpath(second)
 
 
 @contextmanager
@@ -80,20 +101,25 @@ def _is_replaceable(path: str) -> bool:
         return bool(name) and os.path.isdir(folder or os.curdir)
 
 
-def _replace(target: str, data: bytes) -> None:
+def _write_stream(path: str, data: bytes) -> None:
+    if path == STANDARD:
+        # Buffered even under PYTHONUNBUFFERED, where one write to a pipe may take only a part.
+        with open(_if_open(sys.stdout).fileno(), "wb", closefd=False) as stream:
+            stream.write(data)
+    else:
+        with open(path, "ab") as stream:
+            stream.write(data)
+
+
+def _write_draft(draft: str, target: str, data: bytes) -> None:
+    """Write the file that is to take the place of `target`."""
     exists = os.path.exists(target)
     if exists and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = os.path.join(os.path.dirname(target), f".tenbuf-{os.urandom(8).hex()}")
-    try:
-        with open(draft, "xb") as stream:
-            if exists:
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            stream.write(data)
-        os.replace(draft, target)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
+    with open(draft, "xb") as stream:
+        if exists:
+            os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+        stream.write(data)
 
 
 def report(messages: Iterable[object]) -> None:

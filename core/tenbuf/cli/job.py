@@ -2,11 +2,11 @@
 
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import tenbuf
-from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
+from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text, writing
 from tenbuf.cli.progress import status_line
 from tenbuf.ir import nodes
 from tenbuf.limits import bulk_work
@@ -36,11 +36,12 @@ def last_work(stage: str) -> Iterator[Callable[[str], None]]:
             gc.freeze()
 
 
-def bufferize_file(file: str, output: str = STANDARD, **options: Any) -> None:
+def bufferize_file(file: str, output: str = STANDARD, header: str | None = None, **options: Any) -> None:
     text = read_text(file)
     with last_work("bufferizing") as progress:
-        module = tenbuf.bufferize(text, filename=display_name(file), **options)
+        module = tenbuf.bufferize(text, filename=display_name(file), header=header is not None, **options)
         progress("printing")
         text = str(module)
     report(module.warnings)
-    write_text(output, text)
+    with nullcontext() if header is None else writing(header, (module.header or "").encode()):
+        write_text(output, text)
