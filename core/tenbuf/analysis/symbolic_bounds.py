@@ -62,6 +62,7 @@ class SymbolicBounds:
     def __init__(self, ranges: IndexRanges, wraps: bool) -> None:
         self.ranges, self.wraps = ranges, wraps
         self.assumed: set[Hashable] = set()  # atoms that count as parameters for now
+        self.invariants: set[Hashable] = set()  # values that the user of the formulas computes beforehand
         self._limits: dict[Hashable, tuple[Index | None, Index | None]] = {}
         self._depths: dict[Hashable, int] = {}
         self._steps_left = self._nesting = 0
@@ -163,7 +164,7 @@ class SymbolicBounds:
 
     def _is_fixed(self, index: Index) -> bool:
         """Whether the formula is over parameters alone. What is assumed may not be hidden in a `wrap`."""
-        if not all(is_parameter(each) or each in self.assumed for each in leaves(index)):
+        if not all(is_parameter(e) or e in self.assumed or e in self.invariants for e in leaves(index)):
             return False
         wraps = [each for each in atoms(index) if getattr(each, "function", "") == "wrap"]
         return all(self.assumed.isdisjoint(leaves(unknown(each))) for each in wraps)

@@ -92,7 +92,7 @@ class Call:
         counts, leaks = (heap.allocated, heap.peak, heap.copied), () if trap else _leaks(heap)
         execution = Execution(results, arguments, *counts, leaks, stack_peak=heap.stack_peak, trap=trap)
         if supplied:
-            *buffers, workspace = [each.allocation.data.size for each in supplied]
+            *buffers, workspace = [each.read().nbytes for each in supplied]
             execution = replace(execution, workspace=workspace, result_buffers=sum(buffers))
         numeric = {
             name: (first, buffer.read())

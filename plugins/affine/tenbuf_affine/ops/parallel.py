@@ -12,9 +12,11 @@ from tenbuf.api import (
     AffineMap,
     ArrayAttr,
     ArrayProperty,
+    Binary,
     DenseAttr,
     Draft,
     FloatType,
+    Induction,
     IntegerAttr,
     IntegerProperty,
     IntegerType,
@@ -54,6 +56,12 @@ def _bounds(op: Operation, operands: Sequence[Any]) -> list[tuple[str, AffineMap
     lower, upper = (op.attrs[f"{side}Map"] for side in _BOUNDS)
     count = lower.dim_count + lower.symbol_count
     return [("lowerBounds", lower, operands[:count]), ("upperBounds", upper, operands[count:])]
+
+
+def _plain_bounds(bound: AffineMap, operands: Sequence[Any]) -> list[Any]:
+    """Each result as a number or an operand; None for one that is computed."""
+    dims, symbols = operands[: bound.dim_count], operands[bound.dim_count :]
+    return [None if isinstance(each, Binary) else each.evaluate(dims, symbols) for each in bound.results]
 
 
 def _kinds(op: Operation) -> list[str]:
@@ -145,6 +153,12 @@ class Parallel(Structured):
         for kind, result in zip(_kinds(op), op.results, strict=True):
             fits = kind == "assign" or isinstance(result.type, FloatType if kind[-1] == "f" else IntegerType)
             op.require(fits, f"cannot reduce '{result.type}' with {kind}")
+
+    def inductions(self, op: Operation) -> Sequence[Induction]:
+        lower, upper = (_plain_bounds(bound, operands) for _, bound, operands in _bounds(op, op.operands))
+        if not len(lower) == len(upper) == len(op.body.args) or None in (*lower, *upper):
+            return ()
+        return list(map(Induction, op.body.args, lower, upper, _steps(op)))
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         lower, upper = (_grouped(op, side, apply_map(bound, own)) for side, bound, own in _bounds(op, args))

@@ -19,7 +19,7 @@ def assert_max_sizes(run: Run, sizes: Sizes) -> None:
         if is_private(function) or not has_body(function):
             continue
         b = run.builder().before(function).at_start(function.body)
-        formulas = FormulaBuilder.over(b, function.body.args)
+        formulas = FormulaBuilder.over(b, sizes.formulas, function.body.args)
         for size in [each for each in run.max_sizes if each.function == symbol_name(function)]:
             formula = product_of((size.atom(function),))
             if isinstance(bound := sizes.bounds.upper_bound(formula), int):

@@ -5,28 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 
-from tenbuf.api import I1, INDEX, Builder, Index, Value
-from tenbuf.api.analysis import Call, atom_value, product_of, terms_of
+from tenbuf.api import I1, INDEX, Builder, Index, SizeFormulas, Value
+from tenbuf.api.analysis import Call, atom_value, components, product_of, terms_of
 from tenbuf_affine.build import compare
 from tenbuf_memref.build import dim
 
 
 class FormulaBuilder:
-    """Builds each part once, so the builder must stay where it is. `given` has a value for each leaf."""
+    """Builds each part once, so the builder must stay where it is. `given` has a value for each parameter."""
 
-    def __init__(self, b: Builder, given: Callable[[Hashable], Value]) -> None:
-        self.b, self._given = b, given
+    def __init__(self, b: Builder, formulas: SizeFormulas, given: Callable[[Hashable], Value]) -> None:
+        self.b, self._formulas, self._given = b, formulas, given
         self._values: dict[Index, Value] = {}
+        self._copies: dict[Value, Value] = {}
 
     @classmethod
-    def over(cls, b: Builder, arguments: Sequence[Value]) -> FormulaBuilder:
+    def over(cls, b: Builder, formulas: SizeFormulas, arguments: Sequence[Value]) -> FormulaBuilder:
         """For a function's own arguments, or for the operands of a call of it."""
 
         def given(leaf: Hashable) -> Value:
             value = arguments[atom_value(leaf).index]
             return dim(b, value, leaf.arguments[1]) if isinstance(leaf, Call) else value
 
-        return cls(b, given)
+        return cls(b, formulas, given)
 
     def mixed(self, formula: Index) -> int | Value:
         return formula if isinstance(formula, int) else self.value(formula)
@@ -51,7 +52,7 @@ class FormulaBuilder:
 
     def _atom(self, atom: Hashable) -> Value:
         if not isinstance(atom, Call) or atom.function == "dim":
-            value = self._given(atom)
+            value = self._copy(atom) if isinstance(atom, Value) else self._given(atom)
             name = "arith.index_castui" if value.type is I1 else "arith.index_cast"
             return value if value.type is INDEX else self._op(name, value)
         if atom.function in ("min", "max"):
@@ -68,6 +69,24 @@ class FormulaBuilder:
         if atom.function == "floordiv":
             return quotient
         return self._op("arith.subi", dividend, self._op("arith.muli", quotient, divisor))
+
+    def _copy(self, scalar: Value) -> Value:
+        """A scalar that follows from the arguments, computed by copies of the program's own ops."""
+
+        def operands(value: Value) -> Sequence[Value]:
+            op = value.op
+            return op.operands if op and value not in self._copies and not op.kind.measured(op) else ()
+
+        for (value,) in list(components([scalar], operands)):
+            if value in self._copies:
+                continue
+            if value.op is None:
+                self._copies[value] = self._given(value)
+            elif value.op.kind.measured(value.op):
+                self._copies[value] = self.value(self._formulas.form(value))
+            else:
+                self.b.insert(value.op.clone(self._copies))
+        return self._copies[scalar]
 
     def _is_not_negative(self, test: Index) -> Value:
         """Compares the terms of either sign, as the program did, since their difference may wrap."""
@@ -91,7 +110,8 @@ def _rank(formula: Index) -> tuple[bool, str]:
 
 def _spelled(atom: Hashable) -> str:
     if not isinstance(atom, Call):
-        return str(atom_value(atom).index)
+        value = atom_value(atom)
+        return f"{value.location.offset if value.op and value.location else ''}#{value.index}"
     if atom.function == "dim":
         return f"{atom.arguments[0].index}:{atom.arguments[1]}"
     parts = [_rank(each)[1] for each in atom.arguments]

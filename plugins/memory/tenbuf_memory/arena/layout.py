@@ -6,10 +6,18 @@ from collections.abc import Callable
 
 from tenbuf.api import INDEX, Block, Operation
 from tenbuf.api.analysis import hull
+from tenbuf_linalg.build import PARALLEL, iterator_types
 from tenbuf_memory.arena.frames import Copies, Slot, lay_out
 from tenbuf_memory.arena.lifetimes import Lifetimes
 from tenbuf_memory.arena.sizes import Sizes, Unplannable, round_up
 from tenbuf_memory.arena.slots import Site
+
+
+def _is_sequential(op: Operation) -> bool:
+    """Whether it is a loop whose iterations never run at once."""
+    if op.name == "linalg.generic":
+        return iterator_types((PARALLEL,)).items[0] not in op.attrs["iterator_types"].items
+    return op.kind.flow.is_loop
 
 
 class FrameBuilder:
@@ -45,7 +53,7 @@ class FrameBuilder:
             in_cycle = block in self.ranges.cycle_of
             for slot in [slot for op in block for slot in self._of(op)]:
                 if not (
-                    slot.is_hidden and (in_cycle or parent.kind.flow.is_loop) and self._outlasts(slot, block)
+                    slot.is_hidden and (in_cycle or _is_sequential(parent)) and self._outlasts(slot, block)
                 ):
                     found.append(slot)
                 elif in_cycle or not parent.kind.inductions(parent):
@@ -63,7 +71,7 @@ class FrameBuilder:
         if op not in self._around:
             return self._slots.get(op, [])
         slots = self._within(op)
-        if op.kind.flow.is_branch or op.kind.flow.is_loop:
+        if op.kind.flow.is_branch or _is_sequential(op):
             return slots
         if not self.is_shared(op):
             self._refuse(slots, f"the memory space that it is in may differ within '{op.name}'")

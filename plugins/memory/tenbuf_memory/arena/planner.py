@@ -93,7 +93,7 @@ class Planner:
         self.hosted: Placement = {}
         self.rewriter = Rewriter(run)
         self.entry = Rewriter(run)  # where the function starts, once `start_building` is called
-        self.formulas = FormulaBuilder.over(self.entry, self.function.body.args)
+        self.formulas = FormulaBuilder.over(self.entry, sizes.formulas, self.function.body.args)
 
     def size_of(self, allocation: Operation) -> Size:
         """Raises `Unplannable` for one that can have no place."""

@@ -7,17 +7,34 @@ by term.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from tenbuf.api import Index, Operation, Run, Unbounded, Value, byte_size, maximum, minimum, substitute
+from tenbuf.api import (
+    FloatType,
+    Index,
+    IndexType,
+    IntegerType,
+    Operation,
+    Run,
+    Unbounded,
+    Value,
+    byte_size,
+    is_private,
+    maximum,
+    minimum,
+    substitute,
+)
 from tenbuf.api.analysis import (
     HUGE,
     TYPICAL_SIZE,
     Call,
+    CallGraph,
     atom_value,
     atoms,
+    has_body,
     is_parameter,
+    is_speculatable,
     leaves,
     passed_for,
     product_of,
@@ -68,19 +85,49 @@ class Sizes:
         self.formulas = self.bounds.formulas
         # Without a stated bound, the caller of a function with a workspace is better off with a formula.
         self._prefers_numbers = bool(run.max_sizes) or not run.options.workspace
-        for function in run.module.functions():
-            for argument in function.body.args if function.regions[0].blocks else ():
-                for axis in range(argument.type.rank if argument.type.is_memref else 0):
-                    self.formulas.ranges.limit(Call("dim", (argument, axis)), 0, ADDRESS_SPACE)
+        functions, calls = list(filter(has_body, run.module.functions())), CallGraph(run.module.op)
+        for argument in [
+            each for function in functions for each in function.body.args if each.type.is_memref
+        ]:
+            for axis in range(argument.type.rank):
+                self.formulas.ranges.limit(Call("dim", (argument, axis)), 0, ADDRESS_SPACE)
+        for function in functions:
+            if not is_private(function) and not calls.calls_of(function):
+                self._note_invariants(function)
+
+    def _note_invariants(self, function: Operation) -> None:
+        """Let an integer that has no formula, but that follows from the arguments, count as one of them.
+
+        %scaled = arith.mulf %rows, %factor
+        %size = arith.fptosi %scaled            // can be computed as the function starts
+        """
+        formulas, known = self.formulas, {each for each in function.body.args if is_scalar(each)}
+        for op in function.walk():
+            if op.regions or not op.results or not all(map(is_scalar, op.results)):
+                continue
+            if op.kind.measured(op) is not None:
+                size = formulas.form(op.result)
+                if not self._unknowns(size) and _is_computable(size):
+                    known.add(op.result)
+            elif known.issuperset(op.operands) and _is_function_of_operands(op):
+                known.update(op.results)
+                for value in op.results:
+                    if formulas.form(value) == product_of((value,)):
+                        formulas.bounds.invariants.add(value)
+
+    def _unknowns(self, size: Index) -> list[Hashable]:
+        """The leaves that are not known when the function starts."""
+        invariants = self.formulas.bounds.invariants
+        return [leaf for leaf in leaves(size) if not is_parameter(leaf) and leaf not in invariants]
 
     def exact_shape(self, buffer: Value) -> list[Index]:
         if not buffer.type.ranked:
             raise Unplannable("its rank is known only at run time")
         shape = self.formulas.shape(buffer)
-        for leaf in [leaf for size in shape for leaf in leaves(size) if not is_parameter(leaf)]:
+        for leaf in [leaf for size in shape for leaf in self._unknowns(size)]:
             raise Unplannable(f"its shape is unknown beforehand: {Unbounded(atom_value(leaf))}")
-        if not all(map(_fits_in_64_bits, shape)):
-            raise Unplannable("its shape cannot be computed in 64 bits beforehand")
+        if not all(map(_is_computable, shape)):
+            raise Unplannable("its shape cannot be computed beforehand")
         return [self._greatest(size) for size in shape]
 
     def exact_bytes(self, buffer: Value) -> Index | None:
@@ -125,13 +172,10 @@ class Sizes:
         greatest = self.formulas.greatest(size)
         if greatest is None:
             raise Unplannable(f"its size has no bound: {self.bounds.upper_bound(size)}")
-        if not _fits_in_64_bits(greatest):
+        if not _is_computable(greatest):
             if isinstance(bound := self.bounds.upper_bound(greatest), Unbounded):
-                raise Unplannable(f"its size cannot be computed in 64 bits beforehand: {bound}")
+                raise Unplannable(f"its size cannot be computed beforehand: {bound}")
             greatest = bound
-        for leaf in leaves(greatest):
-            if isinstance(leaf, Call) and not atom_value(leaf).type.ranked:
-                raise Unplannable("its size is that of an argument whose rank is known only at run time")
         is_plain = all(
             factor >= 0 and all(self.formulas.at_most(0, product_of((atom,))) for atom in monomial)
             for monomial, factor in terms_of(greatest).items()
@@ -146,7 +190,19 @@ def _element_bytes(buffer: Value) -> int:
     return size
 
 
-def _fits_in_64_bits(size: Index) -> bool:
-    calls = [atom for atom in atoms(size) if isinstance(atom, Call) and atom.function != "dim"]
-    parts = [size, *[argument for call in calls for argument in call.arguments]]
-    return all(-(2**63) <= factor < 2**63 for part in parts for factor in terms_of(part).values())
+def _is_function_of_operands(op: Operation) -> bool:
+    """An op with none, such as `linalg.index`, may give another value each time, unless it is a constant."""
+    return is_speculatable(op) and bool(op.operands or op.kind.constant_value(op))
+
+
+def is_scalar(value: Value) -> bool:
+    return isinstance(value.type, IntegerType | IndexType | FloatType)
+
+
+def _is_computable(size: Index) -> bool:
+    """Whether all its numbers fit in 64 bits, and it has no size of an unranked argument."""
+    calls, parts = [atom for atom in atoms(size) if isinstance(atom, Call)], [size]
+    parts += [argument for call in calls if call.function != "dim" for argument in call.arguments]
+    return all(atom_value(call).type.ranked for call in calls if call.function == "dim") and all(
+        -(2**63) <= factor < 2**63 for part in parts for factor in terms_of(part).values()
+    )

@@ -224,5 +224,5 @@ class _WorkspacePlanner(Planner):
             ):
                 marks = {buffer.index: IntegerAttr(bound)}
                 update_slot_attributes(function, "arg_attrs", WorkspaceConvention.MAX_BYTES, marks)
-        add_size_function(self.run, function, workspace)
+        add_size_function(self.run, function, workspace, self.sizes.formulas)
         self.remark("workspace", frame)

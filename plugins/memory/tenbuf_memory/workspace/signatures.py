@@ -38,6 +38,7 @@ from tenbuf.api import (
 from tenbuf.api.analysis import CallGraph, has_body, viewed
 from tenbuf_func.ops.slots import slot_attrs, update_slot_attributes
 from tenbuf_func.transforms.signatures import append_argument, drop_results
+from tenbuf_linalg.build import REDUCTION, iterator_types
 from tenbuf_memory.arena.formulas import FormulaBuilder
 from tenbuf_memory.arena.sizes import Sizes, Unplannable
 from tenbuf_memory.workspace.heap_ops import leave_plain_allocations
@@ -80,6 +81,20 @@ def pass_workspaces(run: Run) -> None:
         for function in group:
             if function.name == "func.func" and has_body(function):
                 changer.change(function, group)
+    for workspace in workspaces.values():
+        _serialize_generics(workspace.allocations)
+
+
+def _serialize_generics(allocations: list[Operation]) -> None:
+    """Have the points of a `linalg.generic` that allocates run in turn, so that they can share a slot."""
+    seen: set[Operation] = set()
+    for op in allocations:
+        while (parent := op.parent) is not None and parent not in seen:
+            seen.add(op := parent)
+            if op.name == "linalg.generic":
+                op.attrs["iterator_types"] = iterator_types(
+                    (REDUCTION,) * len(op.attrs["iterator_types"].items)
+                )
 
 
 class _SignatureChanger:
@@ -181,7 +196,7 @@ class _SignatureChanger:
 
     def _allocate_result(self, call: Operation, at: int, type_: MemRefType, shape: list[Index]) -> Value:
         b, result = self.rewriter.before(call), call.results[at]
-        formulas = FormulaBuilder.over(b, call.operands)
+        formulas = FormulaBuilder.over(b, self.sizes.formulas, call.operands)
         sizes = [
             formulas.value(size) for size, static in zip(shape, type_.shape, strict=True) if static is None
         ]
