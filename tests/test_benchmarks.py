@@ -181,3 +181,9 @@ def test_the_analysis_is_freed_before_buffers_are(monkeypatch):
 
     tenbuf.bufferize(SHAPES["program"]("network", 300), after_step=count)
     assert held["rewrite"] <= held["analyze"] - 100
+
+
+@needs_mlir
+def test_workspace(update):
+    (rows,) = tables("workspace.py", update)
+    assert rows == [["update", "0", "128", "128", "1.000", "right"]]
