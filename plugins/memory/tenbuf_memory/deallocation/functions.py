@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.api import Builder, Cause, Operation, Reason, Rewriter, Run, Value, enclosing_scope, simplify
 from tenbuf.api.analysis import Captures, Fate, Role, analyze_aliases, has_body, is_buffer
 from tenbuf_memory.deallocation.deferred import free_on_return
@@ -17,6 +19,7 @@ class Scratch(dict[Value, Operation | None]):
     """Dialect state: function arguments that may be overwritten, each with the last op that uses it."""
 
 
+@mypyc_attr(native_class=False)
 class Transferred(set[Value]):
     """Dialect state: the allocations that are not simply freed by name."""
 
