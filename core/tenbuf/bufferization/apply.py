@@ -143,9 +143,12 @@ class _Applier:
             result.replace_uses(rewriter.cast(buffer, self.types[result]))
         back = loop.regions[-1].blocks[0].terminator
         yielded = {slot: back.operands[slot] for slot in plan.spares}
+        arguments, exclusive = loop.body.args.copy(), rewriter.run.analysis.exclusive
         drop_carried(loop, plan.pinned)
         for slot, (allocations, old, always_swaps) in plan.spares.items():
             spare = add_carried(loop, spares[slot], old)
+            if arguments[slot] in exclusive:
+                exclusive.add(spare)
             spare = forward_carried(loop, spare) if is_while else spare
             for allocation in allocations:
                 rewriter.allocations[allocation].replace_uses(spare)

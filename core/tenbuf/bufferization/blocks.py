@@ -59,6 +59,9 @@ class Edges:
             for site, operands in edges:
                 state.resume(site, operands)
                 self._back_edge(site, carried)
+            given = [place for _, operands in edges for place in operands.values()]
+            given += [place for places in self.incoming[header].values() for place in places]
+            state.note_exclusive(list(self.incoming[header]), given)
             for number, (place, entry) in enumerate(zip(carried, self.entries[header], strict=True)):
                 passed = [state.resolved(operands[site.uses[number].slot]) for site, operands in edges]
                 if entry is not None and all(map(place.is_at, passed)):

@@ -11,6 +11,7 @@ from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, identity_type
 from tenbuf.ir.nodes import Value
+from tenbuf.ir.sets import IntSet
 from tenbuf.ir.types import MemRefType
 
 MAX_ALIASES = 64  # live buffers that a value may alias; a copy ends a longer chain, whose cost would be cubic
@@ -22,6 +23,11 @@ Incoming = dict[Value, list[Place]]
 def is_tangled(place: Place) -> bool:
     """Whether the place aliases too many buffers to pass them all on."""
     return len(place.buffer.aliases) > MAX_ALIASES
+
+
+def are_tangled(count: int, sources: IntSet) -> bool:
+    """Whether a function has too many results for its callers to follow one that has these sources."""
+    return count > MAX_ALIASES and len(sources.numbers(MAX_ALIASES + 1)) > MAX_ALIASES
 
 
 def add_incoming(state: AnalysisState, incoming: Incoming, target: Value, slot: int) -> None:

@@ -145,6 +145,9 @@ class Loop:
             del moving[slot]
         self.plan.pinned += copied_back
         self._note_rotation(moving, site)
+        if len(moving) + len(self.plan.spares) > 1:
+            given = [*moving.values(), *[self.inits[slot] for slot in moving]]
+            state.note_exclusive([self.op.body.args[slot] for slot in moving], given)
 
     def _choose_copies(self, yielded: Slots, moving: Slots) -> tuple[list[int], list[int]]:
         """The slots whose value is copied into their own buffer, and those copied into a new one first."""

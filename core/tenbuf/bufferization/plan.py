@@ -120,6 +120,7 @@ class Plan:
         self.moves: dict[Operation, list[Move]] = {}  # to be made just before the op
         self.loops: dict[Operation, LoopPlan] = {}
         self.inserts: dict[Operation, tuple[Place, Place]] = {}  # the source, and the window written
+        self.exclusive: list[Value] = []  # carried arguments, no two of which in one loop share an allocation
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -135,12 +136,14 @@ class Analysis:
         self.places: dict[Value, Place] = {}
         self.inserts: dict[Operation, tuple[Place, Place]] = {}
         self.moves: dict[Operand, Move] = {}
+        self.exclusive: set[Value] = set()
         self.has_unranked = False  # whether any tensor was; known after the rewrite
 
     def add(self, plan: Plan) -> None:
         self.plans.append(plan)
         self.places.update(plan.places)
         self.inserts.update(plan.inserts)
+        self.exclusive.update(plan.exclusive)
         for order in plan.facts.orders.values():
             self._cyclic.update(blocks_in_cycles(order))
         for moves in plan.moves.values():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from tenbuf.bufferization.facts import Site
+from tenbuf.bufferization.joins import are_tangled
 from tenbuf.bufferization.places import (
     ELSEWHERE,
     FROM_ELSEWHERE,
@@ -31,7 +32,6 @@ class Returns:
         self.state, self.boundary, self.assumed = state, boundary, assumed
         self.function, self.deallocates = state.facts.root, state.run.options.deallocate
         self.exits: list[tuple[Site, dict[int, Place]]] = []  # each return, and its operands' places
-        self._listed: dict[IntSet, frozenset[int]] = {}  # so that results with the same sources share them
         self.used_arguments: set[int] = set()  # those that earlier results live in
         self.used_buffers: set[tuple[Site, Buffer]] = set()  # likewise
         self._shared_sources = FROM_NOWHERE  # those that several results may live in
@@ -69,8 +69,10 @@ class Returns:
         stated, types = self.boundary.results.get(number), [place.type for place in self._places(number)]
         if self.boundary.owns_results or self.assumed or not self.exits:
             return self._owned(number, stated or self.state.run.fresh_type(tensor))
-        is_new = self._sources(number).has(HEAP)
-        if self.deallocates and is_new and not self._may_stay_in_arguments(number):
+        sources = self._sources(number)
+        if are_tangled(len(self.exits[0][1]), sources) or (
+            self.deallocates and sources.has(HEAP) and not self._may_stay_in_arguments(number)
+        ):
             return self._owned(number, stated or common_type([*types, identity_type(types[0])]))
         return self._as_it_is(number, stated or common_type(types))
 
@@ -199,9 +201,7 @@ class Returns:
             sources = places[number].buffer.sources.union(sources)
             if any(buffer.has_escaped for buffer, _ in places[number].alias_set):
                 sources = sources.union(FROM_ELSEWHERE)
-        if sources not in self._listed:
-            self._listed[sources] = frozenset(sources.numbers())
-        return Outcome(type_, self._listed[sources], group=number)
+        return Outcome(type_, frozenset(sources.numbers()), group=number)
 
     def _copy(self, site: Site, places: dict[int, Place], number: int, type_: MemRefType, why: Cause) -> None:
         contiguous = identity_type(type_)

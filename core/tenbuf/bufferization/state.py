@@ -186,6 +186,20 @@ class AnalysisState:
         for buffer, _ in place.alias_set:
             buffer.why_read_only, buffer.has_escaped = buffer.why_read_only or Cause.READ_ONLY, True
 
+    def note_exclusive(self, arguments: list[Value], given: list[Place]) -> None:
+        """Note that a loop's arguments have an allocation each, if edges bring them only whole buffers.
+
+        No two of them overlap, but two windows, or an empty buffer twice, would still be one allocation.
+        """
+        for place in given:
+            for buffer, extent in place.alias_set:
+                if (
+                    self.geometry.disjoint(extent, extent)
+                    or not Place(buffer, extent, place.type).fills_buffer
+                ):
+                    return
+        self.plan.exclusive += [each for each in arguments if not self.plan.places[each].type.layout]
+
     def resolved(self, place: Place) -> Place:
         """The place, with each pinned block argument replaced by where it stays."""
         while place.buffer in self.pinned and place.extent == place.buffer.extent:

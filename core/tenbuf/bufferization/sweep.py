@@ -302,13 +302,16 @@ class Sweep:
         state, results = self.state, site.op.results
         incoming: Incoming = {}
         new_memory: dict[int, Place] = {}  # by group
+        choices: dict[tuple[frozenset[int], int], list[Place]] = {}  # by sources and group
         for number, outcome in summary.outcomes.items():
-            result = results[number]
-            places = incoming[result] = [state.operands[source] for source in outcome.sources if source >= 0]
-            if HEAP in outcome.sources:
-                places.append(new_memory.setdefault(outcome.group, state.new_place(result, site.start)))
-            if ELSEWHERE in outcome.sources:
-                places.append(state.origin_place(result, Origin.READ_ONLY, None, site.start))
+            result, key = results[number], (outcome.sources, outcome.group)
+            if key not in choices:
+                places = choices[key] = [state.operands[source] for source in outcome.sources if source >= 0]
+                if HEAP in outcome.sources:
+                    places.append(new_memory.setdefault(outcome.group, state.new_place(result, site.start)))
+                if ELSEWHERE in outcome.sources:
+                    places.append(state.origin_place(result, Origin.READ_ONLY, None, site.start))
+            incoming[result] = choices[key]
         join = Join(state, incoming, site.start)
         group_sizes = Counter([outcome.group for outcome in summary.outcomes.values()])
         for number, outcome in summary.outcomes.items():

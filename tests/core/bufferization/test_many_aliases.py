@@ -79,6 +79,55 @@ def test_a_caller_learns_of_a_write_to_any_of_many_arguments(taken):
     run(callee + function(["%a: !t"], [*lines, add("%r", "%w", names[taken])], ["%r"]), 1, taken)
 
 
+def wide_loop(inits, body, yielded):
+    types = ", ".join(["!t"] * len(inits))
+    carried = ", ".join(f"%x{n} = {init}" for n, init in enumerate(inits))
+    head = f"%r:{len(inits)} = scf.for %i = %c0 to %k step %c1 iter_args({carried}) -> ({types}) {{"
+    return [head, *body, f"scf.yield {', '.join(yielded)} : {types} }}"]
+
+
+def own_buffers(count):
+    return [add(f"%p{n}", f"%p{n - 1}" if n else "%a", "%a") for n in range(count)]
+
+
+def sorting_network(count):
+    body = [f"%y{n} = arith.select %c, %x{n}, %x{n ^ 1} : !t" for n in range(count)]
+    loop = wide_loop([f"%p{n}" for n in range(count)], body, [f"%y{(n + 1) % count}" for n in range(count)])
+    return function(["%a: !t"], own_buffers(count) + loop, [f"%r#{n}" for n in range(count)])
+
+
+def skipped_updates(count):
+    body = [add(f"%n{n}", f"%x{n}", "%a") for n in range(count)]
+    body += [f"%y{n} = arith.select %c, %n{n}, %x{n} : !t" for n in range(count)]
+    loop = wide_loop([f"%p{n}" for n in range(count)], body, [f"%y{n}" for n in range(count)])
+    return function(["%a: !t"], own_buffers(count) + loop, [f"%r#{n}" for n in range(count)])
+
+
+def switch_among_buffers(count):
+    cases = [f"case {n} {{ scf.yield %p{n} : !t }}" for n in range(count)]
+    switch = ["%r = scf.index_switch %k -> !t", *cases, "default { scf.yield %a : !t }"]
+    return function(["%a: !t"], [*own_buffers(count), *switch, add("%s", "%r", "%a")], ["%s"])
+
+
+@pytest.mark.parametrize("make", [sorting_network, skipped_updates, switch_among_buffers])
+def test_the_ops_that_find_owners_grow_linearly(make):
+    for trips in (0, 1, 2, 3):
+        assert run(make(20), 1, trips).copied == 0
+    small, large = (str(tenbuf.bufferize(f"!t = {ROW}\n{make(count)}")).count("\n") for count in (20, 40))
+    assert large <= 2.1 * small
+
+
+def test_a_private_function_that_rotates_many_arguments_returns_buffers_of_its_own():
+    names, results = [f"%p{n}" for n in range(COUNT)], [f"%r#{n}" for n in range(COUNT)]
+    loop = wide_loop(names, [], [f"%x{(n + 1) % COUNT}" for n in range(COUNT)])
+    callee = function([f"{name}: !t" for name in names], loop, results, "private @g")
+    types = ", ".join(["!t"] * COUNT)
+    call = f"%r:{COUNT} = call @g({', '.join(names)}, %k, %c) : ({types}, index, i1) -> ({types})"
+    text = callee + function(["%a: !t"], [*own_buffers(COUNT), call], results)
+    run(text, 1, 3)
+    assert "arith.cmpi" not in str(tenbuf.bufferize(f"!t = {ROW}\n{text}"))
+
+
 def test_a_clone_names_the_first_of_many_arguments():
     lines = [add("%t0", "%a0", "%a0")]
     lines += [f"%t{n} = arith.select %c, %a{n}, %t{n - 1} : !t" for n in range(1, COUNT)]

@@ -32,9 +32,10 @@ class Deallocator(Ownership):
         run: Run,
         is_managed: Callable[[Value], bool],
         convention: Callable[[Operation, int], Convention],
+        exclusive: Container[Value] = (),
     ) -> None:
         super().__init__()
-        self.run, self.is_managed = run, is_managed
+        self.run, self.is_managed, self.exclusive = run, is_managed, exclusive
         self.rewriter = Rewriter(run)
         self.aliases = analyze_aliases(run)
         self.results = ResultOwnership(run, self.aliases, is_managed, convention)
@@ -106,6 +107,9 @@ class Deallocator(Ownership):
         shared = self.results.of(result).shared.get(result.index, ())
         return [result.op.results[at] for at in shared] if result.op else ()
 
+    def is_exclusive(self, argument: Value) -> bool:
+        return argument in self.exclusive
+
     def _may_be_ours(self, result: Value) -> bool:
         if not result.type.is_memref:
             return False
@@ -165,7 +169,7 @@ def free_own_buffers(run: Run) -> None:
 
     busy = {enclosing_scope(buffer.op) for buffer in run.owned if buffer.op and buffer.op.block}
     run.state(Scratch).update((each, None) for each in donated_scratch(run) if each.block.parent in busy)
-    Deallocator(run, run.owned.__contains__, convention).functions(busy)
+    Deallocator(run, run.owned.__contains__, convention, run.analysis.exclusive).functions(busy)
 
 
 def donated_scratch(run: Run) -> list[Value]:

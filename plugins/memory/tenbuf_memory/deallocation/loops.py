@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 
 from tenbuf.api import I1, Value
-from tenbuf.api.analysis import AliasAnalysis, is_buffer, merged, summarize_reach
+from tenbuf.api.analysis import AliasAnalysis, components, is_buffer, merged, summarize_reach
 from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots, are_many
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
@@ -62,9 +62,10 @@ class LoopCarried:
             lambda value: [root for root in roots.get(value, ()) if root not in moved],
             self._grouped if is_region else self.owners.shortened,
         )
-        owning = tuple([self.arguments[at] for at in slots])
-        may_share = len(slots) > 1 and self._may_share(slots, moved, entries, returns)
-        own = {owner: owning if may_share else (owner,) for owner in owning}
+        own: dict[Value, Roots] = {self.arguments[at]: (self.arguments[at],) for at in slots}
+        if len(slots) > 1:
+            for group in self._sharing(slots, moved, entries, returns, is_region):
+                own.update(dict.fromkeys(group, group))
         for argument in filter(is_buffer, self.arguments):
             roots[argument] = own.get(argument, ()) + outer[argument]
         return {at: Value(I1, None, 0) for at in slots}
@@ -87,27 +88,48 @@ class LoopCarried:
                 pending += self.owners.groups[root].members if root in self._stand_ins else ()
         return tuple([root for root in found if root not in self._stand_ins])
 
-    def _may_share(
+    def _sharing(
         self,
         slots: Sequence[int],
         moved: Container[Value],
         entries: Sequence[Sequence[Value]],
         returns: Sequence[Sequence[Value]],
-    ) -> bool:
-        """Whether one edge may bring two of the slots the same memory, for one of them to own."""
-        arguments = set(self.arguments)
+        is_region: bool,
+    ) -> list[Roots]:
+        """Groups of owning arguments. Two of a group may hold the same memory, which only one can own."""
+        roots, arguments = self.owners.roots, set(self.arguments)
+        linked: dict[Value, list[Value]] = {self.arguments[at]: [] for at in slots}  # memory passes between
+        doubled: set[Value] = set()  # an edge may bring it what it brings another
 
-        def known_roots(value: Value) -> Iterable[Value]:
-            return [root for root in self.owners.roots.get(value, ()) if root in moved]
+        def follow(starts: list[list[Value]], earlier: Callable[[Value], Sequence[Value]]) -> None:
+            takers: dict[Value, Value] = {}
+            for argument, pending in zip(linked, starts, strict=True):
+                for value in pending:
+                    if is_region and value in roots and value not in moved:
+                        continue  # No slot owns what the loop only borrows.
+                    if value not in takers:
+                        takers[value], other = argument, value
+                        pending += earlier(value)
+                    elif (other := takers[value]) is not argument:
+                        doubled.add(argument)
+                    if other in linked:
+                        linked[argument].append(other)
+                        linked[other].append(argument)
 
-        def this_iteration(value: Value) -> Iterable[Value]:
-            return self.aliases.trace(
-                [value], lambda each: each not in arguments and not self._is_source(each)
+        for values in entries:
+            follow(
+                [[root for root in roots.get(values[at], ()) if root in moved] for at in slots], lambda _: ()
             )
-
-        return any(_overlap([values[at] for at in slots], known_roots) for values in entries) or any(
-            _overlap([values[at] for at in slots], this_iteration) for values in returns
-        )
+        for values in returns:
+            follow(
+                [[values[at]] for at in slots],
+                lambda each: () if each in arguments else self._sources_of(each),
+            )
+        return [
+            tuple(sorted(group, key=lambda argument: argument.index))
+            for group in components(linked, linked.__getitem__)
+            if not doubled.isdisjoint(group) and not all(map(self.ownership.is_exclusive, group))
+        ]
 
     def _is_source(self, value: Value) -> bool:
         """A call's result that is new memory only on some paths is not: it may also be an argument."""
@@ -127,13 +149,3 @@ class LoopCarried:
             return shorten(merged([tuple(found(value)) for value in group] + below))
 
         return summarize_reach(list(filter(is_buffer, self.arguments)), self._sources_of, merge)
-
-
-def _overlap(values: Sequence[Value], origins: Callable[[Value], Iterable[Value]]) -> bool:
-    seen: set[Value] = set()
-    for value in values:
-        own = set(origins(value))
-        if not seen.isdisjoint(own):
-            return True
-        seen |= own
-    return False

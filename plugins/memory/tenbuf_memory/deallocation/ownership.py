@@ -66,6 +66,10 @@ class Ownership:
         """The op's other results that may own this one's memory."""
         return ()
 
+    def is_exclusive(self, argument: Value) -> bool:
+        """Whether a loop's argument is known to share its allocation with no other of which that is known."""
+        return False
+
 
 class Owners:
     def __init__(self, rewriter: Rewriter) -> None:

@@ -20,6 +20,7 @@ from tenbuf_memory.deallocation.loops import LoopCarried
 from tenbuf_memory.deallocation.ownership import Flag, OnExit, Owned, Owners, Ownership, Roots, Transfer
 
 MAX_CANDIDATES = 2  # allocations that are held only because one value may be any of them
+MAX_ARMS = 16  # of a branch, past which they do not each free many roots
 
 
 class RegionDeallocator:
@@ -96,7 +97,7 @@ class RegionDeallocator:
         Else a chain of selects would hold them all, and a call's result the argument that it may be.
         """
         owners, chosen = self.owners, op.result
-        if op.regions or op.kind.is_view or not chosen.type.is_memref:
+        if (op.regions and not _is_wide(op, dying)) or op.kind.is_view or not chosen.type.is_memref:
             return
         candidates = set(owners.roots[chosen])
         roots = [root for root in dying if root in candidates and root in owned]
@@ -122,6 +123,8 @@ class RegionDeallocator:
 
     def _movable(self, op: Operation, dying: list[Value], owned: Owned) -> Owned:
         """The dying roots that the op's regions may take over: not those that it uses without naming them."""
+        if _is_wide(op, dying):
+            return {}
         held = self.owners.roots_of(self.uses.implied.get(op, ()))
         return {root: owned[root] for root in dying if root not in held}
 
@@ -239,6 +242,11 @@ class RegionDeallocator:
             self.owners, self.uses, reverse_postorder(region), self._block, self._carried
         ).follow(owned, on_exit)
         rejoin_edges(splits)
+
+
+def _is_wide(op: Operation, dying: list[Value]) -> bool:
+    """Whether the dying roots are too many to free in each arm of a branch, and so are freed after it."""
+    return min(len(op.regions), len(dying)) > MAX_ARMS
 
 
 def _last(values: list[Value], receivers: list[Value]) -> list[Value]:
