@@ -10,6 +10,7 @@ import re
 import pytest
 from hypothesis import HealthCheck, given, settings
 from support.checking import assert_close, check_in_interpreter, parse
+from support.figures import METRICS, compare_figures
 from support.mlir import mlir_opt, needs_mlir
 from support.native import NativeError, run_native
 from support.programs import NOT_NATIVE, Kind, program_from_seed, programs
@@ -118,6 +119,24 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     monkeypatch.setattr("tenbuf_tensor.transforms.destinations.MANY_USERS", 1)
     for seed in seeds:
         check_seed(seed)
+
+
+@pytest.mark.parametrize("seeds", [SEEDS[start : start + 600 : 15] for start in SEEDS[::600]], ids=str)
+def test_explain_is_never_below_a_run(seeds):
+    exact = []
+    for turn, seed in enumerate(seeds):
+        program = program_from_seed(seed, kinds=KINDS if turn % 2 else frozenset())
+        options = [{}, {"arena": True}, {"donate": True}, {"stack_limit": 200}, {"workspace": True}][turn % 5]
+        try:
+            exact += compare_figures(parse(program.text), "entry", program.inputs, **options)
+        except tenbuf.Trap:
+            assert "cf.assert" in program.text, seed
+        except tenbuf.BufferizeError:
+            assert "workspace" in options, seed
+        except AssertionError as error:
+            error.add_note(f"seed {seed}, options {options}:\n{program.text}")
+            raise
+    assert len(exact) > len(seeds) * len(METRICS) / 3
 
 
 @given(programs() | programs(kinds=KINDS))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
@@ -118,13 +118,19 @@ def explain(
     filename: str = "<input>",
     context: Registry | None = None,
     via: Via = None,
+    sizes: Mapping[Any, int] | None = None,
     **options: Any,
 ) -> Explanation:
-    """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost."""
+    """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost.
+
+    `sizes` gives dynamic sizes and integer arguments, with the keys of `max_sizes`, for exact figures.
+    """
+    from tenbuf.bufferization.argument_sizes import checked_sizes
     from tenbuf.explanation.assembly import explain_module
 
     module = _working_copy(program, filename, context, via)
-    return explain_module(module.clone, Options.of(options, module.context))
+    given = checked_sizes({} if sizes is None else sizes, "sizes", signed=True)
+    return explain_module(module.clone, Options.of(options, module.context), given)
 
 
 def run(

@@ -41,16 +41,27 @@ def atom_of(quantity: Quantity) -> Hashable:
 class SizeFormulas(Arithmetic):
     """Formulas for tensors and memrefs alike. Answers are kept, so make a new one after changing the IR.
 
-    `limits` gives the greatest value of parameters that are known to have one. With `wraps=False`, arithmetic
-    of 32 bits or more is taken not to overflow, which gives plainer formulas.
+    `limits` gives the greatest value of parameters that have one, and `values` the value of those that are
+    fixed. With `wraps=False`, arithmetic of 32 bits or more is taken not to overflow, for plainer formulas.
     """
 
-    def __init__(self, limits: Mapping[Hashable, int] | None = None, *, wraps: bool = True) -> None:
+    def __init__(
+        self,
+        limits: Mapping[Hashable, int] | None = None,
+        values: Mapping[Hashable, Index] | None = None,
+        *,
+        wraps: bool = True,
+    ) -> None:
         super().__init__()
         self.bounds = SymbolicBounds(self.ranges, wraps)
         for atom, limit in (limits or {}).items():
             self.ranges.limit(atom, 0, limit)
         self._formulas: dict[Quantity, Index] = {}
+        for atom, number in (values or {}).items():
+            if isinstance(atom, Call):
+                self._formulas[atom.arguments] = number
+            else:
+                self._formulas[atom_value(atom)] = self.bounds.wrapped(number, atom_value(atom).type.width)
         self._flow, self._symbols = ValueFlow(), Symbols()
         # A join is open while its own formula is worked out. What a cycle computes from it is provisional.
         self._assumed: set[Quantity] = set()
@@ -60,10 +71,12 @@ class SizeFormulas(Arithmetic):
         self._missing: list[Quantity] = []
         self._is_provisional = False
 
-    def form(self, value: int | Quantity) -> Index:
+    def form(self, value: Index | Quantity) -> Index:
         """The formula of an integer value, read as signed (an `i1` is 0 or 1), or of `(shaped, axis)`."""
-        if isinstance(value, int):
+        if not isinstance(value, Value | tuple):
             return value
+        if value in self._formulas:
+            return self._formulas[value]
         pending = [value]
         while pending:
             current = pending[-1]

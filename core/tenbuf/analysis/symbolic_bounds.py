@@ -24,6 +24,7 @@ from tenbuf.ir.indices import (
     wrap,
 )
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import INDEX, IntegerType
 
 MAX_DEGREE = 6
 MAX_STEPS = 256  # of the search for one bound; past that, each term is bounded on its own
@@ -52,6 +53,18 @@ def is_parameter(atom: Hashable, function: Operation | None = None) -> bool:
     block = atom_value(atom).argument_of if isinstance(atom, Value | Call) else None
     owner = block.parent if block is not None else None
     return owner is not None and owner.kind.is_function and block is owner.body and function in (None, owner)
+
+
+def parameters_of(function: Operation) -> list[Hashable]:
+    """The atoms of its integer arguments and of its arguments' dynamic sizes."""
+    found: list[Hashable] = []
+    for value in function.body.args:
+        type_ = value.type
+        if type_ is INDEX or isinstance(type_, IntegerType):
+            found.append(value)
+        elif (type_.is_tensor or type_.is_memref) and type_.ranked:
+            found += [Call("dim", (value, axis)) for axis, size in enumerate(type_.shape) if size is None]
+    return found
 
 
 def is_small(index: Index) -> bool:
@@ -94,7 +107,7 @@ class SymbolicBounds:
             def covers(first: Index, second: Index) -> bool:
                 return at_most(first, second) if function == "min" else at_most(second, first)
 
-            for each in [part for argument in arguments for part in _alternatives(argument, function)]:
+            for each in [part for argument in arguments for part in alternatives(argument, function)]:
                 if not any(covers(other, each) for other in kept):
                     kept = [other for other in kept if not covers(each, other)] + [each]
             return applied(function, kept)
@@ -139,8 +152,8 @@ class SymbolicBounds:
         for option in options:
             if (bound := self.extreme(option, up)) is None:
                 return None
-            for each in _alternatives(bound, function):
-                caps = [cap for cap in _alternatives(each, "min" if up else "max") if atom not in leaves(cap)]
+            for each in alternatives(bound, function):
+                caps = [cap for cap in alternatives(each, "min" if up else "max") if atom not in leaves(cap)]
                 if caps:
                     starts.append(caps[0] if len(caps) == 1 else applied("min" if up else "max", caps))
                 elif atom not in leaves(gain := each - unknown(atom)):
@@ -261,7 +274,7 @@ def _signed_range(width: int) -> tuple[int, int]:
     return (0, 1) if width == 1 else (-(2**width // 2), (2**width - 1) // 2)
 
 
-def _alternatives(index: Index, function: str) -> list[Index]:
+def alternatives(index: Index, function: str) -> list[Index]:
     """The indices that this is the "min" or the "max" of: `max(a, b) + 1` gives `a + 1` and `b + 1`."""
     calls = [
         monomial[0]

@@ -62,7 +62,7 @@ from tenbuf.ir.attributes import (
 from tenbuf.ir.behaviour import constant_of, inits, integer_of, is_pure, is_removable, tag_of
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.carried import add_carried, drop_carried
-from tenbuf.ir.definition import Form, FunctionMarks, Induction, OpKind
+from tenbuf.ir.definition import DataMovement, Form, FunctionMarks, Induction, OpKind
 from tenbuf.ir.edges import passed_values
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Index, maximum, minimum, select, substitute
@@ -163,7 +163,7 @@ __all__ = [
     "GenericDestinationStyle", "GenericFreshResult", "GenericView", "GenericRegion", "GenericOp",
     "memref_element", "get_property", "set_property", "segment_span", "get_segment", "set_segment",
     # Bases for other kinds of op
-    "PureOp", "NoOp", "MarkerOp", "ModuleLike",
+    "DataMovement", "PureOp", "NoOp", "MarkerOp", "ModuleLike",
     # Types
     "Type", "ShapedType", "VectorType", "IntegerType", "IndexType", "FloatType", "ComplexType",
     "FunctionType", "TupleType", "OpaqueType", "DialectType", "I1", "I8", "I32", "I64", "F32", "F64", "Shape",

@@ -26,6 +26,7 @@ class Cause(Enum):
     ARENA = "all static temporaries of the function lie in this buffer"
     CONSUMED = "the program frees or keeps the buffer, so it must be an allocation of its own"
     MATERIALIZED = "the value lives in memory that must keep what was materialized there"
+    CONSTANT = "a constant tensor needs a global to live in"
     REQUESTED = "the program or an option asks for it"
 
 

@@ -27,6 +27,10 @@ MaxPeak = Annotated[
         "--max-peak", metavar="BYTES", help="Exit with 1 if the peak may pass this, as 4096 or 2MiB."
     ),
 ]
+Size = Annotated[
+    list[str] | None,
+    typer.Option(metavar="[@FUNC:]ARG:DIM=N", help="A size of an argument, for exact figures. Repeatable."),
+]
 
 
 @options.with_groups
@@ -37,6 +41,7 @@ def explain(
     html: Html = None,
     fail_on_copy: FailOnCopy = False,
     max_peak: MaxPeak = None,
+    size: Size = None,
     *,
     chosen: dict[str, Any],
     via: options.Via = None,
@@ -45,9 +50,11 @@ def explain(
 ) -> None:
     """Say why each copy and allocation exists, and where the memory goes."""
     limit = None if max_peak is None else _byte_count(max_peak)
-    text = read_text(file)
+    sizes, text = options.argument_sizes(size, "--size"), read_text(file)
     with last_work("explaining"):
-        explanation = tenbuf.explain(text, filename=display_name(file), context=context, via=via, **chosen)
+        explanation = tenbuf.explain(
+            text, filename=display_name(file), context=context, via=via, sizes=sizes, **chosen
+        )
     report(explanation.warnings)
     if html is not None:
         write_text(html, explanation.html())
@@ -75,9 +82,10 @@ def _breaches(explanation: "Explanation", fail_on_copy: bool, limit: int | None)
         message = f"--fail-on-copy: {first.message}"
         message += f" (the costliest of {len(copies)} copies)" if len(copies) > 1 else ""
         yield Diagnostic("error", message, first.notes[0].location if first.notes else None)
-    peak = explanation.peak
-    if limit is not None and peak.value is None:
-        yield Diagnostic("error", f"--max-peak: the peak, {peak.as_bytes}, is known only at run time")
-    elif limit is not None and peak.value is not None and peak.value > limit:
-        verb = "may be" if explanation.caveats else "is"
-        yield Diagnostic("error", f"--max-peak: the peak {verb} {peak} bytes, which is over {limit}")
+    peak, bound = explanation.peak, explanation.peak_bound
+    if limit is not None and bound is None:
+        hint = "; give --size or --max-size" if explanation.parameters else ""
+        yield Diagnostic("error", f"--max-peak: the peak, {peak.as_bytes}, is known only at run time{hint}")
+    elif limit is not None and bound is not None and bound > limit:
+        verb = "may be" if explanation.caveats or peak.value is None else "is"
+        yield Diagnostic("error", f"--max-peak: the peak {verb} {bound} bytes, which is over {limit}")

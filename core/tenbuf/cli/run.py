@@ -31,7 +31,7 @@ def run(
     allow_undefined: Annotated[
         bool, typer.Option("--allow-undefined", help="Let results depend on uninitialized memory.")
     ] = False,
-    stats: Annotated[bool, typer.Option("--stats", help="Print bytes allocated, peak and copied.")] = False,
+    stats: Annotated[bool, typer.Option("--stats", help="Print the bytes held and moved.")] = False,
     via: options.Via = None,
     context: Context,
 ) -> None:

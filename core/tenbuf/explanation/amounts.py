@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from tenbuf.explanation.names import name_of, word_at
-from tenbuf.ir.indices import Call, Index, Monomial, Polynomial, estimate, terms_of
+from tenbuf.explanation.sizes import typical
+from tenbuf.ir.indices import Call, Index, Monomial
 from tenbuf.ir.nodes import Value
 
 UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
-MAX_TERMS_SHOWN = 4
+
+# A number, or a tuple of an operator and its operands; docs/explain.md lists the operators.
+Expression = Any
 
 
 @dataclass(frozen=True)
 class Amount:
-    """`value` is None if only the run can tell. `estimate` orders amounts, taking each unknown as 64."""
+    """`value` is None if only the run can tell. `estimate` orders amounts, taking each unknown as 64.
+
+    Those and `formula` are at the sizes that were given. `expression` holds for any sizes.
+    """
 
     value: int | None
     formula: str
     estimate: int
+    expression: Expression = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, index: Index) -> Amount:
-        return cls(index if isinstance(index, int) else None, _spell(index), abs(estimate(index)))
+    def of(cls, index: Index, expression: Expression = None) -> Amount:
+        value = index if isinstance(index, int) else None
+        return cls(value, spell(index), typical(index), value if expression is None else expression)
 
     @property
     def as_bytes(self) -> str:
@@ -39,29 +47,49 @@ class Amount:
         return self.formula
 
 
-def total(indices: Iterable[Index]) -> Index:
-    """`sum`, in linear time however many unknowns there are."""
-    terms: Counter[Monomial] = Counter()
-    for index in indices:
-        terms.update(terms_of(index))
-    kept = {monomial: factor for monomial, factor in terms.items() if factor}
-    return Polynomial(kept) if any(kept) else terms[()]
+def expression_of(index: Index, keys: Mapping[Hashable, str]) -> Expression:
+    """The formula as a tree. `keys` names the parameters that the user can give sizes for."""
+
+    def of_atom(atom: Hashable) -> Expression:
+        if atom in keys:
+            return "size", keys[atom]
+        if not isinstance(atom, Call) or atom.function == "dim":
+            return "unknown", spell_atom(atom)
+        arguments = [expression_of(each, keys) for each in _arguments(atom)]
+        return arguments[0] if atom.function == "wrap" else (atom.function, *arguments)
+
+    def joined(operator: str, parts: list[Expression]) -> Expression:
+        return parts[0] if len(parts) == 1 else (operator, *parts)
+
+    if isinstance(index, int):
+        return index
+    products = [
+        [factor] * (factor != 1 or not atoms) + [of_atom(each) for each in sorted(atoms, key=spell_atom)]
+        for _, atoms, factor in _ordered_terms(index.terms)
+    ]
+    return joined("+", [joined("*", each) for each in products])
 
 
-def _spell(index: Index) -> str:
+def spell(index: Index) -> str:
     if isinstance(index, int):
         return str(index)
-    terms = [(sorted(map(_spell_atom, atoms)), factor) for atoms, factor in index.terms.items()]
-    terms.sort(key=lambda term: (term[1] < 0, -len(term[0]), -term[1], term[0]))
     words = [
-        " * ".join(atoms if factor == 1 and atoms else [str(factor), *atoms])
-        for atoms, factor in terms[:MAX_TERMS_SHOWN]
+        " * ".join(names if factor == 1 and names else [str(factor), *names])
+        for names, _, factor in _ordered_terms(index.terms)
     ]
-    more = ["..."] if len(terms) > MAX_TERMS_SHOWN else []
-    return " + ".join(words + more).replace("+ -1 * ", "- ").replace("+ -", "- ")
+    return " + ".join(words).replace("+ -1 * ", "- ").replace("+ -", "- ")
 
 
-def _spell_atom(atom: Hashable) -> str:
+def _ordered_terms(terms: Mapping[Monomial, int]) -> list[tuple[list[str], Monomial, int]]:
+    named = [(sorted(map(spell_atom, atoms)), atoms, factor) for atoms, factor in terms.items()]
+    return sorted(named, key=lambda term: (term[2] < 0, -len(term[0]), -term[2], term[0]))
+
+
+def _arguments(call: Call) -> list[Index]:
+    return sorted(call.arguments, key=spell) if call.function in ("min", "max") else list(call.arguments)
+
+
+def spell_atom(atom: Hashable) -> str:
     if isinstance(atom, Value):
         location = atom.location  # A size that a rewrite worked out has the location of some other op.
         if (
@@ -75,9 +103,11 @@ def _spell_atom(atom: Hashable) -> str:
         return str(atom)
     if atom.function == "dim":
         return f"dim({name_of(atom.arguments[0])}, {atom.arguments[1]})"
-    arguments = list(map(_spell, atom.arguments))
+    arguments = list(map(spell, atom.arguments))
     if atom.function == "wrap":
         return f"({arguments[0]})"
+    if atom.function == "select":
+        arguments[0] += " >= 0"
     return (
         f"{atom.function}({', '.join(sorted(arguments) if atom.function in ('min', 'max') else arguments)})"
     )

@@ -2,71 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from itertools import accumulate
 
+from tenbuf.bufferization.argument_sizes import ArgumentSizes, by_parameter, resolve_sizes
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
-from tenbuf.explanation.amounts import Amount, total
-from tenbuf.explanation.heap_usage import FunctionUsage, HeapUsage, Span
+from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.run import Run
+from tenbuf.errors import OptionError
+from tenbuf.explanation.advice import Adviser
+from tenbuf.explanation.amounts import Amount
+from tenbuf.explanation.contents import Homes, contents_of
+from tenbuf.explanation.heap_usage import Event, FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
+from tenbuf.explanation.measurement import Measurement
 from tenbuf.explanation.mends import find_mends
 from tenbuf.explanation.messages import describe
-from tenbuf.explanation.model import Finding, Group, Holding, Profile
-from tenbuf.explanation.names import function_name, name_of
+from tenbuf.explanation.model import Constant, Finding, Group, Holding, Mend, Profile
+from tenbuf.explanation.names import function_name, name_at, name_of, spell_shape, spell_symbol
+from tenbuf.explanation.peaks import Peaks
 from tenbuf.explanation.render import Explanation
+from tenbuf.explanation.sizes import total
+from tenbuf.ir.effects import Effect
 from tenbuf.ir.indices import Index
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.symbols import symbol_name
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 
 
 @bulk_work
-def explain_module(read_input: Callable[[], Module], options: Options) -> Explanation:
-    """`read_input` gives a fresh copy of the program each time, since mends are tried on it."""
+def explain_module(read_input: Callable[[], Module], options: Options, sizes: ArgumentSizes) -> Explanation:
+    """`read_input` gives a fresh copy of the program each time, since changes are tried on it."""
     options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
-    return _Assembler(HeapUsage(bufferize_in_place(read_input(), options))).explanation(read_input)
+    module = read_input()
+    sizes = resolve_sizes(module, sizes, "give the size of")
+    run = bufferize_in_place(module, options)
+    for size, number in sizes.items():
+        if size in run.max_sizes and not 0 <= number <= run.max_sizes[size]:
+            raise OptionError(f"{size} cannot be {number}, since its bound is {run.max_sizes[size]}")
+    return _Assembler(run, sizes).explanation(read_input)
 
 
 class _Assembler:
-    def __init__(self, heap: HeapUsage) -> None:
-        self.heap, self.run = heap, heap.run
-        self.listing = Listing(heap.run.module)
-        self.costs: dict[Finding, Index] = {}
+    def __init__(self, run: Run, sizes: ArgumentSizes) -> None:
+        self.run, self.sizes, self.heap = run, sizes, HeapUsage(run)
+        self.measurement = Measurement(self.heap, by_parameter(run.module, sizes))
+        self.amount = self.measurement.amount
+        self.listing = Listing(run.module)
+        self.costs: dict[Finding, dict[Peaks, Index]] = {}
         self.alike: dict[Hashable, list[Finding]] = {}
         self.makers: dict[Operation, Finding] = {}
+        self.copy_names: dict[Operation, str] = {}
 
     def explanation(self, read_input: Callable[[], Module]) -> Explanation:
-        self._find(read_input)
+        mends = find_mends(self.measurement.general.costs, read_input)
+        for scope, event in self.heap.events():
+            self._add_finding(scope, event, mends.get(event.op, ()) if event.kind == "copy" else ())
         findings = sorted(self.costs, key=lambda each: each.output_line)
-        groups = [
-            Group(
-                tuple(sorted(alike, key=lambda each: (-each.cost.estimate, each.output_line))),
-                self._sum(alike),
-            )
-            for alike in self.alike.values()
-            if alike[0].kind != "placement"
-        ]
         functions = [
             usage for scope, usage in self.heap.functions.items() if scope.kind.is_function or usage.spans
         ]
         profiles = sorted(
             map(self._profile, reversed(functions)),
-            key=lambda each: (each.peak.value is not None, -each.peak.estimate),
+            key=lambda each: (each.peak.value is not None, -each.peak.estimate, not each.is_entry),
         )
-        module = self.run.module
+        constants = sorted(self._constants(), key=lambda each: -each.size.estimate)
+        module, exact = self.run.module, self.measurement.exact
         source = module.op.location.source if module.op.location else None
         return Explanation(
-            findings=tuple(findings),
-            groups=tuple(
-                sorted(groups, key=lambda each: (-each.cost.estimate, each.findings[0].kind != "copy"))
-            ),
+            findings=tuple(each for each in findings if each.kind != "move"),
+            moves=tuple(each for each in findings if each.kind == "move"),
+            groups=self._groups(),
             profiles=tuple(profiles),
             allocated=self._sum([each for each in findings if each.kind == "allocation"]),
             copied=self._sum([each for each in findings if each.kind == "copy"]),
-            peak=profiles[0].peak if profiles else Amount.of(0),
-            caveats=tuple(sorted(self.heap.caveats)),
+            moved=self._sum([each for each in findings if each.kind in ("copy", "move")]),
+            peak=self.amount(lambda peaks: peaks.peak),
+            peak_bound=exact.bound(),
+            constants=tuple(constants),
+            constant_data=Amount.of(sum(each.size.value or 0 for each in constants)),
+            parameters=tuple(self.measurement.parameters()),
+            advice=tuple(Adviser(read_input, self.measurement, self.sizes).advice(profiles)),
+            caveats=tuple(sorted(self.heap.caveats | exact.sizes.caveats)),
             warnings=tuple(module.warnings),
             filename=source.name if source else "<input>",
             source=source.text if source else "",
@@ -74,62 +94,125 @@ class _Assembler:
             origins=tuple(self.listing.origins),
         )
 
-    def _sum(self, findings: list[Finding]) -> Amount:
-        return Amount.of(total(map(self.costs.__getitem__, findings)))
-
-    def _find(self, read_input: Callable[[], Module]) -> None:
-        mends = find_mends(self.heap, read_input)
-        for scope, event, frequency in self.heap.events():
-            description = describe(event, self.run.reasons.get(event.op), scope)
-            cost = self.heap.cost(event.size, frequency.runs)
-            finding = Finding(
-                kind=event.kind,
-                cause=description.cause,
-                subject=description.subject,
-                message=description.message,
-                notes=description.notes,
-                function=function_name(scope),
-                type=_spell_shape(event.buffer),
-                size=Amount.of(event.size),
-                runs=Amount.of(frequency.runs),
-                cost=Amount.of(cost),
-                is_conditional=frequency.is_conditional,
-                output_line=self.listing.lines.get(event.op, 0),
-                mends=mends.get(event.op, ()),
+    def _groups(self) -> tuple[Group, ...]:
+        groups = [
+            Group(
+                tuple(sorted(alike, key=lambda each: (-each.cost.estimate, each.output_line))),
+                self._sum(alike),
             )
-            self.costs[finding] = cost
-            pattern = (event.kind, *description.pattern, *(mend.kind for mend in finding.mends))
-            self.alike.setdefault(pattern, []).append(finding)
-            if event.kind != "copy":
-                self.makers[event.op] = finding
+            for alike in self.alike.values()
+            if alike[0].kind in ("copy", "allocation")
+        ]
+        return tuple(sorted(groups, key=lambda each: (-each.cost.estimate, each.findings[0].kind != "copy")))
+
+    def _sum(self, findings: list[Finding]) -> Amount:
+        return self.amount(lambda peaks: total(self.costs[each][peaks] for each in findings))
+
+    def _add_finding(self, scope: Operation, event: Event, mends: tuple[Mend, ...]) -> None:
+        op, reason = event.op, self.run.reasons.get(event.op)
+        description = describe(event, reason, scope)
+        sizes = {peaks: peaks.sizes.of_event(event) for peaks in self.measurement.both}
+        costs = {peaks: peaks.costs.of(scope, op, size) for peaks, size in sizes.items()}
+        finding = Finding(
+            kind=event.kind,
+            cause=description.cause,
+            subject=description.subject,
+            message=description.message,
+            notes=description.notes,
+            function=function_name(scope),
+            type=spell_shape(event.buffer),
+            size=self.amount(lambda peaks: peaks.as_called(scope, sizes[peaks])),
+            runs=self.amount(lambda peaks: peaks.costs.of(scope, op)),
+            cost=self.amount(costs.__getitem__),
+            is_conditional=self.heap.is_conditional(scope, op),
+            output_line=self.listing.lines.get(op, 0),
+            mends=mends,
+        )
+        self.costs[finding] = costs
+        pattern = (event.kind, *description.pattern, *(mend.kind for mend in mends))
+        self.alike.setdefault(pattern, []).append(finding)
+        if event.kind in ("allocation", "placement"):
+            self.makers[op] = finding
+        elif event.kind == "copy" and not (reason and reason.cause is Cause.INSERTED):
+            self.copy_names[op] = f"a copy of {finding.subject}"
+
+    def _constants(self) -> Iterator[Constant]:
+        for op, reason in self.run.reasons.items():
+            if reason.cause is Cause.CONSTANT and reason.value is not None and op.block is not None:
+                yield Constant(
+                    spell_symbol(symbol_name(op) or ""),
+                    name_at(reason.defined) or "a constant",
+                    spell_shape(reason.value),
+                    Amount.of(self.measurement.general.sizes.of(reason.value)),
+                    reason.defined,
+                    self.listing.lines.get(op, 0),
+                )
 
     def _profile(self, usage: FunctionUsage) -> Profile:
+        scope, placements = usage.schedule.scope, list(usage.placements())
+        timelines = {peaks: peaks.timeline(scope) for peaks in self.measurement.both}
+        homes = Homes([span.buffer for span in placements if span.buffer])
+        contents = contents_of(usage, homes, self.copy_names)
         parts: dict[Value | None, list[Holding]] = {}
-        for span in usage.placements():
-            parts.setdefault(span.op.operands[0], []).append(self._holding(span, []))
-        holdings = [self._holding(span, parts.get(span.buffer, [])) for span in usage.spans]
-        printed = (self.listing.lines.get(op, 0) for op in usage.schedule.ops)
-        lines = accumulate(printed, _line_or_previous)
-        name = function_name(usage.schedule.scope)
-        return Profile(name, tuple(holdings), Amount.of(usage.peak), usage.peak_step, tuple(lines))
 
-    def _holding(self, span: Span, parts: list[Holding]) -> Holding:
-        op, buffer, size, start, end = span
+        def holding(span: Span, size: Amount) -> Holding:
+            values, inner = contents.get(span.buffer, ()) if span.buffer else (), parts.pop(span.buffer, [])
+            return replace(self._holding(span, size), values=tuple(values), parts=tuple(inner[::-1]))
+
+        for span in reversed(placements):  # One may lie in another.
+            parts.setdefault(homes.of(span.op.operands[0]), []).append(holding(span, self._size(scope, span)))
+        holdings = []
+        for span in usage.spans:
+            size = self.amount(lambda peaks, span=span: timelines[peaks].sizes[span])  # type: ignore[misc]
+            if span.op not in self.heap.callees or size.expression != 0:
+                holdings.append(holding(span, size))
+        for host in list(filter(None, parts)):
+            span = Span(host.op or scope, host, 0, usage.end)
+            name = self._host_name(scope, host)
+            holdings.append(replace(holding(span, self._size(scope, span)), name=name, is_heap=False))
+        printed = (self.listing.lines.get(op, 0) for op in usage.schedule.ops)
+        return Profile(
+            function_name(scope),
+            tuple(holdings),
+            self.amount(lambda peaks: timelines[peaks].peak),
+            timelines[self.measurement.exact].step,
+            tuple(accumulate(printed, _line_or_previous)),
+            scope in self.heap.entries,
+            *self.measurement.supplied(scope),
+        )
+
+    def _host_name(self, function: Operation, host: Value) -> str:
+        """For memory that holds temporaries, and is not on the heap."""
+        if host.op is not None and host.op.kind.effect_of(host.op) is Effect.STACK:
+            return "the stack frame"
+        convention = self.heap.conventions.get(function)
+        results = {at: number for number, at in convention.buffers.items()} if convention else {}
+        if host.argument_of is function.body and host.index in results:
+            return f"the buffer of result {results[host.index]}"
+        is_workspace = convention is not None and host is function.body.args[-1]
+        return (
+            "the workspace" if is_workspace else "memory of the caller" if host.op is None else name_of(host)
+        )
+
+    def _size(self, scope: Operation, span: Span) -> Amount:
+        buffer = span.buffer
+        assert buffer is not None
+        return self.amount(lambda peaks: peaks.as_called(scope, peaks.sizes.largest(peaks.sizes.of(buffer))))
+
+    def _holding(self, span: Span, size: Amount) -> Holding:
+        op, buffer = span.op, span.buffer
+        callee = function_name(self.heap.callees[op]) if op in self.heap.callees else None
         if finding := self.makers.get(op):
             name = finding.subject
         else:
-            name = name_of(buffer) if buffer else f"within {function_name(self.heap.callees[op])}"
+            name = name_of(buffer) if buffer else f"within {callee}"
         reason = self.run.reasons.get(op)
-        shape, offset = _spell_shape(buffer) if buffer else "", reason.offset if reason else None
-        return Holding(name, shape, Amount.of(size), start, end, op.location, finding, tuple(parts), offset)
+        shape, offset = spell_shape(buffer) if buffer else "", reason.offset if reason else None
+        return Holding(
+            name, shape, size, span.start, span.end, op.location, finding, (), offset, callee=callee
+        )
 
 
 def _line_or_previous(previous: int, line: int) -> int:
     """An op that the custom form leaves out takes the line of the op before it."""
     return line or previous
-
-
-def _spell_shape(buffer: Value) -> str:
-    type_ = buffer.type
-    sizes = ["?" if size is None else str(size) for size in type_.shape] if type_.ranked else ["*"]
-    return "x".join([*sizes, str(type_.element)])

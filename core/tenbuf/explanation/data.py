@@ -1,4 +1,4 @@
-"""An explanation as plain data. A finding is spelled out once, and elsewhere given by its position."""
+"""An explanation as plain data. Outside `findings`, one of those is given by its position."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ def as_data(explanation: Report) -> dict[str, Any]:
     numbers = {finding: number for number, finding in enumerate(explanation.findings)}
 
     def record(item: Any) -> dict[str, Any]:
-        return {field.name: plain(getattr(item, field.name)) for field in fields(item) if field.repr}
+        found = {field.name: getattr(item, field.name) for field in fields(item) if field.repr}
+        amounts = {name: each for name, each in found.items() if isinstance(each, Amount)}
+        trees = {name: each.expression for name, each in amounts.items() if each.expression != each.value}
+        return {name: plain(each) for name, each in found.items()} | ({"expressions": trees} if trees else {})
 
     def plain(item: Any) -> Any:
         if isinstance(item, Finding):
-            return numbers[item]
+            return numbers[item] if item in numbers else record(item)
         if isinstance(item, Amount):
             return item.formula if item.value is None else item.value
         if isinstance(item, Location):

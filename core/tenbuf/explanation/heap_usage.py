@@ -1,52 +1,50 @@
-"""Counts what the output does with the heap: its copies, its allocations, and how long each lives.
+"""Finds what the output copies, moves and allocates, and how long each buffer lives.
 
 Where control flow chooses between buffers, each is held until the last free that may release it. So the peak
-is exact in straight-line code, and an upper bound elsewhere.
+is exact in straight-line code, and an upper bound elsewhere. Sizes are left to `costs` and `peaks`.
 """
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import accumulate, chain
 from operator import itemgetter, or_
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.analysis.control_flow import exits
+from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import is_buffer
-from tenbuf.bufferization.extents import Geometry
+from tenbuf.analysis.origins import is_opaque, starts_task
+from tenbuf.analysis.reach import Fate, Role
 from tenbuf.bufferization.run import Run
-from tenbuf.explanation.amounts import total
-from tenbuf.explanation.frequencies import Frequency, Schedule
-from tenbuf.explanation.model import Kind
-from tenbuf.explanation.names import function_name, name_of
-from tenbuf.explanation.tiles import sizes_by_iteration
+from tenbuf.bufferization.workspace import WorkspaceConvention, size_functions
 from tenbuf.ir.behaviour import is_allocation
+from tenbuf.ir.definition import DataMovement
 from tenbuf.ir.effects import Access
 from tenbuf.ir.graphs import summarize_reach
-from tenbuf.ir.indices import Index, estimate, is_tractable, unknown
-from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import is_private
-from tenbuf.ir.types import byte_size
 
-BRANCHES = "every branch is counted as taken"
 CHOICES = "a buffer that control flow passes on counts until the last free that may release it"
 THREADS = "the peak counts one thread of each parallel loop"
+TASKS = "what a task allocates counts from its start until the wait, and for one run of it at a time"
 EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
-TILES = "a buffer whose size changes from round to round counts towards the peak at its largest"
+
+# A placement is a temporary at an offset in a pool or an arena, which allocates nothing itself.
+# A move is a fill, a transpose, a broadcast or a copy by an op of the computation.
+Kind = Literal["copy", "allocation", "placement", "move"]
 
 
 class Event(NamedTuple):
-    """An op that copies `buffer`, allocates it, or places it in a pool or an arena."""
+    """An op that copies `buffer`, allocates it, places it in a pool or an arena, or moves data into it."""
 
     kind: Kind
     op: Operation
     buffer: Value
-    size: Index
+    movement: DataMovement | None = None
 
 
 class Span(NamedTuple):
@@ -54,83 +52,80 @@ class Span(NamedTuple):
 
     op: Operation
     buffer: Value | None
-    size: Index
     start: int
     end: int
+    instances: int = 1  # that may be live together, since a loop carries the older ones
+    is_leak: bool = False  # It is never freed, so each run adds one.
 
 
 class HeapUsage:
-    """The heap usage of a whole module. `functions` has callees first; `caveats` say what is not exact."""
+    """The heap usage of a whole module. `functions` has callees first; `caveats` say what is not exact.
+
+    `entries` are the functions that are public, or that nothing calls but their own recursion.
+    """
 
     def __init__(self, run: Run) -> None:
-        self.run, self.geometry = run, Geometry(run)
+        self.run = run
         self.caveats: set[str] = set()
         self.functions: dict[Operation, FunctionUsage] = {}
-        self.frequencies: dict[Operation, Frequency] = {}  # of each function
         self.aliases = AliasAnalysis(everything := CallGraph(run.module.op))
-        scopes = list(filter(has_body, run.module.scopes()))
-        schedules = {scope: Schedule(self.aliases, scope, self.geometry) for scope in scopes}
+        helpers = size_functions(run.module.functions()) if run.options.workspace else ()
+        scopes = [each for each in run.module.scopes() if has_body(each) and each not in helpers]
+        functions = [each for each in scopes if each.kind.is_function and run.options.workspace]
+        self.conventions = {each: found for each in functions if (found := WorkspaceConvention.of(each))}
+        schedules = {scope: LiveRanges(self.aliases, scope) for scope in scopes}
         # Only direct calls of functions with a body can be followed.
-        self.callees = {
-            op: callee
-            for schedule in schedules.values()
-            for op in schedule.ops
-            for callee in everything.callees(op)
-            if op.kind.is_call and callee in schedules
-        }
-        calls = CallGraph(run.module.op, list(self.callees))
-        groups = calls.callees_first(scopes)
+        self.callees: dict[Operation, Operation] = {}
+        self.callers: dict[Operation, Operation] = {}
+        for scope, schedule in schedules.items():
+            for op in schedule.ops:
+                if op.kind.is_call and (callees := everything.callees(op)) and callees[0] in schedules:
+                    self.callees[op], self.callers[op] = callees[0], scope
+        self.calls = CallGraph(run.module.op, list(self.callees))
+        self.entries: set[Operation] = set()
+        self.recursive: dict[Operation, Operation] = {}  # with one function for all of its recursion
+        self._conditional: dict[Block, bool] = {}
+        groups = self.calls.callees_first(scopes)
         for group in groups:
-            usages = {scope: FunctionUsage(self, schedules[scope], grows=False) for scope in group}
-            if calls.is_recursive(group) and any(usage.spans for usage in usages.values()):
-                usages = {scope: FunctionUsage(self, schedules[scope], grows=True) for scope in group}
-            self.functions.update(usages)
-        arriving: dict[Operation, list[Frequency]] = {scope: [] for scope in scopes}
-        for group in reversed(groups):
-            for scope in group:
-                self.frequencies[scope] = _combined(scope, arriving[scope], calls.is_recursive(group))
-                for call in calls.calls_in(scope):
-                    arriving[self.callees[call]].append(self.frequency(scope, call))
+            self._add(group, schedules)
+        self._called_conditionally: set[Operation] = set()
+        for scope in reversed(self.functions):
+            if any(self.is_conditional(self.callers[call], call) for call in self.calls.calls_of(scope)):
+                self._called_conditionally.add(scope)
 
-    def frequency(self, scope: Operation, op: Operation) -> Frequency:
-        return self.frequencies[scope].times(self.functions[scope].schedule.frequency(op))
+    def _add(self, group: list[Operation], schedules: dict[Operation, LiveRanges]) -> None:
+        if self.calls.is_recursive(group):
+            self.recursive.update(dict.fromkeys(group, group[0]))
+        is_called = any(
+            not self.is_recursive_call(call) for each in group for call in self.calls.calls_of(each)
+        )
+        self.entries.update(each for each in group if not (is_called and is_private(each)))
+        usages = {scope: FunctionUsage(self, schedules[scope], grows=False) for scope in group}
+        if group[0] in self.recursive and any(usage.spans for usage in usages.values()):
+            usages = {scope: FunctionUsage(self, schedules[scope], grows=True) for scope in group}
+        self.functions.update(usages)
 
-    def events(self) -> Iterator[tuple[Operation, Event, Frequency]]:
-        for scope, usage in self.functions.items():
-            for event in usage.events:
-                frequency = self.frequency(scope, event.op)
-                if frequency.is_conditional:
-                    self.caveats.add(BRANCHES)
-                if frequency.is_parallel and event.kind == "allocation":
-                    self.caveats.add(THREADS)
-                yield scope, event, frequency
+    def is_recursive_call(self, call: Operation) -> bool:
+        recursion = self.recursive.get(self.callees[call])
+        return recursion is not None and recursion is self.recursive.get(self.callers[call])
 
-    def size(self, buffer: Value) -> Index:
-        element = byte_size(buffer.type.element)
-        if not buffer.type.ranked or element is None:
-            return unknown(f"size({name_of(buffer)})")
-        return math.prod(self.geometry.shape(buffer), start=element)
+    def is_conditional(self, scope: Operation, op: Operation) -> bool:
+        """Whether the op lies in a branch, or in a function that one calls."""
+        block = op.block
+        assert block is not None and block.region is not None
+        if block not in self._conditional:
+            parent = block.parent
+            self._conditional[block] = block is not block.region.blocks[0] or (
+                parent is not scope
+                and (
+                    (parent.kind.flow.is_branch and len(parent.regions) > 1)
+                    or self.is_conditional(scope, parent)
+                )
+            )
+        return self._conditional[block] or scope in self._called_conditionally
 
-    def cost(self, size: Index, runs: Index) -> Index:
-        sizes = sizes_by_iteration(size, self.geometry)
-        return sum(sizes) * (runs // len(sizes)) if sizes else size * runs
-
-    def largest(self, size: Index) -> Index:
-        sizes = sizes_by_iteration(size, self.geometry)
-        if sizes and len(set(sizes)) > 1:
-            self.caveats.add(TILES)
-        return max(sizes) if sizes else size
-
-
-def _combined(scope: Operation, callers: list[Frequency], is_recursive: bool) -> Frequency:
-    if not callers or not is_private(scope):
-        callers = [*callers, Frequency()]
-    runs = total(each.runs for each in callers)
-    return Frequency(
-        runs if is_tractable(runs) and not is_recursive else unknown(f"calls({function_name(scope)})"),
-        any(each.is_conditional for each in callers),
-        any(each.is_parallel for each in callers),
-    )
+    def events(self) -> Iterator[tuple[Operation, Event]]:
+        return ((scope, event) for scope, usage in self.functions.items() for event in usage.events)
 
 
 class FunctionUsage:
@@ -139,7 +134,7 @@ class FunctionUsage:
     With `grows`, the function is in a recursion that holds memory, so a recursive call has an unknown peak.
     """
 
-    def __init__(self, heap: HeapUsage, schedule: Schedule, grows: bool) -> None:
+    def __init__(self, heap: HeapUsage, schedule: LiveRanges, grows: bool) -> None:
         self.heap, self.schedule, self.grows = heap, schedule, grows
         self.events = [event for op in schedule.ops for event in self._events(op)]
         self.aliases = heap.aliases
@@ -147,26 +142,26 @@ class FunctionUsage:
         self.end = len(schedule.ops)
         self.returned = self._latest((self.end, each) for op in self.returns for each in op.operands)
         self.freed = self._latest(self._frees())
-        self.leaks: list[Index] = []
-        self.spans = list(self._spans())
-        self.peak_step, self.peak = self._peak()
-        self.result_sizes = list(self._result_sizes())
+        self.has_open_tasks = False  # They may allocate after the function has returned.
+        self.spans = list(map(self._in_tasks, self._spans()))
+        self.has_leaks = any(span.is_leak for span in self.spans)
+        self.new_results = self._new_results()
 
     def _events(self, op: Operation) -> Iterator[Event]:
-        heap = self.heap
-        source = heap.run.buffers.copied(op)
+        run = self.heap.run
         if is_allocation(op):
-            yield Event("allocation", op, op.result, heap.size(op.result))
-        elif op in heap.run.reasons and op.kind.is_view:
-            yield Event("placement", op, op.result, heap.size(op.result))
-        if source is not None:
-            sizes = [heap.size(each) for each in (source, *op.operands[1:2]) if is_buffer(each)]
-            yield Event("copy", op, source, next((n for n in sizes if isinstance(n, int)), sizes[0]))
+            yield Event("allocation", op, op.result)
+        elif op.kind.is_view and op in run.reasons:
+            yield Event("placement", op, op.result)
+        if (source := run.buffers.copied(op)) is not None:
+            yield Event("copy", op, source)
+        elif op.kind.may_move_data and (movement := op.kind.data_movement(op)) is not None:
+            yield Event("move", op, op.operands[movement.target], movement)
 
     def _callee(self, op: Operation) -> FunctionUsage | None:
         return self.heap.functions.get(self.heap.callees[op]) if op in self.heap.callees else None
 
-    def _sources(self, value: Value) -> Sequence[Value]:
+    def sources(self, value: Value) -> Sequence[Value]:
         return self.aliases.sources(value) if is_buffer(value) else ()
 
     def _latest(self, events: Iterable[tuple[int, Value]]) -> dict[Value, int]:
@@ -185,7 +180,7 @@ class FunctionUsage:
             each: [] for each in self.aliases.trace(values, is_wanted) if is_wanted(each)
         }
         for each in takers:
-            for source in filter(takers.__contains__, self._sources(each)):
+            for source in filter(takers.__contains__, self.sources(each)):
                 takers[source].append(each)
         numbers = {value: at for at, value in enumerate(values)}
 
@@ -203,55 +198,64 @@ class FunctionUsage:
                 if value.type.is_memref and Access.FREE in op.kind.access(op, at):
                     yield step + 1, value
 
-    def _made_by(self, op: Operation) -> Iterator[tuple[Value, Index]]:
+    def _made_by(self, op: Operation) -> Sequence[Value]:
         """The results that are new memory."""
         if is_allocation(op):
-            yield op.result, self.heap.largest(self.heap.size(op.result))
-        elif callee := self._callee(op):
-            yield from (pair for pair in zip(op.results, callee.result_sizes, strict=False) if pair[1])
-        elif op.kind.is_call or op.kind.is_indirect_call:
+            return op.results[:1]
+        if callee := self._callee(op):
+            return [each for each in op.results if each.index in callee.new_results]
+        if op.kind.is_call or op.kind.is_indirect_call:
             self.heap.caveats.update(() if op in self.heap.callees else [EXTERNAL])
-            yield from ((each, self.heap.size(each)) for each in op.results if each.type.is_memref)
+            return [each for each in op.results if each.type.is_memref]
+        return ()
 
     def _spans(self) -> Iterator[Span]:
-        made = {value: size for op in self.schedule.ops for value, size in self._made_by(op)}
+        made = {value for op in self.schedule.ops for value in self._made_by(op)}
         older, reach = self._carried(made)
         for step, op in enumerate(self.schedule.ops):
-            if op in self.heap.callees:
-                callee = self._callee(op)
-                held = callee.peak if callee else self._recursive_peak(op)
-                returned = total(made.get(result, 0) for result in op.results)
-                passing = total([held, -returned])
-                if not isinstance(passing, int) or passing > 0:
-                    yield Span(op, None, passing, step, step + 1)
-                if callee and (leaked := total(callee.leaks)):
-                    yield self._leak(op, None, leaked, step)
+            callee = self._callee(op)
+            if callee.spans if callee else op in self.heap.callees and self.grows:
+                yield Span(op, None, step, step + 1)
+                self._note_threads(op)
+            if callee and callee.has_leaks:
+                yield self._leak(op, None, step)
             for value in filter(made.__contains__, op.results):
+                self._note_threads(op)
                 if end := self.returned.get(value) or self.freed.get(value):
                     steps = reach.get(value, range(step, step + 1))
-                    yield Span(op, value, made[value] * (1 + older[value]), steps.start, max(end, steps.stop))
+                    yield Span(op, value, steps.start, max(end, steps.stop), 1 + older[value])
                     self._note_control_flow(value)
                 else:
-                    yield self._leak(op, value, made[value], step)
+                    yield self._leak(op, value, step)
 
-    def _recursive_peak(self, call: Operation) -> Index:
-        return unknown(f"peak({function_name(self.heap.callees[call])})") if self.grows else 0
+    def _in_tasks(self, span: Span) -> Span:
+        """The span, widened to all steps at which a task that it lies in may run."""
+        op, callee = span.op, self._callee(span.op)
+        task = next(iter(self.aliases.tasks_around(op.block)), op)
+        is_left_open = callee is not None and callee.has_open_tasks
+        if task is op and not is_left_open and not (callee and starts_task(op)):
+            return span
+        self.heap.caveats.add(TASKS)
+        tokens = [each for each in task.results if is_opaque(each.type)]
+        steps = [range(span.start, span.end), self.schedule.seen_from(self.schedule.scope.body, task)]
+        steps += [self.schedule.of(each, Role.TOKEN) for each in tokens]
+        if is_left_open or not any(
+            Fate.AWAITED in self.aliases.reach(each, Role.TOKEN).fate for each in tokens
+        ):
+            self.has_open_tasks = True
+            steps.append(range(span.start, self.end))
+        return span._replace(start=max(hull(steps).start, 0), end=hull(steps).stop)
 
-    def _leak(self, op: Operation, buffer: Value | None, size: Index, step: int) -> Span:
-        """The span of a buffer that is never freed: each iteration adds one, until the function returns."""
-        runs = self.schedule.frequency(op).runs
-        size = (
-            size * runs
-            if is_tractable(size * runs)
-            else unknown(f"leaks({function_name(self.schedule.scope)})")
-        )
-        self.leaks.append(size)
-        start = (
-            step
-            if runs == 1
-            else min((steps.start for steps, _ in self.schedule.cycles if step in steps), default=step)
-        )
-        return Span(op, buffer, size, start, self.end)
+    def _leak(self, op: Operation, buffer: Value | None, step: int) -> Span:
+        """The span of a buffer that is never freed: from the first iteration until the function returns."""
+        start = self.schedule.seen_from(self.schedule.scope.body, op).start
+        return Span(op, buffer, min(start, step), self.end, is_leak=True)
+
+    def _note_threads(self, op: Operation) -> None:
+        while (parent := op.parent) is not None and parent is not self.schedule.scope:
+            if parent.kind.inductions(parent) and not parent.kind.flow.is_loop:
+                self.heap.caveats.add(THREADS)
+            op = parent
 
     def _note_control_flow(self, buffer: Value) -> None:
         """Add a caveat if control flow passes on the buffer, or a view of it."""
@@ -263,7 +267,7 @@ class FunctionUsage:
                 elif op.kind.flow or (op.kind.is_terminator and op not in self.returns[:1]):
                     self.heap.caveats.add(CHOICES)
 
-    def _carried(self, made: dict[Value, Index]) -> tuple[Counter[Value], dict[Value, range]]:
+    def _carried(self, made: set[Value]) -> tuple[Counter[Value], dict[Value, range]]:
         """For each loop-carried buffer: how many older instances may be live, and the loop's steps."""
         older: Counter[Value] = Counter()
         reach: dict[Value, range] = {}
@@ -279,37 +283,17 @@ class FunctionUsage:
                 reach[value] = steps
         return older, reach
 
-    def _peak(self) -> tuple[int, Index]:
-        """The step at which the most memory is held, and how much."""
-        changes = [0] * (self.end + 1)
-        for span in self.spans:
-            changes[span.start] += (weight := abs(estimate(span.size)))
-            changes[span.end] -= weight
-        usage = list(accumulate(changes))
-        step = usage.index(max(usage))
-        peak = total(span.size for span in self.spans if span.start <= step < span.end)
-        # A size that is unknown may be the largest, at whichever step.
-        is_open = isinstance(peak, int) and not all(isinstance(span.size, int) for span in self.spans)
-        name = function_name(self.schedule.scope)
-        if is_open:
-            return step, unknown(f"max({peak}, the dynamic buffers of {name})")
-        return step, peak if isinstance(peak, int) or is_tractable(peak) else unknown(f"peak({name})")
-
-    def _result_sizes(self) -> Iterator[Index]:
-        """For each result, the new memory that it may bring."""
-        sizes = {span.buffer: span.size for span in self.spans}
-
-        def largest(values: Sequence[Value], below: list[Index]) -> Index:
-            options = [sizes[each] for each in values if each in sizes] + below
-            return max(options, key=lambda n: (not isinstance(n, int), estimate(n)), default=0)
-
-        returns = [op.operands for op in self.returns]
-        found = summarize_reach(chain(*returns), self._sources, largest)
-        for values in zip(*returns, strict=True):
-            yield largest((), [found[value] for value in values])
+    def _new_results(self) -> set[int]:
+        """The positions of the results that may be new memory."""
+        made = {span.buffer for span in self.spans}
+        returned = [value for op in self.returns for value in op.operands]
+        is_new: dict[Value, bool] = summarize_reach(
+            returned, self.sources, lambda values, below: any(below) or not made.isdisjoint(values)
+        )
+        return {at for op in self.returns for at, value in enumerate(op.operands) if is_new[value]}
 
     def placements(self) -> Iterator[Span]:
-        """The temporaries in pools and arenas, each until its last use."""
-        for kind, op, buffer, size in self.events:
+        """The temporaries in pools, arenas, workspaces and stack frames, each until its last use."""
+        for kind, op, buffer, _ in self.events:
             if kind == "placement":
-                yield Span(op, buffer, size, self.schedule.spans[op].start, self.schedule.of(buffer).stop)
+                yield Span(op, buffer, self.schedule.spans[op].start, self.schedule.of(buffer).stop)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import TenbufError
+from tenbuf.explanation.costs import Costs
 from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
+from tenbuf.explanation.sizes import Sizes, typical
 from tenbuf.interpreter.functions import marked_writable
 from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
 from tenbuf.ir.behaviour import inits
-from tenbuf.ir.indices import estimate
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name
 from tenbuf.module import Module
@@ -35,10 +36,10 @@ class Change(NamedTuple):
     position: int
 
 
-def find_mends(heap: HeapUsage, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
+def find_mends(costs: Costs, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
     """The mends for each copy of the output. `read_input` gives a fresh copy of the input."""
-    reasons = heap.run.reasons
-    copies = [event.op for _, event, _ in heap.events() if event.kind == "copy" and event.op in reasons]
+    heap, reasons = costs.heap, costs.heap.run.reasons
+    copies = [event.op for _, event in heap.events() if event.kind == "copy" and event.op in reasons]
     copies = [op for op in copies if reasons[op].cause is not Cause.INSERTED]
     if not copies:
         return {}
@@ -48,7 +49,7 @@ def find_mends(heap: HeapUsage, read_input: Callable[[], Module]) -> dict[Operat
             proposed.setdefault(change, []).append(op)
     is_separate = len(proposed) <= 1 or len(proposed) * len(proposer.ops) <= TRIAL_BUDGET
     remark = "" if is_separate else TOGETHER
-    before, found = _copying(heap), dict[Operation, tuple[Mend, ...]]()
+    before, found = _copying(costs), dict[Operation, tuple[Mend, ...]]()
     for changes in [[each] for each in proposed] if is_separate else [list(proposed)]:
         after = _try(changes, read_input(), heap)
         if after is None or after.total() >= before.total():
@@ -64,14 +65,14 @@ def _site(reason: Reason | None) -> Site:
     return (reason.written.offset, reason.operand) if reason and reason.written else None
 
 
-def _copying(heap: HeapUsage) -> Counter[Site]:
+def _copying(costs: Costs) -> Counter[Site]:
     """Roughly the bytes copied at each site, and never 0 where there is a copy."""
-    costs: Counter[Site] = Counter()
-    for _, event, frequency in heap.events():
+    found: Counter[Site] = Counter()
+    for scope, event in costs.heap.events():
         if event.kind == "copy":
-            cost = heap.cost(event.size, frequency.runs)
-            costs[_site(heap.run.reasons.get(event.op))] += 1 + abs(estimate(cost))
-    return costs
+            cost = costs.of(scope, event.op, costs.sizes.of_event(event))
+            found[_site(costs.heap.run.reasons.get(event.op))] += 1 + typical(cost)
+    return found
 
 
 def _try(changes: list[Change], module: Module, heap: HeapUsage) -> Counter[Site] | None:
@@ -88,14 +89,15 @@ def _try(changes: list[Change], module: Module, heap: HeapUsage) -> Counter[Site
                 if user is not op and user.is_within(op):
                     user.set_operand(at, op.body.args[slot - len(op.operands)])
     for function, own in marks.items():
-        _mark(function, own)
+        mark_arguments(function, own)
     try:
-        return _copying(HeapUsage(bufferize_in_place(module, heap.run.options)))
+        after = HeapUsage(bufferize_in_place(module, heap.run.options))
     except TenbufError:
         return None
+    return _copying(Costs(after, Sizes(after, {})))
 
 
-def _mark(function: Operation, marks: list[tuple[int, str, Attribute]]) -> None:
+def mark_arguments(function: Operation, marks: list[tuple[int, str, Attribute]]) -> None:
     unmarked = ArrayAttr([DictAttr(())] * len(function.attrs["function_type"].inputs))
     slots = list(function.attrs.get("arg_attrs", unmarked).items)
     for at, name, value in marks:

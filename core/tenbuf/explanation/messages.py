@@ -8,10 +8,8 @@ from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.errors import Location
 from tenbuf.explanation.heap_usage import Event
 from tenbuf.explanation.model import Note
-from tenbuf.explanation.names import name_at, name_of, op_name, spell_symbol
+from tenbuf.explanation.names import MAX_NAMES, name_at, name_of, op_name, spell_symbol
 from tenbuf.ir.nodes import Operation
-
-MAX_NAMES = 5
 
 OVERWRITTEN = "overwritten here"
 
@@ -62,6 +60,12 @@ class Description(NamedTuple):
 
 def describe(event: Event, reason: Reason | None, function: Operation) -> Description:
     op = op_name(event.op.location)
+    if event.movement is not None:
+        kind, subject = event.movement.kind, name_at(event.op.location) or name_of(event.buffer)
+        notes = _notes(("written here", event.op.location))
+        return Description(
+            kind, f"{op} writes {subject} as a {kind}, and computes nothing", notes, subject, (kind,)
+        )
     if reason is None:
         notes = _notes(("written here", event.op.location))
         message = f"the program itself has this {op}"

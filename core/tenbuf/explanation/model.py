@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tenbuf.errors import Diagnostic, Location
 from tenbuf.explanation.amounts import Amount
-
-# A placement is a temporary at an offset in a pool or an arena, which allocates nothing itself.
-Kind = Literal["copy", "allocation", "placement"]
+from tenbuf.explanation.heap_usage import Kind
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,18 @@ class Group:
 
 
 @dataclass(frozen=True)
+class Content:
+    """A value that a buffer holds from step `start` until just before `end`. It is computed at `location`."""
+
+    name: str
+    type: str
+    start: int
+    end: int
+    location: Location | None
+    part_of: str | None = None  # if it is computed in a window of a larger value: the type of that
+
+
+@dataclass(frozen=True)
 class Holding:
     """Memory that a function holds from step `start` until just before step `end`."""
 
@@ -74,6 +85,15 @@ class Holding:
     finding: Finding | None  # None for what a call holds or returns
     parts: tuple[Holding, ...] = ()  # the placements in a pool or an arena
     offset: int | None = None  # of a placement, unless it depends on the thread
+    values: tuple[Content, ...] = ()  # those that use it in turn
+    callee: str | None = None  # for what a call holds or returns
+    is_heap: bool = True  # false for a workspace or a stack frame, which the peak does not count
+
+    def value_at(self, step: int) -> Content:
+        """The value that it holds at a step, or is about to get."""
+        at = bisect_right(self.values, step, key=lambda each: each.start)
+        own = Content(self.name, self.type, self.start, self.end, self.location)
+        return self.values[max(at - 1, 0)] if self.values else own
 
 
 @dataclass(frozen=True)
@@ -85,11 +105,53 @@ class Profile:
     peak: Amount
     peak_step: int
     lines: tuple[int, ...] = field(repr=False)
+    is_entry: bool = True  # it is public or has no caller; any other is shown for its costliest call
+    workspace: Amount | None = None  # under `--workspace`: what the caller supplies for temporaries
+    result_buffers: Amount | None = None  # and for results
 
     @property
     def live_at_peak(self) -> list[Holding]:
         live = [each for each in self.holdings if each.start <= self.peak_step < each.end]
         return sorted(live, key=lambda each: -each.size.estimate)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A dynamic size or an integer argument that figures depend on. `key` is its spelling for `--size`."""
+
+    key: str
+    name: str
+    function: str
+    argument: int
+    axis: int | None
+    value: int | None  # from `--size`
+    limit: int | None  # from `--max-size`
+    location: Location | None
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A global that holds the constant tensor `subject`."""
+
+    name: str
+    subject: str
+    type: str
+    size: Amount
+    location: Location | None
+    output_line: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A change of options that was tried, and lowered the peak of `function` to `peak`."""
+
+    kind: Literal["donate", "memory-budget"]
+    message: str
+    function: str
+    arguments: tuple[int, ...]
+    flags: str
+    peak: Amount
+    location: Location | None
 
 
 @dataclass(frozen=True)
@@ -108,6 +170,13 @@ class Report:
     source: str = field(repr=False)
     output: str = field(repr=False)
     origins: tuple[int, ...] = field(repr=False)  # for each line of the output, its line in the input, or 0
+    moves: tuple[Finding, ...]  # fills, transposes and the like, in the order of the output
+    moved: Amount  # by `moves` and by the copies
+    constants: tuple[Constant, ...]  # largest first
+    constant_data: Amount
+    parameters: tuple[Parameter, ...]
+    peak_bound: int | None  # the most that the peak can be under `max_sizes`
+    advice: tuple[Advice, ...]  # the greatest gain first
 
     @property
     def copies(self) -> list[Finding]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import spell_name
@@ -10,6 +11,7 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import symbol_name
 from tenbuf.text.cursor import SUFFIX
 
+MAX_NAMES = 5
 LOOK_BACK = 400  # characters ahead of an op that are searched for the names of its results
 _result = rf"(%{SUFFIX})(?:\s*:\s*([0-9]+))?"
 _results = re.compile(rf"{_result}(?:\s*,\s*{_result})*\s*=\s*\Z").search
@@ -54,3 +56,17 @@ def spell_symbol(name: str) -> str:
 
 def function_name(scope: Operation) -> str:
     return spell_symbol(symbol_name(scope) or "") if scope.kind.is_function else "the module"
+
+
+def spell_shape(buffer: Value) -> str:
+    type_ = buffer.type
+    sizes = ["?" if size is None else str(size) for size in type_.shape] if type_.ranked else ["*"]
+    return "x".join([*sizes, str(type_.element)])
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "%a, %b and %c"; a long list is cut short."""
+    shown = (
+        [*names[: MAX_NAMES - 1], f"{len(names) - MAX_NAMES + 1} more"] if len(names) > MAX_NAMES else names
+    )
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

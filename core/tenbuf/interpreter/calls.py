@@ -90,7 +90,15 @@ class Call:
         outputs = {f"result {at}": np.asarray(result) for at, result in enumerate(results)}
         outputs.update({f"argument {at}": np.asarray(arguments[at]) for at in self.boundary.observed})
         counts, leaks = (heap.allocated, heap.peak, heap.copied), () if trap else _leaks(heap)
-        execution = Execution(results, arguments, *counts, leaks, stack_peak=heap.stack_peak, trap=trap)
+        execution = Execution(
+            results,
+            arguments,
+            *counts,
+            leaks,
+            stack_peak=heap.stack_peak,
+            trap=trap,
+            moved=heap.copied + machine.moved,
+        )
         if supplied:
             *buffers, workspace = [each.read().nbytes for each in supplied]
             execution = replace(execution, workspace=workspace, result_buffers=sum(buffers))

@@ -9,6 +9,7 @@ An op that sets `machine.values` before it yields runs the region in a frame of 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import GeneratorType
@@ -59,6 +60,7 @@ class Machine:
         self.values: dict[Value, Any] = {}  # of the function that is running
         self.notes: dict[Any, Any] = {}  # for ops to keep things in during one run, such as globals
         self.exit: Operation | None = None  # the terminator that ended the run
+        self.moved = 0  # bytes, by ops that compute nothing; the heap counts those of copies
         self.has_parallel_loop = False  # whether any loop has had a choice of order
         self.observer: Callable[[Operation, list[Any]], object] | None = None  # sees each op's operands
         # Work that has been put off, with the op that began it. What is left runs after the last return.
@@ -141,6 +143,8 @@ class Machine:
                             self.heap.unwind(height)
                         reply, values = args, self.values
                     else:
+                        if kind.may_move_data:
+                            self._count_moved(op, args)
                         outcome, reply = kind.evaluate(op, args, self), None
                         if type(outcome) is list and len(outcome) == 1 == len(op.results):  # most ops
                             values[op.results[0]] = outcome[0]
@@ -166,6 +170,11 @@ class Machine:
             except Exception:
                 with self.running(op):
                     raise
+
+    def _count_moved(self, op: Operation, args: list[Any]) -> None:
+        if (movement := op.kind.data_movement(op)) is not None:
+            points = math.prod([int(args[at].shape[axis]) for at, axis in movement.loops])
+            self.moved += movement.bytes_per_point * points
 
     @contextmanager
     def running(self, op: Operation) -> Iterator[None]:

@@ -29,10 +29,13 @@ class Execution:
     trap: Trap | None = None  # in an `Agreement`: what aborted the run, which then has no results
     workspace: int | None = None  # the bytes that the caller supplied, if the function takes a workspace
     result_buffers: int = 0  # likewise
+    moved: int = 0  # `copied`, and what fills, transposes and broadcasts of memrefs write
 
     @property
     def byte_counts(self) -> str:
-        counts = f"bytes allocated {self.allocated}, peak {self.peak}, copied {self.copied}"
+        counts = (
+            f"bytes allocated {self.allocated}, peak {self.peak}, copied {self.copied}, moved {self.moved}"
+        )
         if self.workspace is None:
             return counts
         return f"{counts}, workspace {self.workspace}, result buffers {self.result_buffers}"

@@ -33,6 +33,15 @@ class Induction(NamedTuple):
     step: int | Value
 
 
+class DataMovement(NamedTuple):
+    """An op writes `bytes_per_point` that it did not compute, at each point of its `loops`."""
+
+    kind: str  # "fill", "copy", "transpose" or "broadcast"
+    target: int  # the operand that it writes
+    bytes_per_point: int
+    loops: Sequence[tuple[int, int]]  # for each, an operand and the axis of it that is as long
+
+
 class FunctionMarks(NamedTuple):
     """The names of the attributes that state a function's calling convention."""
 
@@ -121,7 +130,7 @@ class ControlFlow(Structure):
         return ()
 
     def region_condition(self, op: Operation, region: int, form: Form) -> Index | None:
-        """For a branch: a formula that is at least 0 just where this region runs."""
+        """For a region that runs at most once: a formula that is at least 0 just where it runs."""
         return None
 
 
@@ -202,6 +211,14 @@ class Effects(Folding):
     def is_destination_style(self) -> bool:
         """Whether all that the op does to buffers is to read and write them."""
         return hasattr(self, "destinations") and not self.may_capture
+
+    @cached_property
+    def may_move_data(self) -> bool:
+        return getattr(self.data_movement, "__func__", None) is not Effects.data_movement
+
+    def data_movement(self, op: Operation) -> DataMovement | None:
+        """If the op, on memrefs, computes nothing: what it moves. It counts as `moved` in the figures."""
+        return None
 
     def effect_of(self, op: Operation) -> Effect:
         """The effect of this very op, where `effect` cannot speak for all of its name."""

@@ -136,12 +136,14 @@ def test_bf16_survives_a_file(cli):
 
 def test_run_counts_bytes(cli):
     cli("bufferize a.mlir -o b.mlir")
-    assert cli("run b.mlir --stats --dynamic-size 5").err == "bytes allocated 20, peak 20, copied 20\n"
+    assert (
+        cli("run b.mlir --stats --dynamic-size 5").err == "bytes allocated 20, peak 20, copied 20, moved 20\n"
+    )
 
 
 def test_check_covers_every_public_function(cli):
     Path("two.mlir").write_text(PROGRAM + PROGRAM.replace("@set", "@again"))
-    summary = "8 elements agree; bytes allocated 0, peak 0, copied 0"
+    summary = "8 elements agree; bytes allocated 0, peak 0, copied 0, moved 0"
     assert cli("check two.mlir --donate 0").out == f"@set: {summary}\n@again: {summary}\n"
 
 

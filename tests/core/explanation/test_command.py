@@ -24,12 +24,16 @@ COPY = """copy[argument]: %t is copied, since 'tensor.insert' overwrites it and 
   |        ^^^^^^^^^^^^^ overwritten here
   = cost: 2 KiB (512xf32)
   = mend: if the caller can spare %t, donate it"""
-END = """copied:    2 KiB (2048 bytes), by 1 copy
+END = """moved:     2 KiB (2048 bytes), by 1 copy and 0 other ops
+copied:    2 KiB (2048 bytes), by 1 copy
 allocated: 2 KiB (2048 bytes), by 1 allocation
 peak:      2 KiB (2048 bytes)
 
 live at the peak, in @set at line 2:
-  2 KiB  a copy of %t (512xf32, line 2)
+  2 KiB  a copy of %t (512xf32, line 2); before %u (line 2)
+
+advice: if the caller can spare %t, --donate 0 lowers the peak of @set to 0 B; \
+a copy of %t then needs no new buffer
 """
 
 
@@ -73,6 +77,9 @@ def test_max_peak(explain):
     assert "is not a size" in explain("--max-peak -1", 2).err
     dynamic = explain("--max-peak 1GiB", 1, PROGRAM.replace("512", "?"))
     assert "4 * dim(%t, 0) bytes, is known only at run time" in dynamic.err
+    explain("--max-peak 40 --size 0:0=10", 0, PROGRAM.replace("512", "?"))
+    bounded = explain("--max-peak 39 --max-size 0:0=10", 1, PROGRAM.replace("512", "?"))
+    assert "the peak may be 40 bytes, which is over 39" in bounded.err
 
 
 def test_a_failed_limit_still_gives_the_page_and_the_report(explain):
@@ -88,6 +95,8 @@ def test_a_program_without_code(explain, text):
 
 def test_bad_input_gets_a_diagnostic(explain):
     assert explain(status=1, text="func.func @f( {").err.startswith("a.mlir:1:")
+    assert "--size takes [@FUNC:]ARG:DIM=N" in explain("--size 0:0", 1).err
+    assert "dimension 0 is static" in explain("--size 0:0=4", 1).err
     assert "cannot donate argument 1" in explain("--donate 1", 1).err
     assert (
         "a.mlir:2:8: error:"

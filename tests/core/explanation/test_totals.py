@@ -72,7 +72,10 @@ def test_costs_multiply_through_loops_and_calls():
 
 def test_an_unknown_count_is_a_formula():
     explanation = tenbuf.explain(nest("%n"))
-    assert (explanation.copied.value, explanation.copied.formula) == (None, "96 * floordiv(%n + 1, 2)")
+    assert (explanation.copied.value, explanation.copied.formula) == (
+        None,
+        "96 * max(0, floordiv(%n + 1, 2))",
+    )
     assert "known only at run time" in explanation.text()
 
 

@@ -13,6 +13,7 @@ from tenbuf.interpreter.lazy import np
 from tenbuf.interpreter.machine import Jump
 from tenbuf.ir.affine import AffineMap, Constant, Dim
 from tenbuf.ir.behaviour import is_removable
+from tenbuf.ir.definition import DataMovement
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.indices import Polynomial
 from tenbuf.ir.layouts import collapsed_shape
@@ -115,6 +116,16 @@ def _rearranges(answer: Any, op: Operation) -> None:
     )
 
 
+def _data_movement(answer: Any, op: Operation) -> None:
+    _instance_of(DataMovement | None, "a DataMovement or None")(answer, op)
+    if answer is not None:
+        ranks = {at: each.type.rank for at, each in enumerate(op.operands) if each.type.is_memref}
+        if answer.target not in ranks or any(
+            axis not in range(ranks.get(at, 0)) for at, axis in answer.loops
+        ):
+            raise InvalidAnswer("it names an operand that is no memref, or an axis that there is not")
+
+
 def _picked_by(condition: Any, op: Operation) -> None:
     _instance_of(Value | None, "a value or None")(condition)
     _require(condition is None or condition.type is I1, "the condition must be an i1")
@@ -174,6 +185,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "integer_formula": _instance_of(int | Polynomial | None, "an Index or None"),
     "size_formula": _instance_of(int | Polynomial | None, "an Index or None"),
     "region_condition": _instance_of(int | Polynomial | None, "an Index or None"),
+    "data_movement": _data_movement,
     "measured": _or_axis(NoneType, "a value and its axis, or None"),
     "origin": _instance_of(Origin, "an Origin"),
     "hazard_of": _hazard,

@@ -12,7 +12,9 @@ from tenbuf.api import (
     Draft,
     Edge,
     Effect,
+    Form,
     Hazard,
+    Index,
     Induction,
     IntegerAttr,
     IntegerProperty,
@@ -31,6 +33,7 @@ from tenbuf.api import (
     Steps,
     Symbol,
     Value,
+    minimum,
     np,
     require_types,
 )
@@ -161,6 +164,10 @@ class For(Structured, RegionBranch):
         return carried
 
 
+def _constraints(condition: IntegerSet) -> AffineMap:
+    return AffineMap(condition.dim_count, condition.symbol_count, condition.constraints)
+
+
 class If(Structured, RegionBranch):
     name = "affine.if"
     operands = "inputs:index*"
@@ -187,9 +194,20 @@ class If(Structured, RegionBranch):
         self.verify_body(op, [])
         op.require(op.regions[1].blocks or not op.results, "needs an else branch to give results")
 
+    def region_condition(self, op: Operation, region: int, form: Form) -> Index | None:
+        condition = op.attrs["condition"]
+        if may_divide_by_zero(condition.constraints):
+            return None
+        sides = list(map(form, _constraints(condition).evaluate([form(operand) for operand in op.operands])))
+        opposites = [
+            -side for side, is_equality in zip(sides, condition.equalities, strict=True) if is_equality
+        ]
+        margin = minimum([*sides, *opposites] or [0])
+        return margin if region == 0 else -margin - 1
+
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
         condition = op.attrs["condition"]
-        sides = apply_map(AffineMap(condition.dim_count, condition.symbol_count, condition.constraints), args)
+        sides = apply_map(_constraints(condition), args)
         tests = zip(sides, condition.equalities, strict=True)
         holds = all(side == 0 if is_equality else side >= 0 for side, is_equality in tests)
         region = op.regions[0 if holds else 1]

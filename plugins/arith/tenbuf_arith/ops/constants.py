@@ -12,6 +12,7 @@ from tenbuf.api import (
     Attribute,
     Bufferizable,
     Builder,
+    Cause,
     DenseAttr,
     Draft,
     Effect,
@@ -27,6 +28,7 @@ from tenbuf.api import (
     Origin,
     Parser,
     Property,
+    Reason,
     ResourceAttr,
     Rewriter,
     SparseAttr,
@@ -97,7 +99,7 @@ class Constant(Literal, Bufferizable):
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         tensor = op.result.type
         type_ = MemRefType(tensor.shape, tensor.element, space=rewriter.buffer_type(op.result).space)
-        name = rewriter.state(Globals).holding(rewriter, nearest_table(op), op.attrs["value"], type_)
+        name = rewriter.state(Globals).holding(rewriter, op, type_)
         load = rewriter.create("memref.get_global", types=[type_], attrs={"name": SymbolRefAttr(name)})
         rewriter.replace(op, load.results)
 
@@ -110,7 +112,8 @@ class Globals:
         self._symbols = Symbols()
         self._tried: Counter[str] = Counter()
 
-    def holding(self, rewriter: Rewriter, module: Operation, value: Any, type: MemRefType) -> str:
+    def holding(self, rewriter: Rewriter, constant: Operation, type: MemRefType) -> str:
+        module, value = nearest_table(constant), constant.attrs["value"]
         key = module, value, type
         if key not in self._names:
             taken = self._symbols.table(module)
@@ -127,6 +130,7 @@ class Globals:
             taken[name] = (
                 rewriter.inside(module.body).at_start(module.body).create("memref.global", attrs=attrs)
             )
+            rewriter.run.reasons[taken[name]] = Reason(Cause.CONSTANT, constant.result, constant.location)
         return self._names[key]
 
     def _free_name(self, type: MemRefType, taken: dict[str, Operation]) -> str:

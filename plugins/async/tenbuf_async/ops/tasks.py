@@ -8,7 +8,9 @@ from tenbuf.api import (
     Capture,
     Draft,
     Effect,
+    Form,
     Hazard,
+    Index,
     Machine,
     OpDef,
     Operation,
@@ -66,6 +68,9 @@ class Execute(OpDef):
         text += printer.arrow_types(op.results[1:])
         region = printer.region(op.regions[0], entry_arguments=False, terminator=True)
         return f"{text}{printer.attr_dict(op, keyword=True)} {region}"
+
+    def region_condition(self, op: Operation, region: int, form: Form) -> Index:
+        return 0
 
     def verify(self, op: Operation) -> None:
         op.require(op.regions[0].blocks, "needs a body")

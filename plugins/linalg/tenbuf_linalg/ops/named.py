@@ -81,6 +81,12 @@ class Named(Structured):
         is_copy = self.arity == 1 and len(self.implied_body(op).instructions) == 1
         return op.operands[0] if is_copy else None
 
+    def moved_from(self, op: Operation) -> dict[int, int | None] | None:
+        if op.regions:
+            return super().moved_from(op)
+        *others, end = self.implied_body(op).instructions
+        return None if others else {len(op.operands) - 1: end.operands[0]}
+
     def check(self, op: Operation) -> None:
         arity = self.builder_for(op.attrs)[1]
         if self.input_count(op) != arity or len(op.operands) != arity + 1:

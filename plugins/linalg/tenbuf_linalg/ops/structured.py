@@ -10,6 +10,7 @@ from tenbuf.api import (
     AffineMap,
     Alias,
     Constant,
+    DataMovement,
     DestinationStyle,
     Dim,
     Effect,
@@ -21,6 +22,7 @@ from tenbuf.api import (
     Shape,
     Steps,
     Value,
+    byte_size,
     require_types,
 )
 from tenbuf_linalg.build import scalar_type
@@ -33,6 +35,7 @@ from tenbuf_linalg.ops.loop_nests import (
     check_nest,
     footprints,
     require,
+    separated_loops,
     shape_of,
 )
 
@@ -140,6 +143,27 @@ class Structured(OpDef, DestinationStyle):
         slot = op.body.terminator.operands[0].index if op.regions else 0
         map_ = _source_map(maps[slot], maps[-1], source.type.shape)
         return None if map_ is None else (source, map_)
+
+    def moved_from(self, op: Operation) -> dict[int, int | None] | None:
+        """If the body computes nothing: for each output that changes, the operand that it gets, if any."""
+        *others, end = op.body.ops()
+        if any(each.kind.constant_value(each) is None for each in others):
+            return None
+        sources = [each.index if each.argument_of is op.body else None for each in end.operands]
+        return {at: source for at, source in enumerate(sources, self.input_count(op)) if source != at}
+
+    def data_movement(self, op: Operation) -> DataMovement | None:
+        if op.results or not (sources := self.moved_from(op)):
+            return None
+        nest, (target, source) = self.nest(op), next(iter(sources.items()))
+        if source is None or not nest.maps[source].results:
+            kind = "fill"
+        elif len(separated_loops(nest.maps[source])) < len(nest.iterators):
+            kind = "broadcast"
+        else:
+            kind = "copy" if nest.maps[source] == nest.maps[target] else "transpose"
+        width = sum(byte_size(op.operands[at].type.element) or 0 for at in sources)
+        return DataMovement(kind, target, width, [pairs[0] for pairs in nest.axes if pairs])
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.drop_results(op, self.outputs(op))

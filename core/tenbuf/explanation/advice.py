@@ -1,0 +1,145 @@
+"""Changes that lower a function's peak. Each is tried on a copy of the program before it is suggested."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tenbuf.analysis.reach import Fate
+from tenbuf.bufferization.argument_sizes import ArgumentSizes, by_parameter
+from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.pipeline import bufferize_in_place
+from tenbuf.errors import Location, TenbufError
+from tenbuf.explanation.amounts import Amount
+from tenbuf.explanation.heap_usage import HeapUsage
+from tenbuf.explanation.measurement import Measurement
+from tenbuf.explanation.mends import TRIAL_BUDGET, mark_arguments
+from tenbuf.explanation.model import Advice, Holding, Profile
+from tenbuf.explanation.names import function_name, listed, name_of
+from tenbuf.interpreter.functions import marked_writable
+from tenbuf.ir.attributes import TRUE
+from tenbuf.ir.nodes import Operation
+from tenbuf.ir.symbols import is_private
+from tenbuf.ir.types import byte_size
+from tenbuf.module import Module
+
+MAX_ALONE = 3  # arguments of a function that are tried one at a time, the largest first
+
+Donations = Mapping[str, Sequence[int]]  # arguments, by the name of their function
+
+
+class Outcome(NamedTuple):
+    """One public function after a trial."""
+
+    peak: Amount
+    written: list[int]  # the arguments that it may overwrite
+    allocations: set[Location | None]
+
+
+class Adviser:
+    """`read_input` gives a fresh copy of the input each time."""
+
+    def __init__(
+        self, read_input: Callable[[], Module], measurement: Measurement, sizes: ArgumentSizes
+    ) -> None:
+        module, run = read_input(), measurement.heap.run
+        self.read_input, self.options, self.sizes = read_input, run.options, sizes
+        self.functions, self.op_count = _public(module), len(module.op.walk())
+        self.before = {
+            name: measurement.footprint(function).estimate
+            for name, function in _public(run.module).items()
+            if name in self.functions
+        }
+
+    def advice(self, profiles: Sequence[Profile]) -> list[Advice]:
+        own = {each.function: each for each in profiles if self.before.get(each.function)}
+        return sorted(self._donations(own), key=lambda each: each.peak.estimate - self.before[each.function])
+
+    def _donations(self, profiles: Mapping[str, Profile]) -> Iterator[Advice]:
+        """Donates all arguments first, to learn which of them the function would use."""
+        spare = {name: kept for name in profiles if (kept := self._undonated(self.functions[name]))}
+        outcomes = self._donate(spare)
+        useful = {
+            name: [at for at in spare[name] if at in outcome.written]
+            for name, outcome in outcomes.items()
+            if outcome.peak.estimate < self.before[name]
+        }
+        useful = {name: arguments for name, arguments in useful.items() if arguments}
+        if any(spare[name] != arguments for name, arguments in useful.items()):
+            outcomes = self._donate(useful)
+        best = {name: self.before[name] for name in useful}
+        for turn in range(min(MAX_ALONE, max(1, TRIAL_BUDGET // self.op_count))):
+            alone = {name: each[turn : turn + 1] for name, each in useful.items() if len(each) > max(turn, 1)}
+            for name, outcome in self._donate(alone).items():
+                if outcome.peak.estimate < self.before[name]:
+                    best[name] = min(best[name], outcome.peak.estimate)
+                    yield self._donation(profiles[name], alone[name], outcome)
+        for name, arguments in useful.items():
+            if name in outcomes and outcomes[name].peak.estimate < best[name]:
+                yield self._donation(profiles[name], sorted(arguments), outcomes[name])
+
+    def _undonated(self, function: Operation) -> list[int]:
+        """The tensor arguments that `--donate` could give up, the largest first."""
+        donate, arguments = self.options.donate, function.body.args
+        settled = {*marked_writable(function, True), *marked_writable(function, False)}
+        settled.update(range(len(arguments)) if donate is True else donate or ())
+        tensors = [each for each in arguments if each.type.is_tensor and each.index not in settled]
+        by_size = sorted(tensors, key=lambda each: (each.type.is_static, -(byte_size(each.type) or 0)))
+        return [each.index for each in by_size]
+
+    def _donate(self, donations: Donations) -> dict[str, Outcome]:
+        if not donations:
+            return {}
+        module = self.read_input()
+        for name, function in _public(module).items():
+            if name in donations:
+                mark_arguments(function, [(at, function.kind.marks.writable, TRUE) for at in donations[name]])
+        outcomes = self._try(module, self.options)
+        return {name: outcomes[name] for name in donations if name in outcomes}
+
+    def _try(self, module: Module, options: Options) -> dict[str, Outcome]:
+        try:
+            heap = HeapUsage(bufferize_in_place(module, options))
+        except TenbufError:
+            return {}
+        measurement = Measurement(heap, by_parameter(module, self.sizes))
+        return {
+            name: Outcome(
+                measurement.footprint(function),
+                [
+                    each.index
+                    for each in function.body.args
+                    if each.type.is_memref and Fate.WRITTEN in heap.aliases.reach(each).fate
+                ],
+                {each.op.location for each in heap.functions[function].events if each.kind != "move"},
+            )
+            for name, function in _public(module).items()
+            if name in self.before
+        }
+
+    def _donation(self, profile: Profile, arguments: Sequence[int], outcome: Outcome) -> Advice:
+        values = [self.functions[profile.function].body.args[at] for at in arguments]
+        flags = f"--donate {','.join(map(str, arguments))}"
+        message = (
+            f"if the caller can spare {listed([name_of(each) for each in values])}, {flags} "
+            f"{_lowers(profile, outcome)}"
+        )
+        gone = [each for each in _buffers(profile) if each.location not in outcome.allocations]
+        if names := [each.value_at(each.start).name for each in gone]:
+            message += f"; {listed(names)} then {'needs' if len(names) == 1 else 'need'} no new buffer"
+        location = values[0].location
+        return Advice("donate", message, profile.function, tuple(arguments), flags, outcome.peak, location)
+
+
+def _lowers(profile: Profile, outcome: Outcome) -> str:
+    what = "the peak" if profile.workspace is None else "the workspace and result buffers"
+    return f"lowers {what} of {profile.function} to {outcome.peak.as_bytes}"
+
+
+def _buffers(profile: Profile) -> list[Holding]:
+    return [each for each in profile.live_at_peak if each.finding and not each.parts]
+
+
+def _public(module: Module) -> dict[str, Operation]:
+    functions = [each for each in module.functions() if each.regions[0].blocks and not is_private(each)]
+    return {function_name(each): each for each in functions}

@@ -1,0 +1,193 @@
+"""The most heap that each function holds at once, as a formula over the sizes of its arguments.
+
+Which step holds the most may depend on the sizes. So the peak is the `max` of the sums at all steps where
+memory stops growing, less those that another is never below.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+from tenbuf.analysis.size_formulas import passed_for
+from tenbuf.analysis.symbolic_bounds import alternatives, is_parameter, is_small, leaves, parameters_of
+from tenbuf.explanation.costs import Costs
+from tenbuf.explanation.heap_usage import FunctionUsage, HeapUsage, Span
+from tenbuf.explanation.names import function_name
+from tenbuf.explanation.sizes import Sizes, from_terms, is_manageable, total, typical
+from tenbuf.ir.graphs import summarize_reach
+from tenbuf.ir.indices import Index, Monomial, maximum, substitute, terms_of, unknown
+from tenbuf.ir.nodes import Operation, Value
+
+LOOSE = "the peak's formula takes each of its terms at their largest; --size gives the exact number"
+MAX_CANDIDATES = 48  # sums that may each be the highest
+MAX_PROVEN = 12  # With more candidates, they are compared only term by term.
+WORK_PER_STEP = 256  # terms that are compared, so that the time stays linear
+
+Terms = dict[Monomial, int]
+
+
+class Timeline(NamedTuple):
+    """One call of a function: its peak, the step of that at typical sizes, and the size of each span."""
+
+    peak: Index
+    step: int
+    sizes: dict[Span, Index]
+
+
+class Peaks:
+    """`peak` is the highest of the entry functions' peaks."""
+
+    def __init__(self, heap: HeapUsage, sizes: Sizes) -> None:
+        self.heap, self.sizes, self.costs = heap, sizes, Costs(heap, sizes)
+        # For each function, over its own parameters:
+        self._held: dict[Operation, dict[Span, Index]] = {}
+        self._peaks: dict[Operation, Index] = {}
+        self._results: dict[Operation, list[Index]] = {}
+        self._leaks: dict[Operation, Index] = {}
+        self._arguments: dict[Operation, dict[Hashable, Index]] = {}
+        self._signs: dict[Hashable, bool] = {}
+        for function, usage in heap.functions.items():
+            held = self._held[function] = {span: self._size(function, span) for span in usage.spans}
+            unnamed = unknown(f"peak({function_name(function)})")
+            peak = self._highest(_local_maxima(held), usage.end)
+            self._peaks[function] = unnamed if peak is None or not is_manageable(peak) else peak
+            self._leaks[function] = total(size for span, size in held.items() if span.is_leak)
+            self._results[function] = self._result_sizes(usage, held)
+        entries = [self.of(each) for each in heap.functions if each in heap.entries]
+        found = self._highest(map(terms_of, entries), len(entries))
+        self.peak = maximum(entries) if found is None else found
+
+    def of(self, function: Operation) -> Index:
+        return self.as_called(function, self._peaks[function])
+
+    def timeline(self, function: Operation) -> Timeline:
+        """As `as_called` has it."""
+        sizes = {span: self.as_called(function, size) for span, size in self._held[function].items()}
+        changes = [0] * (self.heap.functions[function].end + 1)
+        for span, size in sizes.items():
+            changes[span.start] += (weight := typical(size))
+            changes[span.end] -= weight
+        usage = list(accumulate(changes))
+        return Timeline(self.of(function), usage.index(max(usage)), sizes)
+
+    def bound(self) -> int | None:
+        """The most that the peak can be under `--max-size`; None if it has no bound."""
+        if isinstance(self.peak, int):
+            return self.peak
+        if not all(map(is_parameter, leaves(self.peak))):
+            return None
+        bound = self.heap.run.size_bounds().upper_bound(self.peak)
+        return bound if isinstance(bound, int) else None
+
+    def as_called(self, function: Operation, index: Index) -> Index:
+        """A function's formula over the entry functions' parameters, in the call with the highest peak."""
+        if isinstance(index, int):
+            return index
+        if not self._arguments:
+            for each in reversed(self.heap.functions):
+                self._arguments[each] = self._costliest_arguments(each)
+        return substitute(index, self._arguments[function])
+
+    def _costliest_arguments(self, function: Operation) -> dict[Hashable, Index]:
+        if function in self.heap.entries:
+            return {
+                each: self.sizes.given[each] for each in parameters_of(function) if each in self.sizes.given
+            }
+        if function in self.heap.recursive:
+            return {}
+        formulas, options = self.sizes.formulas, []
+        for call in self.heap.calls.calls_of(function):
+            passed = {}
+            for each in parameters_of(function):
+                if (greatest := formulas.greatest(formulas.form(passed_for(each, call)))) is not None:
+                    passed[each] = substitute(greatest, self._arguments[self.heap.callers[call]])
+            options.append({each: size for each, size in passed.items() if is_small(size)})
+        return max(options, key=lambda passed: typical(substitute(self._peaks[function], passed)))
+
+    def _size(self, function: Operation, span: Span) -> Index:
+        op, callee = span.op, self.heap.callees.get(span.op)
+        if self.costs.per_call(function, op) == 0:
+            return 0
+        if callee is None or self.heap.is_recursive_call(op):
+            if span.buffer is not None:
+                size = self.sizes.of(span.buffer)
+            else:
+                size = unknown(f"peak({function_name(callee or function)})")
+        else:
+            if span.buffer is not None:
+                size = self._results[callee][span.buffer.index]
+            elif span.is_leak:
+                size = self._leaks[callee]
+            else:
+                size = self._peaks[callee] - total(self._results[callee])
+            size = self.sizes.in_caller(size, callee, op)
+            if isinstance(size, int) or op.block is not function.body:
+                size = self.sizes.not_negative(size)
+        size = self.costs.per_call(function, op, size) if span.is_leak else self.sizes.largest(size)
+        return size * span.instances if is_manageable(size) else unknown(f"size({function_name(function)})")
+
+    def _result_sizes(self, usage: FunctionUsage, held: dict[Span, Index]) -> list[Index]:
+        """For each result, the new memory that it may bring."""
+        sizes = {span.buffer: size for span, size in held.items()}
+
+        def largest(values: Sequence[Value], below: list[Index]) -> Index:
+            options = list(dict.fromkeys([sizes[each] for each in values if each in sizes] + below))
+            found = options[0] if len(options) == 1 else self._highest(map(terms_of, options), len(options))
+            return unknown(f"size({function_name(usage.schedule.scope)})") if found is None else found
+
+        returns = [op.operands for op in usage.returns]
+        found = summarize_reach(chain(*returns), usage.sources, largest)
+        return [largest((), [found[value] for value in values]) for values in zip(*returns, strict=True)]
+
+    def _highest(self, sums: Iterable[Terms], steps: int) -> Index | None:
+        """The `max` of the sums. If too many may be the highest, a bound; None if there is none either."""
+        kept: list[Terms] = []
+        work, ceiling, is_bounded = WORK_PER_STEP * (steps + 1024), Counter[Monomial](), True
+        for terms in sums:
+            work -= len(terms) * (len(kept) + 1)
+            if work < -WORK_PER_STEP * steps:
+                return None
+            for each in map(terms_of, alternatives(from_terms(terms), "max")):
+                for monomial, factor in each.items():
+                    ceiling[monomial] = max(ceiling[monomial], factor)
+                    is_bounded &= self._is_not_negative(monomial)
+                if len(kept) <= MAX_CANDIDATES and not any(self._covers(other, each) for other in kept):
+                    kept = [other for other in kept if not self._covers(each, other)] + [each]
+        if len(kept) > MAX_CANDIDATES:
+            self.sizes.caveats.add(LOOSE)
+            return from_terms(ceiling) if is_bounded else None
+        highest = maximum(list(map(from_terms, kept)) or [0])
+        return self.sizes.formulas.bounds.simplified(highest) if 1 < len(kept) <= MAX_PROVEN else highest
+
+    def _covers(self, high: Terms, low: Terms) -> bool:
+        """Whether the first sum is never below the second, since none of its terms is."""
+        for monomial in chain(low, high):
+            gap = high.get(monomial, 0) - low.get(monomial, 0)
+            if gap < 0 or (gap and not self._is_not_negative(monomial)):
+                return False
+        return True
+
+    def _is_not_negative(self, monomial: Monomial) -> bool:
+        for atom in monomial:
+            if atom not in self._signs:
+                self._signs[atom] = isinstance(atom, str) or self.sizes.is_not_negative(unknown(atom))
+        return all(map(self._signs.__getitem__, monomial))
+
+
+def _local_maxima(held: dict[Span, Index]) -> Iterator[Terms]:
+    """The sum of what is held, just before each run of frees. It changes once the next is asked for."""
+    changes = [(span.start, 1, size) for span, size in held.items()]
+    changes += [(span.end, -1, size) for span, size in held.items()]
+    terms: Terms = {}
+    has_grown = False
+    for _, sign, size in sorted(changes, key=lambda change: change[:2]):
+        if sign < 0 and has_grown:
+            yield terms
+        has_grown = sign > 0
+        for monomial, factor in terms_of(size).items():
+            terms[monomial] = terms.get(monomial, 0) + sign * factor
+            if not terms[monomial]:
+                del terms[monomial]
