@@ -108,6 +108,11 @@ class SizeFormulas(Arithmetic):
         """Whether no formula over parameters bounds it."""
         return self.greatest(index) is None
 
+    def take_as_given(self, value: Value) -> None:
+        """Have an integer count as a parameter from now on. The caller computes it in some other way."""
+        self._formulas[value] = unknown(value)
+        self.bounds.invariants.add(value)
+
     def trips_of(self, induction: Induction) -> Index:
         """How many values an induction variable takes."""
         return self._trips(*map(self.form, induction[1:]))

@@ -75,7 +75,7 @@ class SymbolicBounds:
     def __init__(self, ranges: IndexRanges, wraps: bool) -> None:
         self.ranges, self.wraps = ranges, wraps
         self.assumed: set[Hashable] = set()  # atoms that count as parameters for now
-        self.invariants: set[Hashable] = set()  # values that the user of the formulas computes beforehand
+        self.invariants: set[Hashable] = set()  # values that count as parameters for good
         self._limits: dict[Hashable, tuple[Index | None, Index | None]] = {}
         self._depths: dict[Hashable, int] = {}
         self._steps_left = self._nesting = 0

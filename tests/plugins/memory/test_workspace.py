@@ -91,6 +91,11 @@ def test_the_module_records_the_convention():
     assert tenbuf.run(module, "f_sizes_", 5, 7, 7) == (448, 5)
 
 
+def test_a_task_gets_a_warning_of_its_coroutine_frame():
+    warnings = tenbuf.bufferize(parse(part_with("outlasts the task")), workspace=True).warnings
+    assert [each.severity for each in warnings if "still on the heap" in each.message] == ["warning"]
+
+
 def test_an_arena_lends_the_result_too():
     text = part_with("side by side")
     assert check_in_interpreter(text, arena=True).after.peak == check_in_interpreter(text).after.peak == 1280

@@ -68,3 +68,9 @@ func.func @f(%x: f32, %i: index) -> f32 {
   %y = memref.load %m[%i] : memref<4xf32, 3>
   return %y : f32
 }
+
+// -----
+func.func @f(%from: memref<*xf32>, %to: memref<*xf32>) {
+  memref.copy %from, %to : memref<*xf32> to memref<*xf32>  // error: rank is unknown
+  return
+}

@@ -308,3 +308,22 @@ func.func @f(%t: tensor<8xf32>, %c: i1) -> f32 {
   }
   return %r : f32
 }
+
+// -----
+// A size that an argument makes huge costs nothing where its branch is not taken.
+// bytes: 0 0
+func.func @f(%x: f32, %k: index, %c: i1) -> f32 {
+  %c1 = arith.constant 1 : index
+  %huge = arith.constant 1125899906842624 : index
+  %n = arith.addi %k, %huge : index
+  %is_wanted = arith.cmpi sgt, %k, %c1 : index
+  %r = scf.if %is_wanted -> f32 {
+    %e = tensor.empty(%n) : tensor<?xf32>
+    %t = tensor.insert %x into %e[%k] : tensor<?xf32>
+    %y = tensor.extract %t[%c1] : tensor<?xf32>
+    scf.yield %y : f32
+  } else {
+    scf.yield %x : f32
+  }
+  return %r : f32
+}

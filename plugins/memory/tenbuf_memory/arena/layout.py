@@ -93,7 +93,7 @@ class FrameBuilder:
                 raise Unplannable("its loop does not count in `index`")
             trips, frame = self.sizes.trips(op), lay_out(slots, self.alignment)
             stride = round_up(frame.size, self.alignment)
-            size = self.sizes.product(stride, *trips)
+            size = self.sizes.product(op, stride, *trips)
         except Unplannable as cause:
             self._refuse(slots, f"it needs a slot for each iteration, but {cause}")
             return []

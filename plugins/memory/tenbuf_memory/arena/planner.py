@@ -236,7 +236,7 @@ class ArenaPlanner(Planner):
             raise Unplannable("it cannot be a view of bytes")
         if self.lifetimes.of(allocation.result).escapes:
             raise Unplannable("it may outlive its function")
-        size = self.sizes.of(allocation.result)
+        size = self.sizes.of(allocation)
         if not self._may_come_first(allocation, size.bytes):
             raise Unplannable("it may be huge, and may never be needed")
         return size

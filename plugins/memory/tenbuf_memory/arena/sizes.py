@@ -23,6 +23,7 @@ from tenbuf.api import (
     is_private,
     maximum,
     minimum,
+    select,
     substitute,
 )
 from tenbuf.api.analysis import (
@@ -96,7 +97,7 @@ class Sizes:
                 self._note_invariants(function)
 
     def _note_invariants(self, function: Operation) -> None:
-        """Let an integer that has no formula, but that follows from the arguments, count as one of them.
+        """Let an integer that follows from the arguments, but has no usable formula, count as one of them.
 
         %scaled = arith.mulf %rows, %factor
         %size = arith.fptosi %scaled            // can be computed as the function starts
@@ -107,13 +108,16 @@ class Sizes:
                 continue
             if op.kind.measured(op) is not None:
                 size = formulas.form(op.result)
-                if not self._unknowns(size) and _is_computable(size):
+                if self._is_known(size):
                     known.add(op.result)
             elif known.issuperset(op.operands) and _is_function_of_operands(op):
                 known.update(op.results)
                 for value in op.results:
-                    if formulas.form(value) == product_of((value,)):
-                        formulas.bounds.invariants.add(value)
+                    if (found := formulas.form(value)) == product_of((value,)) or not _is_computable(found):
+                        formulas.take_as_given(value)
+
+    def _is_known(self, size: Index) -> bool:
+        return not self._unknowns(size) and _is_computable(size)
 
     def _unknowns(self, size: Index) -> list[Hashable]:
         """The leaves that are not known when the function starts."""
@@ -136,29 +140,44 @@ class Sizes:
         except Unplannable:
             return None
 
-    def of(self, buffer: Value) -> Size:
-        """The most bytes that the buffer can have."""
-        return self.product(_element_bytes(buffer), *map(self._greatest, self.formulas.shape(buffer)))
+    def of(self, allocation: Operation) -> Size:
+        """The most bytes that its buffer can have."""
+        shape = self.formulas.shape(allocation.result)
+        return self.product(allocation, _element_bytes(allocation.result), *map(self._greatest, shape))
 
     def of_call(self, needed: Index, call: Operation) -> Size:
         """The most that a call's workspace can have, if the callee needs this size."""
         passed = {each: self.formulas.form(passed_for(each, call)) for each in leaves(needed)}
-        return self.product(self._greatest(substitute(needed, passed)))
+        return self.product(call, self._greatest(substitute(needed, passed)))
 
     def trips(self, loop: Operation) -> list[Index]:
         """The most values that each induction variable takes."""
         trips = [self._greatest(self.formulas.trips_of(each)) for each in loop.kind.inductions(loop)]
         return [self.bounded(each) for each in trips]
 
-    def product(self, *factors: Index) -> Size:
+    def product(self, op: Operation, *factors: Index) -> Size:
+        """The size of the memory that an op needs."""
         formula: Index = math.prod(factors)
         size = self.bounded(formula)
-        # On a path that is not taken, an integer argument may give a size that would wrap the sum of all.
-        if any(isinstance(leaf, Value) for leaf in leaves(size)):
-            size = maximum([0, minimum([size, ADDRESS_SPACE])])
         if isinstance(size, int) and size > ADDRESS_SPACE:
             raise Unplannable(f"it may have {size} bytes, which no memory has")
+        # Where the op does not run, an integer argument may give any size, and so wrap the sum of all.
+        if any(isinstance(leaf, Value) for leaf in leaves(size)):
+            size = self._if_reached(op, maximum([0, minimum([size, ADDRESS_SPACE])]))
         return Size(size, formula)
+
+    def _if_reached(self, op: Operation, size: Index) -> Index:
+        """The size, or 0 where the arguments show that a branch or a loop around the op skips it."""
+        formulas = self.formulas
+        while (block := op.block) is not None and not (op := block.parent).kind.is_function:
+            tests = [formulas.trips_of(each) - 1 for each in op.kind.inductions(op)]
+            if (
+                test := op.kind.region_condition(op, op.regions.index(block.region), formulas.form)
+            ) is not None:
+                tests.append(test)
+            for test in filter(self._is_known, tests):
+                size = select(test, size, 0)
+        return size
 
     def bounded(self, size: Index) -> Index:
         """The number that bounds the size, if that is to be used; else the size itself."""

@@ -5,7 +5,7 @@ memref.copy %a, %b : memref<4x4xf32, strided<[8, 1]>> to memref<4x4xf32>    // b
 
 from __future__ import annotations
 
-from tenbuf.api import AffineMap, BufferizeError, Run, Value, is_contiguous
+from tenbuf.api import AffineMap, Run, Value, is_contiguous
 from tenbuf_linalg.build import generic
 
 
@@ -14,9 +14,6 @@ def expand_strided_copies(run: Run) -> None:
         if all(map(_suits_memcpy, op.operands)):
             continue
         source, target = op.operands
-        if not (source.type.ranked and target.type.ranked):
-            message = "a copy of an unranked memref needs MLIR's runtime library, which --workspace rules out"
-            raise BufferizeError(message, op.location)
         maps = [AffineMap.identity(source.type.rank)] * 2
         loops = generic(run.builder().before(op), [source], [target], maps, lambda _, args: args[:1])
         if op in run.reasons:

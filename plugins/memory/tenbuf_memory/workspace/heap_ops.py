@@ -46,8 +46,14 @@ def leave_plain_allocations(run: Run) -> None:
         elif op.kind.is_function and has_body(op):
             if any(each.is_memref and not each.ranked for each in op.attrs["function_type"].results):
                 raise _needs_heap(f"@{symbol_name(op)} returns an unranked memref", op.location)
+        elif op.name == "memref.copy" and not all(each.type.ranked for each in op.operands):
+            raise BufferizeError(
+                "with a workspace, no memref can be copied whose rank is unknown", op.location
+            )
         elif run.buffers.allocates(op):
             _require_no_unseen_keeper(run, aliases, op)
+    if task := next((op for op in ops if op.name in ("async.execute", "async.func")), None):
+        run.warn("MLIR lowers a task to a coroutine, whose frame is still on the heap", task.location)
     for op in ops:
         if op.name == "memref.realloc" or (op.name == "bufferization.clone" and op.result.type.ranked):
             _allocate_and_copy(rewriter.before(op), op)

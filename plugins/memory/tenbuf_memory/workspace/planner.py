@@ -88,7 +88,7 @@ class _WorkspacePlanner(Planner):
             self.has_escaping_buffer = True
         if allocation in self.callees:
             return self.sizes.of_call(self.callees[allocation].size, self.workspace.calls[allocation])
-        return self.sizes.of(buffer)
+        return self.sizes.of(allocation)
 
     def refuse(self, allocation: Operation, cause: str) -> None:
         what = "the memory for this call" if allocation in self.callees else f"this {allocation.result.type}"
