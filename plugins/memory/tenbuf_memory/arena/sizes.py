@@ -171,9 +171,8 @@ class Sizes:
         formulas = self.formulas
         while (block := op.block) is not None and not (op := block.parent).kind.is_function:
             tests = [formulas.trips_of(each) - 1 for each in op.kind.inductions(op)]
-            if (
-                test := op.kind.region_condition(op, op.regions.index(block.region), formulas.form)
-            ) is not None:
+            region = op.regions.index(block.region)
+            if (test := op.kind.region_condition(op, region, formulas.form)) is not None:
                 tests.append(test)
             for test in filter(self._is_known, tests):
                 size = select(test, size, 0)
