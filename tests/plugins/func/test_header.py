@@ -184,6 +184,11 @@ def test_a_result_that_is_copied_is_freed_and_arguments_that_are_only_read_are_c
     assert tenbuf.bufferize(BUFFERS).header is None
 
 
+def test_a_bound_gives_a_static_workspace_and_the_most_that_a_result_needs():
+    header = tenbuf.bufferize(parse(DYNAMIC), workspace=True, max_sizes={(0, 0): 4}, header=True).header
+    assert "TENBUF_GRAM_RESULT0_MAX_BYTES 32\n" in header and "TENBUF_GRAM_WORKSPACE_BYTES 64\n" in header
+
+
 UNDECLARABLE = "func.func @f(%g: () -> ()) { return }"
 
 

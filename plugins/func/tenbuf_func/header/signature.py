@@ -101,7 +101,8 @@ def _signature(run: Run, function: Operation, convention: WorkspaceConvention | 
     for number, at in convention.buffers.items():
         type_, most = types.inputs[at], convention.max_bytes.get(number)
         results[number] = Slot(f"result{number}", type_, _passing(function, type_), max_bytes=most)
-    workspace = Slot(WORKSPACE, convention.workspace, Passing.POINTER, alignment=convention.alignment)
+    note = f"@{symbol_name(sizes)} gives the dynamic sizes" if (sizes := convention.size_function) else ""
+    workspace = Slot(WORKSPACE, convention.workspace, Passing.POINTER, note, alignment=convention.alignment)
     inputs = [*arguments, *[results[number] for number in convention.buffers], workspace]
     return Signature(inputs, outputs, [results[number] for number in sorted(results)])
 
