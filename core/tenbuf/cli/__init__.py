@@ -19,15 +19,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.stderr = sys.stderr or StringIO()
     gc.set_threshold(YOUNG_OBJECTS)
     try:
-        # Importing typer adds a fifth to a model's time, so it is left out where it has nothing to do.
         if words[:1] == ["opt"]:
             from tenbuf.cli.opt.driver import drive
 
             sys.exit(drive(words[1:]))
-        if paths := _plain_bufferize(words):
-            from tenbuf.cli.job import bufferize_file
-
-            bufferize_file(*paths)
+        if words[:1] == ["bufferize"] and _bufferize_without_typer(words[1:]):
             sys.exit(0)
         from tenbuf.cli.app import app
 
@@ -61,16 +57,16 @@ def _close_broken_streams() -> None:
                 stream.close()
 
 
-def _plain_bufferize(words: list[str]) -> list[str] | None:
-    """The input, and any output, if the command line holds nothing else."""
-    match words:
-        case ["bufferize", file]:
-            paths = [file]
-        case ["bufferize", file, "-o", output] | ["bufferize", "-o", output, file]:
-            paths = [file, output]
-        case _:
-            return None
-    return paths if not file.startswith("-") or len(file) == 1 else None
+def _bufferize_without_typer(words: list[str]) -> bool:
+    """Whether the command has run. It has not if its flags are unusual or wrong."""
+    from tenbuf.cli.bufferize import bufferize
+    from tenbuf.cli.flags import BadValue, read_ordinary
+
+    if (keywords := read_ordinary(bufferize, words)) is not None:
+        with suppress(BadValue):  # It is raised ahead of any work.
+            bufferize(**keywords)
+            return True
+    return False
 
 
 def main_opt() -> None:

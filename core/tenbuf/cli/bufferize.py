@@ -1,9 +1,6 @@
 """`tenbuf bufferize`."""
 
-from difflib import get_close_matches
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from tenbuf.bufferization.pipeline import AfterStep, pipeline
 from tenbuf.cli import options
@@ -13,16 +10,6 @@ from tenbuf.errors import OptionError
 from tenbuf.module import Module
 from tenbuf.plugins.context import Context
 
-Generic = Annotated[bool, typer.Option("--generic", help="Print generic form, for MLIR 22 or LLVM 24.")]
-Header = Annotated[
-    str | None,
-    typer.Option(metavar="FILE", help="Write a C header for the public functions.", show_default=False),
-]
-PrintIrAfter = Annotated[
-    list[str] | None,
-    typer.Option(metavar="STEP|all", help="Print the IR to standard error after this step. Repeatable."),
-]
-
 
 @options.with_groups
 def bufferize(
@@ -30,9 +17,9 @@ def bufferize(
     output: options.Output = STANDARD,
     *,
     chosen: dict[str, Any],
-    header: Header = None,
-    print_ir_after: PrintIrAfter = None,
-    generic: Generic = False,
+    header: options.Header = None,
+    print_ir_after: options.PrintIrAfter = None,
+    generic: options.Generic = False,
     via: options.Via = None,
     context: Context,
     version: options.Version = False,
@@ -54,6 +41,8 @@ def _ir_printer(wanted: list[str], context: Context) -> AfterStep:
     known = ["all", *(step.name for step in pipeline(context))]
     for name in wanted:
         if name not in known:
+            from difflib import get_close_matches
+
             (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
             raise OptionError(
                 f"unknown step '{name}'; did you mean '{nearest}'? `tenbuf plugins --steps` lists them"

@@ -1,12 +1,12 @@
 """The arguments and options that several commands share."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import Signature, signature
 from typing import Annotated, Any
 
-import typer
-
+from tenbuf.cli.flags import BadValue, Flag
 from tenbuf.cli.job import make_context, print_version
 from tenbuf.plugins.context import Context
 
@@ -14,23 +14,27 @@ from tenbuf.plugins.context import Context
 def show_version(wanted: bool) -> None:
     if wanted:
         print_version()
-        raise typer.Exit
+        sys.exit(0)
 
 
-def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, **{"show_default": False, **settings})
+def _option(name: str, metavar: str | None, help: str, **settings: Any) -> Flag:
+    return Flag(tuple(name.split()), metavar, help, settings)
 
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="MLIR, or - for standard input.")]
-Output = Annotated[
-    str, typer.Option("-o", "--output", metavar="FILE", help="Write here instead.", show_default=False)
-]
+File = Annotated[str, Flag((), "FILE", "MLIR, or - for standard input.")]
+Output = Annotated[str, _option("-o --output", "FILE", "Write here instead.")]
 Version = Annotated[
     bool, _option("--version", None, "Print the version and exit.", callback=show_version, is_eager=True)
 ]
 Via = Annotated[
     str | None,
     _option("--via", "TOOL", "Have this *-opt read the input, text or bytecode, and print any MLIR output."),
+]
+Generic = Annotated[bool, _option("--generic", None, "Print generic form, for MLIR 22 or LLVM 24.")]
+Header = Annotated[str | None, _option("--header", "FILE", "Write a C header for the public functions.")]
+PrintIrAfter = Annotated[
+    list[str] | None,
+    _option("--print-ir-after", "STEP|all", "Print the IR to standard error after this step. Repeatable."),
 ]
 
 Donate = Annotated[
@@ -67,7 +71,7 @@ Blocked = Annotated[
 
 Inputs = Annotated[
     list[str] | None,
-    typer.Option("-i", "--input", metavar="FILE", help="Arguments, in order, from .npy or .npz. Repeatable."),
+    _option("-i --input", "FILE", "Arguments, in order, from .npy or .npz. Repeatable."),
 ]
 Seed = Annotated[int, _option("--seed", "N", "Seeds the random inputs. [default: 0]", min=0)]
 DynamicSize = Annotated[
@@ -86,9 +90,7 @@ def integers(text: str | None, flag: str) -> list[int] | None:
     try:
         return None if text is None else [int(word) for word in text.split(",")]
     except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} is not a list of integers, such as 0,2", param_hint=flag
-        ) from None
+        raise BadValue(f"{text!r} is not a list of integers, such as 0,2", flag) from None
 
 
 def argument_sizes(words: list[str] | None, flag: str) -> dict[Any, int] | None:
@@ -113,7 +115,7 @@ def bufferize_options(
     given = donate or []
     positions = {at for each in given if each != "all" for at in integers(each, "--donate") or ()}
     if min(positions, default=0) < 0:
-        raise typer.BadParameter("arguments are numbered from 0", param_hint="--donate")
+        raise BadValue("arguments are numbered from 0", "--donate")
     options = {
         "donate": "all" in given or tuple(sorted(positions)),
         "allow_unknown_ops": allow_unknown_ops,
@@ -157,7 +159,7 @@ GROUPS: dict[str, Callable[..., Any]] = {
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as typer must see it: with the flags of each of `GROUPS` in place of its parameter."""
+    """The command with the flags of each of `GROUPS` in place of its parameter."""
     own = signature(command).parameters
     groups = {name: signature(GROUPS[name]).parameters for name in own if name in GROUPS}
 
