@@ -26,7 +26,7 @@ from tenbuf.text import templates
 from tenbuf.text.cursor import SUFFIX
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
-MAX_TEMPLATES: Final = 4096
+MAX_TEMPLATES: Final = 16_384
 _split_at_names: Final = re.compile(f"(%{SUFFIX}(?:#[0-9]+)?)").split
 
 
@@ -55,7 +55,7 @@ class Printer:
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
-        self._templates: dict[object, list[str | int]] = {}
+        self._templates: dict[object, list[str | int] | None] = {}
 
     def value(self, value: Value) -> str:
         """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
@@ -206,15 +206,16 @@ class Printer:
         return f"{head}{text}{self.annotation(op.location)}"
 
     def _from_template(self, op: Operation) -> str:
-        """The custom form. Equal ops differ only in their operands' names, so the first serves for all."""
+        """The custom form. Equal ops differ only in their operands' names, so one serves for all."""
         key, names = (self._prefix, op.fingerprint()), [self.value(value) for value in op.operands]
-        template = self._templates.get(key)
-        if template is None:
-            text = self._custom(op)
-            if len(self._templates) < MAX_TEMPLATES and (template := _template(text, names, op)):
-                self._templates[key] = template
-            return text
-        return "".join([part if isinstance(part, str) else names[part] for part in template])
+        if template := self._templates.get(key):
+            return "".join([part if isinstance(part, str) else names[part] for part in template])
+        text = self._custom(op)
+        if key in self._templates:  # Many ops are never repeated, so only the second makes a template.
+            self._templates[key] = _template(text, names, op)
+        elif len(self._templates) < MAX_TEMPLATES:
+            self._templates[key] = None
+        return text
 
     def _custom(self, op: Operation) -> str:
         name = op.kind.name if self.generic else op.kind.name.removeprefix(self._prefix)

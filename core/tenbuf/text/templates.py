@@ -12,9 +12,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import Final
+from functools import partial
+from typing import Any, Final
 
 from tenbuf.errors import Location
+from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.text.cursor import BARE, SUFFIX
 from tenbuf.text.scanning import character_at
@@ -25,13 +27,14 @@ FREE_TEMPLATES: Final = 1024  # Past these, a file gets one more template for ev
 COPIES_PER_TEMPLATE: Final = 4
 
 _LOCATION = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
+_location: Final[Callable[[Any], Location]] = partial(tuple.__new__, Location)  # thrice as fast as `Location`
 _word: Final = re.compile(BARE).match
 
 Names = dict[str, list[Value]]  # the values in scope
 
 
 class _Outline:
-    """Whole lines of text, cut at their holes: the names of values, and simple locations."""
+    """Whole lines of text, cut at their holes: the names of values and symbols, and simple locations."""
 
     def __init__(self, text: str, start: int, split: Callable[[str], list[str]]) -> None:
         self.text, self.split = text, split
@@ -39,25 +42,22 @@ class _Outline:
         self.end = start
         self.starts: list[int] = []  # the offset of each hole, and of each piece around one
         self.holes: dict[str, int] = {}  # numbered as they first appear
-        self.pattern: list[int] = []  # the number of each hole; inverted for a location
+        self.pattern: list[int] = []  # the number of each hole
 
     def next_line(self) -> str | None:
-        """One more line, less its holes; None if there is none within the limit."""
+        """One more line, with the first character for each hole; None if there is none within the limit."""
         offset, end = self.end, self.text.find("\n", self.end, self.limit)
         if end < 0:
             return None
         parts = self.split(self.text[offset:end])
-        pieces = []
         for at, part in enumerate(parts):
             self.starts.append(offset)
             offset += len(part)
-            if at % 2:
-                number = self.holes.setdefault(part, len(self.holes))
-                self.pattern.append(number if part.startswith("%") else ~number)
-            else:
-                pieces.append(part)
+            if at & 1:
+                self.pattern.append(self.holes.setdefault(part, len(self.holes)))
+                parts[at] = part[0]
         self.end = end + 1
-        return "\n".join(pieces)
+        return "\n".join(parts)
 
     def key(self) -> tuple[str, tuple[int, ...]]:
         """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
@@ -75,6 +75,7 @@ class _Template:
 
     def __init__(self, op: Operation, outline: _Outline, names: Names) -> None:
         self.starts, self.holes = outline.starts, outline.holes
+        self.has_symbols = any(name.startswith("@") for name in outline.holes)
         self.uses: list[list[Value] | None] = []  # for each hole, the stand-ins of what it names outside
         self.results: list[tuple[int, int, int]] = []  # a hole, and the range of results that it names
         stand_ins: dict[Value, Value] = {}
@@ -107,6 +108,9 @@ class _Template:
         op = self.op.clone(mapping)
         for each in op.walk():
             each.location = self._moved(each.location, outline.starts, holes)
+            for name, symbol in _symbols_of(each) if self.has_symbols else []:
+                new = holes[self.holes[symbol]][1:]
+                each.attrs[name] = StringAttr(new) if name == "sym_name" else SymbolRefAttr(new)
             for region in each.regions:
                 for block in region.blocks:
                     for value in block.args:
@@ -117,10 +121,10 @@ class _Template:
         """The place in the repeated text that matches one in the template's."""
         if location is None:
             return None
-        source, offset, annotation = location
+        offset, annotation = location.offset, location.annotation
         part = bisect_right(self.starts, offset) - 1
         offset += starts[part] - self.starts[part]
-        return Location(source, offset, holes[self.holes[annotation]] if annotation else None)
+        return _location((location.source, offset, holes[self.holes[annotation]] if annotation else None))
 
 
 class Lines:
@@ -143,7 +147,8 @@ class Templates:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._split = re.compile(f"(%{SUFFIX}|{_LOCATION})" if " loc(" in text else f"(%{SUFFIX})").split
+        holes = f"%{SUFFIX}|@{BARE}"
+        self._split = re.compile(f"({holes}|{_LOCATION})" if " loc(" in text else f"({holes})").split
         self._credit = FREE_TEMPLATES * COPIES_PER_TEMPLATE
 
     def copy(self, root: Lines, start: int, names: Names) -> Copy | None:
@@ -163,7 +168,7 @@ class Templates:
 
     def keep(self, root: Lines, op: Operation, start: int, stop: int, names: Names) -> None:
         """Make a template of an op that was read from `start`, up to the next token at `stop`."""
-        if self._credit <= 0 or stop - start > MAX_LENGTH or op.successors or op.kind.is_isolated:
+        if self._credit <= 0 or stop - start > MAX_LENGTH or op.successors:
             return
         end = self._text.rfind("\n", start, stop) + 1
         if not end or self._text[end:stop].strip(" "):
@@ -173,28 +178,57 @@ class Templates:
         lines = root
         while outline.end < end and (line := outline.next_line()) is not None:
             lines = lines.next.get(line) or lines.next.setdefault(line, Lines())
-        is_small = all(len(names.get(name, ())) <= MAX_VALUES for name in outline.holes)
-        if is_small and not any(_keeps_a_hole(each, outline) for each in op.walk()):
+        ops = op.walk()
+        if (
+            all(len(names.get(name, ())) <= MAX_VALUES for name in outline.holes)
+            and _has_plain_symbols(ops, outline, self._text[start:end])
+            and not any(_keeps_a_hole(each, outline) for each in ops)
+        ):
             lines.templates[outline.key()] = _Template(op, outline, names)
 
 
+def _symbols_of(op: Operation) -> list[tuple[str, str]]:
+    """The attributes that are just a symbol's name, each with that name as a hole spells it."""
+    found = []
+    for name, attribute in op.attrs.items():
+        if name == "sym_name":
+            if isinstance(attribute, StringAttr) and attribute.type is None:
+                found.append((name, f"@{attribute.value}"))
+        elif isinstance(attribute, SymbolRefAttr) and not attribute.nested:
+            found.append((name, f"@{attribute.root}"))
+    return found
+
+
+def _has_plain_symbols(ops: list[Operation], outline: _Outline, text: str) -> bool:
+    """Whether each `@name` in the text gave one attribute that is just that name, and nothing else did."""
+    if "@" not in text:
+        return True
+    holes = list(outline.holes)
+    written = [holes[number] for number in outline.pattern if holes[number].startswith("@")]
+    found = [symbol for op in ops for _, symbol in _symbols_of(op)]
+    # A name could also stand in a comment, or within a larger attribute or a type.
+    spelled = sum([each.count("@") for op in ops for each in _texts_of(op)])
+    references = sum([name != "sym_name" for op in ops for name, _ in _symbols_of(op)])
+    return "//" not in text and spelled == references and sorted(written) == sorted(found)
+
+
 def _keeps_a_hole(op: Operation, outline: _Outline) -> bool:
-    """Whether the op may hold text that a copy would have to change."""
-    arguments = [value for region in op.regions for block in region.blocks for value in block.args]
-    for location in [op.location, *[value.location for value in arguments]]:
+    """Whether the op may hold a name or a location that a copy would have to change."""
+    for location in [op.location, *[value.location for value in _arguments_of(op)]]:
         if location is not None and location.annotation and location.annotation not in outline.holes:
             return True
-    return spells_holes(op) or any(_has_hole(value.type.text) for value in arguments)
+    return spells_holes(op)
 
 
 def spells_holes(op: Operation) -> bool:
     """Whether a type or an attribute of the op has text that looks like a hole, as the string "%d" does."""
-    return (
-        _has_hole(op.name)
-        or any(_has_hole(value.type.text) for value in op.operands + op.results)
-        or any(_has_hole(name) or _has_hole(attribute.text) for name, attribute in op.attrs.items())
-    )
+    return any("%" in text or "loc(" in text for text in _texts_of(op))
 
 
-def _has_hole(text: str) -> bool:
-    return "%" in text or "loc(" in text
+def _texts_of(op: Operation) -> list[str]:
+    literals = [*[value.type for value in op.operands + op.results + _arguments_of(op)], *op.attrs.values()]
+    return [op.name, *op.attrs, *[literal.text for literal in literals]]
+
+
+def _arguments_of(op: Operation) -> list[Value]:
+    return [value for region in op.regions for block in region.blocks for value in block.args]

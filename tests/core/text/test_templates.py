@@ -90,6 +90,29 @@ def test_the_programs_of_each_dialect(path, monkeypatch):
     assert_same_without_templates(path.read_text(), monkeypatch)
 
 
+CALLER = """func.func private @{0}(%x: f32) -> f32 {1} {{
+  %y = call @{2}(%x) {3} : (f32) -> f32 {4}
+  return %y : f32
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    "functions",
+    [
+        [("a", "", "a", "", ""), ("b", "", "b", "", ""), ("c", "", "a", "", ""), ("dd", "", "c", "", "")],
+        [(name, f"attributes {{others = [@{name}]}}", name, "", "") for name in "abc"],
+        [(name, "", name, f'{{note = "@{name}"}}', "") for name in "abc"],
+        [(name, "", '"a"', "", f"// @{name}") for name in "abc"],
+        [(name, "", '"a"', f"{{others = [@{name}]}}", "") for name in "abc"],
+        [(name, "", "a", f"{{path = @{name}::@x}}", "") for name in "abc"],
+    ],
+)
+def test_functions_that_differ_in_their_symbols(functions, monkeypatch):
+    text = "".join(CALLER.format(*each) for each in [*functions, ("last", "", "a", "", "")])
+    assert isinstance(assert_same_without_templates(text, monkeypatch), tuple)
+
+
 def test_a_repeated_op_is_parsed_once(monkeypatch):
     context, parsed = tenbuf.Context(), []
     kind = context.definition("linalg.generic")
