@@ -38,7 +38,7 @@ extensions: list[Any] = mypycify(
     group_name="tenbuf",
 )
 for extension in extensions if os.name == "posix" else ():
-    extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden"]
+    extension.extra_compile_args = [*extension.extra_compile_args, "-fvisibility=hidden", "-fno-plt"]
 setup(
     packages=[],
     ext_modules=extensions,

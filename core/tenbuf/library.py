@@ -11,7 +11,6 @@ from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import AfterStep, bufferize_in_place
 from tenbuf.errors import OptionError, Source
 from tenbuf.interop.bindings import IrModule, Theirs, from_bindings, to_bindings
-from tenbuf.interop.tool import Tool
 from tenbuf.interpreter.functions import find_function
 from tenbuf.ir.registry import Registry
 from tenbuf.module import Module, parse_module
@@ -20,6 +19,7 @@ from tenbuf.plugins.context import Context
 if TYPE_CHECKING:
     from tenbuf.bufferization.queries import Decisions
     from tenbuf.explanation import Explanation
+    from tenbuf.interop.tool import Tool
     from tenbuf.interpreter.reports import Agreement, Execution, Progress
 
 
@@ -39,7 +39,7 @@ def parse(
     if isinstance(text, bytes) and via is not None:
         text = text.decode("utf-8", "surrogateescape")
     if isinstance(text, str):
-        read = parse_module if via is None else Tool(via).parse
+        read = parse_module if via is None else _tool(via).parse
         return read(Source(filename, text.removeprefix("\ufeff")), context or Context())
     if not isinstance(text, IrModule):
         others = "an `ir.Module` and, with `via`, bytes are taken too"
@@ -225,6 +225,12 @@ def as_module(program: Program, context: Registry | None, via: Via = None) -> Mo
     return program if isinstance(program, Module) else parse(program, context=context, via=via)
 
 
+def _tool(via: str | PathLike[str]) -> Tool:
+    from tenbuf.interop.tool import Tool
+
+    return Tool(via)
+
+
 def _working_copy(program: Program, filename: str, context: Registry | None, via: Via) -> Module:
     if not isinstance(program, Module):
         return parse(program, filename=filename, context=context, via=via)
@@ -233,5 +239,5 @@ def _working_copy(program: Program, filename: str, context: Registry | None, via
     program.verify()  # It may have been built or changed by hand.
     module = program.clone()
     if via is not None:
-        module.form = Tool(via).print
+        module.form = _tool(via).print
     return module

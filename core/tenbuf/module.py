@@ -110,7 +110,7 @@ class Module:
         pending = [body]
         while pending:
             text = pending.pop()
-            names = {name for search in searches for name in self.aliases.keys() & search(text)} - used
+            names = {name for search in searches for name in self.aliases.keys() & set(search(text))} - used
             used |= names
             pending += (self.aliases[name].text for name in names)
         return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+
+from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.attributes import SymbolRefAttr
 from tenbuf.ir.graphs import components
@@ -20,6 +21,7 @@ def call_arguments(call: Operation) -> list[Value]:
     return call.operands[1:] if call.kind.is_indirect_call else call.operands
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class CallGraph:
     """Of the functions within `root`. `ops` may list the calls and the ops that name functions."""
 
@@ -28,6 +30,9 @@ class CallGraph:
         self.symbols = Symbols()
         self._given = ops
         self._callees: dict[Operation, Sequence[Operation]] = {}
+        self._within: dict[Operation, list[Operation]] | None = None  # the calls in each function
+        self._reaching: dict[Operation, list[Operation]] = {}
+        self._named: dict[Type, dict[Operation, None]] | None = None
 
     def callees(self, op: Operation) -> Sequence[Operation]:
         """The functions that the op may call. An indirect call may reach all of its type that are named."""
@@ -38,15 +43,16 @@ class CallGraph:
                 named = self.symbols.called_by(op)
             else:
                 named = self._named_by(op.operands[0].op) if op.operands[0].op else None
-            others = self._address_taken.get(op.operands[0].type, {}) if op.kind.is_indirect_call else {}
+            others = self._address_taken().get(op.operands[0].type, {}) if op.kind.is_indirect_call else {}
             self._callees[op] = [named] if named else list(others)
         return self._callees[op]
 
     def calls_in(self, function: Operation) -> Sequence[Operation]:
-        return self._edges[0].get(function, ())
+        return self._link().get(function, ())
 
     def calls_of(self, function: Operation) -> Sequence[Operation]:
-        return self._edges[1].get(function, ())
+        self._link()
+        return self._reaching.get(function, ())
 
     def called_from(self, function: Operation) -> list[Operation]:
         return [callee for call in self.calls_in(function) for callee in self.callees(call)]
@@ -73,28 +79,29 @@ class CallGraph:
                 known.update(dict.fromkeys(group, found))
         return not callees or any(known[callee] for callee in callees)
 
-    @cached_property
     def _ops(self) -> Sequence[Operation]:
-        return self.root.walk() if self._given is None else self._given
+        if self._given is None:
+            self._given = self.root.walk()
+        return self._given
 
-    @cached_property
-    def _edges(self) -> tuple[dict[Operation, list[Operation]], dict[Operation, list[Operation]]]:
-        within: dict[Operation, list[Operation]] = {}
-        reaching: dict[Operation, list[Operation]] = {}
-        for op in self._ops:
-            if callees := self.callees(op):
-                within.setdefault(enclosing_scope(op), []).append(op)
-                for callee in callees:
-                    reaching.setdefault(callee, []).append(op)
-        return within, reaching
+    def _link(self) -> dict[Operation, list[Operation]]:
+        """The calls in each function. On first use, it also notes those that reach each."""
+        if self._within is None:
+            self._within = {}
+            for op in self._ops():
+                if callees := self.callees(op):
+                    self._within.setdefault(enclosing_scope(op), []).append(op)
+                    for callee in callees:
+                        self._reaching.setdefault(callee, []).append(op)
+        return self._within
 
-    @cached_property
     def _address_taken(self) -> dict[Type, dict[Operation, None]]:
-        found: dict[Type, dict[Operation, None]] = {}
-        for op in self._ops:
-            if function := self._named_by(op):
-                found.setdefault(op.result.type, {})[function] = None
-        return found
+        if self._named is None:
+            self._named = {}
+            for op in self._ops():
+                if function := self._named_by(op):
+                    self._named.setdefault(op.result.type, {})[function] = None
+        return self._named
 
     def _named_by(self, op: Operation) -> Operation | None:
         """The function that an op such as `func.constant` gives as a value."""

@@ -56,6 +56,8 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], context: Registry | None = None) -> Options:
+        if not given:
+            return cls()
         from tenbuf.bufferization.option_values import checked_value
 
         known = [field.name for field in fields(cls)]

@@ -61,7 +61,7 @@ def _run_step(run: Run, step: Step) -> None:
     if step.name in CORE_STEPS:
         step.run(run)  # It calls `forget_ops` itself.
         return
-    run.checks_builders = any(step in steps for steps in run.context.third_party_steps)
+    run.checks_builders = any(step is each for steps in run.context.third_party_steps for each in steps)
     with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
         outcome = step.run(run)
     run.checks_builders = False

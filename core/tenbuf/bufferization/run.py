@@ -52,6 +52,7 @@ class Run:
         self.options = options
         self._op_filter = options.op_filter
         self._buffers: BufferOps | None = None
+        self._fresh_types: dict[object, MemRefType] = {}
         self.reasons: dict[Operation, Reason] = {}  # why each copy and allocation exists
         self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
         self.max_sizes: dict[Any, int] = {}  # the option, with the function of each
@@ -165,8 +166,10 @@ class Run:
 
     def fresh_type(self, tensor: Any) -> MemRefType:
         """The type of a new buffer for a tensor type."""
-        options = self.options
-        return identity_type(tensor, tensor.encoding if options.space_from_encoding else options.memory_space)
+        if tensor not in self._fresh_types:
+            space = tensor.encoding if self.options.space_from_encoding else self.options.memory_space
+            self._fresh_types[tensor] = identity_type(tensor, space)
+        return self._fresh_types[tensor]
 
     def warn(self, message: object, location: Location | None, *notes: Diagnostic) -> None:
         self.module.warnings.append(Diagnostic("warning", str(message), location, notes))

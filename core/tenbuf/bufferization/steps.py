@@ -84,7 +84,8 @@ def _merge(chains: list[list[Step]]) -> list[Step]:
         edges += [(other, name) for other in _names(step.after) if other in steps]
     default = sorted(steps, key=lambda name: steps[name].phase)
     predecessors: dict[str, list[str]] = {name: [] for name in default}
-    for first, second in sorted(edges, key=lambda edge: default.index(edge[0])):
+    turns = {name: turn for turn, name in enumerate(default)}
+    for first, second in sorted(edges, key=lambda edge: turns[edge[0]]):
         if first == second:
             raise PluginError(f"the step '{first}' cannot run before itself")
         if steps[first].phase > steps[second].phase:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from tenbuf.ir.attributes import ArrayAttr, Attribute, DictAttr, OpaqueAttr, SymbolRefAttr
+from tenbuf.ir.attributes import ArrayAttr, Attribute, DictAttr, OpaqueAttr, StringAttr, SymbolRefAttr
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import symbol_name
 from tenbuf.ir.types import OpaqueType
@@ -25,16 +25,18 @@ def address_taken(module: Module) -> set[Operation]:
     """
     attributes: set[Attribute] = set()
     for op in module.op.walk():
-        callee = op.kind.callee(op) if op.kind.is_call else None
-        if callee is None:
-            attributes.update(op.attrs.values())
-        else:
-            others, target = list(op.attrs.values()), SymbolRefAttr(callee)
-            if target in others:
-                others.remove(target)
-            attributes.update(others)
+        callee = op.kind.callee(op) if op.attrs and op.kind.is_call else None
+        for attribute in op.attrs.values():
+            if callee is not None and isinstance(attribute, SymbolRefAttr) and _names(attribute, callee):
+                callee = None  # Another mention would count.
+            elif type(attribute) is not StringAttr:
+                attributes.add(attribute)
     names = _symbols_in(attributes, module.aliases)
     return {function for function in module.functions() if symbol_name(function) in names}
+
+
+def _names(reference: SymbolRefAttr, name: str) -> bool:
+    return reference.root == name and not reference.nested
 
 
 def _symbols_in(attributes: set[Attribute], aliases: Mapping[str, Attribute]) -> set[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from tenbuf.errors import BufferizeError, Source
-from tenbuf.interop.locations import parse_located
 from tenbuf.ir.registry import Registry
 from tenbuf.module import Module
 
@@ -28,6 +27,8 @@ Theirs = TypeVar("Theirs", bound=IrModule)
 
 
 def from_bindings(theirs: IrModule, filename: str, context: Registry) -> Module:
+    from tenbuf.interop.locations import parse_located
+
     text = theirs.operation.get_asm(binary=True, print_generic_op_form=True, enable_debug_info=True)
     return parse_located(Source(filename, text.decode("utf-8", "surrogateescape")), context)
 

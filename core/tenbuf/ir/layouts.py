@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +27,7 @@ def _static_if_fits(number: int) -> int | None:
     return number if abs(number) < 2**63 else None
 
 
+@lru_cache(4096)
 def identity_type(shaped: ShapedType, space: Attribute | None = None) -> MemRefType:
     """The contiguous buffer for a tensor type, or for the contents of a memref type."""
     own = shaped.space if isinstance(shaped, MemRefType) else space
@@ -70,6 +72,7 @@ def any_layout_type(like: MemRefType) -> MemRefType:
     return strided_type(like, like.shape, (None,) * like.rank, None) if like.ranked else like
 
 
+@lru_cache(4096)
 def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, shape: Shape) -> MemRefType:
     """`shape` is `sizes`, less any unit axes that the view drops."""
     layout, kept = as_strided(source).strides_and_offset(), kept_axes(sizes, shape)

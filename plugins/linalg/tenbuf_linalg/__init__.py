@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
+from tenbuf.api import UNCHANGED, OpDef, Pass, Phase, Run, Step, hookimpl
 from tenbuf_linalg import service
 from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
 from tenbuf_linalg.ops.packing import Pack, Unpack
 from tenbuf_linalg.ops.softmax import Softmax
 from tenbuf_linalg.ops.table import named_ops
 from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
-from tenbuf_linalg.transforms import pad_hoisting
 from tenbuf_linalg.transforms.conversions import convert_in_place
 from tenbuf_linalg.transforms.fusion import fuse_elementwise
 from tenbuf_linalg.transforms.move_folding.driver import fold_moves
@@ -59,13 +58,22 @@ def tenbuf_retired_ops() -> Mapping[str, str]:
     }
 
 
+def _hoist_padding(run: Run) -> object:
+    if not run.options.hoist_padding:
+        return UNCHANGED
+    from tenbuf_linalg.transforms.pad_hoisting import HoistPaddingOptions, run_pass
+
+    run_pass(run.module, run.module.op, HoistPaddingOptions())
+    return None
+
+
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
         Step(
             "hoist-padding",
             Phase.NORMALIZE,
-            pad_hoisting.run_step,
+            _hoist_padding,
             "With --hoist-padding, pad tiles outside their loops.",
         ),
         Step(
@@ -143,5 +151,7 @@ def tenbuf_steps() -> Iterable[Step]:
 
 @hookimpl
 def tenbuf_passes() -> Iterable[Pass]:
+    from tenbuf_linalg.transforms import pad_hoisting
+
     summary = "Pad tiles once, ahead of the loops that use them."
     return [Pass("hoist-padding", summary, pad_hoisting.run_pass, pad_hoisting.HoistPaddingOptions)]

@@ -241,10 +241,7 @@ def test_bad_transpositions(which, transpose, reason):
 def test_hoisting_is_loaded_only_when_used():
     script = "import sys, tenbuf; tenbuf.bufferize(sys.stdin.read()); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], input=matmul(), text=True)
-    assert (
-        "tenbuf_linalg.transforms.pad_hoisting" in loaded
-        and "tenbuf_linalg.transforms.pad_hoisting." not in loaded
-    )
+    assert "tenbuf_linalg.transforms" in loaded and "pad_hoisting" not in loaded
 
 
 @pytest.mark.parametrize(

@@ -179,9 +179,6 @@ class Reduce(_WithShortForm):
     def payload_operands(self, arguments: list[Value]) -> list[Value]:
         return [arguments[-1], *arguments[:-1]]
 
-    def input_count(self, op: Operation) -> int:
-        return len(op.operands) // 2
-
     def complete(self, parser: Parser, draft: Draft) -> None:
         if len(draft.operands.get("inputs", ())) != len(draft.operands["outputs"]):
             raise parser.error("'linalg.reduce' op needs as many outputs as inputs", draft.offset)

@@ -72,9 +72,6 @@ class Named(Structured):
     def implied_body(self, op: Operation) -> ImpliedBody:
         return _implied_body(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
-    def uses(self, op: Operation, index: int) -> bool:
-        return super().uses(op, index) if op.regions else index in self.implied_body(op).used
-
     def yielded(self, op: Operation) -> Value | None:
         if op.regions:
             return super().yielded(op)
@@ -270,7 +267,7 @@ class Pooling(Windowed):
     def expand(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         """The window gives only its shape, so a constant can stand in for one that would be allocated."""
         window = op.operands[1]
-        if window.op is None or window.op.name != "tensor.empty" or self.uses(op, 1):
+        if window.op is None or window.op.name != "tensor.empty" or self.reads(op, 1):
             return None
         type_ = window.type
         if not type_.is_static or type_.encoding or not isinstance(type_.element, FloatType | IntegerType):

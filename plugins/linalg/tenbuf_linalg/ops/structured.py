@@ -8,12 +8,10 @@ from typing import Any
 from tenbuf.api import (
     Access,
     AffineMap,
-    Alias,
     Constant,
     DataMovement,
     DestinationStyle,
     Dim,
-    Effect,
     Hazard,
     Machine,
     OpDef,
@@ -26,6 +24,7 @@ from tenbuf.api import (
     require_types,
 )
 from tenbuf_linalg.build import scalar_type
+from tenbuf_linalg.ops import operand_hooks
 from tenbuf_linalg.ops.execution import Body, execute
 from tenbuf_linalg.ops.loop_nests import (
     CACHE_SIZE,
@@ -40,7 +39,6 @@ from tenbuf_linalg.ops.loop_nests import (
 )
 
 SHAPED = "ranked-tensor|ranked-memref"
-_alias = lru_cache(maxsize=CACHE_SIZE)(Alias)
 
 
 class Structured(OpDef, DestinationStyle):
@@ -54,20 +52,19 @@ class Structured(OpDef, DestinationStyle):
     hazard = Hazard.NONE
     has_local_verifier = True
 
+    input_count = staticmethod(operand_hooks.input_count)
+    reads = staticmethod(operand_hooks.reads)
+    writes = staticmethod(operand_hooks.writes)
+    aliasing = staticmethod(operand_hooks.aliasing)
+    elementwise = staticmethod(operand_hooks.elementwise)
+    effect_of = staticmethod(operand_hooks.effect_of)
+
     def nest(self, op: Operation) -> LoopNest:
         """Raises `Invalid` if the op's attributes give none."""
         raise NotImplementedError
 
-    def input_count(self, op: Operation) -> int:
-        segments = op.segments
-        return segments[0] if segments else len(op.operands) - 1
-
     def outputs(self, op: Operation) -> list[Value]:
         return op.operands[self.input_count(op) :]
-
-    def uses(self, op: Operation, index: int) -> bool:
-        """Whether the body uses an operand's scalar."""
-        return bool(op.body.args[index].users)
 
     def footprints(self, op: Operation) -> tuple[Footprint, ...]:
         return footprints(self.nest(op), op.operand_types())
@@ -91,39 +88,12 @@ class Structured(OpDef, DestinationStyle):
             end = body.terminator
             require_types(end, "the enclosing op", end.operand_types(), scalars[input_count:])
 
-    def effect_of(self, op: Operation) -> Effect:
-        if op.results:
-            return Effect.NONE
-        operands = op.operands
-        for index in reversed(range(len(operands))):
-            if operands[index].type.is_memref:
-                return Effect.READ if index < self.input_count(op) else Effect.ANY
-        return Effect.NONE
-
     def access(self, op: Operation, index: int) -> Access:
         read = Access.READ if self.reads(op, index) else Access.NONE
         return read | Access.WRITE if self.writes(op, index) else read
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
         return op.operands[self.input_count(op) + result], axis
-
-    def reads(self, op: Operation, index: int) -> bool:
-        if self.uses(op, index):
-            return True
-        return index >= self.input_count(op) and not self.footprints(op)[index].is_whole
-
-    def writes(self, op: Operation, index: int) -> bool:
-        return index >= self.input_count(op)
-
-    def aliasing(self, op: Operation, index: int) -> Alias | None:
-        result = index - self.input_count(op)
-        return _alias(result) if result >= 0 else None
-
-    def elementwise(self, op: Operation, index: int, destination: int) -> bool:
-        if index != destination and self.writes(op, index):
-            return False  # Two results cannot live in one buffer.
-        found = self.footprints(op)
-        return found[index].order is not None and found[index].order == found[destination].order
 
     def yielded(self, op: Operation) -> Value | None:
         """The input, or the scalar from outside, that the body yields, if it does nothing else."""

@@ -117,7 +117,7 @@ def _is_known_small(dest: Value, window: Window) -> bool:
     pairs = [
         pair for pair in zip(static_part(window.sizes), dest.type.shape, strict=True) if None not in pair
     ]
-    return LEAST_SHARE * prod(part or 0 for part, _ in pairs) < prod(whole for _, whole in pairs)
+    return LEAST_SHARE * prod([part or 0 for part, _ in pairs]) < prod([whole for _, whole in pairs])
 
 
 def _static_remainder(dest: Value, inserts: list[tuple[Operation, Window]]) -> tuple[Operation, list[Window]]:

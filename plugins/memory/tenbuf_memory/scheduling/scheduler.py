@@ -23,6 +23,7 @@ class _Scheduler:
         self.motion = Motion()
         self.peaks: dict[Operation, int] = {}
         self._needs_pins: bool | None = None
+        self._unmeasured: list[Operation] = []  # ops with only one order within, inner ones and callees first
 
     def _has_effects_on_tensors(self) -> bool:
         if self._needs_pins is None:
@@ -32,15 +33,19 @@ class _Scheduler:
         return self._needs_pins
 
     def schedule_regions(self, op: Operation) -> None:
-        peaks = [self._schedule(block) for region in op.regions for block in region.blocks]
-        self.peaks[op] = max(peaks, default=0)
+        blocks = [block for region in op.regions for block in region.blocks]
+        for inner in [inner for block in blocks for inner in block.ops() if inner.kind.flow]:
+            self.schedule_regions(inner)
+        self._unmeasured.append(op)
+        if not all(_is_chain(block) for block in blocks):  # Only a choice of order needs the peaks so far.
+            for each in self._unmeasured:
+                peaks = [self._schedule(block) for region in each.regions for block in region.blocks]
+                self.peaks[each] = max(peaks, default=0)
+            self._unmeasured.clear()
 
     def _schedule(self, block: Block) -> int:
         """Returns the block's peak."""
         ops = block.ops()
-        for op in ops:
-            if op.kind.flow:
-                self.schedule_regions(op)
         if not any(value.type.is_tensor for op in ops for value in op.results):
             return max([self.peaks.get(op, 0) for op in ops], default=0)
         nodes = Graph(self.run, block, self.symbols, self.peaks).nodes
@@ -77,6 +82,11 @@ class _Scheduler:
                     node.predecessors += users.pop(result.tensor.alias_set(), [])
             for use in node.uses:
                 users.setdefault(use.tensor.alias_set(), []).append(node)
+
+
+def _is_chain(block: Block) -> bool:
+    """Whether the block has only one order, since each op ahead of the last uses the one before."""
+    return all(any(value.op is op.prev for value in op.operands) for op in block.ops()[1:-1])
 
 
 def _may_write_outside(nodes: list[Node]) -> set[Operation]:

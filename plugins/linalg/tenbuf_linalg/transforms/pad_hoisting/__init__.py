@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tenbuf.api import UNCHANGED, Module, Operation, OptionError, Options, Run
+from tenbuf.api import Module, Operation, OptionError, Options, Run
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,3 @@ def run_pass(module: Module, root: Operation, options: HoistPaddingOptions) -> N
     if options.num_loops is not None and options.num_loops < 0:
         raise OptionError(f"'num-loops' of 'hoist-padding' cannot be negative, but is {options.num_loops}")
     hoist_all(Run(module, Options()), root, options.num_loops)
-
-
-def run_step(run: Run) -> object:
-    if not run.options.hoist_padding:
-        return UNCHANGED
-    run_pass(run.module, run.module.op, HoistPaddingOptions())
-    return None
