@@ -104,6 +104,14 @@ def test_speed_of_phases_and_interfaces():
     assert "fails" not in interfaces
 
 
+def test_the_page_opens_and_answers():
+    from support.browser import require  # Selenium is slow to import.
+
+    require("chromium")
+    [[row]] = tables("page.py", "--shapes", "network", "--ops", "30", "--runs", "1", "--browsers", "chromium")
+    assert row[0] == "network-30" and are_positive(row[2:])
+
+
 def test_every_phase_is_seen():
     lines = start("phases.py", BENCHMARKS / "models" / "lenet-resources.mlir").stdout.splitlines()
     assert len(lines) == 7 and are_positive(line.split()[1] for line in lines)

@@ -10,41 +10,44 @@ from string import Template
 from typing import Any
 
 from tenbuf.explanation.data import as_data
-from tenbuf.explanation.model import Holding, Report
-from tenbuf.explanation.text import spell_cost
+from tenbuf.explanation.model import Report
 
 MAX_LINE = 400  # A model's weights may make a line of many megabytes.
 
+# The files in assets/ that make up the script. They share one scope, and run in this order.
+SCRIPTS = (
+    *("util", "dom", "list"),  # tools
+    *("amounts", "model", "stacking"),  # the report
+    *("state", "actions"),  # what is shown, and how that changes
+    *("axes", "timeline", "gestures", "tables", "search", "budget", "details", "code"),  # views
+    *("toolbar", "sizes"),
+    "main",
+)
+
 
 def as_html(explanation: Report) -> str:
-    template, style, script = (
-        files(__package__).joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
+    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in SCRIPTS)])
+    return Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
+        script=script,
+        digest=b64encode(sha256(script.encode()).digest()).decode(),
+        data=json.dumps(_page_data(explanation), separators=(",", ":")).replace("<", "\\u003c"),
     )
-    data = json.dumps(_page_data(explanation), separators=(",", ":")).replace("<", "\\u003c")
-    digest = b64encode(sha256(script.encode()).digest()).decode()
-    return Template(template).substitute(style=style, script=script, digest=digest, data=data)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("assets").joinpath(name).read_text("utf-8")
 
 
 def _page_data(explanation: Report) -> dict[str, Any]:
     data = as_data(explanation)
-    for record, finding in zip(data["findings"], explanation.findings, strict=True):
-        record.update(cost=finding.cost.as_bytes, detail=spell_cost(finding))
-    for record, group in zip(data["groups"], explanation.groups, strict=True):
-        record["cost"] = group.cost.as_bytes
     for record, profile in zip(data["profiles"], explanation.profiles, strict=True):
-        record.update(
-            lines=profile.lines, peak=profile.peak.as_bytes, is_static=profile.peak.value is not None
-        )
-        _weigh(record["holdings"], profile.holdings)
-    totals = {name: getattr(explanation, name).as_bytes for name in ("allocated", "copied", "peak")}
+        record["lines"] = profile.lines
+    for record, advice in zip(data["advice"], explanation.advice, strict=True):
+        # The page puts in the new peak at the sizes that the user types.
+        record["around"] = advice.message.split(f"to {advice.peak.as_bytes}", 1)
     texts = {"source": _lines(explanation.source), "output": _lines(explanation.output)}
-    return {**data, **totals, **texts, "origins": explanation.origins}
-
-
-def _weigh(records: list[dict[str, Any]], holdings: tuple[Holding, ...]) -> None:
-    for record, holding in zip(records, holdings, strict=True):
-        record.update(size=holding.size.as_bytes, bytes=holding.size.estimate)
-        _weigh(record["parts"], holding.parts)
+    return {**data, **texts, "origins": explanation.origins}
 
 
 def _lines(text: str) -> list[str]:

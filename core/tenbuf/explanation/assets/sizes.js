@@ -1,0 +1,43 @@
+// The inputs for dynamic sizes. One set serves all functions.
+
+// Returns an input that sets these parameters.
+function sizeInput(name, parameters) {
+  const oninput = ({ target }) => {
+    const typed = parameters.map(({ key }) => [key, target.value.trim()]);
+    go({ sizes: new Map([...state.sizes, ...typed]) }, `size ${name}`);
+  };
+  const limit = parameters.length === 1 ? parameters[0].limit : null;
+  const placeholder = limit === null ? "?" : `≤ ${limit}`;
+  const input = html("input", {
+    inputmode: "numeric",
+    pattern: SIZE_PATTERN,
+    placeholder,
+    autocomplete: "off",
+    oninput,
+  });
+  return html("label", {}, name, Object.assign(input, { parameters }));
+}
+
+function buildSizes() {
+  const { parameters } = data;
+  const isOneFunction = profiles.filter((each) => each.record.is_entry).length === 1;
+  const inputs = parameters.map((each) =>
+    sizeInput(isOneFunction ? each.name : `${each.function} ${each.name}`, [each]),
+  );
+  const all = parameters.length > 2 && sizeInput("All sizes", parameters);
+  setChildren(byId("sizes"), all, inputs);
+  byId("size-bar").hidden = !parameters.length;
+}
+
+function drawSizes(before) {
+  if (state.sizes === before.sizes && before.profile) return;
+  for (const input of byId("sizes").querySelectorAll("input")) {
+    const [first, ...others] = new Set(input.parameters.map((each) => textOf(each, state.sizes)));
+    const text = others.length ? "" : first;
+    if (input.value.trim() !== text) input.value = text;
+  }
+  const isComplete = parameterValues.size === data.parameters.length;
+  byId("assumed").textContent = isComplete
+    ? ""
+    : `Give sizes for exact figures. A ~ takes each unknown as ${ASSUMED}.`;
+}
