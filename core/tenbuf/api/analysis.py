@@ -18,9 +18,9 @@ from tenbuf.ir.edges import rejoin_edges, split_edges
 from tenbuf.ir.graphs import (
     blocks_in_cycles,
     components,
-    immediate_dominators,
     latches,
     merged,
+    predecessors,
     reverse_postorder,
     summarize_reach,
 )
@@ -39,7 +39,7 @@ __all__ = [
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
-    "merged", "components", "immediate_dominators",
+    "merged", "components", "predecessors",
     # The parts of a size's formula
     "terms_of", "product_of", "Call", "atoms", "leaves", "atom_value", "is_parameter", "passed_for",
     # Other helpers of memory passes

@@ -327,3 +327,25 @@ func.func @f(%x: f32, %k: index, %c: i1) -> f32 {
   }
   return %r : f32
 }
+
+// -----
+// Within a loop of blocks, a value holds a slot only until its last use.
+// bytes: 256 256
+func.func @f(%w: tensor<8x8xf32>, %c: i1) -> tensor<8x8xf32> {
+  %false = arith.constant false
+  cf.br ^first(%w, %c : tensor<8x8xf32>, i1)
+^first(%a: tensor<8x8xf32>, %again: i1):
+  cf.cond_br %again, ^square, ^second(%a : tensor<8x8xf32>)
+^square:
+  %p = linalg.matmul ins(%a, %a : tensor<8x8xf32>, tensor<8x8xf32>) outs(%w : tensor<8x8xf32>) -> tensor<8x8xf32>
+  cf.br ^second(%p : tensor<8x8xf32>)
+^second(%b: tensor<8x8xf32>):
+  cf.cond_br %c, ^scale, ^third(%b : tensor<8x8xf32>)
+^scale:
+  %q = linalg.matmul ins(%b, %w : tensor<8x8xf32>, tensor<8x8xf32>) outs(%w : tensor<8x8xf32>) -> tensor<8x8xf32>
+  cf.br ^third(%q : tensor<8x8xf32>)
+^third(%r: tensor<8x8xf32>):
+  cf.cond_br %again, ^first(%r, %false : tensor<8x8xf32>, i1), ^end
+^end:
+  return %r : tensor<8x8xf32>
+}

@@ -18,11 +18,11 @@ from tenbuf.api.analysis import (
     Fate,
     components,
     hull,
-    immediate_dominators,
     is_allocation,
     is_buffer,
     is_deallocation,
     merged,
+    predecessors,
     reverse_postorder,
     summarize_reach,
     viewed,
@@ -51,7 +51,7 @@ class Lifetimes:
         self._escaping = {value for op in exits(function) for value in op.operands}
         self._hidden: set[Value] = set()
         self._results: dict[Value, list[Value]] = {}
-        self._dominators: dict[Region, dict[Block, Block]] = {}
+        self._predecessors: dict[Region, dict[Block, list[Block]]] = {}
         self._known: dict[Value, Lifetime] = {}
         for op in result_copies:
             self._results.setdefault(op.operands[0], []).append(op.operands[1])
@@ -105,20 +105,52 @@ class Lifetimes:
 
     def _direct_range(self, value: Value) -> range:
         """From the value's definition to the last op that names it, or that uses what was captured of it."""
-        ranges, home = self.ranges, value.block
-        if value.op is None:
-            start = ranges.spans[home].start - 1
-        else:  # A loop or a branch gives its results when it ends.
-            start = ranges.spans[value.op][-1 if value.op.kind.flow else 0]
-        parts = [
-            range(start, start + 1),
-            *[ranges.seen_from(home, op) for op in self._implied.get(value, ())],
-        ]
-        for op in filter(ranges.spans.__contains__, value.users):
-            seen = ranges.seen_from(home, op)
-            is_handed_on = op.kind.flow.is_loop and all(at in inits(op) for at in op.positions_of(value))
-            parts.append(seen[:1] if is_handed_on and seen == ranges.spans[op] else seen)
-        return hull(parts)
+        home = value.block
+        return hull([self._definition(value), *[self._use(value, op, home) for op in self._users(value)]])
+
+    def _definition(self, value: Value) -> range:
+        """An argument is defined ahead of its block, and a result when its op has ended."""
+        spans = self.ranges.spans
+        return (
+            spans[value.op][-1:]
+            if value.op
+            else range(spans[value.block].start - 1, spans[value.block].start)
+        )
+
+    def _users(self, value: Value) -> list[Operation]:
+        return [op for op in value.users if op in self.ranges.spans] + self._implied.get(value, [])
+
+    def _use(self, value: Value, op: Operation, home: Block) -> range:
+        """Where the op needs the value, as `seen_from` has it. A loop takes its inits as it starts."""
+        seen = self.ranges.seen_from(home, op)
+        if (
+            not op.kind.flow.is_loop
+            or seen != self.ranges.spans[op]
+            or value in self.aliases.uses.implied.get(op, ())
+        ):
+            return seen
+        return seen[:1] if all(at in inits(op) for at in op.positions_of(value)) else seen
+
+    def _live_parts(self, value: Value) -> list[range]:
+        """Where the value is live: one range for each block of its region that it is live in."""
+        home, spans = value.block, self.ranges.spans
+        assert home.region is not None
+        ends = {home: self._definition(value).stop}
+        for op in self._users(value):
+            block = op.block
+            while block is not None and block.region is not home.region:
+                block = block.parent.block
+            assert block is not None
+            ends[block] = max(ends.get(block, 0), self._use(value, op, block).stop)
+        pending = [block for block in ends if block is not home]
+        if pending and home.region not in self._predecessors:
+            self._predecessors[home.region] = predecessors(reverse_postorder(home.region))
+        for block in pending:
+            for source in self._predecessors[home.region][block]:
+                pending += [] if source in ends else [source]
+                ends[source] = spans[source].stop
+        start = self._definition(value).stop
+        return [range(start if block is home else spans[block].start, end) for block, end in ends.items()]
 
     def webs(self, buffers: Sequence[Value]) -> dict[Value, Value]:
         """For each buffer, one value that stands for all those which control flow may mix it up with."""
@@ -135,38 +167,19 @@ class Lifetimes:
 
         None if there are more than `limit` anywhere.
         """
-        held: dict[Value, range] = {}
-        buffers = [op.result for op in allocations]
-        reached = summarize_reach(buffers, self.receivers, lambda *_: None)
-        for value in reached:
-            base, live = viewed(value), self._direct_range(value)
-            held[base] = hull([held.get(base, live), live])
-        waiting = sorted(held, key=lambda value: -held[value].start)
-        found, active = [], list[Value]()
+        reached = summarize_reach([op.result for op in allocations], self.receivers, lambda *_: None)
+        waiting = [(part, viewed(value)) for value in reached for part in self._live_parts(value)]
+        waiting.sort(key=lambda each: -each[0].start)
+        found, active = [], list[tuple[range, Value]]()
         for op in allocations:
             position = self.ranges.spans[op].start
-            while waiting and held[waiting[-1]].start <= position:
+            while waiting and waiting[-1][0].start <= position:
                 active.append(waiting.pop())
-            active = [value for value in active if held[value].stop > position]
-            found.append([value for value in active if self._dominates(value, op)])
+            active = [each for each in active if position in each[0]]
+            found.append(list({value: None for _, value in active}))
             if limit is not None and len(found[-1]) > limit:
                 return None
         return found
-
-    def _dominates(self, value: Value, op: Operation) -> bool:
-        home, spans = value.block, self.ranges.spans
-        while op.block is not None and op.block.region is not home.region:
-            op = op.block.parent
-        block, region = op.block, home.region
-        if block is None or region is None:
-            return False
-        if block is home:
-            return value.op is None or spans[value.op].stop <= spans[op].start
-        if region not in self._dominators:
-            self._dominators[region] = immediate_dominators(reverse_postorder(region))
-        while block is not home and block is not region.blocks[0]:
-            block = self._dominators[region][block]
-        return block is home
 
 
 def _joined(parts: list[Lifetime]) -> Lifetime:
