@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import islice
 
 from tenbuf.analysis.index_ranges import Bounds, IndexRanges
 from tenbuf.ir.indices import (
@@ -27,6 +28,7 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import INDEX, IntegerType
 
 MAX_DEGREE = 6
+MAX_ATOMS = 96
 MAX_STEPS = 256  # of the search for one bound; past that, each term is bounded on its own
 MAX_NESTING = 48  # of bounds that lead to other bounds
 NARROW = 2**16  # Data counts as bounded only within this, as an `i8` is: no one means 2^31 as a bound.
@@ -68,7 +70,11 @@ def parameters_of(function: Operation) -> list[Hashable]:
 
 
 def is_small(index: Index) -> bool:
-    return is_tractable(index, MAX_DEGREE, 2**65)
+    return is_tractable(index, MAX_DEGREE, 2**65) and not has_more_atoms(index, MAX_ATOMS)
+
+
+def has_more_atoms(index: Index, count: int) -> bool:
+    return next(islice(atoms(index), count, None), None) is not None
 
 
 class SymbolicBounds:

@@ -15,7 +15,7 @@ from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.measurement import Measurement
 from tenbuf.explanation.mends import TRIAL_BUDGET, mark_arguments
 from tenbuf.explanation.model import Advice, Holding, Profile
-from tenbuf.explanation.names import function_name, listed, name_of
+from tenbuf.explanation.names import MAX_NAMES, function_name, listed, name_of
 from tenbuf.interpreter.functions import marked_writable
 from tenbuf.ir.attributes import TRUE
 from tenbuf.ir.nodes import Operation
@@ -65,10 +65,14 @@ class Adviser:
             if outcome.peak.estimate < self.before[name]
         }
         useful = {name: arguments for name, arguments in useful.items() if arguments}
+        trials = TRIAL_BUDGET // self.op_count
+        if not trials:  # A large program gets only that one.
+            yield from (self._donation(profiles[name], spare[name], outcomes[name]) for name in useful)
+            return
         if any(spare[name] != arguments for name, arguments in useful.items()):
             outcomes = self._donate(useful)
         best = {name: self.before[name] for name in useful}
-        for turn in range(min(MAX_ALONE, max(1, TRIAL_BUDGET // self.op_count))):
+        for turn in range(min(MAX_ALONE, trials)):
             alone = {name: each[turn : turn + 1] for name, each in useful.items() if len(each) > max(turn, 1)}
             for name, outcome in self._donate(alone).items():
                 if outcome.peak.estimate < self.before[name]:
@@ -76,7 +80,7 @@ class Adviser:
                     yield self._donation(profiles[name], alone[name], outcome)
         for name, arguments in useful.items():
             if name in outcomes and outcomes[name].peak.estimate < best[name]:
-                yield self._donation(profiles[name], sorted(arguments), outcomes[name])
+                yield self._donation(profiles[name], arguments, outcomes[name])
 
     def _undonated(self, function: Operation) -> list[int]:
         """The tensor arguments that `--donate` could give up, the largest first."""
@@ -118,8 +122,10 @@ class Adviser:
         }
 
     def _donation(self, profile: Profile, arguments: Sequence[int], outcome: Outcome) -> Advice:
-        values = [self.functions[profile.function].body.args[at] for at in arguments]
-        flags = f"--donate {','.join(map(str, arguments))}"
+        function, arguments = self.functions[profile.function], sorted(arguments)
+        values = [function.body.args[at] for at in arguments]
+        is_all = len(arguments) > MAX_NAMES and len(arguments) == len(self._undonated(function))
+        flags = f"--donate {'all' if is_all else ','.join(map(str, arguments))}"
         message = (
             f"if the caller can spare {listed([name_of(each) for each in values])}, {flags} "
             f"{_lowers(profile, outcome)}"

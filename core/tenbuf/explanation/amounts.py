@@ -6,7 +6,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tenbuf.explanation.names import name_of, word_at
+from tenbuf.analysis.symbolic_bounds import atom_value, is_leaf, is_parameter, leaves
+from tenbuf.explanation.names import function_name, name_of, word_at
 from tenbuf.explanation.sizes import typical
 from tenbuf.ir.indices import Call, Index, Monomial
 from tenbuf.ir.nodes import Value
@@ -65,23 +66,31 @@ def expression_of(index: Index, keys: Mapping[Hashable, str]) -> Expression:
         return index
     products = [
         [factor] * (factor != 1 or not atoms) + [of_atom(each) for each in sorted(atoms, key=spell_atom)]
-        for _, atoms, factor in _ordered_terms(index.terms)
+        for _, atoms, factor in _ordered_terms(index.terms, True)
     ]
     return joined("+", [joined("*", each) for each in products])
 
 
-def spell(index: Index) -> str:
+def spell(index: Index, is_qualified: bool | None = None) -> str:
+    """An argument comes with its function's name if the formula is over those of several functions."""
     if isinstance(index, int):
         return str(index)
+    if is_qualified is None:
+        is_qualified = len({atom_value(each).block for each in leaves(index) if is_parameter(each)}) > 1
     words = [
         " * ".join(names if factor == 1 and names else [str(factor), *names])
-        for names, _, factor in _ordered_terms(index.terms)
+        for names, _, factor in _ordered_terms(index.terms, is_qualified)
     ]
     return " + ".join(words).replace("+ -1 * ", "- ").replace("+ -", "- ")
 
 
-def _ordered_terms(terms: Mapping[Monomial, int]) -> list[tuple[list[str], Monomial, int]]:
-    named = [(sorted(map(spell_atom, atoms)), atoms, factor) for atoms, factor in terms.items()]
+def _ordered_terms(
+    terms: Mapping[Monomial, int], is_qualified: bool
+) -> list[tuple[list[str], Monomial, int]]:
+    named = [
+        (sorted(spell_atom(each, is_qualified) for each in atoms), atoms, factor)
+        for atoms, factor in terms.items()
+    ]
     return sorted(named, key=lambda term: (term[2] < 0, -len(term[0]), -term[2], term[0]))
 
 
@@ -89,7 +98,9 @@ def _arguments(call: Call) -> list[Index]:
     return sorted(call.arguments, key=spell) if call.function in ("min", "max") else list(call.arguments)
 
 
-def spell_atom(atom: Hashable) -> str:
+def spell_atom(atom: Hashable, is_qualified: bool = False) -> str:
+    if is_qualified and is_leaf(atom) and is_parameter(atom):
+        return f"{function_name(atom_value(atom).block.parent)}:{spell_atom(atom)}"
     if isinstance(atom, Value):
         location = atom.location  # A size that a rewrite worked out has the location of some other op.
         if (
@@ -103,7 +114,7 @@ def spell_atom(atom: Hashable) -> str:
         return str(atom)
     if atom.function == "dim":
         return f"dim({name_of(atom.arguments[0])}, {atom.arguments[1]})"
-    arguments = list(map(spell, atom.arguments))
+    arguments = [spell(each, is_qualified) for each in atom.arguments]
     if atom.function == "wrap":
         return f"({arguments[0]})"
     if atom.function == "select":

@@ -12,7 +12,7 @@ from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.names import function_name
 from tenbuf.explanation.sizes import Sizes, from_terms, is_manageable, total
 from tenbuf.ir.definition import Induction
-from tenbuf.ir.indices import Index, applied, atoms, select, substitute, terms_of, unknown
+from tenbuf.ir.indices import Index, applied, atoms, product_of, select, substitute, terms_of, unknown
 from tenbuf.ir.nodes import Block, Operation, Value
 
 BRANCHES = "every branch is counted as taken"
@@ -32,8 +32,15 @@ class Costs:
 
     def of(self, function: Operation, op: Operation, size: Index = 1) -> Index:
         """The sum of `size` over all runs of the op, in one call of each entry function."""
-        factor, rest = _factored(self.per_call(function, op, size))
-        return factor and factor * self._over_calls((function, rest))
+        parts = self._parts(function, self.per_call(function, op, size))
+        return total(factor * self._over_calls(key) for factor, key in parts)
+
+    def _parts(self, function: Operation, cost: Index) -> list[tuple[int, Key]]:
+        """The cost as a sum of multiples of plain formulas, whose sums over all calls many costs share."""
+        if self.sizes.is_positive_sum(cost):
+            return [(factor, (function, product_of(each))) for each, factor in terms_of(cost).items()]
+        factor, rest = _factored(cost)
+        return [(factor, (function, rest))] if factor else []
 
     def per_call(self, function: Operation, op: Operation, size: Index = 1) -> Index:
         """The sum over one call of the op's function, as a formula of its parameters."""
@@ -113,24 +120,30 @@ class Costs:
                 pending.pop()
             elif key in shares:
                 own = self.sizes.at_entry(cost) if function in self.heap.entries else 0
-                self._totals[key] = total([own, *(factor * self._totals[at] for factor, at in shares[key])])
-            elif function in self.heap.recursive:
+                found = total([own, *(factor * self._totals[at] for factor, at in shares[key])])
+                self._totals[key] = (
+                    found if is_manageable(found) else unknown(f"calls({function_name(function)})")
+                )
+            elif function in self.heap.recursive or (
+                self.heap.calls.calls_of(function) and self._calls_left < 0
+            ):
                 self._totals[key] = cost * unknown(f"calls({function_name(function)})")
-            elif self.heap.calls.calls_of(function) and (self._calls_left < 0 or not is_manageable(cost)):
-                self._totals[key] = unknown(f"bytes({function_name(function)})")
             else:
-                shares[key] = [self._share(key, call) for call in self.heap.calls.calls_of(function)]
+                shares[key] = [
+                    part for call in self.heap.calls.calls_of(function) for part in self._share(key, call)
+                ]
                 self._calls_left -= len(shares[key])
                 pending += [at for _, at in shares[key]]
         return self._totals[wanted]
 
-    def _share(self, key: Key, call: Operation) -> tuple[int, Key]:
-        """What one call adds to a call of the function that it is in, as a factor and the rest."""
+    def _share(self, key: Key, call: Operation) -> list[tuple[int, Key]]:
+        """What one call adds to a call of the function that it is in."""
         caller, cost = self.heap.callers[call], self.sizes.in_caller(key[1], key[0], call)
-        if call.block is not caller.body:
+        if not is_manageable(cost):
+            cost = unknown(f"size({function_name(key[0])})")
+        elif call.block is not caller.body:
             cost = self.sizes.not_negative(cost)
-        factor, rest = _factored(self.per_call(caller, call, cost))
-        return factor, (caller, rest)
+        return self._parts(caller, self.per_call(caller, call, cost))
 
 
 def _factored(cost: Index) -> tuple[int, Index]:

@@ -222,11 +222,21 @@ class FunctionUsage:
             for value in filter(made.__contains__, op.results):
                 self._note_threads(op)
                 if end := self.returned.get(value) or self.freed.get(value):
-                    steps = reach.get(value, range(step, step + 1))
+                    steps = self._until_freed(value, reach.get(value, range(step, step + 1)))
                     yield Span(op, value, steps.start, max(end, steps.stop), 1 + older[value])
                     self._note_control_flow(value)
                 else:
                     yield self._leak(op, value, step)
+
+    def _until_freed(self, buffer: Value, steps: range) -> range:
+        """The steps, and those of a loop that frees the buffer: any of its iterations may be the one."""
+        if buffer not in self.freed:
+            return steps
+        free = self.schedule.ops[self.freed[buffer] - 1]
+        around = self.schedule.seen_from(buffer.block, free)
+        if around != self.schedule.spans[free]:
+            self.heap.caveats.add(CHOICES)
+        return hull([steps, around])
 
     def _in_tasks(self, span: Span) -> Span:
         """The span, widened to all steps at which a task that it lies in may run."""

@@ -6,13 +6,19 @@ memory stops growing, less those that another is never below.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from tenbuf.analysis.size_formulas import passed_for
-from tenbuf.analysis.symbolic_bounds import alternatives, is_parameter, is_small, leaves, parameters_of
+from tenbuf.analysis.symbolic_bounds import (
+    alternatives,
+    has_more_atoms,
+    is_parameter,
+    is_small,
+    leaves,
+    parameters_of,
+)
 from tenbuf.explanation.costs import Costs
 from tenbuf.explanation.heap_usage import FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.names import function_name
@@ -24,6 +30,7 @@ from tenbuf.ir.nodes import Operation, Value
 LOOSE = "the peak's formula takes each of its terms at their largest; --size gives the exact number"
 MAX_CANDIDATES = 48  # sums that may each be the highest
 MAX_PROVEN = 12  # With more candidates, they are compared only term by term.
+MAX_RESULT_ATOMS = 256  # in the size of a result that may be any of many buffers
 WORK_PER_STEP = 256  # terms that are compared, so that the time stays linear
 
 Terms = dict[Monomial, int]
@@ -48,12 +55,13 @@ class Peaks:
         self._results: dict[Operation, list[Index]] = {}
         self._leaks: dict[Operation, Index] = {}
         self._arguments: dict[Operation, dict[Hashable, Index]] = {}
-        self._signs: dict[Hashable, bool] = {}
         for function, usage in heap.functions.items():
             held = self._held[function] = {span: self._size(function, span) for span in usage.spans}
-            unnamed = unknown(f"peak({function_name(function)})")
             peak = self._highest(_local_maxima(held), usage.end)
-            self._peaks[function] = unnamed if peak is None or not is_manageable(peak) else peak
+            peak = self._ceiling(_changed_terms(held)) if peak is None else peak
+            if peak is None or (heap.calls.calls_of(function) and not is_manageable(peak)):
+                peak = unknown(f"peak({function_name(function)})")
+            self._peaks[function] = peak
             self._leaks[function] = total(size for span, size in held.items() if span.is_leak)
             self._results[function] = self._result_sizes(usage, held)
         entries = [self.of(each) for each in heap.functions if each in heap.entries]
@@ -136,58 +144,67 @@ class Peaks:
         def largest(values: Sequence[Value], below: list[Index]) -> Index:
             options = list(dict.fromkeys([sizes[each] for each in values if each in sizes] + below))
             found = options[0] if len(options) == 1 else self._highest(map(terms_of, options), len(options))
-            return unknown(f"size({function_name(usage.schedule.scope)})") if found is None else found
+            found = self._ceiling(map(terms_of, options)) if found is None else found
+            if found is None or has_more_atoms(found, MAX_RESULT_ATOMS):
+                return unknown(f"size({function_name(usage.schedule.scope)})")
+            return found
 
         returns = [op.operands for op in usage.returns]
         found = summarize_reach(chain(*returns), usage.sources, largest)
         return [largest((), [found[value] for value in values]) for values in zip(*returns, strict=True)]
 
     def _highest(self, sums: Iterable[Terms], steps: int) -> Index | None:
-        """The `max` of the sums. If too many may be the highest, a bound; None if there is none either."""
+        """The `max` of the sums; None if too many of them may be the highest."""
         kept: list[Terms] = []
-        work, ceiling, is_bounded = WORK_PER_STEP * (steps + 1024), Counter[Monomial](), True
+        work = WORK_PER_STEP * (steps + 1024)
         for terms in sums:
-            work -= len(terms) * (len(kept) + 1)
-            if work < -WORK_PER_STEP * steps:
-                return None
             for each in map(terms_of, alternatives(from_terms(terms), "max")):
-                for monomial, factor in each.items():
-                    ceiling[monomial] = max(ceiling[monomial], factor)
-                    is_bounded &= self._is_not_negative(monomial)
-                if len(kept) <= MAX_CANDIDATES and not any(self._covers(other, each) for other in kept):
+                work -= len(each) * (len(kept) + 1)
+                if work < 0 or len(kept) > MAX_CANDIDATES:
+                    return None
+                if not any(self._covers(other, each) for other in kept):
                     kept = [other for other in kept if not self._covers(each, other)] + [each]
-        if len(kept) > MAX_CANDIDATES:
-            self.sizes.caveats.add(LOOSE)
-            return from_terms(ceiling) if is_bounded else None
         highest = maximum(list(map(from_terms, kept)) or [0])
         return self.sizes.formulas.bounds.simplified(highest) if 1 < len(kept) <= MAX_PROVEN else highest
+
+    def _ceiling(self, sums: Iterable[Terms]) -> Index | None:
+        """A formula that is above all the sums, since it has each term at its largest."""
+        ceiling: Terms = {}
+        for terms in sums:
+            for monomial, factor in terms.items():
+                ceiling[monomial] = max(ceiling.get(monomial, 0), factor)
+        self.sizes.caveats.add(LOOSE)
+        return from_terms(ceiling) if all(map(self.sizes.is_product_not_negative, ceiling)) else None
 
     def _covers(self, high: Terms, low: Terms) -> bool:
         """Whether the first sum is never below the second, since none of its terms is."""
         for monomial in chain(low, high):
             gap = high.get(monomial, 0) - low.get(monomial, 0)
-            if gap < 0 or (gap and not self._is_not_negative(monomial)):
+            if gap < 0 or (gap and not self.sizes.is_product_not_negative(monomial)):
                 return False
         return True
 
-    def _is_not_negative(self, monomial: Monomial) -> bool:
-        for atom in monomial:
-            if atom not in self._signs:
-                self._signs[atom] = isinstance(atom, str) or self.sizes.is_not_negative(unknown(atom))
-        return all(map(self._signs.__getitem__, monomial))
 
+def _changes(held: dict[Span, Index]) -> Iterator[tuple[bool, Terms, Iterable[Monomial]]]:
+    """For each allocation or free: whether growth ends there, the sum after it, and the terms changed.
 
-def _local_maxima(held: dict[Span, Index]) -> Iterator[Terms]:
-    """The sum of what is held, just before each run of frees. It changes once the next is asked for."""
+    The sum is one dictionary, which changes in place.
+    """
     changes = [(span.start, 1, size) for span, size in held.items()]
     changes += [(span.end, -1, size) for span, size in held.items()]
+    changes.sort(key=lambda change: change[:2])
     terms: Terms = {}
-    has_grown = False
-    for _, sign, size in sorted(changes, key=lambda change: change[:2]):
-        if sign < 0 and has_grown:
-            yield terms
-        has_grown = sign > 0
+    for (_, sign, size), (_, next_sign, _) in pairwise(changes):
         for monomial, factor in terms_of(size).items():
             terms[monomial] = terms.get(monomial, 0) + sign * factor
             if not terms[monomial]:
                 del terms[monomial]
+        yield sign > 0 > next_sign, terms, terms_of(size)
+
+
+def _local_maxima(held: dict[Span, Index]) -> Iterator[Terms]:
+    return (terms for is_maximum, terms, _ in _changes(held) if is_maximum)
+
+
+def _changed_terms(held: dict[Span, Index]) -> Iterator[Terms]:
+    return ({each: terms.get(each, 0) for each in changed} for _, terms, changed in _changes(held))

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from itertools import islice
 
 from tenbuf.analysis.size_formulas import SizeFormulas, atom_of, passed_for
-from tenbuf.analysis.symbolic_bounds import atom_value, is_parameter, leaves
+from tenbuf.analysis.symbolic_bounds import atom_value, has_more_atoms, is_parameter, leaves
 from tenbuf.explanation.heap_usage import Event, HeapUsage
 from tenbuf.explanation.names import name_of
 from tenbuf.ir.indices import (
@@ -29,6 +28,7 @@ from tenbuf.ir.types import byte_size
 
 MAX_ATOMS = 4096  # of a formula that passes from a function to its callers
 MAX_DEPTH = 24
+MAX_NUMBER = 2**128
 
 VARIES = "a size that changes from round to round, or with a branch, counts at its largest"
 DATA = "a size that depends on data is known only at run time"
@@ -56,9 +56,10 @@ def typical(index: Index) -> int:
 
 
 def is_manageable(index: Index) -> bool:
-    first = list(islice(atoms(index), MAX_ATOMS + 1))
-    is_shallow = all(atom.depth <= MAX_DEPTH for atom in first if isinstance(atom, Call))
-    return len(first) <= MAX_ATOMS and is_shallow
+    """Whether the formula is short enough to be passed on. A nest of calls may double it at each level."""
+    if has_more_atoms(index, MAX_ATOMS) or any(abs(each) > MAX_NUMBER for each in terms_of(index).values()):
+        return False
+    return all(atom.depth <= MAX_DEPTH for atom in atoms(index) if isinstance(atom, Call))
 
 
 class Sizes:
@@ -71,6 +72,7 @@ class Sizes:
         # A function that the module calls itself may get other sizes there.
         fixed = {atom: n for atom, n in known.items() if not heap.calls.calls_of(_function(atom))}
         self.formulas = SizeFormulas(values=fixed, wraps=False)
+        self._signs: dict[Hashable, bool] = {}
         self._sized = {
             size
             for usage in heap.functions.values()
@@ -97,6 +99,16 @@ class Sizes:
         if op.results:  # A reallocation copies only what fits.
             return self.formulas.bounds.simplified(minimum([self.of(event.buffer), self.of(op.result)]))
         return min([self.of(each) for each in op.operands[:2]], key=self._vagueness)
+
+    def is_positive_sum(self, index: Index) -> bool:
+        """Whether none of its terms can be negative."""
+        return all(k > 0 and self.is_product_not_negative(m) for m, k in terms_of(index).items())
+
+    def is_product_not_negative(self, monomial: Monomial) -> bool:
+        for atom in monomial:
+            if atom not in self._signs:
+                self._signs[atom] = isinstance(atom, str) or self.is_not_negative(unknown(atom))
+        return all(map(self._signs.__getitem__, monomial))
 
     def _vagueness(self, size: Index) -> int:
         return 0 if isinstance(size, int) else 1 if all(map(is_parameter, leaves(size))) else 2

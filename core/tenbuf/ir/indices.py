@@ -147,7 +147,9 @@ def select(test: Index, if_not_negative: Index, otherwise: Index) -> Index:
             if isinstance(first, int) and isinstance(second, int):  # It tests the outcome of a comparison.
                 arms = [if_not_negative if each >= 0 else otherwise for each in (first, second)]
                 return select(inner.arguments[0], arms[0], arms[1])
-    return _call("select", (test, if_not_negative, otherwise))
+    others = terms_of(otherwise)
+    common = _canonical({m: k for m, k in terms_of(if_not_negative).items() if m and others.get(m) == k})
+    return common + _call("select", (test, if_not_negative - common, otherwise - common))
 
 
 def applied(function: str, arguments: Sequence[Index]) -> Index:

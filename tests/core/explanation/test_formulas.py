@@ -105,6 +105,44 @@ def test_a_size_from_data_is_said_to_be_one():
     assert explanation.peak.formula == "4 * size(line 2)" and "depends on data" in explanation.caveats[0]
 
 
+def test_a_buffer_that_a_loop_frees_is_held_throughout_it():
+    loop = f"""%outer = memref.alloc() : memref<50xi8>
+    scf.for %i = %c0 to %c8 step %c1 {{
+      %is_due = arith.cmpi eq, %i, %n : index
+      scf.if %is_due {{ memref.dealloc %outer : memref<50xi8> }}
+      {held("%c100")}
+    }}"""
+    assert "peak" in compare_figures(tenbuf.parse(function("@f", loop)), "f", (np.int64(5), np.int8(1)))
+
+
+def test_many_sizes_give_a_bound_and_still_an_exact_number():
+    count = 60
+    arguments = "".join(f", %a{at}: index" for at in range(count))
+    allocations = [
+        f"%m{at} = memref.alloc(%a{at}) : memref<?xi8>\nmemref.store %x, %m{at}[%a0] : memref<?xi8>\n"
+        f"memref.dealloc %m{at} : memref<?xi8>\n"
+        for at in range(count)
+    ]
+    text = f"func.func @f(%x: i8{arguments}) {{\n{''.join(allocations)}return\n}}"
+    general, sizes = tenbuf.explain(text), {1 + at: at for at in range(count)}
+    assert evaluate(general.peak.expression, {f"@f:{at}": n for at, n in sizes.items()}) >= count - 1
+    assert "each of its terms" in general.caveats[0]
+    exact = tenbuf.explain(text, sizes=sizes)
+    assert (exact.peak.value, exact.caveats) == (count - 1, ())
+
+
+def test_calls_that_double_at_each_level_give_no_endless_number():
+    levels = [
+        f"func.func private @g{at}() {{ call @g{at + 1}() : () -> () call @g{at + 1}() : () -> () return }}"
+        for at in range(140)
+    ]
+    last = function("private @g140", held("%c8")).replace(
+        "(%n: index, %x: i8) {", "() { %x = arith.constant 0 : i8"
+    )
+    explanation = tenbuf.explain("\n".join([*levels, last]))
+    assert explanation.peak.value == 8 and "calls(@g" in explanation.moved.formula
+
+
 def test_what_a_task_allocates_counts_until_its_wait():
     task = f"%t = async.execute {{ {held('%c8')}\n async.yield }}\n"
     text = function("@f", task + held("%c100", "async.await %t : !async.token"))
