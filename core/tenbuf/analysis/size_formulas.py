@@ -20,7 +20,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 
 from tenbuf.analysis.arithmetic import Arithmetic
-from tenbuf.analysis.call_graph import has_body
+from tenbuf.analysis.call_graph import call_arguments, has_body
 from tenbuf.analysis.control_flow import ValueFlow, exits
 from tenbuf.analysis.symbolic_bounds import SymbolicBounds, atom_value, is_parameter, is_small, leaves
 from tenbuf.ir.behaviour import integer_of
@@ -260,8 +260,8 @@ class SizeFormulas(Arithmetic):
 
 
 def passed_for(parameter: Hashable, call: Operation) -> Quantity:
-    """What a direct call passes for a parameter of its callee."""
-    operand = call.operands[atom_value(parameter).index]
+    """What a call passes for a parameter of its callee."""
+    operand = call_arguments(call)[atom_value(parameter).index]
     return (operand, parameter.arguments[1]) if isinstance(parameter, Call) else operand
 
 

@@ -1,7 +1,6 @@
 """`tenbuf explain`."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import tenbuf
+from tenbuf.bufferization.option_values import byte_count
 from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
 from tenbuf.cli.job import last_work
-from tenbuf.errors import Diagnostic
+from tenbuf.errors import Diagnostic, OptionError
 from tenbuf.plugins.context import Context
 
 if TYPE_CHECKING:
@@ -68,12 +68,11 @@ def explain(
 
 
 def _byte_count(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,20}) ?(?:([KMG])iB|B)?", text)
-    if found is None:
-        raise typer.BadParameter(
-            f"{text!r} is not a size, such as 4096, 64KiB or 2GiB", param_hint="--max-peak"
-        )
-    return int(found[1]) << 10 * " KMG".index(found[2] or " ")
+    try:
+        return byte_count("max_peak", text)
+    except OptionError:
+        message = f"{text!r} is not a size, such as 4096, 64KiB or 2GiB"
+        raise typer.BadParameter(message, param_hint="--max-peak") from None
 
 
 def _breaches(explanation: "Explanation", fail_on_copy: bool, limit: int | None) -> Iterator[Diagnostic]:

@@ -14,7 +14,7 @@ from tenbuf.bufferization.run import Run
 from tenbuf.errors import OptionError
 from tenbuf.explanation.advice import Adviser
 from tenbuf.explanation.amounts import Amount
-from tenbuf.explanation.contents import Homes, contents_of
+from tenbuf.explanation.contents import Homes, Wholes, contents_of
 from tenbuf.explanation.heap_usage import Event, FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
 from tenbuf.explanation.measurement import Measurement
@@ -58,6 +58,7 @@ class _Assembler:
         self.copy_names: dict[Operation, str] = {}
 
     def explanation(self, read_input: Callable[[], Module]) -> Explanation:
+        self.wholes = Wholes(read_input)
         mends = find_mends(self.measurement.general.costs, read_input)
         for scope, event in self.heap.events():
             self._add_finding(scope, event, mends.get(event.op, ()) if event.kind == "copy" else ())
@@ -152,7 +153,7 @@ class _Assembler:
         scope, placements = usage.schedule.scope, list(usage.placements())
         timelines = {peaks: peaks.timeline(scope) for peaks in self.measurement.both}
         homes = Homes([span.buffer for span in placements if span.buffer])
-        contents = contents_of(usage, homes, self.copy_names)
+        contents = contents_of(usage, homes, self.copy_names, self.wholes)
         parts: dict[Value | None, list[Holding]] = {}
 
         def holding(span: Span, size: Amount) -> Holding:
@@ -201,11 +202,11 @@ class _Assembler:
 
     def _holding(self, span: Span, size: Amount) -> Holding:
         op, buffer = span.op, span.buffer
-        callee = function_name(self.heap.callees[op]) if op in self.heap.callees else None
+        callee = function_name(callees[0]) if len(callees := self.heap.callees.get(op, [])) == 1 else None
         if finding := self.makers.get(op):
             name = finding.subject
         else:
-            name = name_of(buffer) if buffer else f"within {callee}"
+            name = name_of(buffer) if buffer else f"within {callee or 'a call'}"
         reason = self.run.reasons.get(op)
         shape, offset = spell_shape(buffer) if buffer else "", reason.offset if reason else None
         return Holding(

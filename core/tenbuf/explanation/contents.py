@@ -6,15 +6,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from tenbuf.analysis.reach import Fate, Role
 from tenbuf.explanation.heap_usage import FunctionUsage
 from tenbuf.explanation.model import Content
-from tenbuf.explanation.names import name_at, spell_shape
+from tenbuf.explanation.names import name_at, name_of, spell_shape
 from tenbuf.ir.effects import Access
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.module import Module
 
 MAX_VIEWS = 16
 
@@ -35,8 +37,36 @@ class Homes:
         return home
 
 
+class Wholes:
+    """Finds the value that a part was computed for. The op that inserted it is only in the input."""
+
+    def __init__(self, read_input: Callable[[], Module]) -> None:
+        self._read_input = read_input
+
+    @cached_property
+    def _ops(self) -> dict[int, Operation]:
+        return {op.location.offset: op for op in self._read_input().op.walk() if op.location}
+
+    def of(self, part: Content) -> Content | None:
+        """The whole, from the step after its last part is written."""
+        op = self._ops.get(part.location.offset) if part.location and part.part_of else None
+        for user in [op, *(user for result in op.results for user in result.users)] if op else ():
+            for value in user.results:
+                if value.type.is_tensor and spell_shape(value) == part.part_of:
+                    return Content(name_of(value), part.part_of, part.start + 1, part.end, user.location)
+        return None
+
+    def added_to(self, values: list[Content]) -> Iterator[Content]:
+        for value, following in zip(values, [*values[1:], None], strict=True):
+            is_last = following is None or following.part_of != value.part_of
+            if is_last and value.end > value.start + 1 and (whole := self.of(value)):
+                yield from (replace(value, end=whole.start), whole)
+            else:
+                yield value
+
+
 def contents_of(
-    usage: FunctionUsage, homes: Homes, copy_names: Mapping[Operation, str]
+    usage: FunctionUsage, homes: Homes, copy_names: Mapping[Operation, str], wholes: Wholes
 ) -> dict[Value, list[Content]]:
     """The values of each home, in order. `copy_names` names what a copy into a new buffer writes."""
     found: dict[Value, list[Content]] = {}
@@ -54,7 +84,7 @@ def contents_of(
             is_new = each.op is not op or op.kind.is_call or op in copy_names
             if is_new and (name := copy_names.get(op) or name_at(op.location, number)):
                 _begin(found.setdefault(homes.of(each), []), name, each, op, step)
-    return found
+    return {home: list(wholes.added_to(values)) for home, values in found.items()}
 
 
 def _writes(usage: FunctionUsage, op: Operation, at: int) -> bool:

@@ -124,13 +124,11 @@ class Costs:
                 self._totals[key] = (
                     found if is_manageable(found) else unknown(f"calls({function_name(function)})")
                 )
-            elif function in self.heap.recursive or (
-                self.heap.calls.calls_of(function) and self._calls_left < 0
-            ):
+            elif function in self.heap.recursive or (self.heap.calls_of(function) and self._calls_left < 0):
                 self._totals[key] = cost * unknown(f"calls({function_name(function)})")
             else:
                 shares[key] = [
-                    part for call in self.heap.calls.calls_of(function) for part in self._share(key, call)
+                    part for call in self.heap.calls_of(function) for part in self._share(key, call)
                 ]
                 self._calls_left -= len(shares[key])
                 pending += [at for _, at in shares[key]]

@@ -31,6 +31,7 @@ from tenbuf.ir.symbols import is_private
 CHOICES = "a buffer that control flow passes on counts until the last free that may release it"
 THREADS = "the peak counts one thread of each parallel loop"
 TASKS = "what a task allocates counts from its start until the wait, and for one run of it at a time"
+INDIRECT = "an indirect call counts as a call of each function of its type whose address the module takes"
 EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
 
 # A placement is a temporary at an offset in a pool or an arena, which allocates nothing itself.
@@ -68,36 +69,40 @@ class HeapUsage:
         self.run = run
         self.caveats: set[str] = set()
         self.functions: dict[Operation, FunctionUsage] = {}
-        self.aliases = AliasAnalysis(everything := CallGraph(run.module.op))
+        self.calls = CallGraph(run.module.op)
+        self.aliases = AliasAnalysis(self.calls)
         helpers = size_functions(run.module.functions()) if run.options.workspace else ()
         scopes = [each for each in run.module.scopes() if has_body(each) and each not in helpers]
         functions = [each for each in scopes if each.kind.is_function and run.options.workspace]
         self.conventions = {each: found for each in functions if (found := WorkspaceConvention.of(each))}
         schedules = {scope: LiveRanges(self.aliases, scope) for scope in scopes}
-        # Only direct calls of functions with a body can be followed.
-        self.callees: dict[Operation, Operation] = {}
+        # For each call, the functions with a body that it may reach.
+        self.callees: dict[Operation, list[Operation]] = {}
         self.callers: dict[Operation, Operation] = {}
         for scope, schedule in schedules.items():
             for op in schedule.ops:
-                if op.kind.is_call and (callees := everything.callees(op)) and callees[0] in schedules:
-                    self.callees[op], self.callers[op] = callees[0], scope
-        self.calls = CallGraph(run.module.op, list(self.callees))
+                if callees := [each for each in self.calls.callees(op) if each in schedules]:
+                    self.callees[op], self.callers[op] = callees, scope
+        self._calls_of: dict[Operation, list[Operation]] = {scope: [] for scope in scopes}
+        for call, callees in self.callees.items():
+            for callee in callees:
+                self._calls_of[callee].append(call)
         self.entries: set[Operation] = set()
         self.recursive: dict[Operation, Operation] = {}  # with one function for all of its recursion
         self._conditional: dict[Block, bool] = {}
-        groups = self.calls.callees_first(scopes)
-        for group in groups:
-            self._add(group, schedules)
+        for group in self.calls.callees_first(scopes):
+            if group[0] in schedules:
+                self._add(group, schedules)
         self._called_conditionally: set[Operation] = set()
         for scope in reversed(self.functions):
-            if any(self.is_conditional(self.callers[call], call) for call in self.calls.calls_of(scope)):
+            if any(self.is_conditional(self.callers[call], call) for call in self.calls_of(scope)):
                 self._called_conditionally.add(scope)
 
     def _add(self, group: list[Operation], schedules: dict[Operation, LiveRanges]) -> None:
         if self.calls.is_recursive(group):
             self.recursive.update(dict.fromkeys(group, group[0]))
         is_called = any(
-            not self.is_recursive_call(call) for each in group for call in self.calls.calls_of(each)
+            not self.is_recursive_call(call, each) for each in group for call in self.calls_of(each)
         )
         self.entries.update(each for each in group if not (is_called and is_private(each)))
         usages = {scope: FunctionUsage(self, schedules[scope], grows=False) for scope in group}
@@ -105,8 +110,11 @@ class HeapUsage:
             usages = {scope: FunctionUsage(self, schedules[scope], grows=True) for scope in group}
         self.functions.update(usages)
 
-    def is_recursive_call(self, call: Operation) -> bool:
-        recursion = self.recursive.get(self.callees[call])
+    def calls_of(self, function: Operation) -> list[Operation]:
+        return self._calls_of.get(function, [])
+
+    def is_recursive_call(self, call: Operation, callee: Operation) -> bool:
+        recursion = self.recursive.get(callee)
         return recursion is not None and recursion is self.recursive.get(self.callers[call])
 
     def is_conditional(self, scope: Operation, op: Operation) -> bool:
@@ -158,8 +166,13 @@ class FunctionUsage:
         elif op.kind.may_move_data and (movement := op.kind.data_movement(op)) is not None:
             yield Event("move", op, op.operands[movement.target], movement)
 
-    def _callee(self, op: Operation) -> FunctionUsage | None:
-        return self.heap.functions.get(self.heap.callees[op]) if op in self.heap.callees else None
+    def _callees(self, op: Operation) -> list[FunctionUsage]:
+        """Without those of the function's own recursion."""
+        functions = self.heap.functions
+        return [functions[each] for each in self.heap.callees.get(op, ()) if each in functions]
+
+    def _recurses(self, op: Operation) -> bool:
+        return any(self.heap.is_recursive_call(op, each) for each in self.heap.callees.get(op, ()))
 
     def sources(self, value: Value) -> Sequence[Value]:
         return self.aliases.sources(value) if is_buffer(value) else ()
@@ -202,22 +215,27 @@ class FunctionUsage:
         """The results that are new memory."""
         if is_allocation(op):
             return op.results[:1]
-        if callee := self._callee(op):
-            return [each for each in op.results if each.index in callee.new_results]
-        if op.kind.is_call or op.kind.is_indirect_call:
-            self.heap.caveats.update(() if op in self.heap.callees else [EXTERNAL])
-            return [each for each in op.results if each.type.is_memref]
-        return ()
+        if not (op.kind.is_call or op.kind.is_indirect_call):
+            return ()
+        callees = self._callees(op)
+        is_named = op.kind.is_call or not (op.operands[0].op is None or op.operands[0].op.operands)
+        if not (is_named and op in self.heap.callees):
+            self.heap.caveats.add(INDIRECT if op in self.heap.callees else EXTERNAL)
+        if callees and not self._recurses(op):
+            return [
+                each for each in op.results if any(each.index in callee.new_results for callee in callees)
+            ]
+        return [each for each in op.results if each.type.is_memref]
 
     def _spans(self) -> Iterator[Span]:
         made = {value for op in self.schedule.ops for value in self._made_by(op)}
         older, reach = self._carried(made)
         for step, op in enumerate(self.schedule.ops):
-            callee = self._callee(op)
-            if callee.spans if callee else op in self.heap.callees and self.grows:
+            callees = self._callees(op)
+            if any(each.spans for each in callees) or (self.grows and self._recurses(op)):
                 yield Span(op, None, step, step + 1)
                 self._note_threads(op)
-            if callee and callee.has_leaks:
+            if any(each.has_leaks for each in callees):
                 yield self._leak(op, None, step)
             for value in filter(made.__contains__, op.results):
                 self._note_threads(op)
@@ -240,10 +258,10 @@ class FunctionUsage:
 
     def _in_tasks(self, span: Span) -> Span:
         """The span, widened to all steps at which a task that it lies in may run."""
-        op, callee = span.op, self._callee(span.op)
+        op, callees = span.op, self._callees(span.op)
         task = next(iter(self.aliases.tasks_around(op.block)), op)
-        is_left_open = callee is not None and callee.has_open_tasks
-        if task is op and not is_left_open and not (callee and starts_task(op)):
+        is_left_open = any(each.has_open_tasks for each in callees)
+        if task is op and not is_left_open and not (callees and starts_task(op)):
             return span
         self.heap.caveats.add(TASKS)
         tokens = [each for each in task.results if is_opaque(each.type)]

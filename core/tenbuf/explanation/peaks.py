@@ -59,7 +59,7 @@ class Peaks:
             held = self._held[function] = {span: self._size(function, span) for span in usage.spans}
             peak = self._highest(_local_maxima(held), usage.end)
             peak = self._ceiling(_changed_terms(held)) if peak is None else peak
-            if peak is None or (heap.calls.calls_of(function) and not is_manageable(peak)):
+            if peak is None or (heap.calls_of(function) and not is_manageable(peak)):
                 peak = unknown(f"peak({function_name(function)})")
             self._peaks[function] = peak
             self._leaks[function] = total(size for span, size in held.items() if span.is_leak)
@@ -107,7 +107,7 @@ class Peaks:
         if function in self.heap.recursive:
             return {}
         formulas, options = self.sizes.formulas, []
-        for call in self.heap.calls.calls_of(function):
+        for call in self.heap.calls_of(function):
             passed = {}
             for each in parameters_of(function):
                 if (greatest := formulas.greatest(formulas.form(passed_for(each, call)))) is not None:
@@ -116,26 +116,29 @@ class Peaks:
         return max(options, key=lambda passed: typical(substitute(self._peaks[function], passed)))
 
     def _size(self, function: Operation, span: Span) -> Index:
-        op, callee = span.op, self.heap.callees.get(span.op)
+        op = span.op
         if self.costs.per_call(function, op) == 0:
             return 0
-        if callee is None or self.heap.is_recursive_call(op):
-            if span.buffer is not None:
-                size = self.sizes.of(span.buffer)
-            else:
-                size = unknown(f"peak({function_name(callee or function)})")
-        else:
-            if span.buffer is not None:
-                size = self._results[callee][span.buffer.index]
-            elif span.is_leak:
-                size = self._leaks[callee]
-            else:
-                size = self._peaks[callee] - total(self._results[callee])
-            size = self.sizes.in_caller(size, callee, op)
+        if op in self.heap.callees:
+            size = maximum([self._in_call(span, each) for each in self.heap.callees[op]])
             if isinstance(size, int) or op.block is not function.body:
                 size = self.sizes.not_negative(size)
+        else:
+            assert span.buffer is not None
+            size = self.sizes.of(span.buffer)
         size = self.costs.per_call(function, op, size) if span.is_leak else self.sizes.largest(size)
         return size * span.instances if is_manageable(size) else unknown(f"size({function_name(function)})")
+
+    def _in_call(self, span: Span, callee: Operation) -> Index:
+        """What the callee returns in the span's buffer, leaks, or holds besides its results."""
+        if self.heap.is_recursive_call(span.op, callee):
+            return self.sizes.of(span.buffer) if span.buffer else unknown(f"peak({function_name(callee)})")
+        results = self._results[callee]
+        if span.buffer is not None:
+            size = results[span.buffer.index] if results else 0
+        else:
+            size = self._leaks[callee] if span.is_leak else self._peaks[callee] - total(results)
+        return self.sizes.in_caller(size, callee, span.op)
 
     def _result_sizes(self, usage: FunctionUsage, held: dict[Span, Index]) -> list[Index]:
         """For each result, the new memory that it may bring."""

@@ -70,7 +70,7 @@ class Sizes:
         known = {**given, **{atom: substitute(size, given) for atom, size in _supplied_sizes(heap)}}
         self.given: Mapping[Hashable, Index] = known
         # A function that the module calls itself may get other sizes there.
-        fixed = {atom: n for atom, n in known.items() if not heap.calls.calls_of(_function(atom))}
+        fixed = {atom: n for atom, n in known.items() if not heap.calls_of(_function(atom))}
         self.formulas = SizeFormulas(values=fixed, wraps=False)
         self._signs: dict[Hashable, bool] = {}
         self._sized = {

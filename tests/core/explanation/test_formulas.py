@@ -62,6 +62,8 @@ EXACT = {
     "square tiles": TILES.format(held("%area")),
     "a triangle": f"scf.for %i = %c0 to %n step %c1 {{ {held('%i')} }}",
     "calls of two sizes": CALL.format("%n") + held("%c100", CALL.format("%c8")),
+    "indirect calls in a loop": "%g = func.constant @g : (index, i8) -> ()\n"
+    + TILES.format("func.call_indirect %g(%tile, %x) : (index, i8) -> ()"),
     "calls by tile": TILES.format(CALL.format("%tile")),
 }
 
@@ -227,6 +229,20 @@ def test_each_value_is_in_one_buffer_with_its_own_line(options):
         assert all(each.start <= value.start < value.end <= each.end for value in each.values)
     assert options or turns == [[("%a", 5), ("%c", 7)], [("%b", 6), ("%d", 8)]]
     assert [each.is_heap for each in profile.holdings[:1]] == [options in ({}, {"arena": True})]
+
+
+def test_a_buffer_is_named_after_the_whole_once_its_parts_are_in_it():
+    text = (Path(__file__).parents[3] / "examples" / "decode-step.mlir").read_text()
+    (profile,) = tenbuf.explain(text).profiles
+    cache = profile.live_at_peak[0]
+    assert [(each.name, each.part_of) for each in cache.values[-2:]] == [
+        ("%keys", "512x256xf32"),
+        ("%grown", None),
+    ]
+    assert (
+        "%grown = tensor.insert_slice"
+        in text.split("\n")[cache.value_at(profile.peak_step).location.line - 1]
+    )
 
 
 def test_advice_names_the_argument_that_helps_and_gives_the_peak_that_results():
