@@ -107,12 +107,11 @@ class Module:
         """Those in use. Opaque attributes and locations keep their text, so uses are found in the text."""
         used: set[str] = set()
         searches = [_ALIAS_USES[sigil] for sigil in {name[0] for name in self.aliases}]
-        pending = [body]
-        while pending:
-            text = pending.pop()
+        text = body
+        while text:
             names = {name for search in searches for name in self.aliases.keys() & set(search(text))} - used
             used |= names
-            pending += (self.aliases[name].text for name in names)
+            text = " ".join([self.aliases[name].text for name in names])
         return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]
 
     def __str__(self) -> str:

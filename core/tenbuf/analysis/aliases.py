@@ -7,7 +7,7 @@ views, control flow, calls, raw pointers, memory that holds pointers, and the to
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import filterfalse
 from typing import Any, TypeVar
 
@@ -20,6 +20,16 @@ from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 
 Summary = TypeVar("Summary")
+
+
+@cache
+def _fate_of(capture: Capture, access: Access, role: Role) -> Fate:
+    fate = Fate.NONE if capture is Capture.NONE else Fate.CAPTURED
+    fate |= Fate.KEPT if capture is Capture.KEEP else Fate.NONE
+    if role is Role.POINTER:
+        fate |= Fate.WRITTEN if Access.WRITE in access else Fate.NONE
+        fate |= Fate.FREED if Access.FREE in access else Fate.NONE
+    return fate
 
 
 class AliasAnalysis(Origins):
@@ -109,11 +119,7 @@ class AliasAnalysis(Origins):
                 )  # No type tells it from a pointer.
             return self.store(op, op.operands[slot + 1], role)
         access = kind.access(op, slot) if value.type.is_memref else Access.READ
-        fate = Fate.NONE if capture is Capture.NONE else Fate.CAPTURED
-        fate |= Fate.KEPT if capture is Capture.KEEP else Fate.NONE
-        if role is Role.POINTER:
-            fate |= Fate.WRITTEN if Access.WRITE in access else Fate.NONE
-            fate |= Fate.FREED if Access.FREE in access else Fate.NONE
+        fate = _fate_of(capture, access, role)
         arguments = [each for region in op.regions for block in region.blocks[:1] for each in block.args]
         results = (
             op.results if role is not Role.TOKEN or kind.is_unknown else filterfalse(is_buffer, op.results)

@@ -66,7 +66,7 @@ class Captures:
         for buffer, (reach, onward, ends) in effects:
             # Views and other memrefs are followed by whoever reads `aliases.sources`.
             hidden = [node for node in onward if node[1] is not Role.POINTER or not is_buffer(node[0])]
-            if hidden or reach.fate & ~Fate.WRITTEN or reach.stored_in:
+            if hidden or reach.fate not in (Fate.NONE, Fate.WRITTEN) or reach.stored_in:
                 self._hold(op, buffer, UseEffect(reach, hidden, ends))
                 found = True
         return found

@@ -56,11 +56,11 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], context: Registry | None = None) -> Options:
-        if not given:
-            return cls()
+        known = [field.name for field in fields(cls)]
+        if all(name in known and value is getattr(cls, name) for name, value in given.items()):
+            return cls()  # Defaults need no check.
         from tenbuf.bufferization.option_values import checked_value
 
-        known = [field.name for field in fields(cls)]
         for name in sorted(given.keys() - set(known)):
             raise OptionError(f"unknown option '{name}'; the options are {', '.join(known)}")
         return cls(**{name: checked_value(name, given[name], getattr(cls, name), context) for name in given})

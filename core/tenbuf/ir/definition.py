@@ -71,17 +71,13 @@ class Structure:
     is_symbol_table = False  # the ops directly inside have unique `sym_name`s
     is_function = False  # has `sym_name`, `function_type` and one region, empty in a declaration
     is_lanewise = False  # `evaluate` also works with arrays in place of scalars, one element per point
+    has_local_verifier = False  # `verify` reads only types and attributes, so equal ops are checked once
     is_registered = True  # a plugin defines it
     is_unknown = False  # no plugin says anything about it
 
     @cached_property
     def signature(self) -> Signature:
         return Signature(self.operands, self.results, self.segmented)
-
-    @cached_property
-    def has_local_verifier(self) -> bool:
-        """Whether `verify` asks only of types and attributes, so that it need not see an equal op again."""
-        return getattr(self.verify, "__func__", None) is Structure.verify
 
     @cached_property
     def uses_symbols(self) -> bool:

@@ -24,7 +24,8 @@ def verify(root: Operation) -> None:
 
 class _Verifier:
     def __init__(self) -> None:
-        self.sound: set[object] = set()  # the fingerprints of ops that have passed
+        self.sound: set[object] = set()  # the fingerprints of ops that meet their declarations
+        self.verified: set[object] = set()  # likewise for a local verifier, along with the ops' regions
         self.symbol_users: list[Operation] = []
         self.depth = 0
 
@@ -34,9 +35,9 @@ class _Verifier:
             if value not in visible:
                 raise _not_dominated(op, visible)
         fingerprint = op.fingerprint()
-        is_new = fingerprint not in self.sound
-        if is_new:
+        if fingerprint not in self.sound:
             _check_declarations(op)
+            self.sound.add(fingerprint)
         if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
             raise op.error(f"must be directly inside {_either(kind.parents)}")
         if op.next is not None and (kind.is_terminator or op.successors):
@@ -45,10 +46,11 @@ class _Verifier:
             self.regions(op, visible)
         if kind.is_symbol_table:
             _check_unique_symbols(op)
-        if is_new or op.regions or not kind.has_local_verifier:
+        if not kind.has_local_verifier:
             kind.verify(op)
-        if is_new:
-            self.sound.add(fingerprint)
+        elif (key := (fingerprint, _outline_of_regions(op))) not in self.verified:
+            kind.verify(op)
+            self.verified.add(key)
         if op.successors:
             _check_successors(op)
         if kind.uses_symbols:
@@ -113,6 +115,17 @@ class _Verifier:
             else:
                 visible.difference_update(item)
         self.unordered([block for block in region.blocks if block not in children], region, visible)
+
+
+def _outline_of_regions(op: Operation) -> tuple[object, ...]:
+    """What a local verifier may ask of regions: each block's argument types, and its last op."""
+    parts: list[object] = []
+    for region in op.regions:
+        parts.append(len(region.blocks))
+        for block in region.blocks:
+            parts.extend([argument.type for argument in block.args])
+            parts.append(block.last.fingerprint() if block.last else None)
+    return tuple(parts)
 
 
 def _defined_in(block: Block) -> list[Value]:

@@ -244,7 +244,7 @@ class Parser(Cursor):
         if self._forward_uses:  # The op may define what they wait for.
             return self._read_operation()
         if copy := self._templates.copy(root, start, self._values):
-            for name, values in copy.results.items():
+            for name, values in copy.results:
                 self._define(name, values, start)
             self.skip_to(copy.end)
             return copy.op

@@ -195,22 +195,25 @@ class Printer:
             head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
         if syntax.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
-        is_custom = not self.generic or (self.portable and not syntax.has_portable_generic_form)
-        if not is_custom or not syntax.fits_custom_form(op):
-            text = self._generic(op)
-        elif op.regions or op.successors:
-            text = self._custom(op)
-        else:
-            text = self._from_template(op)
+        is_custom: bool = not self.generic or (self.portable and not syntax.has_portable_generic_form)
+        is_custom = is_custom and bool(syntax.fits_custom_form(op))
+        text = (
+            self._spell(op, is_custom) if op.regions or op.successors else self._from_template(op, is_custom)
+        )
         self.names, self._counts = names, counts
         return f"{head}{text}{self.annotation(op.location)}"
 
-    def _from_template(self, op: Operation) -> str:
-        """The custom form. Equal ops differ only in their operands' names, so one serves for all."""
-        key, names = (self._prefix, op.fingerprint()), [self.value(value) for value in op.operands]
+    def _spell(self, op: Operation, is_custom: bool) -> str:
+        return self._custom(op) if is_custom else self._generic(op)
+
+    def _from_template(self, op: Operation, is_custom: bool) -> str:
+        """The op's text. Equal ops differ only in their operands' names, so one serves for all."""
+        key, names = (self._prefix, is_custom, op.fingerprint()), [self.value(value) for value in op.operands]
         if template := self._templates.get(key):
             return "".join([part if isinstance(part, str) else names[part] for part in template])
-        text = self._custom(op)
+        text = self._spell(op, is_custom)
+        if "\n" in text:  # It has an implied region, whose lines have names and an indent of their own.
+            return text
         if key in self._templates:  # Many ops are never repeated, so only the second makes a template.
             self._templates[key] = _template(text, names, op)
         elif len(self._templates) < MAX_TEMPLATES:

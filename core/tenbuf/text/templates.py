@@ -62,10 +62,9 @@ class _Outline:
     def key(self) -> tuple[str, tuple[int, ...]]:
         """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
         pos = self.end
-        while self.text.startswith(" ", pos):
+        while (token := character_at(self.text, pos)) == " ":
             pos += 1
-        token = character_at(self.text, pos)
-        if token.isalpha() and (found := _word(self.text, pos)):
+        if token not in "%}" and (found := _word(self.text, pos)):
             token = found[0]
         return token, tuple(self.pattern)
 
@@ -89,7 +88,7 @@ class _Template:
             self.uses.append([stand_ins[value] for value in values] if values else None)
         self.op = op.clone(stand_ins)
 
-    def copy(self, outline: _Outline, names: Names) -> Operation | None:
+    def copy(self, outline: _Outline, names: Names) -> Copy | None:
         """None unless the outline uses values of the template's types, and defines only new names."""
         holes = list(outline.holes)
         mapping: dict[Value, Value] = {}
@@ -115,7 +114,8 @@ class _Template:
                 for block in region.blocks:
                     for value in block.args:
                         value.argument_location = self._moved(value.argument_location, outline.starts, holes)
-        return op
+        results = [(holes[number], op.results[start:stop]) for number, start, stop in self.results]
+        return Copy(op, results, outline.end)
 
     def _moved(self, location: Location | None, starts: list[int], holes: list[str]) -> Location | None:
         """The place in the repeated text that matches one in the template's."""
@@ -138,7 +138,7 @@ class Lines:
 class Copy:
     """An op from a template, the names of its results, and the offset at which its text ends."""
 
-    def __init__(self, op: Operation, results: Names, end: int) -> None:
+    def __init__(self, op: Operation, results: list[tuple[str, list[Value]]], end: int) -> None:
         self.op, self.results, self.end = op, results, end
 
 
@@ -155,15 +155,11 @@ class Templates:
         """The op at `start`, if it fits a template."""
         outline = _Outline(self._text, start, self._split)
         lines = root
-        while (line := outline.next_line()) is not None and line in lines.next:
-            lines = lines.next[line]
+        while (line := outline.next_line()) is not None and (found := lines.next.get(line)):
+            lines = found
             if lines.templates and (template := lines.templates.get(outline.key())):
-                op = template.copy(outline, names)
-                if op is None:
-                    return None
                 self._credit += 1
-                holes = list(outline.holes)
-                return Copy(op, {holes[at]: op.results[a:b] for at, a, b in template.results}, outline.end)
+                return template.copy(outline, names)
         return None
 
     def keep(self, root: Lines, op: Operation, start: int, stop: int, names: Names) -> None:

@@ -120,3 +120,15 @@ def test_a_repeated_op_is_parsed_once(monkeypatch):
     monkeypatch.setattr(kind, "parse", lambda *arguments: parsed.append(parse(*arguments)))
     tenbuf.parse(function(*[generic(f"%{n}") for n in range(20)]), context=context)
     assert len(parsed) == 2  # No blank line follows the last.
+
+
+@pytest.mark.parametrize(
+    ("wrong", "complaint"),
+    [
+        (generic("%1").replace("%b: f32", "%b: f64"), "but its body takes"),
+        (generic("%1").replace("yield %sum : f32", "yield %i : index"), "but the enclosing op takes"),
+        (generic("%1").replace("-> tensor<4xf32>", "-> tensor<5xf32>"), "one result for each tensor output"),
+    ],
+)
+def test_an_op_that_is_like_a_sound_one_is_verified(wrong, complaint):
+    assert complaint in outcome(function(generic("%0"), wrong))

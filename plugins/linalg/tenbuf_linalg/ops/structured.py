@@ -28,11 +28,9 @@ from tenbuf_linalg.ops import operand_hooks
 from tenbuf_linalg.ops.execution import Body, execute
 from tenbuf_linalg.ops.loop_nests import (
     CACHE_SIZE,
-    Footprint,
     Invalid,
     LoopNest,
     check_nest,
-    footprints,
     require,
     separated_loops,
     shape_of,
@@ -65,9 +63,6 @@ class Structured(OpDef, DestinationStyle):
 
     def outputs(self, op: Operation) -> list[Value]:
         return op.operands[self.input_count(op) :]
-
-    def footprints(self, op: Operation) -> tuple[Footprint, ...]:
-        return footprints(self.nest(op), op.operand_types())
 
     def check(self, op: Operation) -> None:
         """The op's own rules. It may raise `Invalid`."""
