@@ -361,6 +361,16 @@ def test_typed_sizes_turn_formulas_into_the_figures_of_the_command_line(page, sh
     assert "~" in page.text(TITLE) and page.texts("#sizes :invalid")
 
 
+def test_a_size_that_depends_on_data_stays_marked(page, show):
+    show("""func.func @f(%t: tensor<index>, %x: f32) -> tensor<?xf32> {
+      %n = tensor.extract %t[] : tensor<index>
+      %r = tensor.splat %x[%n] : tensor<?xf32>
+      return %r : tensor<?xf32>
+    }""")
+    assert page.text(TITLE) == "@f peaks at ~256 B" and page.text("#details .formula") == "4 * %n bytes"
+    assert "only at run time" in page.text("#size-bar:not([hidden])")
+
+
 def test_sizes_from_the_command_line_can_be_changed(page, show):
     show(tenbuf.explain(FUNCTIONS, sizes={("batch", 0, 0): 1024}))
     assert page.text(TITLE) == "@batch peaks at 2 MiB"

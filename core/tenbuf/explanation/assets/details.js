@@ -44,7 +44,9 @@ const mendsOf = ({ mends }) => mends.map((mend) => adviceNote(`Mend: ${mend.mess
 function summary(profile) {
   const { peakStep, peak, record } = profile;
   const costliest = maxBy(copies, (copy) => bytesOf(copy.cost));
-  const advice = data.advice.filter((each) => each.function === profile.name);
+  // Advice that was tried at other sizes may gain nothing at these.
+  const held = profile.live[peakStep] + bytesOf(record.result_buffers ?? 0);
+  const advice = data.advice.filter((each) => each.function === profile.name && bytesOf(each.peak) < held);
   const spellAdvice = ({ around, peak }) => adviceNote(sentence(around.join(`to ${spellSize(peak)}`)));
   const remarks = [
     ...data.caveats.map(sentence),

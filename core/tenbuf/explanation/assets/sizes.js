@@ -26,7 +26,6 @@ function buildSizes() {
   );
   const all = parameters.length > 2 && sizeInput("All sizes", parameters);
   setChildren(byId("sizes"), all, inputs);
-  byId("size-bar").hidden = !parameters.length;
 }
 
 function drawSizes(before) {
@@ -36,8 +35,9 @@ function drawSizes(before) {
     const text = others.length ? "" : first;
     if (input.value.trim() !== text) input.value = text;
   }
-  const isComplete = parameterValues.size === data.parameters.length;
-  byId("assumed").textContent = isComplete
-    ? ""
-    : `Give sizes for exact figures. A ~ takes each unknown as ${ASSUMED}.`;
+  const isComplete = data.parameters.every(({ key }) => parameterValues.has(key));
+  const isKnown = sumOf([data.peak, data.allocated, data.moved]).isKnown;
+  const cause = isComplete ? "Some sizes are known only at run time." : "Give sizes for exact figures.";
+  byId("assumed").textContent = isComplete && isKnown ? "" : `${cause} A ~ takes each unknown as ${ASSUMED}.`;
+  byId("size-bar").hidden = isKnown && !data.parameters.length;
 }
