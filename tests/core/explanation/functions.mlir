@@ -48,3 +48,17 @@ func.func @lookup(%i: index) -> i32 {
   %prime = tensor.extract %table[%i] : tensor<6xi32>
   return %prime : i32
 }
+
+// Its figures divide and compare sizes.
+func.func @tiles(%t: tensor<?xf32>, %n: index, %x: f32) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c3 = arith.constant 3 : index
+  %size = tensor.dim %t, %c0 : tensor<?xf32>
+  %end = arith.minsi %size, %n : index
+  %r = scf.for %i = %c0 to %end step %c3 iter_args(%carried = %t) -> tensor<?xf32> {
+    %tile = tensor.splat %x : tensor<3xf32>
+    %next = tensor.insert_slice %tile into %carried[%i] [3] [1] : tensor<3xf32> into tensor<?xf32>
+    scf.yield %next : tensor<?xf32>
+  }
+  return %r : tensor<?xf32>
+}

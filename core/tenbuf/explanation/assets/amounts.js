@@ -32,7 +32,7 @@ for (const record of [
   for (const [field, expression] of Object.entries(record.expressions ?? {})) record[field] = { expression };
 }
 
-const parameterNames = new Map(data.parameters.map(({ key, name }) => [key, name]));
+const parametersByKey = new Map(data.parameters.map((each) => [each.key, each]));
 let sizesInUse = null;
 let parameterValues = new Map();
 let results = new WeakMap();
@@ -80,21 +80,24 @@ function sumOf(amounts) {
   };
 }
 
-function spellExpression(expression) {
+// Returns a parameter's name, with that of its function unless that is `scope`.
+const spellParameter = ({ function: owner, name }, scope) => (owner === scope ? name : `${owner}:${name}`);
+
+function spellExpression(expression, scope) {
   if (typeof expression === "number") return String(expression);
   const [operation, ...operands] = expression;
-  if (operation === "size") return parameterNames.get(operands[0]);
+  if (operation === "size") return spellParameter(parametersByKey.get(operands[0]), scope);
   if (operation === "unknown") return operands[0];
-  const words = operands.map((each) =>
-    operation === "*" && each[0] === "+" ? `(${spellExpression(each)})` : spellExpression(each),
-  );
-  if (operation === "select") words[0] += " >= 0";
+  const words = operands.map((each) => spellExpression(each, scope));
+  if (operation === "*")
+    return words.map((word, at) => (operands[at][0] === "+" ? `(${word})` : word)).join(" * ");
   if (operation === "+") return words.join(" + ").replace(/\+ -(1 \* )?/g, "- ");
-  return operation === "*" ? words.join(" * ") : `${operation}(${words.join(", ")})`;
+  if (operation === "select") words[0] += " >= 0";
+  return `${operation}(${words.join(", ")})`;
 }
 
-// Returns the formula of an amount, or undefined for a constant.
-const formulaOf = (amount) => amount.expression && spellExpression(amount.expression);
+// Returns the formula of an amount as seen from the function `scope`, or undefined for a constant.
+const formulaOf = (amount, scope) => amount.expression && spellExpression(amount.expression, scope);
 
 function spellBytes(count, decimals = 1) {
   const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(count, 1)) / 10));

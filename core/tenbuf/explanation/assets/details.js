@@ -20,7 +20,7 @@ function adviceNote(message) {
 
 // Returns the formula of an amount that has one. A long one is folded away.
 function formula(amount) {
-  const text = formulaOf(amount);
+  const text = formulaOf(amount, state.profile.name);
   const element = text && html("p", { class: "formula" }, `${text} bytes`);
   return text?.length > 140 ? html("details", {}, html("summary", {}, "The formula"), element) : element;
 }

@@ -20,10 +20,9 @@ function sizeInput(name, parameters) {
 
 function buildSizes() {
   const { parameters } = data;
-  const isOneFunction = profiles.filter((each) => each.record.is_entry).length === 1;
-  const inputs = parameters.map((each) =>
-    sizeInput(isOneFunction ? each.name : `${each.function} ${each.name}`, [each]),
-  );
+  const entries = profiles.filter((each) => each.record.is_entry);
+  const scope = entries.length === 1 ? entries[0].name : null;
+  const inputs = parameters.map((each) => sizeInput(spellParameter(each, scope), [each]));
   const all = parameters.length > 2 && sizeInput("All sizes", parameters);
   setChildren(byId("sizes"), all, inputs);
 }
