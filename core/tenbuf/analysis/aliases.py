@@ -7,7 +7,7 @@ views, control flow, calls, raw pointers, memory that holds pointers, and the to
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ from tenbuf.ir.nodes import Block, Operation, Value
 Summary = TypeVar("Summary")
 
 
-@cache
+@lru_cache
 def _fate_of(capture: Capture, access: Access, role: Role) -> Fate:
     fate = Fate.NONE if capture is Capture.NONE else Fate.CAPTURED
     fate |= Fate.KEPT if capture is Capture.KEEP else Fate.NONE

@@ -197,9 +197,10 @@ class Printer:
             self.names, self._counts = {}, {}
         is_custom: bool = not self.generic or (self.portable and not syntax.has_portable_generic_form)
         is_custom = is_custom and bool(syntax.fits_custom_form(op))
-        text = (
-            self._spell(op, is_custom) if op.regions or op.successors else self._from_template(op, is_custom)
-        )
+        if op.regions or op.successors or not syntax.allows_templates:
+            text = self._spell(op, is_custom)
+        else:
+            text = self._from_template(op, is_custom)
         self.names, self._counts = names, counts
         return f"{head}{text}{self.annotation(op.location)}"
 

@@ -18,6 +18,7 @@ class Syntax(Structure):
     directives: Mapping[str, Directive] = {}  # what `custom(name)` means in `format`
     mends: Mapping[str, str] = {}  # for a keyword of `format` that older MLIR lacked: what to write now
     default_dialect: str = ""  # left off the names of the ops directly inside
+    allows_templates = True  # a repeat is not parsed or printed again; never so for a third party's op
     result_hint: str = ""  # names results in printed text
 
     @cached_property

@@ -176,11 +176,16 @@ class Templates:
             lines = lines.next.get(line) or lines.next.setdefault(line, Lines())
         ops = op.walk()
         if (
-            all(len(names.get(name, ())) <= MAX_VALUES for name in outline.holes)
+            all(_allows_templates(each.kind) for each in ops)
+            and all(len(names.get(name, ())) <= MAX_VALUES for name in outline.holes)
             and _has_plain_symbols(ops, outline, self._text[start:end])
             and not any(_keeps_a_hole(each, outline) for each in ops)
         ):
             lines.templates[outline.key()] = _Template(op, outline, names)
+
+
+def _allows_templates(syntax: Any) -> bool:
+    return bool(syntax.allows_templates)
 
 
 def _symbols_of(op: Operation) -> list[tuple[str, str]]:

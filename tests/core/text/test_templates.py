@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tenbuf
+from tenbuf.api import OpDef, hookimpl
 from tenbuf.text import templates
 
 PROGRAMS = sorted((Path(__file__).parents[2] / "programs").glob("*.mlir"))
@@ -132,3 +133,21 @@ def test_a_repeated_op_is_parsed_once(monkeypatch):
 )
 def test_an_op_that_is_like_a_sound_one_is_verified(wrong, complaint):
     assert complaint in outcome(function(generic("%0"), wrong))
+
+
+def test_a_third_partys_op_is_parsed_and_printed_each_time():
+    calls = []
+
+    class Tick(OpDef):
+        name = "demo.tick"
+
+        def parse(self, parser, draft):
+            calls.append("parse")
+
+        def print(self, printer, op):
+            calls.append("print")
+            return ""
+
+    context = tenbuf.Context([type("Demo", (), {"tenbuf_ops": hookimpl(lambda: [Tick])})])
+    str(tenbuf.parse(function(*["scf.execute_region {\ndemo.tick\nscf.yield\n}"] * 4), context=context))
+    assert calls == ["parse"] * 4 + ["print"] * 4

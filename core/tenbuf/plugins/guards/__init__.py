@@ -28,6 +28,8 @@ def guard(plugin: Plugin) -> None:
     registrations.check(plugin)
     watch = partial(_watched, str(plugin))
     plugin.ops = [watch(kind.name, kind) for kind in plugin.ops]
+    for kind in plugin.ops:
+        kind.allows_templates = False  # Its syntax may depend on more than the op's own text.
     plugin.interfaces = {
         name: watch(name, each if isinstance(each, Bufferizable) else Completed(each))
         for name, each in plugin.interfaces.items()
