@@ -13,6 +13,7 @@ from support.checking import assert_close, check_in_interpreter, parse
 from support.figures import METRICS, compare_figures
 from support.mlir import mlir_opt, needs_mlir
 from support.native import NativeError, run_native
+from support.networks import Network
 from support.programs import NOT_NATIVE, Kind, program_from_seed, programs
 from support.programs.moves.nesting import ROUNDS
 
@@ -20,6 +21,7 @@ import tenbuf
 
 BATCH = 50
 SEEDS = range(int(os.environ.get("TENBUF_PROGRAMS", "600")))
+IS_LONG = len(SEEDS) > 600
 BATCHES = [SEEDS[start : start + BATCH] for start in range(0, len(SEEDS), BATCH)]
 KINDS = {Kind(int(each)) for each in os.environ.get("TENBUF_KINDS", "").split(",") if each} or set(Kind)
 INDEX_BYTES = 8  # the least that a round could add to the stack
@@ -38,6 +40,7 @@ OPTIONS = [
     {"copy_before_write": True},
     {"hoist_padding": True},
 ]
+NETWORK_OPTIONS = [{}, {"donate": True}, {}, {"arena": True}, {"workspace": True, "donate": True}]
 FREE = "buffer-deallocation-pipeline"
 PIPELINES = [
     "one-shot-bufferize{dialect-filter=linalg},one-shot-bufferize{dialect-filter=scf,tensor}",
@@ -137,6 +140,26 @@ def test_explain_is_never_below_a_run(seeds):
             error.add_note(f"seed {seed}, options {options}:\n{program.text}")
             raise
     assert len(exact) > len(seeds) * len(METRICS) / 3
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+def test_programs_in_the_least_memory(seeds):
+    for seed in seeds[:: 1 if IS_LONG else 17]:
+        check_seed(seed, KINDS if seed % 4 else frozenset(), memory_budget="least", donate=seed % 3 == 0)
+
+
+@pytest.mark.parametrize("seeds", BATCHES, ids=str)
+def test_networks_in_the_least_memory(seeds):
+    for seed in seeds[:: 1 if IS_LONG else 13]:
+        network = Network(seed)
+        options = {**NETWORK_OPTIONS[seed % len(NETWORK_OPTIONS)], "memory_budget": "least"}
+        if "?" in network.text and seed % 2:
+            options["max_sizes"] = {(0, 0): len(network.inputs[0]) + seed % 3}
+        try:
+            check_in_interpreter(network.text, *network.inputs, **options)
+        except Exception as error:
+            error.add_note(f"seed {seed}, options {options}:\n{network.text}")
+            raise
 
 
 @given(programs() | programs(kinds=KINDS))

@@ -131,6 +131,14 @@ class BoundsTrap(Trap, MemoryFault):
     """An index or a window is out of bounds, which is as wrong on a tensor as on a memref."""
 
 
+def spell_bytes(count: int) -> str:
+    """For people: rounded to a unit, as in 1.5 MiB."""
+    units = ("B", "KiB", "MiB", "GiB", "TiB")
+    power = min(max(count.bit_length() - 1, 0) // 10, len(units) - 1)
+    tenths = (count * 20 // 1024**power + 1) // 2
+    return f"{tenths // 10}.{tenths % 10}".removesuffix(".0") + f" {units[power]}"
+
+
 def failure(culprit: str, doing: str, error: Exception, location: Location | None = None) -> Exception:
     """What to raise for an error in a plugin's code. A diagnostic about the user's program stays as it is."""
     if isinstance(error, TenbufError) and (error.location or not isinstance(error, PluginError)):

@@ -119,18 +119,20 @@ def explain(
     context: Registry | None = None,
     via: Via = None,
     sizes: Mapping[Any, int] | None = None,
+    budgets: bool = False,
     **options: Any,
 ) -> Explanation:
     """Why `bufferize`, given the same arguments, makes each copy and allocation, and what they cost.
 
     `sizes` gives dynamic sizes and integer arguments, with the keys of `max_sizes`, for exact figures.
+    With `budgets`, a range of memory budgets is tried, for `budget_curve`.
     """
     from tenbuf.bufferization.argument_sizes import checked_sizes
     from tenbuf.explanation.assembly import explain_module
 
     module = _working_copy(program, filename, context, via)
     given = checked_sizes({} if sizes is None else sizes, "sizes", signed=True)
-    return explain_module(module.clone, Options.of(options, module.context), given)
+    return explain_module(module.clone, Options.of(options, module.context), given, budgets)
 
 
 def run(

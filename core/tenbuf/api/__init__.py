@@ -3,6 +3,7 @@
 from tenbuf.analysis.control_flow import exits
 from tenbuf.analysis.size_bounds import SizeBounds, Unbounded
 from tenbuf.analysis.size_formulas import SizeFormulas
+from tenbuf.bufferization.budget import BudgetOutcome, BudgetPoint, BudgetRewrite
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
@@ -10,6 +11,7 @@ from tenbuf.bufferization.interface import (
     BufferizableOpInterface,
     DestinationStyle,
     FreshResult,
+    IterationSpace,
     Origin,
     RegionBranch,
     Relation,
@@ -23,7 +25,7 @@ from tenbuf.bufferization.matchers import (
     updated_window,
 )
 from tenbuf.bufferization.options import Layout, Options
-from tenbuf.bufferization.pipeline import bufferize_in_place, decide
+from tenbuf.bufferization.pipeline import bufferize_in_place, decide, run_steps
 from tenbuf.bufferization.plan import Boundary, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
@@ -32,7 +34,16 @@ from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
 from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.bufferization.workspace import WorkspaceConvention
-from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, RunError, Trap, VerifyError
+from tenbuf.errors import (
+    BufferizeError,
+    Diagnostic,
+    Location,
+    OptionError,
+    RunError,
+    Trap,
+    VerifyError,
+    spell_bytes,
+)
 from tenbuf.interpreter import dma, tasks
 from tenbuf.interpreter.lazy import dense, memory, np
 from tenbuf.interpreter.machine import Jump, Machine, Steps
@@ -159,6 +170,7 @@ __all__ = [
     "Alias", "Relation", "Origin", "Rewriter", "Effect", "Hazard", "Access", "Operation", "Value", "Block",
     "Region", "Builder", "Window", "TensorType", "MemRefType", "INDEX", "IntegerAttr", "Property",
     "IntegerProperty", "IntegersProperty", "Machine", "memory", "np",
+    "IterationSpace",
     # Ops in generic form
     "GenericDestinationStyle", "GenericFreshResult", "GenericView", "GenericRegion", "GenericOp",
     "memref_element", "get_property", "set_property", "segment_span", "get_segment", "set_segment",
@@ -197,7 +209,7 @@ __all__ = [
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",
-    "bufferize_in_place",
+    "bufferize_in_place", "run_steps", "BudgetOutcome", "BudgetRewrite", "BudgetPoint",
     # Questions about ops and values
     "constant_of", "integer_of", "is_pure", "is_removable", "is_overwritten", "is_undefined",
     "fill_destination", "as_slice", "updated_window", "Geometry", "Extent", "whole", "has_buffer_type",
@@ -206,5 +218,5 @@ __all__ = [
     "Jump", "Steps", "dense", "dma", "tasks",
     # Errors
     "require_types", "VerifyError", "BufferizeError", "OptionError", "RunError", "Trap", "Diagnostic",
-    "Location",
+    "Location", "spell_bytes",
 ]  # fmt: skip

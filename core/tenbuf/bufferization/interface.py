@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -40,6 +40,18 @@ class Origin(Enum):
     UNDEFINED = auto()  # likewise, but its contents mean nothing
     READ_ONLY = auto()  # in memory that is not ours to write or free, such as a constant
     EXTERNAL = auto()  # in memory that may be written where the program says so, but not freed
+
+
+class IterationSpace(NamedTuple):
+    """An op as a loop nest. Its loops run in order, the first outermost.
+
+    `maps` has one map for each operand, from the loops to the elements that are read or written. A loop is
+    `sliceable` if the op can run on a part of it. If it indexes no result, each part goes on from the last.
+    """
+
+    maps: Sequence[AffineMap]
+    sliceable: Collection[int]
+    work: int = 1  # the scalar ops at each point; 0 if the op only moves data
 
 
 class BufferizableOpInterface(Protocol):
@@ -141,6 +153,27 @@ class Bufferizable:
         %r = tensor.collapse_shape %t [[0, 1], [2]]     // [[0, 1], [2]]; None is always safe
         """
         return None
+
+    def iteration_space(self, op: Operation) -> IterationSpace | None:
+        """The loops of an op whose results all update operands, so that a memory budget can slice it.
+
+        %r = linalg.matvec ins(%a, %x) outs(%y)     // (i, k) -> (i, k), (k) and (i); None is always safe
+        """
+        return None
+
+    def build_tile(
+        self, op: Operation, operands: Sequence[Value], offsets: Sequence[int | Value], builder: Builder
+    ) -> Sequence[Value]:
+        """Build the op on slices of its operands, and give its results. The loops now start at `offsets`.
+
+        A copy of the op does, unless what it computes depends on the position.
+        """
+        copy = builder.insert(op.clone())
+        for slot, operand in enumerate(op.operands):
+            copy.set_operand(slot, operands[slot])
+            if operand.type.is_tensor and (alias := self.aliasing(op, slot)) is not None:
+                copy.results[alias.result].type = operands[slot].type
+        return copy.results
 
     def picked_by(self, op: Operation) -> Value | None:
         """The `i1` that makes the result the first of two `MAYBE` operands if true, and else the second.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+from tenbuf.bufferization.budget import LEAST
 from tenbuf.errors import OptionError, ParseError, Source
 from tenbuf.ir.attributes import Attribute, DictAttr, IntegerAttr, OpaqueAttr, StringAttr
 from tenbuf.text.cursor import END, Cursor
@@ -76,6 +77,10 @@ def checked_value(name: str, value: Any, default: Any, context: Registry | None)
         from tenbuf.bufferization.argument_sizes import checked_sizes
 
         return checked_sizes(value, name)
+    if name == "memory_budget":
+        return (
+            value if value is None or (isinstance(value, str) and value == LEAST) else byte_count(name, value)
+        )
     if name == "donate" and isinstance(value, str) and value == "all":
         value = True
     if name == "memory_space" and (_is_count(value) or isinstance(value, str)):

@@ -33,6 +33,7 @@ class Options:
     workspace: bool = False  # use no heap: callers give result buffers and a workspace
     stack_limit: int = 0  # bytes of small temporaries that each function may keep on the stack
     header: bool = False  # give the module a C header, as its `header`
+    memory_budget: int | str | None = None  # bytes, or "least"
     hoist_padding: bool = False
     free_input_allocations: bool = False  # also free what the program allocates and never frees
     # The most that public functions' dynamic sizes can be, by (ARG, DIM) or ("FUNC", ARG, DIM).

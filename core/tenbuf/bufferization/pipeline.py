@@ -27,24 +27,28 @@ from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
 AfterStep = Callable[[str, Module], object]
 
 
-@bulk_work
 def bufferize_in_place(module: Module, options: Options, after_step: AfterStep | None = None) -> Run:
     """Run the whole pipeline. After a failure, the module is in no useful state."""
     run = Run(module, options)
-    for step in pipeline(run.context):
-        _run_step(run, step)
-        if after_step:
-            after_step(step.name, module)
-    collect_garbage()
+    run_steps(run, after_step=after_step)
     return run
 
 
-@bulk_work
 def decide(run: Run) -> None:
     """Run all stages that come before the rewrite."""
-    for step in pipeline(run.context):
-        if step.phase < Phase.REWRITE:
-            _run_step(run, step)
+    run_steps(run, lambda step: step.phase < Phase.REWRITE)
+
+
+@bulk_work
+def run_steps(
+    run: Run, wanted: Callable[[Step], object] | None = None, after_step: AfterStep | None = None
+) -> None:
+    """Run the wanted steps of the pipeline, or all of them."""
+    for step in filter(wanted, pipeline(run.context)):
+        _run_step(run, step)
+        if after_step:
+            after_step(step.name, run.module)
+    collect_garbage()
 
 
 def pipeline(context: Registry) -> list[Step]:

@@ -27,6 +27,9 @@ MaxPeak = Annotated[
         "--max-peak", metavar="BYTES", help="Exit with 1 if the peak may pass this, as 4096 or 2MiB."
     ),
 ]
+Budgets = Annotated[
+    bool, typer.Option("--budgets", help="Also show the peak against the arithmetic, for a range of budgets.")
+]
 Size = Annotated[
     list[str] | None,
     typer.Option(metavar="[@FUNC:]ARG:DIM=N", help="A size of an argument, for exact figures. Repeatable."),
@@ -42,6 +45,7 @@ def explain(
     fail_on_copy: FailOnCopy = False,
     max_peak: MaxPeak = None,
     size: Size = None,
+    budgets: Budgets = False,
     *,
     chosen: dict[str, Any],
     via: options.Via = None,
@@ -53,7 +57,13 @@ def explain(
     sizes, text = options.argument_sizes(size, "--size"), read_text(file)
     with last_work("explaining"):
         explanation = tenbuf.explain(
-            text, filename=display_name(file), context=context, via=via, sizes=sizes, **chosen
+            text,
+            filename=display_name(file),
+            context=context,
+            via=via,
+            sizes=sizes,
+            budgets=budgets,
+            **chosen,
         )
     report(explanation.warnings)
     if html is not None:

@@ -52,6 +52,10 @@ StackLimit = Annotated[
     str | None,
     _option("--stack-limit", "BYTES", "Put small temporaries on the stack, up to this much a frame."),
 ]
+MemoryBudget = Annotated[
+    str | None,
+    _option("--memory-budget", "BYTES|least", "Slice and recompute until the peak fits, as in 2MiB."),
+]
 HoistPadding = Annotated[bool, _option("--hoist-padding", None, "Move padding of tiles out of loops.")]
 FreeInputAllocations = Annotated[
     bool, _option("--free-input-allocations", None, "Also free what the input allocates and never frees.")
@@ -107,6 +111,7 @@ def bufferize_options(
     arena: Arena = False,
     workspace: Workspace = False,
     stack_limit: StackLimit = None,
+    memory_budget: MemoryBudget = None,
     hoist_padding: HoistPadding = False,
     free_input_allocations: FreeInputAllocations = False,
     max_size: MaxSize = None,
@@ -122,6 +127,7 @@ def bufferize_options(
         "arena": arena,
         "workspace": workspace,
         "stack_limit": stack_limit,
+        "memory_budget": memory_budget,
         "hoist_padding": hoist_padding,
         "free_input_allocations": free_input_allocations,
         "max_sizes": argument_sizes(max_size, "--max-size"),

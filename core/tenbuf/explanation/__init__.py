@@ -3,8 +3,10 @@
 from tenbuf.explanation.amounts import Amount
 from tenbuf.explanation.model import (
     Advice,
+    Budget,
     Constant,
     Content,
+    CurvePoint,
     Finding,
     Group,
     Holding,
@@ -12,14 +14,17 @@ from tenbuf.explanation.model import (
     Note,
     Parameter,
     Profile,
+    Rewrite,
 )
 from tenbuf.explanation.render import Explanation
 
 __all__ = [
     "Advice",
     "Amount",
+    "Budget",
     "Constant",
     "Content",
+    "CurvePoint",
     "Explanation",
     "Finding",
     "Group",
@@ -28,4 +33,5 @@ __all__ = [
     "Note",
     "Parameter",
     "Profile",
+    "Rewrite",
 ]

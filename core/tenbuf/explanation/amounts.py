@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tenbuf.analysis.symbolic_bounds import atom_value, is_leaf, is_parameter, leaves
+from tenbuf.errors import spell_bytes
 from tenbuf.explanation.names import function_name, name_of, word_at
 from tenbuf.explanation.sizes import typical
 from tenbuf.ir.indices import Call, Index, Monomial
 from tenbuf.ir.nodes import Value
-
-UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 
 # A number, or a tuple of an operator and its operands; docs/explain.md lists the operators.
 Expression = Any
@@ -40,9 +39,7 @@ class Amount:
         """For people: rounded to a unit."""
         if self.value is None:
             return f"{self.formula} bytes"
-        power = min(max(self.value.bit_length() - 1, 0) // 10, len(UNITS) - 1)
-        tenths = (self.value * 20 // 1024**power + 1) // 2
-        return f"{tenths // 10}.{tenths % 10}".removesuffix(".0") + f" {UNITS[power]}"
+        return spell_bytes(self.value)
 
     def __str__(self) -> str:
         return self.formula

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
 from tenbuf.bufferization.argument_sizes import ArgumentSizes, by_parameter, resolve_sizes
+from tenbuf.bufferization.budget import BudgetTrials
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.bufferization.reasons import Cause
@@ -14,6 +15,7 @@ from tenbuf.bufferization.run import Run
 from tenbuf.errors import OptionError
 from tenbuf.explanation.advice import Adviser
 from tenbuf.explanation.amounts import Amount
+from tenbuf.explanation.budgets import advise_budget, budget_of, curve_of
 from tenbuf.explanation.contents import Homes, Wholes, contents_of
 from tenbuf.explanation.heap_usage import Event, FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
@@ -34,7 +36,9 @@ from tenbuf.module import Module
 
 
 @bulk_work
-def explain_module(read_input: Callable[[], Module], options: Options, sizes: ArgumentSizes) -> Explanation:
+def explain_module(
+    read_input: Callable[[], Module], options: Options, sizes: ArgumentSizes, budgets: bool = False
+) -> Explanation:
     """`read_input` gives a fresh copy of the program each time, since changes are tried on it."""
     options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
     module = read_input()
@@ -43,7 +47,11 @@ def explain_module(read_input: Callable[[], Module], options: Options, sizes: Ar
     for size, number in sizes.items():
         if size in run.max_sizes and not 0 <= number <= run.max_sizes[size]:
             raise OptionError(f"{size} cannot be {number}, since its bound is {run.max_sizes[size]}")
-    return _Assembler(run, sizes).explanation(read_input)
+    return _Assembler(run, sizes).explanation(read_input, budgets)
+
+
+def profiles_of(run: Run, read_input: Callable[[], Module]) -> list[Profile]:
+    return _Assembler(run, {}).profiles(read_input, {})
 
 
 class _Assembler:
@@ -57,19 +65,33 @@ class _Assembler:
         self.makers: dict[Operation, Finding] = {}
         self.copy_names: dict[Operation, str] = {}
 
-    def explanation(self, read_input: Callable[[], Module]) -> Explanation:
+    def profiles(
+        self, read_input: Callable[[], Module], mends: Mapping[Operation, tuple[Mend, ...]]
+    ) -> list[Profile]:
+        """The highest peak first. This also gathers the findings."""
         self.wholes = Wholes(read_input)
-        mends = find_mends(self.measurement.general.costs, read_input)
         for scope, event in self.heap.events():
             self._add_finding(scope, event, mends.get(event.op, ()) if event.kind == "copy" else ())
-        findings = sorted(self.costs, key=lambda each: each.output_line)
         functions = [
             usage for scope, usage in self.heap.functions.items() if scope.kind.is_function or usage.spans
         ]
-        profiles = sorted(
+        return sorted(
             map(self._profile, reversed(functions)),
             key=lambda each: (each.peak.value is not None, -each.peak.estimate, not each.is_entry),
         )
+
+    def explanation(self, read_input: Callable[[], Module], budgets: bool) -> Explanation:
+        budget = budget_of(self.run)
+        # Changes are tried without the budget, so they say nothing of a program that it has rewritten.
+        self.run.options = replace(self.run.options, memory_budget=None)
+        is_as_written = budget is None or not budget.rewrites
+        profiles = self.profiles(
+            read_input, find_mends(self.measurement.general.costs, read_input) if is_as_written else {}
+        )
+        advice = Adviser(read_input, self.measurement, self.sizes).advice(profiles) if is_as_written else []
+        trials: BudgetTrials = self.run.context.service("budget_trials")(read_input(), self.run.options)
+        advice += advise_budget(trials, profiles) if budget is None else []
+        findings = sorted(self.costs, key=lambda each: each.output_line)
         constants = sorted(self._constants(), key=lambda each: -each.size.estimate)
         module, exact = self.run.module, self.measurement.exact
         source = module.op.location.source if module.op.location else None
@@ -86,7 +108,9 @@ class _Assembler:
             constants=tuple(constants),
             constant_data=Amount.of(sum(each.size.value or 0 for each in constants)),
             parameters=tuple(self.measurement.parameters()),
-            advice=tuple(Adviser(read_input, self.measurement, self.sizes).advice(profiles)),
+            advice=tuple(advice),
+            budget=budget,
+            budget_curve=curve_of(trials) if budgets else (),
             caveats=tuple(sorted(self.heap.caveats | exact.sizes.caveats)),
             warnings=tuple(module.warnings),
             filename=source.name if source else "<input>",

@@ -52,8 +52,11 @@ class Measurement:
         return [peaks.as_called(function, peaks.sizes.of(each)) for each in buffers]
 
     def footprint(self, function: Operation) -> Amount:
+        return self.amount(lambda peaks: self.held(peaks, function))
+
+    def held(self, peaks: Peaks, function: Operation) -> Index:
         """The peak, with what the caller supplies in place of the heap."""
-        return self.amount(lambda peaks: total([peaks.of(function), *self._supplied(peaks, function)]))
+        return total([peaks.of(function), *self._supplied(peaks, function)])
 
     def parameters(self) -> list[Parameter]:
         """Those that the amounts so far depend on."""

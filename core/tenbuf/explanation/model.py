@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -96,6 +97,19 @@ class Holding:
         return self.values[max(at - 1, 0)] if self.values else own
 
 
+def fullest(parts: Sequence[Holding]) -> tuple[int, list[Holding]]:
+    """The step at which the most of them is live, and those."""
+    changes = [(each.start, each.size.estimate) for each in parts]
+    changes += [(each.end, -each.size.estimate) for each in parts]
+    held, most, at = 0, -1, 0
+    for step, change in sorted(changes):
+        held += change
+        if held > most:
+            most, at = held, step
+    live = [each for each in parts if each.start <= at < each.end] or parts
+    return at, sorted(live, key=lambda each: -each.size.estimate)
+
+
 @dataclass(frozen=True)
 class Profile:
     """One function's heap over time. A step is an op, and `lines` gives each one's line in the output."""
@@ -155,6 +169,41 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """What a memory budget did to the ops on `lines`, the last of which is on `line`.
+
+    `extra_work` is the arithmetic that it adds, as a part of the program's: 0.04 is 4% more.
+    """
+
+    kind: Literal["slice", "recompute"]
+    function: str
+    line: int | None
+    lines: tuple[int, ...]
+    text: str
+    extra_work: float
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`limit` is None for `least`. In the peaks, a size counts as its bound, or else as a typical one."""
+
+    limit: int | None
+    peak_before: int
+    peak: int
+    extra_work: float
+    rewrites: tuple[Rewrite, ...]
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """A peak that a budget has reached in a trial, and what that took."""
+
+    peak: int
+    extra_work: float
+    loops: int
+
+
+@dataclass(frozen=True)
 class Report:
     """The totals are bytes of heap, for one call of each function that is public or has no caller."""
 
@@ -177,6 +226,8 @@ class Report:
     parameters: tuple[Parameter, ...]
     peak_bound: int | None  # the most that the peak can be under `max_sizes`
     advice: tuple[Advice, ...]  # the greatest gain first
+    budget: Budget | None  # under `memory_budget`
+    budget_curve: tuple[CurvePoint, ...]  # with `budgets`; the highest peak first
 
     @property
     def copies(self) -> list[Finding]:

@@ -6,9 +6,21 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from textwrap import wrap
 
-from tenbuf.errors import Location
+from tenbuf.errors import Location, spell_bytes
 from tenbuf.explanation.amounts import Amount
-from tenbuf.explanation.model import Advice, Constant, Finding, Group, Holding, Note, Profile, Report
+from tenbuf.explanation.model import (
+    Advice,
+    Budget,
+    Constant,
+    CurvePoint,
+    Finding,
+    Group,
+    Holding,
+    Note,
+    Profile,
+    Report,
+    fullest,
+)
 from tenbuf.explanation.names import listed, word_at
 from tenbuf.ir.indices import TYPICAL_SIZE
 
@@ -26,6 +38,8 @@ def as_text(explanation: Report, colour: bool) -> str:
         *map(writer.group, explanation.groups),
         writer.moves(explanation.moves),
         writer.constants(explanation.constants),
+        writer.budget(explanation.budget),
+        writer.curve(explanation.budget_curve),
         writer.totals(explanation),
         *(writer.peak(each, explanation) for each in _highest(explanation.profiles)),
         writer.advice(explanation.advice),
@@ -134,6 +148,27 @@ class _Writer:
             rows = [(each.size, _described(each.subject, each.type, each.location)) for each in constants]
             yield from _table(rows, "  ")
 
+    def budget(self, budget: Budget | None) -> Iterator[str]:
+        if budget is None:
+            return
+        title = self.paint(
+            BOLD, f"memory budget ({'least' if budget.limit is None else spell_bytes(budget.limit)}):"
+        )
+        if not budget.rewrites:
+            yield f"{title} nothing is sliced or recomputed"
+            return
+        change = f"from {spell_bytes(budget.peak_before)} to {spell_bytes(budget.peak)}"
+        yield f"{title} the peak falls {change}, for {budget.extra_work:.1%} more arithmetic"
+        for each in budget.rewrites:
+            where = f"{each.function}, line {each.line}" if each.line else each.function
+            yield f"  {where}: {each.text} ({each.extra_work:+.1%})"
+
+    def curve(self, points: Sequence[CurvePoint]) -> Iterator[str]:
+        if points:
+            yield self.paint(BOLD, f"{'--memory-budget':>15}  {'peak':>10}  more arithmetic  loops")
+        for each in points:
+            yield f"{each.peak:>15}  {spell_bytes(each.peak):>10}  {each.extra_work:>15.1%}  {each.loops:>5}"
+
     def totals(self, explanation: Report) -> Iterator[str]:
         copies = _count(len(explanation.copies), "copy", "copies")
         allocations = _count(len(explanation.allocations), "allocation", "allocations")
@@ -184,9 +219,9 @@ class _Writer:
         for each, row in zip([*holdings[:MAX_LISTED], None], rows, strict=False):
             yield row
             if each is not None and each.parts:
-                fullest, live = _fullest(each.parts)
+                at, live = fullest(each.parts)
                 yield f"{indent}  temporaries in it: {len(each.parts)}; when it is fullest:"
-                yield from self._holdings(live, fullest, indent + "    ")
+                yield from self._holdings(live, at, indent + "    ")
 
     def advice(self, advice: Sequence[Advice]) -> Iterator[str]:
         yield from (f"{self.paint(GREEN, 'advice')}: {each.message}" for each in advice[:MAX_LISTED])
@@ -232,16 +267,3 @@ def _held(holding: Holding, step: int) -> str:
             more = f" and {len(others) - 1} more" if others[1:] else ""
             text += f"; {word} {_described(others[0].name, '', others[0].location)}{more}"
     return text
-
-
-def _fullest(parts: Sequence[Holding]) -> tuple[int, list[Holding]]:
-    """The step at which the most of them is live, and those."""
-    changes = [(each.start, each.size.estimate) for each in parts]
-    changes += [(each.end, -each.size.estimate) for each in parts]
-    held, most, fullest = 0, -1, 0
-    for step, change in sorted(changes):
-        held += change
-        if held > most:
-            most, fullest = held, step
-    live = [each for each in parts if each.start <= fullest < each.end] or parts
-    return fullest, sorted(live, key=lambda each: -each.size.estimate)

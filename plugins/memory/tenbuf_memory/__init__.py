@@ -1,8 +1,9 @@
 """Memory management: scheduling, deallocation, reuse and arenas. It defines no op."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, hookimpl
+from tenbuf_memory.budget.steps import MEET, budget_trials, meet_memory_budget, plan_memory_budget
 from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memory.deallocation.functions import donated_scratch, free_own_buffers
 from tenbuf_memory.deallocation.inputs import own_input_allocations
@@ -55,12 +56,26 @@ def _expand_strided_copies(run: Run) -> object:
 def tenbuf_steps() -> Iterable[Step]:
     return (
         Step(
+            "plan-memory-budget",
+            Phase.NORMALIZE,
+            plan_memory_budget,
+            "With --memory-budget, try out what to slice on copies of the program.",
+            before="note-allocations",
+        ),
+        Step(
             "schedule-ops",
             Phase.PLACE,
             schedule_ops,
             "Order tensor ops for a low peak and few copies.",
             before="place-values",
             optional=True,
+        ),
+        Step(
+            MEET,
+            Phase.PLACE,
+            meet_memory_budget,
+            "With --memory-budget, recompute values and run ops in loops over slices.",
+            before="pass-destinations",
         ),
         Step(
             "note-programs-frees",
@@ -126,6 +141,11 @@ def tenbuf_steps() -> Iterable[Step]:
             before="rejoin-edges",
         ),
     )
+
+
+@hookimpl
+def tenbuf_services() -> Mapping[str, object]:
+    return {"budget_trials": budget_trials}
 
 
 @hookimpl

@@ -246,13 +246,16 @@ def test_a_buffer_is_named_after_the_whole_once_its_parts_are_in_it():
 
 
 def test_advice_names_the_argument_that_helps_and_gives_the_peak_that_results():
+    def donations(explanation):
+        return [each for each in explanation.advice if each.kind == "donate"]
+
     explanation = tenbuf.explain(CHAIN)
-    (advice,) = explanation.advice
+    (advice,) = donations(explanation)
     assert (advice.flags, advice.arguments, explanation.peak.value) == ("--donate 0", (0,), 512)
     donated = tenbuf.explain(CHAIN, donate=advice.arguments)
-    assert advice.peak.value == donated.peak.value == 256 and not donated.advice
+    assert advice.peak.value == donated.peak.value == 256 and not donations(donated)
     kept = CHAIN.replace("%m: tensor<8x8xf32>", "%m: tensor<8x8xf32> {bufferization.writable = false}")
-    assert not tenbuf.explain(kept).advice
+    assert not donations(tenbuf.explain(kept))
 
 
 def assert_within(old, new, path="report"):

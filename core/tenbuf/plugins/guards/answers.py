@@ -7,7 +7,7 @@ from types import NoneType, UnionType
 from typing import Any
 
 from tenbuf.bufferization.facts import is_tensor
-from tenbuf.bufferization.interface import Alias, Origin, Relation
+from tenbuf.bufferization.interface import Alias, IterationSpace, Origin, Relation
 from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.lazy import np
 from tenbuf.interpreter.machine import Jump
@@ -144,6 +144,32 @@ def _reassociation(groups: Any, op: Operation) -> None:
         )
 
 
+def _iteration_space(space: Any, op: Operation) -> None:
+    _instance_of(IterationSpace | None, "an IterationSpace or None")(space)
+    if space is None:
+        return
+    maps, ranks = list(space.maps), [value.type.rank if is_tensor(value) else 0 for value in op.operands]
+    _require(
+        all(isinstance(each, AffineMap) and not each.symbol_count for each in maps)
+        and [len(each.results) for each in maps] == ranks
+        and len({each.dim_count for each in maps}) == 1,
+        "it needs one map for each operand, of that rank, all from the same loops and with no symbol",
+    )
+    _require(
+        set(space.sliceable) <= set(range(maps[0].dim_count)), "`sliceable` names a loop that is not there"
+    )
+    _require(isinstance(space.work, int) and space.work >= 0, "`work` must be a count")
+
+
+def _build_tile(values: Any, op: Operation, operands: Any, *_: Any) -> None:
+    _instance_of(Sequence, "a list of values")(values)
+    types = [getattr(value, "type", None) for value in values]
+    _require(
+        len(types) == len(op.results) and set(types) <= {each.type for each in operands},
+        "it needs one value for each result, of the type of the slice that it updates",
+    )
+
+
 def _buffer_type(type_: Any, op: Operation, result: int, operands: Any) -> None:
     _instance_of(MemRefType | None, "a MemRefType or None")(type_)
     tensor = op.results[result].type
@@ -203,6 +229,8 @@ CHECKS: dict[str, Callable[..., None]] = {
     "can_reindex": _instance_of(int, "True or False"),
     "picked_by": _picked_by,
     "reassociation": _reassociation,
+    "iteration_space": _iteration_space,
+    "build_tile": _build_tile,
     "buffer_type": _buffer_type,
     "expand": _replacements,
     "fold": _replacements,

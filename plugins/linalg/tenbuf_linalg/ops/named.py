@@ -84,6 +84,9 @@ class Named(Structured):
         *others, end = self.implied_body(op).instructions
         return None if others else {len(op.operands) - 1: end.operands[0]}
 
+    def work(self, op: Operation) -> int:
+        return super().work(op) if op.regions else len(self.implied_body(op).instructions) - 1
+
     def check(self, op: Operation) -> None:
         arity = self.builder_for(op.attrs)[1]
         if self.input_count(op) != arity or len(op.operands) != arity + 1:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
+    INDEX,
     Access,
     AffineMap,
+    Builder,
     Constant,
     DataMovement,
     DestinationStyle,
     Dim,
     Hazard,
+    IterationSpace,
     Machine,
     OpDef,
     Operation,
@@ -23,6 +27,7 @@ from tenbuf.api import (
     byte_size,
     require_types,
 )
+from tenbuf_linalg import build
 from tenbuf_linalg.build import scalar_type
 from tenbuf_linalg.ops import operand_hooks
 from tenbuf_linalg.ops.execution import Body, execute
@@ -129,6 +134,26 @@ class Structured(OpDef, DestinationStyle):
             kind = "copy" if nest.maps[source] == nest.maps[target] else "transpose"
         width = sum(byte_size(op.operands[at].type.element) or 0 for at in sources)
         return DataMovement(kind, target, width, [pairs[0] for pairs in nest.axes if pairs])
+
+    def work(self, op: Operation) -> int:
+        """The scalar ops at each point."""
+        return sum([each.kind.constant_value(each) is None for each in op.walk()[1:]]) - 1
+
+    def iteration_space(self, op: Operation) -> IterationSpace | None:
+        nest = self.nest(op)
+        return IterationSpace(nest.maps, range(len(nest.iterators)), self.work(op))
+
+    def build_tile(
+        self, op: Operation, operands: Sequence[Value], offsets: Sequence[int | Value], builder: Builder
+    ) -> Sequence[Value]:
+        results = super().build_tile(op, operands, offsets, builder)
+        body = results[0].op.body if results[0].op and op.regions else ()
+        for position in [each for each in body if each.name == "linalg.index"]:
+            if (offset := offsets[position.attrs["dim"].value]) != 0:
+                b = builder.inside(position.result.block).before(position)
+                local = build.index(b, position.attrs["dim"].value)
+                position.replace([b.value("arith.addi", local, b.index(offset), type=INDEX)])
+        return results
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.drop_results(op, self.outputs(op))

@@ -1,9 +1,16 @@
-"""The passes of `tenbuf opt` that place allocations and frees."""
+"""The passes of `tenbuf opt` that save memory, and place allocations and frees."""
 
 from tenbuf.api import Pass
-from tenbuf_memory.passes import allocations, deallocation, planning
+from tenbuf_memory.passes import allocations, budget, deallocation, planning
 
 PASSES = (
+    Pass(
+        "fit-memory-budget",
+        "On tensors: slice and recompute until the peak fits.",
+        budget.fit_memory_budget,
+        budget.Budget,
+        needs_module=True,
+    ),
     Pass(
         "buffer-hoisting",
         "Move allocations ahead of the branches that yield them.",

@@ -115,7 +115,7 @@ class Graph:
     def _describe(self, node: Node) -> None:
         op = node.op
         if op.regions:
-            node.captured = _captured(op)
+            node.captured = captured_by(op)
         if not any(value.type.is_tensor for value in op.operands + op.results + node.captured):
             node.scratch = self.peaks.get(self.symbols.called_by(op) or op, 0)
             return
@@ -266,7 +266,7 @@ class Graph:
         return self._sizes[type_]
 
 
-def _captured(op: Operation) -> list[Value]:
+def captured_by(op: Operation) -> list[Value]:
     """The values from outside the op that its regions use."""
     ops = op.walk()[1:]
     inside = {inner.block for inner in ops}

@@ -29,7 +29,7 @@ class _Scheduler:
         if self._needs_pins is None:
             names = self.run.interfaces
             ops = self.run.ops(lambda kind: kind.name in names and not (kind.is_call or kind.is_terminator))
-            self._needs_pins = any(_has_effect_on_tensors(op) for op in ops)
+            self._needs_pins = any(has_effect_on_tensors(op) for op in ops)
         return self._needs_pins
 
     def schedule_regions(self, op: Operation) -> None:
@@ -100,7 +100,7 @@ def _may_write_outside(nodes: list[Node]) -> set[Operation]:
     return found
 
 
-def _has_effect_on_tensors(op: Operation) -> bool:
+def has_effect_on_tensors(op: Operation) -> bool:
     """Whether the op may print or free a tensor, or tie it to a memref, so that its place matters."""
     values = op.operands + op.results
     if not any(value.type.is_tensor for value in values) or op.kind.flow:

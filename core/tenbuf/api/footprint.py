@@ -1,0 +1,9 @@
+"""What a bufferized program holds, as `explain` counts it. It is slow to import, so import it late."""
+
+from tenbuf.bufferization.argument_sizes import parse_sizes
+from tenbuf.explanation.footprint import Footprint, footprint_of, notes_on_peak
+
+__all__ = [
+    # The memory that a bufferized program holds
+    "Footprint", "footprint_of", "notes_on_peak", "parse_sizes",
+]  # fmt: skip

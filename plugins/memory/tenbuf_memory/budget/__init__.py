@@ -1,0 +1,1 @@
+"""`--memory-budget`: recomputes values, and runs chains of ops in loops over slices, until the peak fits."""

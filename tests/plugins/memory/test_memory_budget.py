@@ -1,0 +1,343 @@
+"""`--memory-budget`: values stay bit for bit, and the bytes that a run holds stay within the budget."""
+
+import re
+
+import numpy as np
+import pytest
+from support.checking import check_in_interpreter, parse
+from support.mlir import needs_mlir
+from support.native import run_native
+from support.networks import Network
+
+import tenbuf
+from tenbuf.api import AffineMap, DestinationStyleOp, IterationSpace, hookimpl
+
+ZERO = "%zero = arith.constant 0.0 : f32"
+
+
+def tensor(*shape):
+    return "tensor<" + "".join(f"{size}x" for size in shape) + "f32>"
+
+
+def zeros(name, type_, sizes=""):
+    return f"""{name}.e = tensor.empty({sizes}) : {type_}
+    {name} = linalg.fill ins(%zero : f32) outs({name}.e : {type_}) -> {type_}"""
+
+
+def product(name, lhs, rhs, rows, inner, columns, op="matmul"):
+    out = tensor(rows, columns)
+    return f"""{zeros(f"{name}.z", out, "%n" * (rows == "?"))}
+    {name} = linalg.{op} ins({lhs}, {rhs} : {tensor(rows, inner)}, {tensor(inner, columns)})
+        outs({name}.z : {out}) -> {out}"""
+
+
+def mlp(rows=64, hidden=64, between="", visibility="", name="main"):
+    x = tensor(rows, 4)
+    weights = f"%up: {tensor(4, hidden)}, %down: {tensor(hidden, 4)}"
+    return f"""func.func {visibility} @{name}(%x: {x}, {weights}) -> {x} {{
+    {ZERO}
+    %c0 = arith.constant 0 : index
+    %n = tensor.dim %x, %c0 : {x}
+    {product("%h", "%x", "%up", rows, 4, hidden)}
+    {between}
+    {product("%y", "%h", "%down", rows, hidden, 4)}
+    return %y : {x}
+    }}"""
+
+
+def convolutions(size=32, channels=8, layers=3):
+    """Each is padded. The first widens to `channels`, and the last narrows to one."""
+    widths = [1, *[channels] * (layers - 1), 1]
+    weights = [tensor(widths[at + 1], widths[at], 3, 3) for at in range(layers)]
+    lines = [ZERO]
+    for at in range(layers):
+        source, out = tensor(1, widths[at], size, size), tensor(1, widths[at + 1], size, size)
+        padded = tensor(1, widths[at], size + 2, size + 2)
+        lines.append(f"""%p{at} = tensor.pad %x{at} low[0, 0, 1, 1] high[0, 0, 1, 1] {{
+        ^bb0(%a: index, %b: index, %c: index, %d: index):
+          tensor.yield %zero : f32
+        }} : {source} to {padded}
+        {zeros(f"%z{at}", out)}
+        %x{at + 1} = linalg.conv_2d_nchw_fchw ins(%p{at}, %w{at} : {padded}, {weights[at]})
+            outs(%z{at} : {out}) -> {out}""")
+    image, arguments = (
+        tensor(1, 1, size, size),
+        ", ".join(f"%w{at}: {each}" for at, each in enumerate(weights)),
+    )
+    body = "\n".join(lines)
+    return (
+        f"func.func @main(%x0: {image}, {arguments}) -> {image} {{\n{body}\nreturn %x{layers} : {image}\n}}"
+    )
+
+
+def peak(text, **options):
+    return check_in_interpreter(text, **options).after.peak
+
+
+def loops(text, **options):
+    return str(tenbuf.bufferize(parse(text), **options)).count("scf.for")
+
+
+def test_a_program_that_fits_is_left_as_it_is():
+    text = mlp()
+    assert str(tenbuf.bufferize(text, memory_budget=peak(text))) == str(tenbuf.bufferize(text))
+    assert str(tenbuf.optimize(text, "fit-memory-budget{budget=1MiB}")) == str(parse(text))
+
+
+@pytest.mark.parametrize("rows", [64, 61, 97])
+@pytest.mark.parametrize("budget", [12_000, 5_000, 2_500])
+def test_the_slices_are_about_as_large_as_the_budget_allows(rows, budget):
+    assert budget / 2 < peak(mlp(rows), memory_budget=budget) <= budget
+
+
+def test_slices_that_divide_evenly_need_one_loop():
+    assert loops(mlp(), memory_budget=5_000) == 1
+
+
+def test_a_reduction_is_cut_in_its_order():
+    """One row leaves no other axis, and the check is bit for bit."""
+    assert peak(mlp(rows=1, hidden=1024), memory_budget=600) <= 600
+
+
+@pytest.mark.parametrize("size", [32, 29])
+def test_convolutions_run_in_bands_with_halos(size):
+    text = convolutions(size)
+    budget = peak(text) // 3
+    assert peak(text, memory_budget=budget) <= budget
+
+
+def test_least_adds_at_most_a_tenth_and_a_budget_may_add_more():
+    text = convolutions(layers=4)
+    least = tenbuf.explain(text, memory_budget="least").budget
+    assert 0 < least.extra_work <= 0.1
+    tighter = tenbuf.explain(text, memory_budget=least.peak * 3 // 4).budget
+    assert tighter.extra_work > 0.1
+    assert peak(text, memory_budget=tighter.limit) == tighter.peak
+
+
+def test_the_reported_arithmetic_is_that_of_the_output():
+    def work(module):
+        """The points of all convolutions."""
+        total = 0
+        for op in module.op.walk():
+            if op.name == "linalg.conv_2d_nchw_fchw":
+                points, parent = (
+                    np.prod(op.operands[2].type.shape) * np.prod(op.operands[1].type.shape[1:]),
+                    op.parent,
+                )
+                while parent.name == "scf.for":
+                    points, parent = points * parent.operands[1].op.attrs["value"].value, parent.parent
+                total += points
+        return total
+
+    text = convolutions(layers=4)
+    counted = work(tenbuf.bufferize(text, memory_budget="least")) / work(parse(text)) - 1
+    assert tenbuf.explain(text, memory_budget="least").budget.extra_work == pytest.approx(counted)
+
+
+def test_a_product_that_is_read_through_slices_is_split_by_them():
+    half, wide = tensor(1, 512), tensor(1, 1024)
+    weights = f"%up: {tensor(4, 1024)}, %down: {tensor(512, 4)}"
+    text = f"""func.func @main(%x: {tensor(1, 4)}, {weights}) -> {tensor(1, 4)} {{
+    {ZERO}
+    {product("%h", "%x", "%up", 1, 4, 1024)}
+    %a = tensor.extract_slice %h[0, 0] [1, 512] [1, 1] : {wide} to {half}
+    %b = tensor.extract_slice %h[0, 512] [1, 512] [1, 1] : {wide} to {half}
+    %e = tensor.empty() : {half}
+    %g = linalg.mul ins(%a, %b : {half}, {half}) outs(%e : {half}) -> {half}
+    {product("%y", "%g", "%down", 1, 512, 4)}
+    return %y : {tensor(1, 4)}
+    }}"""
+    assert peak(text, memory_budget=600) <= 600
+    assert tenbuf.explain(text, memory_budget=600).budget.extra_work == 0
+
+
+def test_a_cheap_value_is_made_again_for_a_late_use():
+    """No loop reaches across the calls."""
+    square = tensor(32, 32)
+    calls = "\n".join(f"%v{at + 1} = func.call @layer(%v{at}) : ({square}) -> {square}" for at in range(6))
+    text = f"""func.func private @layer(%x: {square}) -> {square} {{
+    {ZERO}
+    {product("%y", "%x", "%x", 32, 32, 32)}
+    return %y : {square}
+    }}
+    func.func @main(%x: {square}) -> {square} {{
+    %e = tensor.empty() : {square}
+    %skip = linalg.negf ins(%x : {square}) outs(%e : {square}) -> {square}
+    %v0 = func.call @layer(%skip) : ({square}) -> {square}
+    {calls}
+    %r = linalg.add ins(%v6, %skip : {square}, {square}) outs(%e : {square}) -> {square}
+    return %r : {square}
+    }}"""
+    assert (peak(text), peak(text, memory_budget="least")) == (3 * 4096, 2 * 4096)
+    assert [each.kind for each in tenbuf.explain(text, memory_budget="least").budget.rewrites] == [
+        "recompute"
+    ]
+
+
+def test_a_callee_fits_its_tightest_call():
+    x, types = tensor(64, 4), f"({tensor(64, 4)}, {tensor(4, 64)}, {tensor(64, 4)})"
+    text = f"""{mlp(visibility="private", name="layer")}
+    func.func @main(%x: {x}, %up: {tensor(4, 64)}, %down: {x}) -> ({x}, {x}) {{
+      %a = func.call @layer(%x, %up, %down) : {types} -> {x}
+      %b = func.call @layer(%a, %up, %down) : {types} -> {x}
+      return %a, %b : {x}, {x}
+    }}"""
+    assert peak(text, memory_budget=4_200) <= 4_200
+
+
+def test_a_long_chain_of_calls_does_not_overflow_the_stack():
+    x, up = tensor(64, 4), tensor(4, 64)
+    callers = [
+        f"""func.func {"private" * (at < 399)} @f{at + 1}(%x: {x}, %up: {up}, %down: {x}) -> {x} {{
+          %r = func.call @f{at}(%x, %up, %down) : ({x}, {up}, {x}) -> {x}
+          return %r : {x}
+        }}"""
+        for at in range(400)
+    ]
+    text = "\n".join([mlp(visibility="private", name="f0"), *callers])
+    assert "tensor<" not in str(tenbuf.bufferize(text, memory_budget="least"))
+
+
+def test_an_op_that_may_trap_stays_ahead_of_a_write():
+    wide = "tensor<64x64xi32>"
+    text = f"""func.func @main(%x: {wide}, %log: memref<i32>, %sums: tensor<64xi32>) -> tensor<64xi32> {{
+    %one = arith.constant 1 : i32
+    %e = tensor.empty() : {wide}
+    %q = linalg.div ins(%x, %x : {wide}, {wide}) outs(%e : {wide}) -> {wide}
+    memref.store %one, %log[] : memref<i32>
+    %r = linalg.reduce {{ arith.addi }} ins(%q : {wide}) outs(%sums : tensor<64xi32>) dimensions = [1]
+    return %r : tensor<64xi32>
+    }}"""
+    inputs = np.zeros((64, 64), np.int32), np.zeros((), np.int32), np.zeros(64, np.int32)
+    check_in_interpreter(text, *inputs, traps=True, memory_budget="least")
+    assert loops(text, memory_budget="least") == 0
+    assert loops(text.replace("linalg.div", "linalg.mul"), memory_budget="least") > 0
+
+
+@pytest.mark.parametrize("rows", [0, 1, 7, 100, 128])
+def test_a_bound_makes_a_budget_hold_for_every_size(rows):
+    text = mlp("?")
+    inputs = tenbuf.random_inputs(text, dynamic_size=max(rows, 1))
+    inputs = inputs[0][:rows], *inputs[1:]
+    options = {"memory_budget": 6_000, "max_sizes": {(0, 0): 128}}
+    assert check_in_interpreter(text, *inputs, **options).after.peak <= 6_000
+
+
+def test_a_size_with_no_bound_is_named_and_least_needs_none():
+    text = mlp("?", hidden=32)
+    with pytest.raises(
+        tenbuf.BufferizeError, match=r"dimension 0 of argument 0 of @main.*--max-size @main:0:0=N"
+    ):
+        tenbuf.bufferize(text, memory_budget="1MiB")
+    inputs = tenbuf.random_inputs(text, dynamic_size=100)
+    plain, least = [
+        check_in_interpreter(text, *inputs, **each).after.peak for each in ({}, {"memory_budget": "least"})
+    ]
+    assert least * 4 < plain
+
+
+def test_the_arena_and_the_results_fit_together():
+    assert peak(convolutions(), memory_budget=24_000, arena=True) <= 24_000
+
+
+def test_the_workspace_and_the_results_fit_together():
+    options = {"memory_budget": 24_000, "workspace": True}
+    check_in_interpreter(convolutions(), **options)
+    (profile,) = tenbuf.explain(convolutions(), **options).profiles
+    assert profile.workspace.value + profile.result_buffers.value <= 24_000
+
+
+def test_a_budget_that_is_too_small_names_the_least_peak_and_its_buffers():
+    text = mlp()
+    with pytest.raises(tenbuf.BufferizeError) as caught:
+        tenbuf.bufferize(text, memory_budget=1000)
+    least = int(re.search(r"least peak found for @main is (\d+) bytes", caught.value.message)[1])
+    assert re.match(r"%y\S* \(64x4xf32\) holds 1 KiB", caught.value.notes[0].message)
+    assert peak(text, memory_budget=least) == least
+
+
+@pytest.mark.parametrize("given", ["most", "-1", 1.5, True])
+def test_what_is_no_budget_is_refused(given):
+    with pytest.raises(tenbuf.OptionError, match="memory_budget"):
+        tenbuf.bufferize(mlp(), memory_budget=given)
+
+
+def test_the_pass_gives_tensors_whose_buffers_fit():
+    text = convolutions()
+    sliced = str(tenbuf.optimize(text, "fit-memory-budget{budget=24000}"))
+    assert "memref" not in sliced and "tenbuf." not in sliced
+    tenbuf.check(text, against=sliced)
+    assert peak(sliced) <= 24_000
+
+
+def test_explain_says_what_was_sliced_and_what_other_budgets_cost():
+    text = convolutions(16, layers=3)
+    explanation = tenbuf.explain(text, memory_budget="8KiB", budgets=True)
+    assert "'linalg.conv_2d_nchw_fchw' run in slices of" in explanation.text()
+    curve = explanation.budget_curve
+    assert len(curve) > 2 and curve[0].peak == peak(text) and curve[-1].extra_work > 0
+    assert peak(text, memory_budget=curve[-2].peak) <= curve[-2].peak
+
+
+def test_explain_advises_a_budget_that_holds():
+    (advice,) = [each for each in tenbuf.explain(mlp()).advice if each.kind == "memory-budget"]
+    assert peak(mlp(), memory_budget=advice.flags.split()[1]) <= advice.peak.value < peak(mlp())
+
+
+class Cumulative(DestinationStyleOp):
+    """Sums along each row, so only the rows can be cut."""
+
+    name = "toy.cumsum"
+
+    def reads(self, op, index):
+        return index == 0
+
+    def update(self, op, source, out):
+        out[...] = np.cumsum(source, axis=1)
+
+    def iteration_space(self, op):
+        return IterationSpace([AffineMap.identity(2)] * 2, sliceable=[0])
+
+
+def toy_context(kind):
+    class Toy:
+        @hookimpl
+        def tenbuf_ops(self):
+            return [kind]
+
+    return tenbuf.Context(plugins=[Toy()])
+
+
+def with_cumsum():
+    wide = tensor(64, 64)
+    between = f"%e = tensor.empty() : {wide}\n%s = toy.cumsum ins(%h : {wide}) outs(%e : {wide}) -> {wide}"
+    return mlp(between=between).replace("ins(%h, %down", "ins(%s, %down")
+
+
+def test_an_op_of_a_plugin_is_sliced_along_the_loops_that_it_allows():
+    agreement = tenbuf.check(with_cumsum(), context=toy_context(Cumulative), memory_budget="least")
+    assert agreement.after.peak == 64 * 4 * 4 + 2 * 64 * 4
+
+
+def test_a_wrong_iteration_space_names_the_plugin():
+    class Wrong(Cumulative):
+        def iteration_space(self, op):
+            return IterationSpace([AffineMap.identity(2)], sliceable=[0])
+
+    with pytest.raises(
+        tenbuf.PluginError, match=r"`iteration_space` of 'toy\.cumsum'.*one map for each operand"
+    ):
+        tenbuf.bufferize(with_cumsum(), context=toy_context(Wrong), memory_budget="least")
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", range(2))
+def test_native_code_gives_the_same_bits(seed):
+    network = Network(seed)
+    plain, least = [
+        run_native(str(tenbuf.bufferize(network.text, **each)), "entry", *network.inputs)
+        for each in ({}, {"memory_budget": "least"})
+    ]
+    assert [each.tobytes() for each in least.results] == [each.tobytes() for each in plain.results]
+    assert least.peak < plain.peak
