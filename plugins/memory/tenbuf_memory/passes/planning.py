@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from tenbuf.api import Module, Operation, Options, Run, Value
 from tenbuf.api.analysis import AliasAnalysis, Fate, Role, analyze_aliases
-from tenbuf_memory.arena.planner import plan_arenas
 from tenbuf_memory.reuse.blocks import plain_free, reuse_buffers
 from tenbuf_memref.build import MANUAL_DEALLOCATION
 
@@ -14,6 +13,8 @@ def reuse(module: Module, root: Operation, settings: None) -> None:
 
 
 def arenas(module: Module, root: Operation, settings: None) -> None:
+    from tenbuf_memory.arena.planner import plan_arenas  # It would slow the start of every other pass.
+
     plan_arenas(_run_on_temporaries(module.scoped_to(root), Options(arena=True)), ())
 
 
