@@ -13,6 +13,8 @@ from tenbuf.ir.graphs import components, merged
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import INDEX, IntegerType, OpaqueType, TupleType, VectorType
 
+MAX_CACHED = 64  # origins of a value; else each link of a chain of selects would list all before it
+
 
 def is_opaque(type: Any) -> bool:
     """Whether the type may be that of a raw pointer or a token."""
@@ -60,7 +62,7 @@ class Origins:
         self.uses = BufferUses()
         self._shares = shares
         self._flow = ValueFlow()
-        self._origins: dict[Value, tuple[Value, ...]] = {}
+        self._origins: dict[Value, tuple[Value, ...] | None] = {}  # None if there are many
 
     def returns(self, call: Operation, slot: int, result: Value) -> bool:
         """Whether a call's result may point into an operand."""
@@ -103,8 +105,16 @@ class Origins:
             if group[0] not in known:
                 parts = [known[old] for each in group for old in self._earlier(each) if old in known]
                 parts += [(each,) for each in group if not self._is_passed_on(each)]
-                known.update(dict.fromkeys(group, merged(parts)))
-        return known[value]
+                listed = [part for part in parts if part is not None]
+                found = merged(listed)
+                is_few = len(listed) == len(parts) and len(found) <= MAX_CACHED
+                known.update(dict.fromkeys(group, found if is_few else None))
+        cached = known[value]
+        return self._many_origins(value) if cached is None else cached
+
+    def _many_origins(self, value: Value) -> tuple[Value, ...]:
+        reached = [each for group in components([value], self._earlier) for each in group]
+        return tuple([each for each in reached if not self._is_passed_on(each)])
 
     def is_local(self, origin: Value) -> bool:
         """Whether an origin is new memory: an allocation, or the buffer of a tensor."""

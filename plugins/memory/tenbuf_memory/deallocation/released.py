@@ -17,8 +17,8 @@ def free_released_tensors(run: Run) -> None:
     aliases = analyze_aliases(run)
     origins = {op: aliases.origins(op.operands[0]) for op in markers}
     managed = {each for found in origins.values() for each in found if _is_new(run, each)}
-    ranges = {scope: LiveRanges(aliases, scope) for scope in map(enclosing_scope, markers)}
-    last = [op for op in markers if _ends_argument(op, origins[op], aliases, ranges[enclosing_scope(op)])]
+    ranges = {scope: LiveRanges(aliases, scope) for scope in dict.fromkeys(map(enclosing_scope, markers))}
+    last = {op for op in markers if _ends_argument(op, origins[op], aliases, ranges[enclosing_scope(op)])}
     Deallocator(run, managed.__contains__, lambda *_: Convention.BORROWED).functions(ranges)
     for marker in markers:
         if marker in last:
