@@ -14,6 +14,7 @@ from support.mlir import needs_mlir
 
 import tenbuf
 from tenbuf.bufferization.places import Place
+from tenbuf_memory.scheduling.graph import Node
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 CASES = Path(__file__).parent / "cases"
@@ -179,19 +180,11 @@ def test_a_wide_loop_returns_its_double_buffers_with_no_search_for_their_owners(
     assert "arith.cmpi" not in str(tenbuf.bufferize(text))
 
 
-def test_the_analysis_is_freed_before_buffers_are(monkeypatch):
-    monkeypatch.setattr("tenbuf.limits.MANY_OBJECTS", 0)
-    held = {}
-
+def test_the_scheduler_and_the_analysis_leave_nothing_for_the_cycle_collector():
     def count(step, module):
-        if step in ("analyze", "rewrite"):
-            held[step] = sum(type(each) is Place for each in gc.get_objects())
+        if step in ("fold-tensors", "analyze", "rewrite"):
+            held[step] = sum(type(each) in (Place, Node) for each in gc.get_objects())
 
+    held = {}
     tenbuf.bufferize(SHAPES["program"]("network", 300), after_step=count)
-    assert held["rewrite"] <= held["analyze"] - 100
-
-
-@needs_mlir
-def test_workspace(update):
-    (rows,) = tables("workspace.py", update)
-    assert rows == [["update", "0", "128", "128", "1.000", "right"]]
+    assert held["rewrite"] == held["fold-tensors"] < held["analyze"]

@@ -7,7 +7,6 @@ from contextlib import ContextDecorator
 
 MAX_NESTING = 256
 FRAMES_PER_LEVEL = 16
-MANY_OBJECTS = 1_000_000  # new since the last collection; some 100 MB
 
 
 class _BulkWork(ContextDecorator):
@@ -37,9 +36,3 @@ class _BulkWork(ContextDecorator):
 
 
 bulk_work = _BulkWork()
-
-
-def collect_garbage() -> None:
-    """For a point in bulk work where much has just died. Ops and analyses have cycles, so they would stay."""
-    if gc.get_count()[0] > MANY_OBJECTS:
-        gc.collect()

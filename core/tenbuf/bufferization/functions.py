@@ -127,6 +127,7 @@ class _Analyzer:
         _define_arguments(state, unit, boundary)
         returns = Returns(state, boundary, assumed)
         Sweep(state, callees).region(unit.regions[0], returns.add, [], 0)
+        state.forget_live_values()
         outcomes, arguments = returns.outcomes(), frozenset(boundary.parameters)
         reads = frozenset(at for at in arguments if state.later_reads.is_ever_read(unit.body.args[at]))
         writes, escapes, materializes = [

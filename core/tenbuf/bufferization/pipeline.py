@@ -20,7 +20,7 @@ from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.registry import Registry
-from tenbuf.limits import bulk_work, collect_garbage
+from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
 
@@ -48,7 +48,6 @@ def run_steps(
         _run_step(run, step)
         if after_step:
             after_step(step.name, run.module)
-    collect_garbage()
 
 
 def pipeline(context: Registry) -> list[Step]:
@@ -93,7 +92,6 @@ def _note_allocations(run: Run) -> None:
 
 
 def _analyze(run: Run) -> None:
-    collect_garbage()
     run.analysis = analyze(run, Geometry(run))
 
 
@@ -101,7 +99,6 @@ def _rewrite(run: Run) -> None:
     apply_plans(run)
     run.forget_ops()
     run.analysis.forget_tensors(Geometry(run))
-    collect_garbage()
     given = run.state(_InputAllocations)
     for op in _allocations(run):
         if op not in given and op.result not in run.owned and not run.buffers.is_freed_manually(op):

@@ -44,6 +44,7 @@ class AnalysisState:
         self.loop_start = 0  # of the innermost op whose regions may repeat
         self.cycle_start = -1  # of the innermost block that branches may lead back to
         self.carried_buffers: set[Buffer] = set()  # of the enclosing loops
+        self._occupied: list[Buffer] = []  # those that have had live values
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out to stay in one place
         # For the function's summary: the `sources` of the buffers that are written, escape, or are filled.
         self.written = self.escaped = self.materialized = FROM_NOWHERE
@@ -94,7 +95,15 @@ class AnalysisState:
             buffer.live_end = max(buffer.live_end, live_end)
             # No write can hit it in a read-only buffer, or in one from outside the loop.
             if is_needed and not buffer.why_read_only and buffer.oldest_definition >= self.loop_start:
+                if buffer.holds_nothing:
+                    self._occupied.append(buffer)
                 buffer.add_live_value(LiveValue(value, place, extent, live_end))
+
+    def forget_live_values(self) -> None:
+        """For the end of the sweep. They form cycles with their buffers, and the collector is paused."""
+        for buffer in self._occupied:
+            buffer.live_values.clear()
+            buffer.by_offset = None
 
     def give_new_buffer(
         self, slot: int, why: Reason | Cause, *, copy: bool = True, type: MemRefType | None = None

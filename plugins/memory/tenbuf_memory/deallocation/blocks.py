@@ -35,10 +35,12 @@ class BlockDeallocator:
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
         self.ending: dict[Block, Sequence[Value]] = {}  # roots that the edge into a block may have let go
         self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
-        self.edges: dict[Block, list[Transfer]] = {block: [] for block in order}
-        self.departed: dict[Block, set[Value]] = {block: set() for block in order}
+        self.edges: dict[
+            Block, list[Transfer]
+        ] = {}  # into the blocks that are still to come, and the headers
         self.placeholders: dict[Block, dict[int, Value]] = {}
         self.latches = latches(order)
+        self.departed: dict[Block, set[Value]] = {header: set() for header in self.latches}
 
     def follow(self, owned: Owned, on_exit: OnExit) -> None:
         owners, liveness, entry = self.owners, self.liveness, self.order[0]
@@ -46,12 +48,13 @@ class BlockDeallocator:
         self.held[entry], self.ending[entry] = ValueSet.empty().of(owned), list(owned)
         self._note_holders(liveness.live_in[entry].values())
         for block in self.order:
-            held, exports = self.held[block], liveness.exports[block]
+            held, exports = self.held.pop(block), liveness.exports[block]
             arguments = self._enter(block)
-            used = owners.roots_of([*liveness.imports[block], *block.args])
-            owned = {
-                root: self.flags[root] for root in (*self.ending.get(block, ()), *used) if held.has(root)
-            }
+            ending, used = (
+                self.ending.pop(block, ()),
+                owners.roots_of([*liveness.imports[block], *block.args]),
+            )
+            owned = {root: self.flags[root] for root in (*ending, *used) if held.has(root)}
             passing = held.minus(held.of(owned))
             living = [value for root in owned for value in self._live_holder(root, block)] + list(exports)
             owned = self.walk(block, owned | arguments, living)
@@ -69,8 +72,9 @@ class BlockDeallocator:
 
     def _enter(self, block: Block) -> Owned:
         """Set the roots of the block's arguments, and give those that own memory."""
-        owners, arguments, edges = self.owners, block.args.copy(), self.edges[block]
+        owners, arguments, edges = self.owners, block.args.copy(), self.edges.pop(block, [])
         if block in self.latches and arguments:
+            self.edges[block] = edges
             entries = [edge.op.operands for edge in edges]
             returns = [latch.terminator.operands for latch in self.latches[block]]
             carried = self.carried(arguments)
@@ -98,8 +102,9 @@ class BlockDeallocator:
             self.held.setdefault(
                 successor, passing.union(passing.of([root for root in owned if root in live]))
             )
-            self.departed[successor].update(leaving)
-            self.edges[successor].append(owners.transfer(branch, branch.operands, leaving))
+            if successor in self.departed:
+                self.departed[successor].update(leaving)
+            self.edges.setdefault(successor, []).append(owners.transfer(branch, branch.operands, leaving))
 
     def _note_holders(self, values: Iterable[Value]) -> None:
         for value in values:

@@ -102,6 +102,14 @@ class Graph:
             if node.uses or node.results:
                 self._count(node)
 
+    def release(self) -> None:
+        """Cut the cycles between nodes and tensors, which stay while the cycle collector is paused."""
+        for node in self.nodes:
+            node.uses.clear()
+            node.results.clear()
+            node.tensors.clear()
+            node.predecessors.clear()
+
     def _count(self, node: Node) -> None:
         used = list(dict.fromkeys([use.tensor for use in node.uses]))
         node.tensors = used + [result.tensor for result in node.results]

@@ -48,7 +48,13 @@ class _Scheduler:
         ops = block.ops()
         if not any(value.type.is_tensor for op in ops for value in op.results):
             return max([self.peaks.get(op, 0) for op in ops], default=0)
-        nodes = Graph(self.run, block, self.symbols, self.peaks).nodes
+        graph = Graph(self.run, block, self.symbols, self.peaks)
+        peak = self._reorder(graph.nodes)
+        graph.release()
+        return peak
+
+    def _reorder(self, nodes: list[Node]) -> int:
+        """Returns the peak of the order that it leaves."""
         heap = HeapSimulator()
         costs = heap.measure(nodes)
         least, peak = _least_peak(nodes), _peak(costs)
@@ -61,7 +67,7 @@ class _Scheduler:
         if not _is_better(new_costs, costs, accepts_ties=False):
             return peak
         for node in order[:-1]:
-            node.op.move_before(ops[-1])
+            node.op.move_before(nodes[-1].op)
         return _peak(new_costs)
 
     def _add_dependences(self, nodes: list[Node]) -> None:
