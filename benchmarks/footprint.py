@@ -10,6 +10,7 @@ The best planner's figure is not measured here. It stands on line 2 of each file
 import argparse
 import lzma
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -22,11 +23,11 @@ from traffic import counting_moves
 import tenbuf
 
 
-def dry_run(case: Case, memref_text: str) -> NativeRun:
+def dry_run(case: Case, memref_text: str, inputs: Sequence[np.ndarray] = ()) -> NativeRun:
     weightless = re.sub(
         r"(memref\.global .*?)constant (@.*) = dense_resource<.*?>", r"\1\2 = uninitialized", memref_text
     )
-    zeros = map(np.zeros_like, case.inputs)
+    zeros = map(np.zeros_like, inputs or case.inputs)
     return run_native(counting_moves(weightless, is_dry=True), case.function, *zeros)
 
 

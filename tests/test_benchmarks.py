@@ -80,6 +80,12 @@ def test_footprint_counts_fills_and_transposes_but_not_arithmetic(tmp_path):
 
 
 @needs_mlir
+def test_the_figures_of_explain_are_those_of_native_runs():
+    [rows] = tables("figures.py", Path(__file__).parent / "core" / "explanation" / "version-1.mlir")
+    assert [row[1:] for row in rows] == [[str(n), *[str(4 * n + 64)] * 4] for n in (1, 13, 64)]
+
+
+@needs_mlir
 def test_memory_stops_at_a_wrong_value(tmp_path):
     case = CASES / "affine-loop-carries-tensor.mlir"
     (tmp_path / "other.mlir").write_text(case.read_text())

@@ -1,12 +1,15 @@
 """Formulas and bounds of sizes, held against what the interpreter computes."""
 
+import os
 import random
 
 import numpy as np
 import pytest
+from support.figures import sizes_of
+from support.programs import program_from_seed
 
 import tenbuf
-from tenbuf.api import Run, SizeFormulas, Unbounded, bufferize_in_place, substitute
+from tenbuf.api import INDEX, Machine, Run, SizeFormulas, Unbounded, bufferize_in_place, substitute
 from tenbuf.bufferization.argument_sizes import parse_sizes
 from tenbuf.bufferization.options import Options
 
@@ -74,6 +77,29 @@ def test_integer_formulas_and_their_bounds_hold():
                 bound = bounds.upper_bound(bounds.formulas.form(value))
                 assert arguments[0] < 0 or isinstance(bound, Unbounded) or result <= bound, seed
     assert exact > 0.95 * 60 * 4 * 8
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TENBUF_PROGRAMS", "600")) // 30))
+def test_no_size_or_integer_of_a_generated_program_passes_its_bound(seed, monkeypatch):
+    program = program_from_seed(seed)
+    module = tenbuf.parse(program.text)
+    limits = {key: n for key, n in sizes_of(module, "entry", program.inputs).items() if n >= 0}
+    run = bufferize_in_place(module if seed % 2 else module.clone(), Options.of({"max_sizes": limits}))
+    run.module, seen = module, {}
+
+    def observe(op, arguments):
+        for value, actual in zip(op.operands, arguments, strict=True):
+            is_ranked = (value.type.is_tensor or value.type.is_memref) and value.type.ranked
+            sizes = {(value, at): actual.shape[at] for at in range(value.type.rank)} if is_ranked else {}
+            for quantity, number in ({value: np.max(actual)} if value.type is INDEX else sizes).items():
+                seen[quantity] = max(number, seen.get(quantity, number))
+
+    monkeypatch.setattr(Machine, "observer", property(lambda _: observe, lambda *_: None), raising=False)
+    tenbuf.run(module, "entry", *program.inputs)
+    bounds = run.size_bounds()
+    found = {quantity: bounds.upper_bound(bounds.formulas.form(quantity)) for quantity in seen}
+    numbers = {quantity: bound for quantity, bound in found.items() if isinstance(bound, int)}
+    assert numbers and all(seen[quantity] <= bound for quantity, bound in numbers.items())
 
 
 def sized(body, helpers=""):
