@@ -110,6 +110,7 @@ def test_with_a_workspace(seeds):
 @pytest.mark.parametrize("seeds", [*BATCHES[::3], UNUSED_RESULTS], ids=str)
 def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
+    monkeypatch.setattr("tenbuf.analysis.origins.MAX_CACHED", 1)
     monkeypatch.setattr("tenbuf.bufferization.places.MAX_UNINDEXED", 1)
     monkeypatch.setattr("tenbuf.bufferization.joins.MAX_ALIASES", 1)
     monkeypatch.setattr("tenbuf.ir.graphs.LONG_PATH", 1)
@@ -121,7 +122,7 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     monkeypatch.setattr("tenbuf_memory.deallocation.regions.MAX_CANDIDATES", 0)
     monkeypatch.setattr("tenbuf_tensor.transforms.destinations.MANY_USERS", 1)
     for seed in seeds:
-        check_seed(seed)
+        check_seed(seed, KINDS if seed % 4 == 0 else frozenset())
 
 
 @pytest.mark.parametrize("seeds", [SEEDS[start : start + 600 : 15] for start in SEEDS[::600]], ids=str)

@@ -12,7 +12,8 @@ from tenbuf.ir.effects import Access, Effect
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 
-Memory = Value | None  # a local allocation; None is all memory that may be reached in some other way
+Memory = Value | str  # a local allocation, or one of these:
+SHARED, ANY = "all that may be reached in some other way", "any at all"
 
 
 class Clobbers:
@@ -36,20 +37,21 @@ class Clobbers:
             writes = self._writes[ranges.scope] = {}
             for position, op in enumerate(ranges.ops):
                 hit = {each for target in self.targets(op) for each in self._memories(target)}
-                for memory in hit | {None} if self.writes_unnamed(op) else hit:
+                for memory in hit | {SHARED} if self.writes_unnamed(op) else hit:
                     writes.setdefault(memory, []).append(position)
-        for memory in self._memories(buffer):
-            positions = self._writes[ranges.scope].get(memory, [])
+        writes, memories = self._writes[ranges.scope], self._memories(buffer)
+        for memory in writes if ANY in memories else [*memories, ANY]:
+            positions = writes.get(memory, [])
             for at in range(bisect_left(positions, live.start), bisect_left(positions, live.stop)):
                 yield ranges.ops[positions[at]]
 
     def _memories(self, buffer: Value) -> dict[Memory, None]:
-        aliases = self.aliases
+        aliases, origins = self.aliases, self.aliases.few_origins(buffer)
+        if origins is None:
+            return {ANY: None}
         return {
-            origin
-            if aliases.is_local(origin) and Fate.CAPTURED not in aliases.reach(origin).fate
-            else None: None
-            for origin in aliases.origins(buffer)
+            each if aliases.is_local(each) and Fate.CAPTURED not in aliases.reach(each).fate else SHARED: None
+            for each in origins
         }
 
     def targets(self, op: Operation) -> list[Value]:

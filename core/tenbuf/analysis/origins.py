@@ -100,6 +100,14 @@ class Origins:
 
     def origins(self, value: Value) -> tuple[Value, ...]:
         """The values at which the memory of this one may first appear: allocations, arguments and so on."""
+        few = self.few_origins(value)
+        if few is not None:
+            return few
+        reached = [each for group in components([value], self._earlier) for each in group]
+        return tuple([each for each in reached if not self._is_passed_on(each)])
+
+    def few_origins(self, value: Value) -> tuple[Value, ...] | None:
+        """The origins, or None if there are too many to list for each value."""
         known = self._origins
         for group in components([value], lambda each: () if each in known else self._earlier(each)):
             if group[0] not in known:
@@ -109,12 +117,7 @@ class Origins:
                 found = merged(listed)
                 is_few = len(listed) == len(parts) and len(found) <= MAX_CACHED
                 known.update(dict.fromkeys(group, found if is_few else None))
-        cached = known[value]
-        return self._many_origins(value) if cached is None else cached
-
-    def _many_origins(self, value: Value) -> tuple[Value, ...]:
-        reached = [each for group in components([value], self._earlier) for each in group]
-        return tuple([each for each in reached if not self._is_passed_on(each)])
+        return known[value]
 
     def is_local(self, origin: Value) -> bool:
         """Whether an origin is new memory: an allocation, or the buffer of a tensor."""
