@@ -435,6 +435,13 @@ def test_thousands_of_live_buffers_are_drawn_and_listed_in_part(page, show):
     assert page.text(TITLE) == f"%m{count - 1}"
 
 
+def test_the_search_finds_a_function_that_the_menu_has_no_room_for(page, show):
+    *_, last = show("\n".join(f"func.func @f{n}() {{ return }}" for n in range(310))).profiles
+    assert page.texts("#function option")[-1].startswith("and 10 others")
+    page.press("/", last.function, Keys.ENTER)
+    assert page.text("#function :checked") == f"{last.function} · 0 B"
+
+
 def test_it_fits_a_laptop_and_a_narrow_window(page, show):
     show(FUNCTIONS, "@batch")
     overflow = "[document.body.scrollWidth > innerWidth, document.body.scrollHeight > innerHeight]"

@@ -20,17 +20,27 @@ const drawTotals = memoized(() => {
     total("moved", data.moved, { tab: "moves" }),
     total("constants", data.constant_data, { tab: "constants" }),
   );
+});
+
+const MAX_FUNCTIONS = 300; // in the menu; a browser takes seconds for many thousands
+
+const drawFunctions = memoized((current) => {
+  const listed = [...new Set([...profiles.slice(0, MAX_FUNCTIONS), current])];
+  const others = profiles.length - listed.length;
   setChildren(
     byId("function"),
-    profiles.map((profile) => html("option", {}, joined(profile.id, spellSize(profile.peak)))),
+    listed.map((profile) => html("option", {}, joined(profile.id, spellSize(profile.peak)))),
+    others > 0 && html("option", { disabled: "" }, `and ${counted(others, "other")}, which the search finds`),
   );
+  byId("function").selectedIndex = listed.indexOf(current);
+  byId("function").onchange = ({ target }) => openFunction(listed[target.selectedIndex]);
 });
 
 function drawToolbar() {
   const { profile, selection, from, to, sizes } = state;
   const step = moment();
   drawTotals(sizes);
-  byId("function").selectedIndex = profiles.indexOf(profile);
+  drawFunctions(profile, sizes);
   setChildren(
     byId("moment"),
     spellStep(profile, step),
@@ -49,7 +59,6 @@ function drawToolbar() {
 
 function listenToToolbar() {
   fill(byId("filename"), { title: data.filename }, [data.filename.split("/").at(-1)]);
-  byId("function").onchange = ({ target }) => openFunction(profiles[target.selectedIndex]);
   byId("to-peak").onclick = goToPeak;
   byId("zoom-in").onclick = () => zoomBy(2);
   byId("zoom-out").onclick = () => zoomBy(0.5);
