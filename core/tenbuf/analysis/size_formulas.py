@@ -115,9 +115,9 @@ class SizeFormulas(Arithmetic):
 
     def trips_of(self, induction: Induction) -> Index:
         """How many values an induction variable takes."""
-        return self._trips(*map(self.form, induction[1:]))
+        return self.trips_between(*map(self.form, induction[1:]))
 
-    def _trips(self, lower: Index, upper: Index, step: Index) -> Index:
+    def trips_between(self, lower: Index, upper: Index, step: Index) -> Index:
         return self.bounds.simplified(maximum([0, (upper - lower + step - 1) // maximum([step, 1])]))
 
     def _known(self, quantity: Quantity | Index) -> Index:
@@ -164,9 +164,10 @@ class SizeFormulas(Arithmetic):
         else:
             self.bounds.note_width(value)
         if op is None:
-            for induction in self.inductions(value.block.parent):
-                if induction.variable is quantity:
-                    return self._induction(induction)
+            loop = value.block.parent
+            for variable, lower, upper, step in loop.kind.induction_formulas(loop, self._known):
+                if variable is quantity:
+                    return self._induction(variable, lower, upper, step)
         elif op.kind.is_call:
             return self._returned(quantity, op)
         elif (found := self._by_hook(quantity, op)) is not None or (
@@ -208,32 +209,38 @@ class SizeFormulas(Arithmetic):
         """The formula, or if it has grown too long, an atom with its bounds."""
         return formula if is_small(formula) else self.bounds.choice(atom_of(quantity), [formula])
 
-    def _induction(self, induction: Induction) -> Index | None:
-        lower, upper, step = map(self._known, induction[1:])
-        if self._missing or (trips := self._trips(lower, upper, step)) == 1:
+    def _induction(self, variable: Value, lower: Index, upper: Index, step: Index) -> Index:
+        if self._missing or (trips := self.trips_between(lower, upper, step)) == 1:
             return lower
         last = lower + (trips - 1) * step if isinstance(trips, int) else upper - 1
-        return self.bounds.between(induction.variable, lower, last)
+        return self.bounds.between(variable, lower, last)
 
     def _join(self, quantity: Quantity, incoming: Sequence[Value]) -> Index | None:
         """The formula of a value that control flow passes one of `incoming` to."""
+        if len(incoming) == 1:
+            return self._known(_alike(quantity, incoming[0]))
         self._open.setdefault(quantity, len(self._provisional))
         options = [self._known(_alike(quantity, each)) for each in incoming]
         atom, repeats = atom_of(quantity), self._repeats(quantity)
         if self._missing:
             return None
         distinct = [each for each in dict.fromkeys(options) if each != unknown(atom)]
-        if len(distinct) == 1 and atom not in leaves(distinct[0]):
+        if len(distinct) == 1 and not any(self._is_over(each, quantity) for each in leaves(distinct[0])):
             return distinct[0]
         return self.bounds.choice(atom, distinct, repeats)
+
+    def _is_over(self, leaf: Hashable, join: Quantity) -> bool:
+        """Whether the leaf is the open join, or may have bounds that are over it."""
+        quantity = leaf.arguments if isinstance(leaf, Call) else leaf
+        return quantity == join or (join in self._assumed and quantity in self._provisional)
 
     def _repeats(self, quantity: Quantity) -> Index | None:
         """For what a counted loop carries: how many iterations can have come before this one."""
         block = atom_value(atom_of(quantity)).argument_of
         if block is None or not block.parent.kind.flow.is_for_like or block is not block.parent.body:
             return None
-        inductions = self.inductions(block.parent)
-        return self._trips(*map(self._known, inductions[0][1:])) - 1 if len(inductions) == 1 else None
+        inductions = block.parent.kind.induction_formulas(block.parent, self._known)
+        return self.trips_between(*inductions[0][1:]) - 1 if len(inductions) == 1 else None
 
     def _returned(self, quantity: Quantity, call: Operation) -> Index | None:
         """The callee's formula for a result, with the call's operands in place of its parameters."""

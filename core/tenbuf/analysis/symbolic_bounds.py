@@ -77,6 +77,20 @@ def has_more_atoms(index: Index, count: int) -> bool:
     return next(islice(atoms(index), count, None), None) is not None
 
 
+class Earlier:
+    """A loop-carried atom as it was in some iteration up to this one. It cancels against nothing.
+
+    scf.for ... iter_args(%a = ..., %b = ...) { scf.yield %a - %b, %a }     // %b is an earlier %a
+    """
+
+    def __init__(self, atom: Hashable) -> None:
+        self.atom = _present(atom)
+
+
+def _present(atom: Hashable) -> Hashable:
+    return atom.atom if isinstance(atom, Earlier) else atom
+
+
 class SymbolicBounds:
     def __init__(self, ranges: IndexRanges, wraps: bool) -> None:
         self.ranges, self.wraps = ranges, wraps
@@ -149,20 +163,36 @@ class SymbolicBounds:
 
         An option may be over the atom itself, as it was in the last of at most `repeats` iterations.
         """
-        return self.between(atom, *[self._hull(atom, options, repeats, up) for up in (False, True)])
+        least, greatest = [self._hull(atom, options, repeats, up) for up in (False, True)]
+        if least is not None and least == greatest and all(map(is_parameter, leaves(least))):
+            return least
+        return self.between(atom, self._as_earlier(least), self._as_earlier(greatest))
+
+    def _as_earlier(self, bound: Index | None) -> Index | None:
+        if bound is None or not self.assumed:
+            return bound
+        earlier = {each: Earlier(each) for each in leaves(bound) if _present(each) in self.assumed}
+        for each, renamed in earlier.items():
+            self.ranges.limit(renamed, *self.ranges.interval(unknown(each)))
+        return substitute(bound, {each: unknown(renamed) for each, renamed in earlier.items()})
 
     def _hull(
         self, atom: Hashable, options: Sequence[Index], repeats: Index | None, up: bool
     ) -> Index | None:
-        function, starts, gains = "max" if up else "min", [], list[Index]([0])
+        """The farthest option that is not over the atom, plus the most that the others gain in all."""
+
+        def own(index: Index) -> list[Hashable]:
+            return [each for each in leaves(index) if _present(each) == atom]
+
+        function, opposite = ("max", "min") if up else ("min", "max")
+        starts, gains = [], list[Index]([0])
         for option in options:
             if (bound := self.extreme(option, up)) is None:
                 return None
             for each in alternatives(bound, function):
-                caps = [cap for cap in alternatives(each, "min" if up else "max") if atom not in leaves(cap)]
-                if caps:
-                    starts.append(caps[0] if len(caps) == 1 else applied("min" if up else "max", caps))
-                elif atom not in leaves(gain := each - unknown(atom)):
+                if caps := [cap for cap in alternatives(each, opposite) if not own(cap)]:
+                    starts.append(applied(opposite, caps))
+                elif not own(gain := each - unknown(own(each)[0])):
                     gains.append(gain)
                 else:
                     return None
@@ -172,9 +202,7 @@ class SymbolicBounds:
         if gain == 0:
             return start
         count = None if repeats is None else self.extreme(repeats, True)
-        if count is None or atom in leaves(count):
-            return None
-        return start + self._applied("max", [count, 0]) * gain
+        return None if count is None or own(count) else start + self._applied("max", [count, 0]) * gain
 
     def extreme(self, index: Index, up: bool) -> Index | None:
         """A formula over parameters that is never below `index`, or never above it. None if there is none."""
@@ -183,10 +211,12 @@ class SymbolicBounds:
 
     def _is_fixed(self, index: Index) -> bool:
         """Whether the formula is over parameters alone. What is assumed may not be hidden in a `wrap`."""
-        if not all(is_parameter(e) or e in self.assumed or e in self.invariants for e in leaves(index)):
+        if not all(
+            is_parameter(e) or _present(e) in self.assumed or e in self.invariants for e in leaves(index)
+        ):
             return False
         wraps = [each for each in atoms(index) if getattr(each, "function", "") == "wrap"]
-        return all(self.assumed.isdisjoint(leaves(unknown(each))) for each in wraps)
+        return all(self.assumed.isdisjoint(map(_present, leaves(unknown(each)))) for each in wraps)
 
     def _extreme(self, index: Index, up: bool) -> Index | None:
         if self._is_fixed(index):

@@ -11,7 +11,6 @@ from tenbuf.errors import Location
 from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.names import function_name
 from tenbuf.explanation.sizes import Sizes, from_terms, is_manageable, total
-from tenbuf.ir.definition import Induction
 from tenbuf.ir.indices import Index, applied, atoms, product_of, select, substitute, terms_of, unknown
 from tenbuf.ir.nodes import Block, Operation, Value
 
@@ -73,10 +72,10 @@ class Costs:
             return self._in_branch(op, block, cost) if len(op.regions) > 1 else cost
         if op.kind.region_condition(op, 0, self.formulas.form) is not None:
             return self._in_branch(op, block, cost)
-        if not (inductions := self.formulas.inductions(op)):
+        if not (inductions := op.kind.induction_formulas(op, self.formulas.form)):
             return self.sizes.largest(cost) * _unknown_trips(op.location)
         for induction in inductions:
-            cost = self._over_loop(induction, cost)
+            cost = self._over_loop(cost, *induction)
         return cost if is_manageable(cost) else _unknown_trips(op.location)
 
     def _in_branch(self, op: Operation, block: Block, cost: Index) -> Index:
@@ -90,14 +89,14 @@ class Costs:
         return cost
 
     def _is_induction(self, atom: Hashable) -> bool:
-        inductions = self.formulas.inductions(atom.block.parent) if isinstance(atom, Value) else ()
-        return any(each.variable is atom for each in inductions)
+        loop = atom.block.parent if isinstance(atom, Value) else None
+        inductions = loop.kind.induction_formulas(loop, self.formulas.form) if loop else ()
+        return any(each[0] is atom for each in inductions)
 
-    def _over_loop(self, induction: Induction, cost: Index) -> Index:
-        variable, trips = induction.variable, self.formulas.trips_of(induction)
+    def _over_loop(self, cost: Index, variable: Value, lower: Index, upper: Index, step: Index) -> Index:
+        trips = self.formulas.trips_between(lower, upper, step)
         if variable not in leaves(cost):
             return cost * trips
-        lower, upper, step = map(self.formulas.form, induction[1:])
         if (parts := _linear(cost, variable)) is not None:
             return (parts[0] + parts[1] * lower) * trips + parts[1] * step * (trips * (trips - 1) // 2)
         if variable not in leaves(by_tile := _by_tile(cost, upper - unknown(variable), step)):

@@ -125,6 +125,13 @@ class ControlFlow(Structure):
         """A loop's induction variables, if its bounds can be told this way."""
         return ()
 
+    def induction_formulas(self, op: Operation, form: Form) -> Sequence[tuple[Value, Index, Index, Index]]:
+        """As `inductions`, with formulas for the bounds. It may tell more, as of a bound that is a `min`."""
+        return [
+            (each.variable, form(each.lower), form(each.upper), form(each.step))
+            for each in self.inductions(op)
+        ]
+
     def region_condition(self, op: Operation, region: int, form: Form) -> Index | None:
         """For a region that runs at most once: a formula that is at least 0 just where it runs."""
         return None

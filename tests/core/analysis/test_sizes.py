@@ -189,6 +189,23 @@ BOUNDS = {
         %size = tensor.dim %r, %c0 : tensor<?x?xf32>
         PROBE""",
     ),
+    "narrow loop": (
+        2,
+        """%zero = arith.constant 0 : i32
+        %one = arith.constant 1 : i32
+        %end = arith.index_cast %n : index to i32
+        scf.for %i = %zero to %end step %one : i32 {
+          %size = arith.index_cast %i : i32 to index
+          PROBE }""",
+    ),
+    "affine bounds": (7, "affine.for %size = 0 to min affine_map<()[s] -> (8, s)>()[%rows] { PROBE }"),
+    "digits": (1, "%size, %low = affine.delinearize_index %rows into (4, 8) : index, index\nPROBE"),
+    "swaps": (
+        10,
+        """%size, %other = scf.for %i = %c0 to %n step %c1 iter_args(%a = %c1, %b = %rows) -> (index, index) {
+          scf.yield %b, %a : index, index }
+        PROBE""",
+    ),
     "capped": (8, "%size = arith.minsi %loaded, %c8 : index\nPROBE"),
 }
 
@@ -206,6 +223,18 @@ def test_bounds_are_tight_on_tensors_and_on_memrefs(name):
     wanted, body = BOUNDS[name]
     for bufferized in (False, True):
         assert bound_of(sized(body, TWICE), {(0, 0): 10, ("f", 0, 1): 6, 1: 3}, bufferized) == wanted
+
+
+def test_an_earlier_value_does_not_cancel_against_the_present_one():
+    """%size takes 1, -7, -8, -1, 7 and 8."""
+    loop = """%start = arith.constant -8 : index
+    scf.for %i = %c0 to %c8 step %c1 iter_args(%size = %c1, %opposite = %start) -> (index, index) {
+      PROBE
+      %next = arith.addi %size, %opposite overflow<nsw> : index
+      %negated = arith.subi %c0, %size overflow<nsw> : index
+      scf.yield %next, %negated : index, index }"""
+    bound = bound_of(sized(loop), {}, False)
+    assert isinstance(bound, Unbounded) or bound >= 8
 
 
 def test_a_callee_takes_its_bounds_from_all_of_its_callers():

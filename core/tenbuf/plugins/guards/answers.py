@@ -212,6 +212,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "size_formula": _instance_of(int | Polynomial | None, "an Index or None"),
     "region_condition": _instance_of(int | Polynomial | None, "an Index or None"),
     "data_movement": _data_movement,
+    "induction_formulas": _instance_of(list | tuple, "a list of variables with their bounds"),
     "measured": _or_axis(NoneType, "a value and its axis, or None"),
     "origin": _instance_of(Origin, "an Origin"),
     "hazard_of": _hazard,

@@ -33,6 +33,7 @@ from tenbuf.api import (
     Steps,
     Symbol,
     Value,
+    maximum,
     minimum,
     np,
     require_types,
@@ -149,6 +150,16 @@ class For(Structured, RegionBranch):
             return ()
         return [Induction(op.body.args[0], lower, upper, op.attrs["step"].value)]
 
+    def induction_formulas(self, op: Operation, form: Form) -> Sequence[tuple[Value, Index, Index, Index]]:
+        lower, upper = [
+            _formulas(op.attrs[f"{side}Map"], op.group(f"{side}Operands"), form) for side in _BOUNDS
+        ]
+        return (
+            [(op.body.args[0], maximum(lower), minimum(upper), op.attrs["step"].value)]
+            if lower and upper
+            else ()
+        )
+
     def hazard_of(self, op: Operation) -> Hazard:
         bounds = [bound for side in _BOUNDS for bound in op.attrs[f"{side}Map"].results]
         return Hazard.TRAP if may_divide_by_zero(bounds) else Hazard.NONE
@@ -162,6 +173,15 @@ class For(Structured, RegionBranch):
         for index in range(max(lower), min(upper), op.attrs["step"].value):
             carried = yield op.regions[0], [np.int64(index), *carried]
         return carried
+
+
+def _formulas(map_: AffineMap, operands: Sequence[Value], form: Form) -> list[Index]:
+    """The formula of each result of the map; none if it may divide by zero."""
+    if may_divide_by_zero(map_.results):
+        return []
+    numbers = [form(operand) for operand in operands]
+    dims, symbols = numbers[: map_.dim_count], numbers[map_.dim_count :]
+    return [form(each.evaluate_wrapping(dims, symbols, form)) for each in map_.results]
 
 
 def _constraints(condition: IntegerSet) -> AffineMap:
@@ -196,13 +216,12 @@ class If(Structured, RegionBranch):
 
     def region_condition(self, op: Operation, region: int, form: Form) -> Index | None:
         condition = op.attrs["condition"]
-        if may_divide_by_zero(condition.constraints):
+        if not (sides := _formulas(_constraints(condition), op.operands, form)):
             return None
-        sides = list(map(form, _constraints(condition).evaluate([form(operand) for operand in op.operands])))
         opposites = [
             -side for side, is_equality in zip(sides, condition.equalities, strict=True) if is_equality
         ]
-        margin = minimum([*sides, *opposites] or [0])
+        margin = minimum([*sides, *opposites])
         return margin if region == 0 else -margin - 1
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:

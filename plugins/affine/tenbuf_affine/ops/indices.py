@@ -1,5 +1,6 @@
 """The ops that compute indices."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any
@@ -19,6 +20,7 @@ from tenbuf.api import (
     Draft,
     Effect,
     FlagProperty,
+    Form,
     Hazard,
     Index,
     IntegersProperty,
@@ -153,6 +155,11 @@ class Delinearize(BasisOp):
     def hazard_of(self, op: Operation) -> Hazard:
         radices = self.inner_radices(op, op.operands, len(op.results))
         return Hazard.NONE if all((integer_of(radix) or 0) > 0 for radix in radices) else Hazard.TRAP
+
+    def integer_formula(self, op: Operation, result: int, form: Form) -> Index | None:
+        radices = [form(radix) for radix in self.inner_radices(op, op.operands, len(op.results))]
+        rest = form(op.operands[0]) // math.prod(radices[result:])
+        return rest % radices[result - 1] if result else rest
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         rest, digits = args[0], []

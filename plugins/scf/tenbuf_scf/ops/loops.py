@@ -14,7 +14,9 @@ from tenbuf.api import (
     Edge,
     Effect,
     FlagProperty,
+    Form,
     Hazard,
+    Index,
     Induction,
     Machine,
     OpDef,
@@ -98,6 +100,13 @@ class For(OpDef, RegionBranch):
         if variable.type is not INDEX or UNSIGNED in op.attrs:
             return ()
         return [Induction(variable, *op.operands[:3])]
+
+    def induction_formulas(self, op: Operation, form: Form) -> Sequence[tuple[Value, Index, Index, Index]]:
+        variable = op.body.args[0]
+        if UNSIGNED in op.attrs or not 1 < variable.type.width <= 64:
+            return ()
+        lower, upper, step = map(form, op.operands[:3])
+        return [(variable, lower, upper, step)]
 
     def hazard_of(self, op: Operation) -> Hazard:
         return hazard_of_steps(op.operands[2:3])
