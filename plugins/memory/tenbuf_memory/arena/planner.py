@@ -30,6 +30,7 @@ from tenbuf.api.analysis import (
     Captures,
     Motion,
     analyze_aliases,
+    is_allocation,
     share_constants,
     viewed,
 )
@@ -221,6 +222,10 @@ class Planner:
         self.run.module.warnings.append(Diagnostic("remark", message))
 
 
+class _Allocating(dict[Operation, bool]):
+    """Dialect state: whether a call of each function may allocate."""
+
+
 class ArenaPlanner(Planner):
     """What has no place in the arena stays an allocation."""
 
@@ -260,7 +265,9 @@ class ArenaPlanner(Planner):
         ranges = self.lifetimes.ranges
         returned = [{viewed(value).op for value in end.operands} for end in exits(self.function)]
         results = [op for op in self.refused if returned and all(op in each for each in returned)]
-        if len(results) < len(self.refused) or self.lifetimes.aliases.calls.calls_in(self.function):
+        calls, known = self.lifetimes.aliases.calls, self.run.state(_Allocating)
+        may_allocate = any(calls.may_run(op, is_allocation, known) for op in calls.calls_in(self.function))
+        if may_allocate or len(results) < len(self.refused):
             return []
         hosts = []
         for op in results:

@@ -210,7 +210,7 @@ def _element_bytes(buffer: Value) -> int:
 
 def _is_function_of_operands(op: Operation) -> bool:
     """An op with none, such as `linalg.index`, may give another value each time, unless it is a constant."""
-    return is_speculatable(op) and bool(op.operands or op.kind.constant_value(op))
+    return is_speculatable(op) and not op.kind.is_call and bool(op.operands or op.kind.constant_value(op))
 
 
 def is_scalar(value: Value) -> bool:
