@@ -64,7 +64,8 @@ def compare(original: Call, module: Module, convention: Options | None, seed: in
         if convention is not None and convention.deallocate:
             inherited = {leak.location for leak in before.execution.leaks}
             refuse_leaks([leak for leak in after.execution.leaks if leak.location not in inherited])
-    if convention is not None and convention.workspace and not is_private(function):
+    is_kernel = not function.kind.marks.in_argument  # or a coroutine; these have no such convention
+    if convention is not None and convention.workspace and not (is_private(function) or is_kernel):
         _require_no_heap(function, after.execution)
     undefined = Undefined(call, after)
     ignored = {name: np.zeros(array.shape, bool) for name, array in before.outputs.items()}
