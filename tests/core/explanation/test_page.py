@@ -20,6 +20,16 @@ GPT2, MINILM = (
     lzma.decompress((ROOT / "benchmarks" / "full-size" / f"{name}.mlir.xz").read_bytes()).decode()
     for name in ("gpt2", "minilm")
 )
+MLP = """!x = tensor<256x64xf32>
+!h = tensor<256x1024xf32>
+func.func @mlp(%x: !x, %up: tensor<64x1024xf32>, %down: tensor<1024x64xf32>) -> !x {
+  %zero = arith.constant 0.0 : f32
+  %h0 = tensor.splat %zero : !h
+  %hidden = linalg.matmul ins(%x, %up : !x, tensor<64x1024xf32>) outs(%h0 : !h) -> !h
+  %y0 = tensor.splat %zero : !x
+  %y = linalg.matmul ins(%hidden, %down : !h, tensor<1024x64xf32>) outs(%y0 : !x) -> !x
+  return %y : !x
+}"""
 TITLE, SELECTED = "#details h2", "[aria-selected=true]"
 
 # A full-size network and a module with several functions, each with the function to look at.
@@ -382,6 +392,19 @@ def test_moves_constants_and_advice(page, show):
     assert best.message[1:] in page.text("#details")
     page.click("#details button", f"and {len(others)} more")
     assert all(each.message[1:] in page.text("#details") for each in others)
+
+
+def test_a_budget_shows_its_rewrites_and_its_curve(page, show):
+    explanation = show(MLP, memory_budget=256 * 1024, budgets=True)
+    [rewrite], curve = explanation.budget.rewrites, explanation.budget_curve
+    page.click("[role=tab]", "Budget")
+    assert "the peak falls from 1.1 MiB to 192 KiB" in page.text("#budget")
+    assert page.texts("#budget td:nth-child(2)") == [str(point.peak) for point in curve]
+    heights = [dot["y"] for dot in page.boxes("#curve circle")]
+    assert heights == sorted(set(heights)) and len(heights) == len(curve) > 2
+    page.click("#budget .link", rewrite.text)
+    assert lines(page, "#input .lit") == sorted(rewrite.lines) and rewrite.text in page.text("#details")
+    assert lines(page, f"#input {SELECTED}") == [line_of("%y =", MLP)]
 
 
 def test_a_workspace_is_drawn_though_it_is_not_heap(page, show):

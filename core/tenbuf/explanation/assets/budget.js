@@ -11,7 +11,7 @@ function budgetSummary({ limit, peak_before, peak, extra_work }) {
 function rewriteLink(rewrite) {
   const facts = joined(rewrite.name, spellLine(rewrite.line), `+${percent(rewrite.extra_work)}`);
   return fill(
-    link(() => select(rewrite), facts, html("span", { class: "faint" }, ` ${rewrite.message}`)),
+    link(() => select(rewrite), facts, html("br", {}), html("span", { class: "faint" }, rewrite.message)),
     { "data-item": rewrite.id },
   );
 }
@@ -75,8 +75,9 @@ function buildBudget() {
   const { budget, budget_curve: points } = data;
   setChildren(
     byId("budget"),
-    budget && [paragraph(budgetSummary(budget)), section("Rewrites", rewrites.map(rewriteLink))],
-    points?.length && section("What a lower peak costs", [curvePlot(points), curveTable(points)]),
+    budget && paragraph(budgetSummary(budget)),
+    points.length > 0 && section("What a lower peak costs", [curvePlot(points), curveTable(points)]),
+    section("Rewrites", rewrites.map(rewriteLink)),
   );
 }
 

@@ -25,9 +25,12 @@ function formula(amount) {
   return text?.length > 140 ? html("details", {}, html("summary", {}, "The formula"), element) : element;
 }
 
+// Returns the start of a line of the input, up to the name of its op.
+const opOn = (line) => /^\s*((?:%[^=]*=\s*)?[^\s(]*)/.exec(texts.input[line - 1] ?? "")[1];
+
 function noteLinks(notes) {
   return fewAtFirst(notes, ({ line, label }) =>
-    link(() => panes.input.reveal(line), `line ${line}${label && `: ${label}`}`),
+    link(() => panes.input.reveal(line), `line ${line}: ${label || opOn(line)}`),
   );
 }
 

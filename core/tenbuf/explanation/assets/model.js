@@ -175,6 +175,14 @@ const outputLinesByOrigin = memoized(() =>
 );
 const outputLinesOf = (inputLine) => outputLinesByOrigin().get(inputLine) ?? [];
 
+// Returns the place of an item that stands for these lines. Its step is the first of their fullest ops.
+function placeOf(inputs, outputs) {
+  const withOps = outputs.filter((line) => opOfLine[line]);
+  const main = maxBy(withOps, (line) => opOfLine[line].profile.live[opOfLine[line].step]);
+  const outputNotes = unlabelled([...new Set([main, ...outputs])]);
+  return { ...opOfLine[main], notes: unlabelled(inputs), outputNotes };
+}
+
 // Returns the items of one kind, from their records and what `describe` adds to each.
 function itemsOf(kind, records, describe) {
   return records.map((record, number) => {
@@ -206,17 +214,12 @@ const constants = itemsOf("constant", data.constants, ({ name, subject, location
   symbol: name,
   notes: unlabelled([location?.line]),
 }));
-const rewrites = itemsOf(
-  "rewrite",
-  data.budget?.rewrites ?? [],
-  ({ kind, function: name, text, line, lines }) => {
-    const inputs = [...new Set([line, ...lines])].filter(Boolean);
-    const outputs = inputs.flatMap(outputLinesOf);
-    const place = { ...opOfLine[outputs[0]], notes: unlabelled(inputs), outputNotes: unlabelled(outputs) };
-    return { name: `${kind} in ${name}`, message: text, ...place };
-  },
-);
-const hasBudget = Boolean(data.budget || data.budget_curve?.length);
+const rewrites = itemsOf("rewrite", data.budget?.rewrites ?? [], (rewrite) => {
+  const inputs = [...new Set([rewrite.line, ...rewrite.lines])].filter(Boolean);
+  const name = `${rewrite.kind} in ${rewrite.function}`;
+  return { name, message: rewrite.text, ...placeOf(inputs, inputs.flatMap(outputLinesOf)) };
+});
+const hasBudget = Boolean(data.budget || data.budget_curve.length);
 for (const copy of copies) copy.profile?.copies.push(copy);
 for (const move of moves) move.profile?.moves.push(move);
 
@@ -230,27 +233,14 @@ const bytesInUse = (pool, step) =>
 
 const lineItems = new Map();
 
-// Returns the item for a line of the "input" or the "output". Its step is the fullest among the line's ops.
+// Returns the item for a line of the "input" or the "output".
 function lineItem(pane, line) {
   const id = `${pane}:${line}`;
   if (!lineItems.has(id)) {
     const input = pane === "input" ? line : data.origins[line - 1];
     const outputs = pane === "input" ? outputLinesOf(line) : [line];
-    const op = maxBy(
-      outputs.map((each) => opOfLine[each]).filter(Boolean),
-      ({ profile, step }) => profile.live[step],
-    );
     const name = `Line ${line} of the ${pane}`;
-    lineItems.set(id, {
-      ...op,
-      kind: "line",
-      id,
-      name,
-      pane,
-      line: input,
-      notes: unlabelled([input]),
-      outputNotes: unlabelled(outputs),
-    });
+    lineItems.set(id, { kind: "line", id, name, pane, line: input, ...placeOf([input], outputs) });
   }
   return lineItems.get(id);
 }
