@@ -407,6 +407,13 @@ def test_a_budget_shows_its_rewrites_and_its_curve(page, show):
     assert lines(page, f"#input {SELECTED}") == [line_of("%y =", MLP)]
 
 
+def test_an_arena_that_is_not_full_at_the_peak_links_to_where_it_is(page, show):
+    show(FUNCTIONS, "@chain", arena=True)
+    assert "0 B in use" in page.text("#table")
+    page.click("#details .link", "See the arena at its fullest")
+    assert "512 KiB in use" in page.text("#table")
+
+
 def test_a_workspace_is_drawn_though_it_is_not_heap(page, show):
     show(EXAMPLE, workspace=True)
     assert page.text("#totals [name=peak]") == "peak 0 B" and "off the heap" in page.text("#caption")

@@ -11,6 +11,7 @@ function momentAt(step, { from, to } = state) {
 const openFunction = (profile, gesture) => go(wholeOf(profile), gesture);
 const goToStep = (step, gesture) => go(momentAt(clamp(step, 0, state.profile.steps - 1)), gesture);
 const goToPeak = () => go({ ...momentAt(state.profile.peakStep), at: null, tab: "live" });
+const showLiveAt = (step) => go({ ...momentAt(step), tab: "live" });
 const dropSelection = () => go({ selection: null });
 
 // Selects an item, in its own function and at a moment when it exists.

@@ -70,6 +70,7 @@ function summary(profile) {
       data.peak_bound !== null &&
       paragraph(`Within --max-size, no peak exceeds ${spellExactly(data.peak_bound)}.`),
     profile.live[peakStep] > 0 && link(goToPeak, `At ${spellStep(profile, peakStep)}`),
+    profile.allocations.filter((pool) => pool.parts.length && isLive(pool, peakStep)).map(fullestLink),
     section("To lower the peak", fewAtFirst(advice, spellAdvice, 1)),
     section(
       "The costliest copy",
@@ -121,14 +122,22 @@ function bufferDetails(buffer) {
       { class: "actions" },
       callee && button(`Open ${callee.name}`, () => openFunction(callee)),
       button("Zoom to it", () => zoomTo(buffer)),
-      parts.length > 0 &&
-        button("Go to its fullest", () => go({ ...momentAt(fullestStepOf(buffer)), tab: "live" })),
+      parts.length > 0 && button("Go to its fullest", () => showLiveAt(fullestStepOf(buffer))),
     ),
     section(
       values.length > 1 ? `${values.length} values use it in turn` : "It holds",
       fewAtFirst(values, turn, 100),
     ),
   ];
+}
+
+// Returns a link to the step that decides a pool's size, unless the pool is as full at the peak.
+function fullestLink(pool) {
+  const step = fullestStepOf(pool);
+  const text = `See ${pool.name} at its fullest: ${spellStep(pool.profile, step)}`;
+  return (
+    bytesInUse(pool, step) > bytesInUse(pool, pool.profile.peakStep) && link(() => showLiveAt(step), text)
+  );
 }
 
 function fullestStepOf({ parts }) {
