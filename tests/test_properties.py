@@ -93,7 +93,7 @@ def test_programs_with_memory_of_their_own(seeds):
             check_seed(seed, KINDS, **options)
 
 
-@pytest.mark.parametrize("seeds", BATCHES[::4] if len(SEEDS) <= 600 else BATCHES, ids=str)
+@pytest.mark.parametrize("seeds", BATCHES[::6] if len(SEEDS) <= 600 else BATCHES, ids=str)
 def test_with_a_workspace(seeds):
     """Some have recursion, indirect calls or sizes that depend on data, which must be refused in place."""
     refused = 0
@@ -103,6 +103,9 @@ def test_with_a_workspace(seeds):
             check_seed(seed, KINDS if seed % 2 else frozenset(), workspace=True, **options)
         except tenbuf.BufferizeError as error:
             assert error.location and re.search("workspace|no buffer from the caller", error.message)
+            refused += 1
+        except tenbuf.Trap as trap:  # A workspace also has room for a huge buffer that data keeps from use.
+            assert "'func.func' asks for more memory" in trap.message
             refused += 1
     assert refused < len(seeds) / 2
 

@@ -36,7 +36,7 @@ def _plan_arenas(run: Run) -> object:
     if run.options.workspace:
         from tenbuf_memory.workspace.planner import plan_workspaces as plan
     elif run.options.arena and run.options.deallocate:
-        from tenbuf_memory.arena.planner import plan_arenas as plan
+        from tenbuf_memory.arena.arenas import plan_arenas as plan
     else:
         return UNCHANGED
     plan(run, set(donated_scratch(run)))

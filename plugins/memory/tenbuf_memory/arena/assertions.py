@@ -20,7 +20,9 @@ def assert_max_sizes(run: Run, sizes: Sizes) -> None:
             continue
         b = run.builder().before(function).at_start(function.body)
         formulas = FormulaBuilder.over(b, sizes.formulas, function.body.args)
-        for size in [each for each in run.max_sizes if each.function == symbol_name(function)]:
+        for size in run.max_sizes:
+            if size.function != symbol_name(function) or size.argument >= len(function.body.args):
+                continue
             formula = product_of((size.atom(function),))
             if isinstance(bound := sizes.bounds.upper_bound(formula), int):
                 part = "" if size.axis is None else f"dimension {size.axis} of "

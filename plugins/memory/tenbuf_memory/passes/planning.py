@@ -13,7 +13,7 @@ def reuse(module: Module, root: Operation, settings: None) -> None:
 
 
 def arenas(module: Module, root: Operation, settings: None) -> None:
-    from tenbuf_memory.arena.planner import plan_arenas  # It would slow the start of every other pass.
+    from tenbuf_memory.arena.arenas import plan_arenas  # It would slow the start of every other pass.
 
     plan_arenas(_run_on_temporaries(module.scoped_to(root), Options(arena=True)), ())
 

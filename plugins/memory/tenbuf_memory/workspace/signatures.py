@@ -52,9 +52,7 @@ class Workspace:
     shapes: dict[Value, list[Index]] = field(default_factory=dict)  # of each result buffer
     result_copies: list[Operation] = field(default_factory=list)  # that fill those, just before each return
     allocations: list[Operation] = field(default_factory=list)
-    calls: dict[Operation, Operation] = field(
-        default_factory=dict
-    )  # by the allocation of each one's workspace
+    calls: dict[Operation, Operation] = field(default_factory=dict)  # by the allocation of their workspaces
     size: Index = 0  # these two are set once the function is planned
     alignment: int = 1
 
@@ -92,9 +90,17 @@ def _serialize_generics(allocations: list[Operation]) -> None:
         while (parent := op.parent) is not None and parent not in seen:
             seen.add(op := parent)
             if op.name == "linalg.generic":
-                op.attrs["iterator_types"] = iterator_types(
-                    (REDUCTION,) * len(op.attrs["iterator_types"].items)
-                )
+                count = len(op.attrs["iterator_types"].items)
+                op.attrs["iterator_types"] = iterator_types((REDUCTION,) * count)
+
+
+def _with_known_layout(buffer: Value) -> Value:
+    """The buffer as it was before any cast to a layout that says less."""
+    while (
+        buffer.type.layout and (op := buffer.op) and op.name == "memref.cast" and op.operands[0].type.ranked
+    ):
+        buffer = op.operands[0]
+    return buffer
 
 
 class _SignatureChanger:
@@ -124,15 +130,10 @@ class _SignatureChanger:
             raise BufferizeError(message, function.location)
         if allocates and self.graph.is_recursive(group):
             call = next(each for each in calls if enclosing_scope(each) in group)
-            allocations = self.workspaces[function].allocations
-            raise BufferizeError(
-                f"cannot plan a workspace for {name}: it is recursive, and each call needs memory of its own",
-                call.location,
-                *[
-                    Diagnostic("note", f"such as this {op.result.type}", op.location)
-                    for op in allocations[:1]
-                ],
-            )
+            first = self.workspaces[function].allocations[:1]
+            notes = [Diagnostic("note", f"such as this {op.result.type}", op.location) for op in first]
+            cause = "it is recursive, and each call needs memory of its own"
+            raise BufferizeError(f"cannot plan a workspace for {name}: {cause}", call.location, *notes)
 
     def _pass_result_buffer(self, function: Operation, at: int) -> bool:
         """Whether the result gets a buffer. If not, a private function leaves it in its workspace."""
@@ -155,20 +156,13 @@ class _SignatureChanger:
         }
         marks = slot_attrs(function, "res_attrs", function.attrs["function_type"].results)[at].as_dict()
         buffer = append_argument(function, type_, passed)
-        for name, mark in ({**marks, WorkspaceConvention.RESULT: IntegerAttr(at)}).items():
-            if not is_private(function):
+        if not is_private(function):
+            for name, mark in {**marks, WorkspaceConvention.RESULT: IntegerAttr(at)}.items():
                 update_slot_attributes(function, "arg_attrs", name, {buffer.index: mark})
         workspace = self.workspaces[function]
         workspace.shapes[buffer] = shape
         for end in exits(function):
-            source = end.operands[at]
-            while (
-                source.type.layout
-                and source.op
-                and source.op.name == "memref.cast"
-                and source.op.operands[0].type.ranked
-            ):
-                source = source.op.operands[0]
+            source = _with_known_layout(end.operands[at])
             copy = self.run.buffers.copy(self.rewriter.before(end), source, buffer)
             self.run.reasons[copy] = Reason(Cause.RETURNED, None, source.location, end.location)
             workspace.result_copies.append(copy)
