@@ -45,10 +45,14 @@ class AliasAnalysis(Origins):
         self._tasks: dict[Block, tuple[Operation, ...]] = {}
         self._tagged_waits: dict[Block, dict[Operation, Operation]] = {}
         self._awaited: dict[Node, bool] = {}
+        self._returned: dict[tuple[Operation, int], set[Node]] = {}  # by a call's operand
         self._waiting: dict[Operation, bool] = {}
 
     def returns(self, call: Operation, slot: int, result: Value) -> bool:
-        return (result, Role.POINTER) in self.effect_of_use(call, slot, Role.POINTER).onward
+        operand = call, slot
+        if operand not in self._returned:
+            self._returned[operand] = set(self.effect_of_use(call, slot, Role.POINTER).onward)
+        return (result, Role.POINTER) in self._returned[operand]
 
     def reach(self, value: Value, role: Role = Role.POINTER) -> Reach:
         """What may become of the buffer by way of this value."""
@@ -304,7 +308,7 @@ class AliasAnalysis(Origins):
         """A recursion starts from doing nothing, and is gone through until its summaries stop growing."""
         self._parameters.update({function: {} for function in group})
         while True:
-            caches: list[dict[Node, Any]] = [self._effects, self._reaches, self._awaited]
+            caches: list[dict[Any, Any]] = [self._effects, self._reaches, self._awaited, self._returned]
             sizes, has_grown = list(map(len, caches)), False
             for function in group:
                 summary = self._parameters[function]

@@ -11,6 +11,7 @@ from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.extents import Extent, Hits, reshaped
 from tenbuf.bufferization.facts import Facts, Use
 from tenbuf.bufferization.interface import Relation
+from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 
 MAX_USES_VISITED = 200  # for one answer; past that, the value counts as read
@@ -39,6 +40,7 @@ class LaterReads:
         self.facts, self.geometry = facts, facts.geometry
         self.skipped: list[SkippedRange] = []  # around the current op, outermost first
         self._reading_uses: dict[Value, list[Use]] = {}
+        self._ever_read: dict[Value, bool] = {}
         self._insert_chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
 
     def find(
@@ -73,7 +75,23 @@ class LaterReads:
         return None
 
     def is_ever_read(self, value: Value) -> bool:
-        return self.find(value, None, (self.geometry.extent_of(value),), 0, lambda use: False) is not None
+        """Whether an op reads the value, or one that its elements live on in."""
+        known = self._ever_read
+        if self._is_read_itself(value):
+            return True
+        for group in components([value], lambda each: [] if each in known else self._heirs(each)):
+            for each in group:
+                if each not in known:
+                    known[each] = self._is_read_itself(each) or any(map(known.get, self._heirs(each)))
+        return known[value]
+
+    def _is_read_itself(self, value: Value) -> bool:
+        return any(use.reads for use in self.facts.uses.get(value, ()))
+
+    def _heirs(self, value: Value) -> list[Value]:
+        """The results that the elements of a value live on in, unless it is read anyway."""
+        uses = [] if self._is_read_itself(value) else self.facts.uses.get(value, [])
+        return [use.op.results[use.alias.result] for use in uses if use.alias and self._passes_on(use)]
 
     def is_local_to_block(self, value: Value) -> bool:
         """Whether no other block of the enclosing regions defines the value, or may use it."""

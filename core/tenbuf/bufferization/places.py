@@ -195,10 +195,13 @@ def _earlier_pairs(first: Place, second: Place) -> list[tuple[Place, Place]]:
 def _alias_sets_overlap(geometry: Geometry, first: Place, second: Place) -> bool:
     if first.buffer is second.buffer:
         return not geometry.disjoint(first.extent, second.extent)
+    others = second.alias_set
+    buffers = {other for other, _ in others}
     return any(
         buffer is other and not geometry.disjoint(extent, other_extent)
         for buffer, extent in first.alias_set
-        for other, other_extent in second.alias_set
+        if buffer in buffers
+        for other, other_extent in others
     )
 
 

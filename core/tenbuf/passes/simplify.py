@@ -33,20 +33,31 @@ def fold(builder: Builder, ops: list[Operation]) -> None:
 
 
 def remove_dead_code(root: Operation) -> None:
+    _remove_dead_code(root)
+
+
+def _remove_dead_code(root: Operation) -> bool:
+    """Whether an unused op had to stay for its effects. Those around it then need not be searched for any."""
+    is_kept = False
     for region in root.regions:
         for block in reversed(region.blocks):
             op = block.last
             while op is not None:
                 current, op = op, op.prev
+                if current.regions and _remove_dead_code(current):
+                    is_kept = True
+                    continue
                 for result in current.results:
                     if result.users:
                         break
                 else:
-                    if not current.kind.is_terminator and is_removable(current):
-                        current.erase()
+                    if current.kind.is_terminator:
                         continue
-                if current.regions:
-                    remove_dead_code(current)
+                    if is_removable(current):
+                        current.erase()
+                    elif not root.kind.is_terminator:  # There it may only publish a part of a result.
+                        is_kept = True
+    return is_kept
 
 
 def share_constants(root: Operation, candidates: Iterable[Operation] | None = None) -> None:
