@@ -62,7 +62,7 @@ class _Outline:
     def key(self) -> tuple[str, tuple[int, ...]]:
         """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
         pos = self.end
-        while (token := character_at(self.text, pos)) == " ":
+        while (token := character_at(self.text, pos)) in (" ", "\t"):
             pos += 1
         if token not in "%}" and (found := _word(self.text, pos)):
             token = found[0]
@@ -167,7 +167,7 @@ class Templates:
         if self._credit <= 0 or stop - start > MAX_LENGTH or op.successors:
             return
         end = self._text.rfind("\n", start, stop) + 1
-        if not end or self._text[end:stop].strip(" "):
+        if not end or self._text[end:stop].strip(" \t"):
             return  # Something follows it on its last line.
         self._credit -= COPIES_PER_TEMPLATE
         outline = _Outline(self._text, start, self._split)

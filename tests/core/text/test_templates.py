@@ -114,12 +114,14 @@ def test_functions_that_differ_in_their_symbols(functions, monkeypatch):
     assert isinstance(assert_same_without_templates(text, monkeypatch), tuple)
 
 
-def test_a_repeated_op_is_parsed_once(monkeypatch):
+@pytest.mark.parametrize(("indent", "ending"), [("  ", "\n"), ("\t", "\r\n")])
+def test_a_repeated_op_is_parsed_once(indent, ending, monkeypatch):
     context, parsed = tenbuf.Context(), []
     kind = context.definition("linalg.generic")
     parse = kind.parse
     monkeypatch.setattr(kind, "parse", lambda *arguments: parsed.append(parse(*arguments)))
-    tenbuf.parse(function(*[generic(f"%{n}") for n in range(20)]), context=context)
+    text = function(*[generic(f"%{n}") for n in range(20)])
+    tenbuf.parse(text.replace("  ", indent).replace("\n", ending), context=context)
     assert len(parsed) == 2  # No blank line follows the last.
 
 
