@@ -145,7 +145,7 @@ class SymbolicBounds:
 
     def between(self, atom: Hashable, least: Index | None, greatest: Index | None) -> Index:
         """The atom as a formula, once its bounds are noted. None is no bound."""
-        limits = [each if each is not None and is_small(each) else None for each in (least, greatest)]
+        limits = [self._short_bound(least, False), self._short_bound(greatest, True)]
         inner = [self._depths.get(leaf, 0) for each in limits if each is not None for leaf in leaves(each)]
         self._limits[atom], self._depths[atom] = (limits[0], limits[1]), 1 + max(inner, default=0)
         low, high = self.ranges.interval(unknown(atom))
@@ -158,13 +158,27 @@ class SymbolicBounds:
         self.ranges.bound(atom, bounds)
         return unknown(atom)
 
+    def _short_bound(self, bound: Index | None, up: bool) -> Index | None:
+        """The bound; or if it has grown too long, the number that it stays within, if there is one."""
+        if bound is None or is_small(bound):
+            return bound
+        # A type's own range is no bound that anyone means.
+        is_limited = all(self.ranges.interval(unknown(each))[1] < 2**31 - 1 for each in leaves(bound))
+        number = self.ranges.interval(bound)[up]
+        return number if is_limited or abs(number) <= NARROW else None
+
     def choice(self, atom: Hashable, options: Sequence[Index], repeats: Index | None = None) -> Index:
         """The atom as a formula, given that it is one of `options`.
 
         An option may be over the atom itself, as it was in the last of at most `repeats` iterations.
         """
         least, greatest = [self._hull(atom, options, repeats, up) for up in (False, True)]
-        if least is not None and least == greatest and all(map(is_parameter, leaves(least))):
+        if (
+            least is not None
+            and least == greatest
+            and is_small(least)
+            and all(map(is_parameter, leaves(least)))
+        ):
             return least
         return self.between(atom, self._as_earlier(least), self._as_earlier(greatest))
 

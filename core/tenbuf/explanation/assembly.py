@@ -20,7 +20,7 @@ from tenbuf.explanation.contents import Homes, Wholes, contents_of
 from tenbuf.explanation.heap_usage import Event, FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
 from tenbuf.explanation.measurement import Measurement
-from tenbuf.explanation.mends import find_mends
+from tenbuf.explanation.mends import TRIAL_BUDGET, find_mends
 from tenbuf.explanation.messages import describe
 from tenbuf.explanation.model import Constant, Finding, Group, Holding, Mend, Profile
 from tenbuf.explanation.names import function_name, name_at, name_of, spell_shape, spell_symbol
@@ -88,9 +88,11 @@ class _Assembler:
         profiles = self.profiles(
             read_input, find_mends(self.measurement.general.costs, read_input) if is_as_written else {}
         )
-        advice = Adviser(read_input, self.measurement, self.sizes).advice(profiles) if is_as_written else []
+        adviser = Adviser(read_input, self.measurement, self.sizes)
+        advice = adviser.advice(profiles) if is_as_written else []
         trials: BudgetTrials = self.run.context.service("budget_trials")(read_input(), self.run.options)
-        advice += advise_budget(trials, profiles) if budget is None else []
+        if budget is None and adviser.op_count <= TRIAL_BUDGET:
+            advice += advise_budget(trials, profiles)
         findings = sorted(self.costs, key=lambda each: each.output_line)
         constants = sorted(self._constants(), key=lambda each: -each.size.estimate)
         module, exact = self.run.module, self.measurement.exact

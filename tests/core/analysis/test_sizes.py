@@ -237,6 +237,21 @@ def test_an_earlier_value_does_not_cancel_against_the_present_one():
     assert isinstance(bound, Unbounded) or bound >= 8
 
 
+def test_a_long_chain_of_choices_keeps_a_short_formula_and_a_bound():
+    steps = [
+        f"%half{at} = arith.ceildivsi %s{at}, %c8 : index\n%is{at} = arith.cmpi slt, %half{at}, %n : index\n"
+        f"%s{at + 1} = arith.select %is{at}, %s{at}, %half{at} : index"
+        for at in range(40)
+    ]
+    text = sized(
+        "\n".join(
+            ["%s0 = arith.addi %rows, %n : index", *steps, "%size = arith.addi %s40, %c1 : index PROBE"]
+        )
+    )
+    assert bound_of(text, {(0, 0): 10, 1: 3}, False) == 14
+    assert isinstance(bound_of(text, {1: 3}, False), Unbounded)
+
+
 def test_a_callee_takes_its_bounds_from_all_of_its_callers():
     callee = f"func.func private @g(%size: index) {{\n{PROBE}return\n}}"
     calls = "func.call @g(%rows) : (index) -> ()\nfunc.call @g(%n) : (index) -> ()"
