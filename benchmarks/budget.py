@@ -36,7 +36,10 @@ def seeded_build(case: Case, memref_text: str) -> Build:
     public = WEIGHT.sub(r"memref.global @\1 : memref<\2f32> = uninitialized", memref_text)
     build = Build(case, with_copies_as_loops(public))
     for name, sizes, resource in WEIGHT.findall(memref_text):
-        shape, random = [int(each) for each in sizes.split("x")[:-1]], np.random.default_rng(zlib.crc32(resource.encode()))
+        shape, random = (
+            [int(each) for each in sizes.split("x")[:-1]],
+            np.random.default_rng(zlib.crc32(resource.encode())),
+        )
         if len(shape) > 1:
             values = random.normal(0, np.prod(shape[1:]) ** -0.5, shape)
         else:
@@ -79,7 +82,17 @@ def main() -> None:
             cells += [f"{after:.2f}", f"{before:.2f}", f"{after / before:.2f}"]
         print_row([path.name.partition(".")[0], *cells])
         ratios.append(peaks[0] / best)
-    print_row(["tenbuf over it, geometric mean", "", "", f"{geometric_mean(ratios):.2f}", "", "", *[""] * len(timed)])
+    print_row(
+        [
+            "tenbuf over it, geometric mean",
+            "",
+            "",
+            f"{geometric_mean(ratios):.2f}",
+            "",
+            "",
+            *[""] * len(timed),
+        ]
+    )
 
 
 if __name__ == "__main__":

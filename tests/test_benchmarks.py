@@ -86,6 +86,17 @@ def test_the_figures_of_explain_are_those_of_native_runs():
 
 
 @needs_mlir
+def test_budget_runs_both_builds_on_seeded_weights(tmp_path):
+    text = (BENCHMARKS.parent / "examples" / "mlp-block.mlir").read_text().replace("512", "16")
+    weights = "%up = arith.constant dense_resource<up> : tensor<256x1024xf32>\n%zero = "
+    text = text.replace("%up: tensor<256x1024xf32>, ", "").replace("%zero = ", weights)
+    (tmp_path / "small.mlir.xz").write_bytes(lzma.compress(f"// best-planner: 80000 XLA\n{text}".encode()))
+    [(row, means)] = tables("budget.py", tmp_path / "small.mlir.xz", "--run", "1")
+    assert row[:5] == ["small", "0.02", "0.08", "0.08", "1.00"] and are_positive(row[-1:])
+    assert float(means[3]) < 0.25
+
+
+@needs_mlir
 def test_memory_stops_at_a_wrong_value(tmp_path):
     case = CASES / "affine-loop-carries-tensor.mlir"
     (tmp_path / "other.mlir").write_text(case.read_text())

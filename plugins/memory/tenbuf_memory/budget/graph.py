@@ -60,6 +60,7 @@ class Graph:
     def __init__(self, is_body: bool = False) -> None:
         self.is_body = is_body  # of a loop over slices
         self.nodes: list[Node] = []
+        self._usual_size = 0
         self.depth = 0  # how deep its inner graphs nest
 
     def add(self, node: Node) -> None:
@@ -71,6 +72,13 @@ class Graph:
             self.note_use(tensor, node.position)
         if node.is_view and (source := node.operands[node.role.viewed]) is not None:
             node.results[0].root = source.root
+
+    def usual_size(self) -> int:
+        """The bytes of a result that a quarter of the ops reach. A few huge ones do not sway it."""
+        if not self._usual_size:
+            sizes = sorted([each.size for node in self.nodes if node.used for each in node.results]) or [0]
+            self._usual_size = max(1, sizes[len(sizes) * 3 // 4])
+        return self._usual_size
 
     def note_use(self, tensor: Tensor, position: int) -> None:
         tensor.uses += 1

@@ -14,7 +14,7 @@ MAX_FOLLOWED: Final = 24  # ops through which an output's axis is followed back 
 OUTER_FIRST: Final = (
     64  # Work along each later axis weighs this part more, since its slices are less contiguous.
 )
-SMALL: Final = 8  # An invariant of under this part of the largest result is kept rather than recomputed.
+SMALL: Final = 8  # An invariant of under this part of a usual result is kept rather than recomputed.
 
 
 class Sweep:
@@ -110,7 +110,8 @@ class Sweep:
             return True
         moving = [tile for tile in tiles if tile.moves]
         if not outlives:
-            return bool(moving) or not tiles or not node.used or node.results[0].size * SMALL >= self._largest
+            is_large = node.results[0].size * SMALL >= min(self._largest, self.graph.usual_size())
+            return bool(moving) or not tiles or not node.used or is_large
         if len(moving) < len(tiles):
             return False
         cuts = self._cuts_of(moving[0].domain) if moving else self._cuts_like_inputs(node, indexing)

@@ -25,6 +25,12 @@ class _Buffer:
         return found
 
 
+def _place(placed: _Buffer, host: _Buffer) -> None:
+    if placed.host is None and placed is not host:
+        placed.host, placed.is_writable = host, False
+        host.start, host.allocated = min(host.start, placed.start), min(host.allocated, placed.allocated)
+
+
 class Heap:
     """`during` has the bytes held while each node runs, and `ahead` those held just ahead of it."""
 
@@ -32,9 +38,17 @@ class Heap:
         self.copying: list[Node] = []  # inserts whose source is made too early to be computed in place
         self._buffers: dict[Tensor, _Buffer] = {}
         self._allocated = 0
+        self._far: dict[_Buffer, list[tuple[Node, _Buffer]]] = {}  # for each host, such inserts and sources
         for node in graph.nodes:
             if not node.is_view:
                 self._run(node)
+        for host, parts in self._far.items():
+            # Parts that fill most of their host would take as much room while they wait for it.
+            if 4 * sum([placed.size for _, placed in parts]) >= 3 * host.size:
+                for _, placed in parts:
+                    _place(placed, host.outermost())
+            else:
+                self.copying += [insert for insert, _ in parts]
         count, buffers = len(graph.nodes), set(self._buffers.values())
         for buffer in buffers:
             host = buffer.outermost()
@@ -82,17 +96,16 @@ class Heap:
             and node.role.inserted != NO_SLOT
             and (part := node.operands[node.role.inserted]) is not None
         ):
-            self._place(node, part, taken[0].outermost())
+            self._insert(node, part, taken[0].outermost())
 
-    def _place(self, insert: Node, part: Tensor, host: _Buffer) -> None:
+    def _insert(self, insert: Node, part: Tensor, host: _Buffer) -> None:
         placed = self._buffer(part)
         if part.size < part.root.size or not placed.size or placed is host or placed.host is not None:
             return
         if host.size and host.allocated - placed.allocated > FAR * host.size:
-            self.copying.append(insert)
+            self._far.setdefault(host, []).append((insert, placed))
         else:
-            placed.host = host
-            host.start, host.allocated = min(host.start, placed.start), min(host.allocated, placed.allocated)
+            _place(placed, host)
 
     def _in_place(self, node: Node, result: int, taken: list[_Buffer]) -> _Buffer | None:
         updated = node.role.updated[result]

@@ -15,7 +15,7 @@ from tenbuf_memory.budget.groups import Group
 from tenbuf_memory.budget.survey import MAX_LENGTH, NO_LOOP, SAMPLED, Estimates, Survey, sizes_along
 
 MAX_DEPTH: Final = 2  # loops within one another
-MAX_NESTED: Final = 3  # stretches with one end whose bodies are searched for loops
+MAX_NESTED: Final = 2  # stretches with one end and one axis whose bodies are searched for loops
 PRECISION: Final = 50  # The least peak is found to within this part of it.
 
 
@@ -72,6 +72,14 @@ class _Loop(NamedTuple):
 
     def slack(self) -> int:
         return self.choice.room * 1024 // (self.group.largest + 1)
+
+
+def _most_promising(stretches: list[list[_Loop]]) -> list[list[_Loop]]:
+    """For each axis, those whose smallest slices come the nearest to fitting."""
+    by_axis: dict[int, list[list[_Loop]]] = {}
+    for loops in sorted([each for each in stretches if each], key=lambda each: -each[-1].slack()):
+        by_axis.setdefault(loops[0].choice.axis, []).append(loops)
+    return [loops for ranked in by_axis.values() for loops in ranked[:MAX_NESTED]]
 
 
 class Planner:
@@ -198,7 +206,7 @@ class Planner:
                 too_large[-1].append(loop)
         if plan is None and depth + 1 < MAX_DEPTH:
             # The smallest slices are the likeliest to fit, and the largest that do recompute the least.
-            for loops in sorted(filter(None, too_large), key=lambda each: -each[-1].slack())[:MAX_NESTED]:
+            for loops in _most_promising(too_large):
                 at = len(loops) - 1
                 while at >= 0 and (found := self._with_loop(loops[at], depth + 1)) is not None:
                     plan, at = self._cheaper(plan, found), at // 2 if at else -1

@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from typing import Final, NamedTuple
 
 from tenbuf.api import Operation, Run, Value, is_overwritten
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import Motion, remove_dead_code
 from tenbuf_memory.budget.emission import redirect
 from tenbuf_memory.budget.graph import NO_SLOT, Graph, Node, Tensor
 from tenbuf_tensor.build import empty_like
@@ -108,3 +108,4 @@ def recompute(run: Run, chosen: list[Recomputation]) -> None:
                         last.set_operand(slot, empty_like(run.builder().before(last), value))
         assert last is not None
         redirect(run, each.tensor.value, copies[each.tensor.value], last, motion)
+    remove_dead_code(run.module.op)

@@ -13,7 +13,7 @@ from tenbuf_memory.budget.groups import Group, Sweep, can_accumulate
 from tenbuf_memory.budget.heap import Heap
 
 MAX_LENGTH: Final = 320  # nodes in one loop, which keeps the search linear
-NEGLIGIBLE: Final = 256  # No loop starts or ends at an op whose tensors are under this part of the peak.
+NEGLIGIBLE: Final = 32  # No loop starts or ends at an op whose tensors are under this part of a usual one.
 NEAR: Final = 64  # Stretches that differ only in what lies further off than this share their estimates.
 SAMPLED: Final = 3  # slice sizes in a row that may fail before a stretch is given up
 GROWTH: Final = 200  # the percentage of its ops' work that a loop may add
@@ -121,7 +121,7 @@ class Survey:
             return True
         if node.is_view or not node.used or not node.results:
             return False
-        if max([each.size for each in node.used + node.results]) * NEGLIGIBLE < self.peak:
+        if max([each.size for each in node.used + node.results]) * NEGLIGIBLE < self.graph.usual_size():
             return False
         result = node.results[0]
         if can_accumulate(node) or result.uses != 1 or result.last_use >= len(self.graph.nodes):

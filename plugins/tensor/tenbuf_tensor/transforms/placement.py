@@ -209,7 +209,9 @@ class _Placer:
                     link = self._dying_input(op, found[0], target)
             for operand in op.operands:
                 temporary = self._temporary_behind(operand) if operand is not link else None
-                if temporary is not None and temporary not in counted and passed.issuperset(operand.users):
+                if temporary is None or temporary.block is not last.block:  # That one outlives the block.
+                    continue
+                if temporary not in counted and passed.issuperset(operand.users):
                     counted.add(temporary)
                     room -= _estimated_bytes(temporary)
             op = op.prev
