@@ -138,7 +138,8 @@ def test_the_commands_follow_the_convention(tmp_path):
 
 @needs_mlir
 @pytest.mark.parametrize(
-    "words", ["chain of loops", "side by side", "Each thread", "Calls share", "own allocations"]
+    "words",
+    ["chain of loops", "side by side", "Each thread", "Calls share", "own allocations", "whole vectors"],
 )
 def test_native_code_needs_no_heap(words, tmp_path):
     text = part_with(words)

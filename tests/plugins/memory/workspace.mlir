@@ -349,3 +349,34 @@ func.func @f(%w: tensor<8x8xf32>, %c: i1) -> tensor<8x8xf32> {
 ^end:
   return %r : tensor<8x8xf32>
 }
+
+// -----
+// What is read as whole vectors, here in a callee, needs more alignment than a caller's buffer has.
+// bytes: 64 64
+func.func private @square(%m: memref<16xf32>) -> vector<16xf32> {
+  %whole = vector.type_cast %m : memref<16xf32> to memref<vector<16xf32>>
+  %v = memref.load %whole[] : memref<vector<16xf32>>
+  %w = arith.mulf %v, %v : vector<16xf32>
+  return %w : vector<16xf32>
+}
+func.func @f(%x: tensor<16xf32>, %c: i1) -> tensor<16xf32> {
+  %c0 = arith.constant 0 : index
+  %a = arith.addf %x, %x : tensor<16xf32>
+  %m = bufferization.to_buffer %a read_only : tensor<16xf32> to memref<16xf32>
+  %w = call @square(%m) : (memref<16xf32>) -> vector<16xf32>
+  %e = tensor.empty() : tensor<16xf32>
+  %r = vector.transfer_write %w, %e[%c0] {in_bounds = [true]} : vector<16xf32>, tensor<16xf32>
+  return %r : tensor<16xf32>
+}
+
+// -----
+// A result that the program takes to be aligned is copied to its buffer.
+// bytes: 64 64
+func.func @f(%x: tensor<16xf32>, %c: i1) -> (tensor<16xf32>, f32) {
+  %c0 = arith.constant 0 : index
+  %a = arith.addf %x, %x : tensor<16xf32>
+  %m = bufferization.to_buffer %a read_only : tensor<16xf32> to memref<16xf32>
+  %aligned = memref.assume_alignment %m, 64 : memref<16xf32>
+  %first = memref.load %aligned[%c0] : memref<16xf32>
+  return %a, %first : tensor<16xf32>, f32
+}

@@ -23,6 +23,7 @@ from tenbuf.api.analysis import (
     is_allocation,
     viewed,
 )
+from tenbuf_memory.arena.alignment import needing_alignment
 from tenbuf_memory.arena.assertions import assert_max_sizes
 from tenbuf_memory.arena.frames import Frame, Slot
 from tenbuf_memory.arena.hosts import Host, Placement
@@ -43,8 +44,9 @@ def plan_arenas(run: Run, donated: Collection[Value]) -> None:
     for op in filter(run.buffers.allocates, own_allocations(run)):
         by_function.setdefault(enclosing_scope(op), {}).setdefault(op.result.type.space, []).append(op)
     captures, sizes = analyze_captures(run), Sizes(run)
+    aligned = needing_alignment(run, captures.aliases)
     planners = [
-        _ArenaPlanner(run, Lifetimes(captures, function), sizes, space, allocations, donated)
+        _ArenaPlanner(run, Lifetimes(captures, function), sizes, space, allocations, donated, aligned)
         for function in filter(by_function.__contains__, run.module.functions())
         for space, allocations in by_function[function].items()
     ]

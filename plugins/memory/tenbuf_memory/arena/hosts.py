@@ -4,7 +4,7 @@
     // becomes, if %out is first written after the last use of %tmp:
     %tmp = memref.reinterpret_cast %out to offset: [64], ... to memref<4x8xf32, strided<[8, 1], offset: 64>>
 
-MLIR has no view with another element type, so a guest has its host's. It therefore needs no more alignment.
+MLIR has no view with another element type, so a guest has its host's. Most then need no more alignment.
 An offset shows in the type, so a guest whose users take only the identity layout can lie only at the start.
 """
 

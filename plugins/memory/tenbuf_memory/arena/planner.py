@@ -56,7 +56,10 @@ class Planner:
         space: Attribute | None,
         allocations: list[Operation],
         donated: Collection[Value],
+        aligned: Collection[Operation],
     ) -> None:
+        """`donated` has the arguments that may serve as scratch, and `aligned` what must lie in no host."""
+        self.aligned = aligned
         self.run, self.lifetimes, self.sizes, self.space, self.donated = run, lifetimes, sizes, space, donated
         self.function, spans = lifetimes.ranges.scope, lifetimes.ranges.spans
         self.allocations = sorted(allocations, key=lambda op: spans[op].start)
@@ -103,6 +106,7 @@ class Planner:
             return False
         return all(
             is_plain_allocation(self.run, op)
+            and op not in self.aligned
             and is_addressable(op.result.type)
             and not self.lifetimes.of(op.result).escapes
             for op in slot.allocations

@@ -15,7 +15,6 @@ from tenbuf.api import (
     Reason,
     Rewriter,
     Run,
-    Value,
     Window,
     is_private,
     symbol_name,
@@ -33,6 +32,7 @@ from tenbuf.api.analysis import (
     viewed,
 )
 from tenbuf_affine.build import minimum
+from tenbuf_memory.arena.alignment import calls_outside, onward
 
 
 def leave_plain_allocations(run: Run) -> None:
@@ -104,11 +104,8 @@ def _require_no_unseen_keeper(run: Run, aliases: AliasAnalysis, allocation: Oper
     if allocation.result in run.owned or Fate.FREED in aliases.reach(allocation.result).fate:
         return
 
-    def onward(value: Value) -> list[Value]:
-        return [each for op, slot in value.uses() for each in aliases.receivers(op, slot)]
-
-    for value in summarize_reach([allocation.result], onward, lambda *_: None):
-        if any(_calls_outside(aliases, op) for op in value.users):
+    for value in summarize_reach([allocation.result], lambda each: onward(aliases, each), lambda *_: None):
+        if any(calls_outside(aliases, op) for op in value.users):
             cause = "this buffer is never freed, so the external function that gets it may keep it"
             raise _needs_heap(f"{cause}; --free-input-allocations says that it does not", allocation.location)
 
@@ -118,9 +115,7 @@ def _require_no_foreign_free(aliases: AliasAnalysis, op: Operation) -> None:
     if op.kind.is_function:
         foreign = op.body.args if has_body(op) and not is_private(op) else []
     else:
-        is_foreign = (
-            _calls_outside(aliases, op) or not op.kind.is_registered or op.name == "memref.get_global"
-        )
+        is_foreign = calls_outside(aliases, op) or not op.kind.is_registered or op.name == "memref.get_global"
         foreign = op.results if is_foreign else []
     for value in foreign:
         if (is_buffer(value) or is_opaque(value.type)) and any(
@@ -128,8 +123,3 @@ def _require_no_foreign_free(aliases: AliasAnalysis, op: Operation) -> None:
         ):
             cause = "the program frees memory that may come from outside the module, by way of this"
             raise _needs_heap(cause, value.location or op.location)
-
-
-def _calls_outside(aliases: AliasAnalysis, op: Operation) -> bool:
-    callees = aliases.calls.callees(op)
-    return (op.kind.is_call or op.kind.is_indirect_call) and not (callees and all(map(has_body, callees)))

@@ -24,6 +24,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Captures, Fate, hull, remove_dead_code, viewed
 from tenbuf_func.ops.slots import update_slot_attributes
+from tenbuf_memory.arena.alignment import needing_alignment
 from tenbuf_memory.arena.assertions import assert_max_sizes, require
 from tenbuf_memory.arena.frames import Frame, Slot
 from tenbuf_memory.arena.hosts import Host, Placement, live_bytes_outside
@@ -46,9 +47,10 @@ class _Result(NamedTuple):
 
 def plan_workspaces(run: Run, donated: Collection[Value]) -> None:
     captures, sizes = analyze_captures(run), Sizes(run)
+    aligned = needing_alignment(run, captures.aliases)
     for function, workspace in run.state(Workspaces).items():
         if workspace.argument is not None:
-            planner = _WorkspacePlanner(run, captures, function, sizes, donated)
+            planner = _WorkspacePlanner(run, captures, function, sizes, donated, aligned)
             planner.build(planner.plan())
             if planner.has_escaping_buffer:  # Callers must see that their workspace is in use after the call.
                 run.forget_ops()
@@ -62,11 +64,17 @@ class _WorkspacePlanner(Planner):
     """What has no place in the workspace is an error."""
 
     def __init__(
-        self, run: Run, captures: Captures, function: Operation, sizes: Sizes, donated: Collection[Value]
+        self,
+        run: Run,
+        captures: Captures,
+        function: Operation,
+        sizes: Sizes,
+        donated: Collection[Value],
+        aligned: Collection[Operation],
     ) -> None:
         self.workspace = own = run.state(Workspaces)[function]
         lifetimes = Lifetimes(captures, function, own.result_copies)
-        super().__init__(run, lifetimes, sizes, run.options.memory_space, own.allocations, donated)
+        super().__init__(run, lifetimes, sizes, run.options.memory_space, own.allocations, donated, aligned)
         self.callees: dict[Operation, Workspace] = {
             op: run.state(Workspaces)[captures.aliases.calls.callees(call)[0]]
             for op, call in own.calls.items()
