@@ -23,6 +23,7 @@ from tenbuf.api import (
     FloatType,
     Hazard,
     IntegerType,
+    IterationSpace,
     Machine,
     Operation,
     Parser,
@@ -86,6 +87,11 @@ class Named(Structured):
 
     def work(self, op: Operation) -> int:
         return super().work(op) if op.regions else len(self.implied_body(op).instructions) - 1
+
+    def iteration_space(self, op: Operation) -> IterationSpace | None:
+        """None if the implied body reads its position, as that of `fill_rng_2d` does: it takes no offset."""
+        implied = () if op.regions else self.implied_body(op).instructions
+        return None if any(each.name == "linalg.index" for each in implied) else super().iteration_space(op)
 
     def check(self, op: Operation) -> None:
         arity = self.builder_for(op.attrs)[1]

@@ -33,8 +33,12 @@ def is_dynamic(axis: Range) -> bool:
 
 
 def part_of(axis: Range, start: int, size: int, step: int) -> Range:
-    """A range within a whole axis, which may turn out to be all of it."""
-    return axis if axis.whole == STATIC and size == axis.size else Range(start, size, step, PART)
+    """A range within a whole axis, which may turn out to be all of it.
+
+    In a loop along a dynamic size, `size` is that of a full slice, and so may reach past the axis's end.
+    """
+    is_all = axis.whole == STATIC and start == 0 and size == axis.size
+    return axis if is_all else Range(start, size, step, PART)
 
 
 def with_range(box: Box, axis: int, new: Range) -> Box:

@@ -146,9 +146,12 @@ class _Emitter:
         return results
 
     def _length_of_cut_axis(self) -> int | Value:
+        """It may be that of an operand which gives only its shape, as a pooling's window does."""
         node, axis = self.group.members[0], self.group.slicing.axis
-        values = [(each.value, each.shape) for each in node.used + node.results]
-        return next(self.sizes(value)[shape.index(axis)] for value, shape in values if axis in shape)
+        assert node.indexing is not None
+        shapes = zip(node.op.operands, node.indexing.tile(node.indexing.domain).operands, strict=False)
+        values = [*shapes, *[(each.value, each.shape) for each in node.results]]
+        return next(self.sizes(value)[box.index(axis)] for value, box in values if box and axis in box)
 
 
 class _Body:

@@ -220,19 +220,20 @@ def _collapse(wanted: Range, axis: Range, source: list[Range], group: tuple[int,
 
 def _expand(wanted: list[Range], shape: Box, axis: Range, group: tuple[int, ...]) -> Range:
     """Widens the group in `wanted` until it is contiguous, and returns it as a range of the source's axis."""
-    lead = _leading(wanted, group)
     for at in group:
-        if at > lead or any(is_dynamic(each) for each in shape[at + 1 : group[-1] + 1]):
-            wanted[at] = shape[at]
-    if any(is_dynamic(wanted[at]) for at in group):
-        wanted[group[0] : group[-1] + 1] = shape[group[0] : group[-1] + 1]
-    if all(wanted[at].whole for at in group):
-        return axis
+        if any(is_dynamic(each) for each in shape[at + 1 : group[-1] + 1]):
+            wanted[at] = shape[at]  # Its stride in the source is not static.
+    inner = slice(_leading(wanted, group) + 1, group[-1] + 1)
+    wanted[inner] = shape[inner]
     start, size, step = 0, 1, 0
     for at in group:
         start, step = start * shape[at].size + wanted[at].start, step * shape[at].size + wanted[at].step
         size *= wanted[at].size
-    return part_of(axis, start, size, step)
+    read = part_of(axis, start, size, step)
+    if read.whole or any(is_dynamic(wanted[at]) for at in group) or all(wanted[at].whole for at in group):
+        wanted[group[0] : group[-1] + 1] = shape[group[0] : group[-1] + 1]
+        return axis
+    return read
 
 
 class WindowAxis(NamedTuple):
