@@ -22,8 +22,10 @@ from tenbuf.api import (
     Relation,
     Run,
     Value,
+    enclosing_scope,
     inits,
     is_overwritten,
+    is_private,
     is_pure,
     is_undefined,
 )
@@ -48,6 +50,9 @@ def result_in(call: Operation, index: int) -> int | None:
 def pass_destinations(run: Run) -> object:
     for op in run.ops(lambda kind: kind.name == "func.call"):
         op.attrs.pop(DESTINATIONS, None)
+    makers = run.overriding("origin")
+    if not any(_is_private_empty(run, op) for op in run.ops(lambda kind: kind.name in makers)):
+        return UNCHANGED
     motion = Motion()
     for function, calls in changeable_functions(run):
         end = function.body.terminator
@@ -61,6 +66,12 @@ def pass_destinations(run: Run) -> object:
             for call in calls if marks else ():
                 call.attrs[DESTINATIONS] = DictAttr(marks)
     return None if run.has_built else UNCHANGED
+
+
+def _is_private_empty(run: Run, op: Operation) -> bool:
+    """Whether the op makes an empty tensor in a private function. A destination takes the place of one."""
+    has_empty = any(each.type.is_tensor and is_undefined(run, each) for each in op.results)
+    return has_empty and is_private(enclosing_scope(op))
 
 
 class _Callee:

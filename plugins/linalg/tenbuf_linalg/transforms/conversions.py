@@ -10,6 +10,7 @@ A memref cannot change its element type, so both become views of one buffer of b
 
 from __future__ import annotations
 
+from itertools import combinations
 from math import prod
 
 from tenbuf.api import (
@@ -36,6 +37,9 @@ RESHAPES = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
 
 
 def convert_in_place(run: Run) -> object:
+    elements = {buffer.type.element for buffer in run.owned}
+    if not any(_have_one_width(first, second) for first, second in combinations(elements, 2)):
+        return UNCHANGED
     order, names = Motion(), run.overriding("elementwise")
     outcome: object = UNCHANGED
     for op in run.ops(lambda kind: kind.name in names):

@@ -12,10 +12,11 @@ frees anything before it, or allocates anything after it.
 
 from __future__ import annotations
 
-from tenbuf.api import UNCHANGED, Operation, Run
+from tenbuf.api import UNCHANGED, Operation, Run, enclosing_scope, is_private
 from tenbuf.api.analysis import Motion, is_allocation, is_deallocation
 from tenbuf_func.transforms.signatures import append_argument
 from tenbuf_func.transforms.symbol_uses import changeable_functions
+from tenbuf_memory.arena.packing import own_allocations
 from tenbuf_memory.deallocation.functions import Transferred
 
 MAX_LENT = 8  # buffers of one function, so that nested calls do not multiply them
@@ -23,6 +24,8 @@ MAX_LENT = 8  # buffers of one function, so that nested calls do not multiply th
 
 def lend_scratch(run: Run) -> object:
     if run.options.arena or run.options.workspace or not run.options.deallocate:
+        return UNCHANGED
+    if not any(is_private(enclosing_scope(op)) for op in own_allocations(run)):
         return UNCHANGED
     b, is_changed = run.builder(), False
     for function, calls in changeable_functions(run):
