@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -250,7 +251,11 @@ class View(Bufferizable):
         return index != 0
 
     def aliasing(self, op: Operation, index: int) -> Alias | None:
-        return Alias(0, self.relation) if index == 0 else None
+        return self._alias if index == 0 else None
+
+    @cached_property
+    def _alias(self) -> Alias:
+        return Alias(0, self.relation)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         rewriter.become(op, self.buffer_op)

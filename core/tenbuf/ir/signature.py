@@ -91,7 +91,9 @@ class Signature:
         if op.segments is None:  # Then this is the one group that varies, or comes after it.
             extra = len(op.operands) - len(self.operands)
             return at if at == self._first_varying else at + extra, at + extra + 1
-        start = sum(op.segments[:at])
+        start = 0
+        for earlier in range(at):  # Compiled, `sum` of a slice takes several times as long.
+            start += op.segments[earlier]
         return start, start + op.segments[at]
 
     def lengths(self, op: Operation) -> list[int]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from tenbuf.ir.attributes import DYNAMIC, Attribute, DenseArrayAttr
 from tenbuf.ir.behaviour import integer_of
+from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import I64
 
@@ -107,12 +108,16 @@ class Window(NamedTuple):
         return groups, attrs
 
 
+_new_window: Final = constructor_of(Window)
+
+
 def _window_of(op: Operation, operands: list[Any]) -> Window:
     assert op.segments is not None
-    parts = [op.attrs[name].values for name in ["static_offsets", "static_sizes", "static_strides"]]
+    attrs = op.attrs
+    parts = [attrs["static_offsets"].values, attrs["static_sizes"].values, attrs["static_strides"].values]
     end = len(operands)
     for at in range(1, 4):
         if count := op.segments[-at]:
             end -= count
             parts[-at] = _filled(parts[-at], operands, end)
-    return Window(parts[0], parts[1], parts[2])
+    return _new_window(parts)

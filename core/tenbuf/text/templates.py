@@ -11,33 +11,65 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
-from functools import partial
 from typing import Any, Final
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
+from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.text.cursor import BARE, SUFFIX
 from tenbuf.text.scanning import character_at
 
 MAX_LENGTH = 4096  # of an op's text
+MAX_RECENT_LINES: Final = 512
 MAX_VALUES: Final = 8  # under one name that the op uses
 FREE_TEMPLATES: Final = 1024  # Past these, a file gets one more template for every few copies.
 COPIES_PER_TEMPLATE: Final = 4
 
 _LOCATION = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
-_location: Final[Callable[[Any], Location]] = partial(tuple.__new__, Location)  # thrice as fast as `Location`
+_location: Final = constructor_of(Location)
 _word: Final = re.compile(BARE).match
 
 Names = dict[str, list[Value]]  # the values in scope
 
 
-class _Outline:
-    """Whole lines of text, cut at their holes: the names of values and symbols, and simple locations."""
+class _Line:
+    """A line, cut at its holes: the names of values and symbols, and simple locations."""
 
-    def __init__(self, text: str, start: int, split: Callable[[str], list[str]]) -> None:
-        self.text, self.split = text, split
+    def __init__(self, parts: list[str]) -> None:
+        self.holes: list[str] = []
+        self.starts: list[int] = []  # the column of each hole, and of each piece around one
+        column = 0
+        for at, part in enumerate(parts):
+            self.starts.append(column)
+            column += len(part)
+            if at & 1:
+                self.holes.append(part)
+                parts[at] = part[0]
+        self.shape = "\n".join(parts)  # with the first character for each hole
+
+
+class _Cutter:
+    """Cuts the lines of one file. Those of small bodies often repeat, names and all."""
+
+    def __init__(self, text: str) -> None:
+        holes = f"%{SUFFIX}|@{BARE}"
+        self._split = re.compile(f"({holes}|{_LOCATION})" if " loc(" in text else f"({holes})").split
+        self._recent: dict[str, _Line] = {}
+
+    def cut(self, text: str) -> _Line:
+        if (line := self._recent.get(text)) is None:
+            if len(self._recent) >= MAX_RECENT_LINES:
+                self._recent.clear()
+            line = self._recent[text] = _Line(self._split(text))
+        return line
+
+
+class _Outline:
+    """Whole lines of text, and their holes."""
+
+    def __init__(self, text: str, start: int, cutter: _Cutter) -> None:
+        self.text, self.cutter = text, cutter
         self.limit = start + MAX_LENGTH
         self.end = start
         self.starts: list[int] = []  # the offset of each hole, and of each piece around one
@@ -45,19 +77,17 @@ class _Outline:
         self.pattern: list[int] = []  # the number of each hole
 
     def next_line(self) -> str | None:
-        """One more line, with the first character for each hole; None if there is none within the limit."""
+        """The shape of one more line; None if there is none within the limit."""
         offset, end = self.end, self.text.find("\n", self.end, self.limit)
         if end < 0:
             return None
-        parts = self.split(self.text[offset:end])
-        for at, part in enumerate(parts):
-            self.starts.append(offset)
-            offset += len(part)
-            if at & 1:
-                self.pattern.append(self.holes.setdefault(part, len(self.holes)))
-                parts[at] = part[0]
+        line = self.cutter.cut(self.text[offset:end])
+        for column in line.starts:
+            self.starts.append(offset + column)
+        for hole in line.holes:
+            self.pattern.append(self.holes.setdefault(hole, len(self.holes)))
         self.end = end + 1
-        return "\n".join(parts)
+        return line.shape
 
     def key(self) -> tuple[str, tuple[int, ...]]:
         """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
@@ -146,14 +176,12 @@ class Templates:
     """Those of one file. The parser gives one `root` for all regions in which text means the same."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
-        holes = f"%{SUFFIX}|@{BARE}"
-        self._split = re.compile(f"({holes}|{_LOCATION})" if " loc(" in text else f"({holes})").split
+        self._text, self._cutter = text, _Cutter(text)
         self._credit = FREE_TEMPLATES * COPIES_PER_TEMPLATE
 
     def copy(self, root: Lines, start: int, names: Names) -> Copy | None:
         """The op at `start`, if it fits a template."""
-        outline = _Outline(self._text, start, self._split)
+        outline = _Outline(self._text, start, self._cutter)
         lines = root
         while (line := outline.next_line()) is not None and (found := lines.next.get(line)):
             lines = found
@@ -170,7 +198,7 @@ class Templates:
         if not end or self._text[end:stop].strip(" \t"):
             return  # Something follows it on its last line.
         self._credit -= COPIES_PER_TEMPLATE
-        outline = _Outline(self._text, start, self._split)
+        outline = _Outline(self._text, start, self._cutter)
         lines = root
         while outline.end < end and (line := outline.next_line()) is not None:
             lines = lines.next.get(line) or lines.next.setdefault(line, Lines())

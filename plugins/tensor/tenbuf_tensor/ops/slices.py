@@ -33,6 +33,8 @@ from tenbuf_memref.traits import WINDOW_FORMAT, WINDOW_OPERANDS, WINDOW_PROPERTI
 from tenbuf_tensor.ops.shapes import hazard_of_window
 from tenbuf_tensor.state import InPlaceInserts
 
+_RESULT = Alias(0)
+
 
 @lru_cache(1024)
 def _squeeze(sizes: Shape, shape: Shape) -> tuple[Any, ...]:
@@ -161,7 +163,7 @@ class InsertSlice(_Insertion):
         return op.operands[1], axis
 
     def aliasing(self, op: Operation, index: int) -> Alias | None:
-        return Alias(0) if index == 1 else None
+        return _RESULT if index == 1 else None
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         self.copy_unless_in_place(op, rewriter)
