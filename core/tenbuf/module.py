@@ -53,7 +53,9 @@ class Module:
             if op.kind.is_function or op.kind.is_symbol_table:
                 found.append(op)
             if not op.kind.is_function:
-                pending += (inner for region in op.regions for block in region.blocks for inner in block)
+                for region in op.regions:
+                    for block in region.blocks:
+                        pending += block.ops()
         return found
 
     def functions(self) -> list[Operation]:

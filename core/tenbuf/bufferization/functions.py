@@ -6,6 +6,7 @@ from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
+from tenbuf.bufferization.places import FROM_NOWHERE
 from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.returns import Returns
@@ -39,6 +40,7 @@ class _Analyzer:
             if (callee := symbols.called_by(op)) in self.boundaries and callee and run.interface(op):
                 self.analysis.callees[op] = callee
         self.graph = CallGraph(run.module.op, list(self.analysis.callees))
+        self.graph.symbols = symbols
 
     def analyze(self) -> Analysis:
         for group in self.graph.callees_first(self.run.module.scopes()):
@@ -131,12 +133,13 @@ class _Analyzer:
         outcomes, arguments = returns.outcomes(), frozenset(boundary.parameters)
         reads = frozenset(at for at in arguments if state.later_reads.is_ever_read(unit.body.args[at]))
         writes, escapes, materializes = [
-            arguments.intersection(each.numbers())
+            NOTHING if each is FROM_NOWHERE else arguments.intersection(each.numbers())
             for each in (state.written, state.escaped, state.materialized)
         ]
         summary = Summary(boundary, reads, writes, escapes, outcomes, materializes)
         if assumed is None and run.options.optimize and not run.options.upstream_convention:
-            summary = summary._replace(destinations=find_destinations(state.plan, summary))
+            destinations = find_destinations(state.plan, summary)
+            summary = summary._replace(destinations=destinations) if destinations else summary
         return state.plan, summary
 
 

@@ -27,6 +27,8 @@ class Layout(Enum):
 
 @dataclass(frozen=True)
 class Options:
+    """The keywords of `bufferize`, once they are checked."""
+
     donate: Collection[int] | bool = ()  # arguments of public functions that may be overwritten; True is all
     allow_unknown_ops: bool = False
     arena: bool = False

@@ -29,15 +29,21 @@ _BY_EDGES = RegionBranch()  # for a loop or a branch that has no interface of it
 
 
 class _Census:
-    def __init__(self, root: Operation) -> None:
-        self.ops = root.walk()
+    """A list of ops, indexed by the kinds that they have now."""
+
+    def __init__(self, ops: list[Operation]) -> None:
+        self.ops = ops
         self.numbers: defaultdict[OpKind, list[int]] = defaultdict(list)
-        for number, op in enumerate(self.ops):
+        for number, op in enumerate(ops):
             self.numbers[op.kind].append(number)
 
-    def of(self, kinds: set[OpKind]) -> list[Operation]:
-        numbers = [number for kind in kinds & self.numbers.keys() for number in self.numbers[kind]]
-        return [self.ops[number] for number in sorted(numbers)]
+    def of(self, wanted: Callable[[OpKind], object]) -> list[Operation]:
+        found: list[int] = []
+        for kind, numbers in self.numbers.items():
+            if wanted(kind):
+                found += numbers
+        found.sort()
+        return [self.ops[number] for number in found]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -59,7 +65,8 @@ class Run:
         self.checks_builders = False  # true during a third party's step
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
-        self._late: list[Operation] = []
+        self._late: list[Operation] = []  # built since that walk
+        self._late_census, self._late_count = _Census([]), 0  # of the first so many
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
@@ -108,14 +115,14 @@ class Run:
         keep their old turn, and new ones are found, last, only if they came from `builder()`.
         """
         if self._census is None:
-            self._census = _Census(self.module.op)
+            self._census = _Census(self.module.op.walk())
             self._late.clear()
-        late = with_nested(self._late)
-        present = self._census.numbers.keys() | {op.kind for op in late}
-        kinds = {kind for kind in present if wanted(kind)}
-        found = self._census.of(kinds)
-        if late:
-            found = list(dict.fromkeys(found + [op for op in late if op.kind in kinds]))
+            self._late_census, self._late_count = _Census([]), 0
+        if self._late_count != len(self._late):
+            self._late_census, self._late_count = _Census(with_nested(self._late)), len(self._late)
+        found = self._census.of(wanted)
+        if late := self._late_census.of(wanted):
+            found = list(dict.fromkeys(found + late))
         root = self.module.op
         return [op for op in found if op.block is not None or op is root]
 

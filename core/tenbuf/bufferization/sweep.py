@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import islice
 
@@ -273,8 +272,11 @@ class Sweep:
     def _define_opaque(self, values: list[Value], visible: list[Place], position: int) -> None:
         """Give each tensor a read-only place that may alias any of `visible`."""
         state, incoming = self.state, {}
-        for value in filter(is_tensor, values):
-            incoming[value] = [*visible, state.origin_place(value, Origin.READ_ONLY, None, position)]
+        for value in values:
+            if is_tensor(value):
+                incoming[value] = [*visible, state.origin_place(value, Origin.READ_ONLY, None, position)]
+        if not incoming:
+            return
         join = Join(state, incoming, position)
         for value in incoming:
             type_ = state.run.fresh_type(value.type)
@@ -313,7 +315,9 @@ class Sweep:
                     places.append(state.origin_place(result, Origin.READ_ONLY, None, site.start))
             incoming[result] = choices[key]
         join = Join(state, incoming, site.start)
-        group_sizes = Counter([outcome.group for outcome in summary.outcomes.values()])
+        group_sizes: dict[int, int] = {}
+        for outcome in summary.outcomes.values():
+            group_sizes[outcome.group] = group_sizes.get(outcome.group, 0) + 1
         for number, outcome in summary.outcomes.items():
             result = results[number]
             if outcome.is_argument:

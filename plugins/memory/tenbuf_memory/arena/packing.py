@@ -157,7 +157,9 @@ def own_allocations(run: Run) -> list[Operation]:
 
 def is_plain_allocation(run: Run, op: Operation) -> bool:
     """Whether the op is an allocation of tenbuf's that any other of its element type would do for."""
-    if not run.buffers.allocates(op) or op.result not in run.owned or op.result.type.layout is not None:
+    if not op.results or op.result not in run.owned:
+        return False
+    if not run.buffers.allocates(op) or op.result.type.layout is not None:
         return False
     asked = op.attrs["alignment"].value if "alignment" in op.attrs else 0
     return bool(asked <= max(run.options.alignment, natural_alignment(op.result.type.element)))

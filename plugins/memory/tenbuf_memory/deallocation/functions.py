@@ -57,7 +57,7 @@ class Deallocator(Ownership):
 
     def _has_work(self, function: Operation) -> bool:
         """Whether a function that allocates nothing gets new memory from a call, or has results to settle."""
-        if set(self.results.conventions(function).values()) - {Convention.BORROWED}:
+        if any(each is not Convention.BORROWED for each in self.results.conventions(function).values()):
             return True
         return any(
             self.results.functions[each].may_be_owned for each in self.aliases.calls.called_from(function)

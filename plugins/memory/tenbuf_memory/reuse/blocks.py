@@ -196,10 +196,12 @@ class Reuser:
 
     def _affordable(self, blocks: list[Block], limit: int) -> list[tuple[Operation, Operation]]:
         """The temporaries that can be held all through the blocks without raising the peak above `limit`."""
+        temporaries = [pair for block in blocks for pair in self._temporaries(block)]
+        if not temporaries:
+            return []
         timelines = {block: self._timeline(block) for block in blocks}
         peaks = {block: timeline.peak() for block, timeline in timelines.items()}
         room = _highest([[limit, 0], *peaks.values()])
-        temporaries = [pair for block in blocks for pair in self._temporaries(block)]
         lifetimes = [timelines[op.result.block].lifetimes[op.result] for op, _ in temporaries]
         chosen = set()
         for held in sorted(lifetimes, key=lambda each: -each.bytes)[:MAX_HOISTED]:
