@@ -10,12 +10,13 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "api.md"
-SURFACES = ("tenbuf.api", "tenbuf.api.analysis", "tenbuf.api.footprint")
+SURFACES = ("tenbuf.api", "tenbuf.api.analysis", "tenbuf.api.sizes", "tenbuf.api.footprint")
 HEAD = """# API reference
 
 A plugin imports from `tenbuf.api`; [plugins.md](plugins.md) shows how. Most ops need only the first group
 of names, and the [members of `OpDef`](#the-members-of-opdef). Passes that move ops or manage memory also use
-`tenbuf.api.analysis` and `tenbuf.api.footprint`. `python tests/docs/test_api_page.py` generates this page.
+`tenbuf.api.analysis`, `tenbuf.api.sizes` and `tenbuf.api.footprint`.
+`python tests/docs/test_api_page.py` generates this page.
 """
 MODULES = {
     "memory": "Checked memory. `elements` reads a tensor or a memref; `updatable` gives the array to write.",

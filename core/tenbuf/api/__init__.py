@@ -1,9 +1,6 @@
 """What a plugin imports from the core. docs/api.md is generated from the groups in `__all__`."""
 
 from tenbuf.analysis.control_flow import exits
-from tenbuf.analysis.size_bounds import SizeBounds, Unbounded
-from tenbuf.analysis.size_formulas import SizeFormulas
-from tenbuf.bufferization.budget import BudgetOutcome, BudgetPoint, BudgetRewrite
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
     Alias,
@@ -201,7 +198,6 @@ __all__ = [
     "Parameter", "Summary", "WorkspaceConvention", "address_taken",
     # Sizes and windows
     "Mixed", "merge_mixed", "split_mixed", "check_mixed", "static_part", "kept_axes", "trace_size",
-    "SizeFormulas", "SizeBounds", "Unbounded",
     # Memref layouts
     "StridedLayout", "identity_type", "any_layout_type", "strided_type", "subview_type", "expanded_type",
     "collapsed_type", "Groups", "conforms", "is_contiguous", "has_identity_map", "may_overlap_itself",
@@ -209,7 +205,7 @@ __all__ = [
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",
-    "bufferize_in_place", "run_steps", "BudgetOutcome", "BudgetRewrite", "BudgetPoint",
+    "bufferize_in_place", "run_steps",
     # Questions about ops and values
     "constant_of", "integer_of", "is_pure", "is_removable", "is_overwritten", "is_undefined",
     "fill_destination", "as_slice", "updated_window", "Geometry", "Extent", "whole", "has_buffer_type",

@@ -10,8 +10,6 @@ from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer
 from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
-from tenbuf.analysis.size_formulas import passed_for
-from tenbuf.analysis.symbolic_bounds import atom_value, is_parameter, leaves
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
 from tenbuf.ir.edges import rejoin_edges, split_edges
@@ -41,7 +39,7 @@ __all__ = [
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
     "merged", "components", "predecessors",
     # The parts of a size's formula
-    "terms_of", "product_of", "Call", "atoms", "leaves", "atom_value", "is_parameter", "passed_for",
+    "terms_of", "product_of", "Call", "atoms",
     # Other helpers of memory passes
     "estimate", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
 ]  # fmt: skip

@@ -9,7 +9,8 @@ from support.figures import sizes_of
 from support.programs import program_from_seed
 
 import tenbuf
-from tenbuf.api import INDEX, Machine, Run, SizeFormulas, Unbounded, bufferize_in_place, substitute
+from tenbuf.api import INDEX, Machine, Run, bufferize_in_place, substitute
+from tenbuf.api.sizes import SizeFormulas, Unbounded
 from tenbuf.bufferization.argument_sizes import parse_sizes
 from tenbuf.bufferization.options import Options
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
 
-from tenbuf.api import I1, INDEX, Builder, Index, SizeFormulas, Value
-from tenbuf.api.analysis import Call, atom_value, components, product_of, terms_of
+from tenbuf.api import I1, INDEX, Builder, Index, Value
+from tenbuf.api.analysis import Call, components, product_of, terms_of
+from tenbuf.api.sizes import SizeFormulas, atom_value
 from tenbuf_affine.build import compare
 from tenbuf_memref.build import dim
 

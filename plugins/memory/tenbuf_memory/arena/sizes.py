@@ -17,7 +17,6 @@ from tenbuf.api import (
     IntegerType,
     Operation,
     Run,
-    Unbounded,
     Value,
     byte_size,
     is_private,
@@ -31,16 +30,13 @@ from tenbuf.api.analysis import (
     TYPICAL_SIZE,
     Call,
     CallGraph,
-    atom_value,
     atoms,
     has_body,
-    is_parameter,
     is_speculatable,
-    leaves,
-    passed_for,
     product_of,
     terms_of,
 )
+from tenbuf.api.sizes import Unbounded, atom_value, is_parameter, leaves, passed_for
 
 ADDRESS_SPACE = 2**47  # bytes; no buffer is larger
 

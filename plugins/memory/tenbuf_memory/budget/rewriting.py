@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tenbuf.api import BudgetRewrite, Operation, Run, spell_bytes, spell_name, symbol_name
+from tenbuf.api import Operation, Run, spell_bytes, spell_name, symbol_name
+from tenbuf.api.footprint import BudgetRewrite
 from tenbuf_memory.budget.boxes import is_dynamic
 from tenbuf_memory.budget.recomputation import Recomputation, recompute
 from tenbuf_memory.budget.search import Setting, recomputations_in

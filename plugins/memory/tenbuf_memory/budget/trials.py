@@ -7,18 +7,15 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Final, NamedTuple
 
-from tenbuf.api import (
+from tenbuf.api import BufferizeError, Module, Options, Run, run_steps, spell_bytes
+from tenbuf.api.footprint import (
     BudgetOutcome,
     BudgetPoint,
     BudgetRewrite,
-    BufferizeError,
-    Module,
-    Options,
-    Run,
-    run_steps,
-    spell_bytes,
+    Footprint,
+    footprint_of,
+    notes_on_peak,
 )
-from tenbuf.api.footprint import Footprint, footprint_of, notes_on_peak
 from tenbuf_memory.budget.planner import PRECISION
 from tenbuf_memory.budget.rewriting import apply_setting
 from tenbuf_memory.budget.search import Search, Setting

@@ -11,7 +11,6 @@ from tenbuf.api import (
     IntegerAttr,
     Operation,
     Run,
-    SizeFormulas,
     SymbolRefAttr,
     Symbols,
     Value,
@@ -19,7 +18,8 @@ from tenbuf.api import (
     nearest_table,
     symbol_name,
 )
-from tenbuf.api.analysis import Call, atom_value
+from tenbuf.api.analysis import Call
+from tenbuf.api.sizes import SizeFormulas, atom_value
 from tenbuf_func import build
 from tenbuf_func.ops.slots import update_slot_attributes
 from tenbuf_memory.arena.formulas import FormulaBuilder
