@@ -29,6 +29,7 @@ def test_only_the_dialects_that_a_file_names_are_imported():
     on_demand = [each.name for each in tenbuf.Context().plugins if each.is_on_demand]
     assert len(on_demand) > 1
     assert [name for name in on_demand if f"tenbuf_{name}.ops" in modules] == ["complex"]
+    assert not {"tenbuf.analysis.size_formulas", "tenbuf.bufferization.budget"} & set(modules)
 
 
 def test_a_builder_loads_a_dialect():
