@@ -380,3 +380,20 @@ func.func @f(%x: tensor<16xf32>, %c: i1) -> (tensor<16xf32>, f32) {
   %first = memref.load %aligned[%c0] : memref<16xf32>
   return %a, %first : tensor<16xf32>, f32
 }
+
+// -----
+// A callee may divide, as unsigned, a size that it gets as an index.
+// bytes: 0 16
+func.func private @half(%n: index, %x: tensor<?xf32>) -> tensor<?xf32> {
+  %c2 = arith.constant 2 : index
+  %m = arith.ceildivui %n, %c2 : index
+  %even = tensor.extract_slice %x[0] [%m] [2] : tensor<?xf32> to tensor<?xf32>
+  %r = arith.addf %even, %even : tensor<?xf32>
+  return %r : tensor<?xf32>
+}
+func.func @f(%x: tensor<?xf32>, %c: i1) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %r = call @half(%n, %x) : (index, tensor<?xf32>) -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}

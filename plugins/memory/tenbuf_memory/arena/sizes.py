@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from tenbuf.api import (
+    INDEX,
     FloatType,
     Index,
     IndexType,
@@ -18,6 +19,7 @@ from tenbuf.api import (
     Operation,
     Run,
     Value,
+    address_taken,
     byte_size,
     is_private,
     maximum,
@@ -91,6 +93,24 @@ class Sizes:
         for function in functions:
             if not is_private(function) and not calls.calls_of(function):
                 self._note_invariants(function)
+        unseen = address_taken(run.module)
+        for group in reversed(calls.callees_first(functions)):
+            function = group[0]
+            if is_private(function) and has_body(function) and function not in unseen:
+                self._note_passed_sizes(
+                    function, () if calls.is_recursive(group) else calls.calls_of(function)
+                )
+
+    def _note_passed_sizes(self, function: Operation, calls: Sequence[Operation]) -> None:
+        """Note each `index` argument that is a size in all these calls, so that it is not negative.
+
+        %half = arith.ceildivui %n, %c2         // has a formula of 64 bits only then
+        """
+        formulas = self.formulas
+        for argument in [each for each in function.body.args if calls and each.type is INDEX]:
+            passed = [formulas.form(passed_for(argument, call)) for call in calls]
+            if all(formulas.ranges.is_within(each, 0, ADDRESS_SPACE) for each in passed):
+                formulas.ranges.limit(argument, 0, ADDRESS_SPACE)
 
     def _note_invariants(self, function: Operation) -> None:
         """Let an integer that follows from the arguments, but has no usable formula, count as one of them.
