@@ -9,7 +9,6 @@ from tenbuf.api import I1, INDEX, Builder, Index, Value
 from tenbuf.api.analysis import Call, components, product_of, terms_of
 from tenbuf.api.sizes import SizeFormulas, atom_value
 from tenbuf_affine.build import compare
-from tenbuf_memref.build import dim
 
 
 class FormulaBuilder:
@@ -26,7 +25,10 @@ class FormulaBuilder:
 
         def given(leaf: Hashable) -> Value:
             value = arguments[atom_value(leaf).index]
-            return dim(b, value, leaf.arguments[1]) if isinstance(leaf, Call) else value
+            if not isinstance(leaf, Call):
+                return value
+            name = "tensor.dim" if value.type.is_tensor else "memref.dim"  # Under `opt`, tensors may remain.
+            return b.value(name, value, b.index(leaf.arguments[1]), type=INDEX)
 
         return cls(b, formulas, given)
 
