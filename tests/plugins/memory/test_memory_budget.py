@@ -328,6 +328,33 @@ def test_the_pass_gives_tensors_whose_buffers_fit():
     assert peak(sliced) <= 24_000
 
 
+def test_the_pass_reads_a_tensor_before_its_buffer_is_freed():
+    """Other pipelines do not copy it to make a later read right."""
+    text = f"""func.func @main(%m: memref<32x4xf32>, {WEIGHTS}) -> {tensor(64)} {{
+    %x = bufferization.to_tensor %m restrict : memref<32x4xf32> to {tensor(32, 4)}
+    {summed("%x", 32).replace("%y =", "memref.dealloc %m : memref<32x4xf32> %y =")}
+    }}"""
+    sliced = str(tenbuf.optimize(text, "fit-memory-budget"))
+    assert sliced.rindex("linalg.matmul") < sliced.index("memref.dealloc")
+
+
+def test_blocks_need_not_be_listed_in_the_order_that_they_run():
+    x = tensor(64, 4)
+    text = f"""func.func @main(%x: {x}, %up: {tensor(4, 64)}, %down: {x}) -> {x} {{
+      {ZERO}
+      cf.br ^first
+    ^second:
+      {product("%g", "%a", "%up", 64, 4, 64)}
+      {product("%b", "%g", "%down", 64, 64, 4)}
+      return %b : {x}
+    ^first:
+      {product("%h", "%x", "%up", 64, 4, 64)}
+      {product("%a", "%h", "%down", 64, 64, 4)}
+      cf.br ^second
+    }}"""
+    assert peak(text, memory_budget=4_000) <= 4_000
+
+
 def test_explain_says_what_was_sliced_and_what_other_budgets_cost():
     text = convolutions(16, layers=3)
     explanation = tenbuf.explain(text, memory_budget="8KiB", budgets=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from tenbuf.api import (
     AffineExpr,
@@ -13,6 +13,7 @@ from tenbuf.api import (
     Block,
     Bufferizable,
     Dim,
+    Effect,
     Operation,
     Relation,
     Run,
@@ -29,7 +30,7 @@ from tenbuf.api import (
     kept_axes,
     static_part,
 )
-from tenbuf.api.analysis import Motion, has_body
+from tenbuf.api.analysis import Motion, has_body, reverse_postorder
 from tenbuf_memory.budget.boxes import STATIC, Box, is_dynamic, static_axis, volume
 from tenbuf_memory.budget.graph import NO_SLOT, VIEW, Graph, Node, Role, Tensor
 from tenbuf_memory.budget.indexing import (
@@ -60,12 +61,16 @@ class Describer:
         self._graphs: dict[Operation, list[Graph]] = {}
 
     def graphs_in(self, op: Operation) -> list[Graph]:
-        """Of each block of a function, a loop or a branch."""
+        """Of each block of a function, a loop or a branch. A block comes after those that dominate it."""
         if op not in self._graphs:
             self._graphs[op] = []  # for a recursive call
-            blocks = [block for region in op.regions for block in region.blocks]
+            blocks = [block for region in op.regions for block in reverse_postorder(region)]
             self._graphs[op] = [_BlockDescriber(self, block).graph for block in blocks]
         return self._graphs[op]
+
+    @cached_property
+    def has_effects_on_tensors(self) -> bool:
+        return any(map(has_effect_on_tensors, self.run.module.op.walk()))
 
     def graphs_run_by(self, op: Operation) -> list[Graph]:
         callee = self._symbols.called_by(op)
@@ -82,6 +87,7 @@ class _BlockDescriber:
         self._views: dict[Value, Indexing | None] = {}
         self._blockers: list[tuple[Node, Operation]] = []
         ops = block.ops()
+        self._next_writes = _next_writes(ops) if describer.has_effects_on_tensors else {}
         numbers = {op: number for number, op in enumerate(ops)}
         starts: list[int] = []  # for each node, the number of the op that it was made for
         for op in ops:
@@ -144,7 +150,8 @@ class _BlockDescriber:
 
     def _note_blocker(self, node: Node) -> None:
         """A view goes wherever its root's producer goes, so what stops it stops that too."""
-        if (blocker := self.describer.motion.next_blocker(node.op)) is not None:
+        write = self._next_writes.get(node.op) if node.used and not node.is_view else None
+        for blocker in filter(None, (self.describer.motion.next_blocker(node.op), write)):
             self._blockers.append((node, blocker))
             if (producer := node.results[0].root.producer) is not None:
                 self._blockers.append((producer, blocker))
@@ -242,6 +249,26 @@ class _BlockDescriber:
             return None
         axes = _window_axes(window, op.operands[0])
         return interned(Insert, axes, shapes[1], shapes[0]) if len(axes) == len(window.sizes) else None
+
+
+def _next_writes(ops: list[Operation]) -> dict[Operation, Operation | None]:
+    """For each op, the next that may write or free a buffer, which a tensor may live in.
+
+    %t = bufferization.to_tensor %m
+    %u = linalg.exp ins(%t) ...         // may not move past the next op
+    memref.dealloc %m
+    """
+    found: dict[Operation, Operation | None] = {}
+    write = None
+    for op in reversed(ops):
+        found[op] = write
+        write = op if any(map(_may_write_buffer, op.walk())) else write
+    return found
+
+
+def _may_write_buffer(op: Operation) -> bool:
+    has_buffer = any(value.type.is_memref for value in op.operands) or has_effect_on_tensors(op)
+    return has_buffer and op.kind.effect_of(op) not in (Effect.NONE, Effect.READ)
 
 
 def is_view(run: Run, op: Operation) -> bool:
