@@ -70,7 +70,8 @@ class Describer:
 
     @cached_property
     def has_effects_on_tensors(self) -> bool:
-        return any(map(has_effect_on_tensors, self.run.module.op.walk()))
+        """A call has none but those of its callee's ops."""
+        return any(has_effect_on_tensors(op) for op in self.run.module.op.walk() if not op.kind.is_call)
 
     def graphs_run_by(self, op: Operation) -> list[Graph]:
         callee = self._symbols.called_by(op)
