@@ -39,6 +39,7 @@ BY_NAME = {move.name: move for move in MOVES}
 # Each of these once was superlinear.
 KNOWN = [
     ("bufferize", "if_with_two_sizes+unranked_copy_in_loop", 2),
+    ("opt", "dealloc_tensor+materialize_in_any_value", 4),
 ]
 
 

@@ -25,10 +25,11 @@ from tenbuf.analysis.control_flow import ValueFlow, exits
 from tenbuf.analysis.symbolic_bounds import SymbolicBounds, atom_value, is_parameter, is_small, leaves
 from tenbuf.ir.behaviour import integer_of
 from tenbuf.ir.definition import Induction
+from tenbuf.ir.effects import Capture
 from tenbuf.ir.indices import Call, Index, maximum, minimum, select, substitute, unknown
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import Symbols
-from tenbuf.ir.types import INDEX, IntegerType, byte_size
+from tenbuf.ir.types import I1, INDEX, IntegerType, byte_size
 
 Quantity = Value | tuple[Value, int]  # an integer value, or the size of an axis of a shaped value
 MAX_REVISITS = 4  # of a value in a nest of loops; after that, it keeps the weaker formula that it has
@@ -68,6 +69,7 @@ class SizeFormulas(Arithmetic):
         self._provisional: dict[Quantity, None] = {}
         self._open: dict[Quantity, int] = {}  # with how many were provisional before it
         self._revisits: Counter[Quantity] = Counter()
+        self._of_addresses: set[Value] = set()  # conditions that compare them
         self._missing: list[Quantity] = []
         self._is_provisional = False
 
@@ -178,6 +180,9 @@ class SizeFormulas(Arithmetic):
         return self._join(quantity, incoming) if incoming else None
 
     def _by_hook(self, quantity: Quantity, op: Operation) -> Index | None:
+        if isinstance(quantity, Value) and quantity.type is I1 and any(map(self._is_of_address, op.operands)):
+            self._of_addresses.add(quantity)  # as the flags that say who owns a buffer are
+            return None
         try:
             if isinstance(quantity, Value):
                 exact = op.kind.integer_formula(op, quantity.index, self._known)
@@ -191,6 +196,12 @@ class SizeFormulas(Arithmetic):
         if isinstance(quantity, Value) and (isinstance(found, int) or not op.kind.has_no_signed_wrap(op)):
             found = self.bounds.wrapped(found, quantity.type.width)
         return self._shortened(quantity, found)
+
+    def _is_of_address(self, value: Value) -> bool:
+        """Whether the integer is computed from where a buffer lies, so that no formula would decide it."""
+        op = value.op
+        is_address = op is not None and len(op.operands) == 1 and op.kind.capture(op, 0) is Capture.ADDRESS
+        return is_address or value in self._of_addresses
 
     def _by_conditions(self, quantity: Quantity, branch: Operation) -> Index | None:
         """The result of a branch of two arms, as a `select` between what they yield."""

@@ -5,6 +5,8 @@ import pytest
 from support.checking import check_in_interpreter
 
 import tenbuf
+from tenbuf.analysis.size_formulas import SizeFormulas
+from tenbuf.ir.indices import unknown
 
 ROW = "tensor<4xi32>"
 COUNT = 70  # more than a value's aliases or roots are listed for
@@ -115,6 +117,12 @@ def test_the_ops_that_find_owners_grow_linearly(make):
         assert run(make(20), 1, trips).copied == 0
     small, large = (str(tenbuf.bufferize(f"!t = {ROW}\n{make(count)}")).count("\n") for count in (20, 40))
     assert large <= 2.1 * small
+
+
+def test_explain_follows_no_formula_through_addresses():
+    text = str(tenbuf.bufferize(f"!t = {ROW}\n{skipped_updates(2)}"))
+    comparisons = [op for op in tenbuf.parse(text).op.walk() if op.name == "arith.cmpi"]
+    assert comparisons and all(SizeFormulas().form(op.result) == unknown(op.result) for op in comparisons)
 
 
 def test_a_private_function_that_rotates_many_arguments_returns_buffers_of_its_own():
