@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.api import (
@@ -39,14 +39,26 @@ def retype_signature(op: Operation, summary: Summary) -> None:
 
 def append_argument(function: Operation, type_: Any, passed: Mapping[Operation, Value]) -> Value:
     """A new last argument of the function. `passed` has the operand for each of its calls."""
-    signature = function.attrs["function_type"]
-    function.attrs["function_type"] = FunctionType([*signature.inputs, type_], signature.results)
+    argument = pass_argument(function, type_, passed)
+    declare_arguments(function, passed)
+    return argument
+
+
+def pass_argument(function: Operation, type_: Any, passed: Mapping[Operation, Value]) -> Value:
+    """Like `append_argument`, but for one of many: `declare_arguments` must follow them."""
     for call, operand in passed.items():
         call.append_operand(operand)
-    for op in (function, *passed):
-        if "arg_attrs" in op.attrs:
-            op.attrs["arg_attrs"] = ArrayAttr([*op.attrs["arg_attrs"].items, NO_ATTRIBUTES])
     return function.body.add_argument(type_)
+
+
+def declare_arguments(function: Operation, calls: Iterable[Operation]) -> None:
+    """Add the arguments that the function's body has gained to its type, and to its and its calls' slots."""
+    signature = function.attrs["function_type"]
+    added = [argument.type for argument in function.body.args[len(signature.inputs) :]]
+    function.attrs["function_type"] = FunctionType([*signature.inputs, *added], signature.results)
+    for op in (function, *calls):
+        if "arg_attrs" in op.attrs:
+            op.attrs["arg_attrs"] = ArrayAttr([*op.attrs["arg_attrs"].items, *[NO_ATTRIBUTES] * len(added)])
 
 
 def defined_values(op: Operation) -> list[Value]:

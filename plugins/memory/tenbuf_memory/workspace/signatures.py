@@ -37,7 +37,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import CallGraph, has_body, viewed
 from tenbuf_func.ops.slots import slot_attrs, update_slot_attributes
-from tenbuf_func.transforms.signatures import append_argument, drop_results
+from tenbuf_func.transforms.signatures import append_argument, declare_arguments, drop_results, pass_argument
 from tenbuf_linalg.build import REDUCTION, iterator_types
 from tenbuf_memory.arena.formulas import FormulaBuilder
 from tenbuf_memory.arena.sizes import Sizes, Unplannable
@@ -103,6 +103,17 @@ def _with_known_layout(buffer: Value) -> Value:
     return buffer
 
 
+def _mark_result_buffers(function: Operation, buffers: dict[int, Value]) -> None:
+    """Give each buffer the number and the attributes of its result."""
+    results = slot_attrs(function, "res_attrs", function.attrs["function_type"].results)
+    by_name: dict[str, dict[int, Any]] = {}
+    for at, buffer in buffers.items():
+        for name, mark in {**results[at].as_dict(), WorkspaceConvention.RESULT: IntegerAttr(at)}.items():
+            by_name.setdefault(name, {})[buffer.index] = mark
+    for name, marks in by_name.items():
+        update_slot_attributes(function, "arg_attrs", name, marks)
+
+
 class _SignatureChanger:
     def __init__(self, run: Run) -> None:
         self.run, self.rewriter, self.sizes = run, Rewriter(run), Sizes(run)
@@ -115,7 +126,11 @@ class _SignatureChanger:
         new = [at for at, outcome in outcomes.items() if outcome.is_new]
         if new or workspace.allocations or not is_private(function):
             self._require_known_callers(function, group, allocates=bool(new or workspace.allocations))
-        dropped = {at for at in new if self._pass_result_buffer(function, at)}
+        buffers = {at: buffer for at in new if (buffer := self._pass_result_buffer(function, at))}
+        declare_arguments(function, self.graph.calls_of(function))
+        if not is_private(function):
+            _mark_result_buffers(function, buffers)
+        dropped = set(buffers)
         if summary and not summary.boundary.owns_results:
             dropped |= {at for at, outcome in outcomes.items() if outcome.is_argument}
         if dropped:
@@ -135,8 +150,8 @@ class _SignatureChanger:
             cause = "it is recursive, and each call needs memory of its own"
             raise BufferizeError(f"cannot plan a workspace for {name}: {cause}", call.location, *notes)
 
-    def _pass_result_buffer(self, function: Operation, at: int) -> bool:
-        """Whether the result gets a buffer. If not, a private function leaves it in its workspace."""
+    def _pass_result_buffer(self, function: Operation, at: int) -> Value | None:
+        """The result's buffer, a new argument. With none, a private function leaves it in its workspace."""
         returned: Any = function.attrs["function_type"].results[at]
         try:
             shape = self._result_shape(function, at)
@@ -148,17 +163,13 @@ class _SignatureChanger:
                 )
                 raise BufferizeError(message, where) from None
             self._return_own_memory(function, at)
-            return False
+            return None
         is_plain = is_private(function) and conforms(identity_type(returned), returned)
         type_ = identity_type(returned) if is_plain else returned
         passed = {
             call: self._allocate_result(call, at, type_, shape) for call in self.graph.calls_of(function)
         }
-        marks = slot_attrs(function, "res_attrs", function.attrs["function_type"].results)[at].as_dict()
-        buffer = append_argument(function, type_, passed)
-        if not is_private(function):
-            for name, mark in {**marks, WorkspaceConvention.RESULT: IntegerAttr(at)}.items():
-                update_slot_attributes(function, "arg_attrs", name, {buffer.index: mark})
+        buffer = pass_argument(function, type_, passed)
         workspace = self.workspaces[function]
         workspace.shapes[buffer] = shape
         for end in exits(function):
@@ -166,7 +177,7 @@ class _SignatureChanger:
             copy = self.run.buffers.copy(self.rewriter.before(end), source, buffer)
             self.run.reasons[copy] = Reason(Cause.RETURNED, None, source.location, end.location)
             workspace.result_copies.append(copy)
-        return True
+        return buffer
 
     def _result_shape(self, function: Operation, at: int) -> list[Index]:
         type_ = function.attrs["function_type"].results[at]
