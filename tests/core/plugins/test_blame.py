@@ -201,3 +201,16 @@ tenbuf.bufferize("", context=tenbuf.Context(blocked=others))
 assert not {"tenbuf.plugins.guards", "tenbuf.testing", "xdsl", "numpy"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_an_op_is_verified_each_time_unless_its_own_class_says_otherwise():
+    class Base(Negate):
+        has_local_verifier = True
+
+    class Picky(Base):
+        def verify(self, op):
+            op.require(op.result.users, "must be used")
+
+    repeat = "%s = demo.negate ins(%a : tensor<?xf32>) outs(%a : tensor<?xf32>) -> tensor<?xf32>\n  %c0 ="
+    with pytest.raises(tenbuf.VerifyError, match="must be used"):
+        tenbuf.parse(PROGRAM.replace("%c0 =", repeat), context=context_with(ops=[Picky]))

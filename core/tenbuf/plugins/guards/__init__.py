@@ -41,6 +41,8 @@ def guard(plugin: Plugin) -> None:
 
 def _watched(culprit: str, name: str, original: Any) -> Any:
     watched = copy(original)  # Other contexts may have the same object.
+    if isinstance(watched, OpDef):  # A base cannot vouch for a subclass's `verify`.
+        watched.has_local_verifier = bool(vars(type(watched)).get("has_local_verifier"))
     for hook in OP_HOOKS | INTERFACE_HOOKS:
         # The default `parse` and `print` run the plugin's format string, directives and properties.
         if is_overridden(watched, hook) or (hook in ("parse", "print") and isinstance(watched, OpDef)):
