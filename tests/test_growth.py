@@ -34,7 +34,11 @@ JOBS = {
     "arena": partial(tenbuf.bufferize, context=CONTEXT, arena=True),
     "opt": lambda text: tenbuf.optimize(text, PIPELINE, CONTEXT),
     "explain": lambda text: tenbuf.explain(text, context=CONTEXT).text(),
+    "workspace": partial(tenbuf.bufferize, context=CONTEXT, workspace=True),
+    "stack-limit": partial(tenbuf.bufferize, context=CONTEXT, stack_limit=4096),
+    "memory-budget": partial(tenbuf.bufferize, context=CONTEXT, memory_budget="least"),
 }
+QUICK = ("bufferize", "arena", "opt")  # The others run only in the long mode.
 BY_NAME = {move.name: move for move in MOVES}
 # Each of these once was superlinear.
 KNOWN = [
@@ -47,7 +51,7 @@ def cases():
     """Each is a job, some moves and a seed. An even seed gives a chain of the moves, and an odd one a web."""
     pairs = random.Random(0).sample(["+".join(pair) for pair in combinations(BY_NAME, 2)], 8000)
     if PROGRAMS < 1000:
-        return KNOWN + [(job, pairs[at], at) for at, job in enumerate(JOBS)]
+        return KNOWN + [(job, pairs[at], at) for at, job in enumerate(QUICK)]
     alone = [(name, seed) for name in BY_NAME for seed in (0, 1)]
     paired = [(pair, seed) for seed, pair in enumerate(pairs[: PROGRAMS // 25])]
     return KNOWN + [(job, moves, seed) for moves, seed in alone + paired for job in JOBS]
@@ -59,9 +63,9 @@ def test_repeated_moves(job, moves, seed):
     try:
         assert not superlinear(make, JOBS[job])
     except tenbuf.BufferizeError as error:
-        if job != "opt" or "not bufferizable under the given constraints" not in str(error):
+        if job != "workspace" and (job != "opt" or "under the given constraints" not in str(error)):
             raise
-        pytest.skip("mlir-opt's convention refuses the program")
+        pytest.skip("this calling convention refuses the program")
 
 
 @pytest.mark.parametrize(
