@@ -175,6 +175,22 @@ def test_a_cheap_value_is_made_again_for_a_late_use():
     ]
 
 
+def test_a_loop_result_in_a_concat_does_not_take_the_buffer_of_an_earlier_value():
+    """The concat would be allocated along with that value, while the first product is still live."""
+    x, wide, both = tensor(16, 16), tensor(16, 32), tensor(48, 16)
+    text = f"""func.func @main(%x: {x}, %up: {wide}, %down: {tensor(32, 16)}) -> {both} {{
+    {ZERO}
+    {product("%h", "%x", "%up", 16, 16, 32)}
+    %t = tensor.extract_slice %h[0, 0] [16, 16] [1, 1] : {wide} to {x}
+    {product("%a", "%t", "%t", 16, 16, 16)}
+    {product("%g", "%a", "%up", 16, 16, 32)}
+    {product("%b", "%g", "%down", 16, 32, 16)}
+    %c = tensor.concat dim(0) %b, %x, %x : ({x}, {x}, {x}) -> {both}
+    return %c : {both}
+    }}"""
+    assert peak(text, memory_budget="least") < peak(text)
+
+
 def test_a_callee_fits_its_tightest_call():
     x, types = tensor(64, 4), f"({tensor(64, 4)}, {tensor(4, 64)}, {tensor(64, 4)})"
     text = f"""{mlp(visibility="private", name="layer")}
@@ -264,7 +280,10 @@ def test_the_cut_axis_may_be_that_of_an_operand_which_gives_only_its_shape():
     %n = tensor.dim %x, %c1 : {source}
     %e = tensor.empty(%n) : {source}
     %a = linalg.negf ins(%x : {source}) outs(%e : {source}) -> {source}
-    %r = linalg.pooling_nwc_sum ins(%a, %like : {source}, {window}) outs(%out : {out}) -> {out}
+    %c0 = arith.constant 0 : index
+    %k = tensor.dim %like, %c0 : {window}
+    %w = tensor.empty(%k) : {window}
+    %r = linalg.pooling_nwc_sum ins(%a, %w : {source}, {window}) outs(%out : {out}) -> {out}
     return %r : {out}
     }}"""
     inputs = tenbuf.random_inputs(text, dynamic_size=50)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from tenbuf.api import (
     AffineExpr,
@@ -46,7 +46,7 @@ from tenbuf_memory.budget.indexing import (
 )
 from tenbuf_memory.budget.shapes import Shapes
 from tenbuf_memory.scheduling.graph import captured_by
-from tenbuf_memory.scheduling.scheduler import has_effect_on_tensors
+from tenbuf_memory.scheduling.scheduler import any_effect_on_tensors, has_effect_on_tensors
 
 MAX_NESTING = 48  # of calls and regions that are looked into
 
@@ -57,6 +57,7 @@ class Describer:
     def __init__(self, run: Run, shapes: Shapes) -> None:
         self.run, self.shapes = run, shapes
         self.motion = Motion()
+        self.has_effects_on_tensors = any_effect_on_tensors(run)
         self._symbols = Symbols()
         self._graphs: dict[Operation, list[Graph]] = {}
 
@@ -67,11 +68,6 @@ class Describer:
             blocks = [block for region in op.regions for block in reverse_postorder(region)]
             self._graphs[op] = [_BlockDescriber(self, block).graph for block in blocks]
         return self._graphs[op]
-
-    @cached_property
-    def has_effects_on_tensors(self) -> bool:
-        """A call has none but those of its callee's ops."""
-        return any(has_effect_on_tensors(op) for op in self.run.module.op.walk() if not op.kind.is_call)
 
     def graphs_run_by(self, op: Operation) -> list[Graph]:
         callee = self._symbols.called_by(op)

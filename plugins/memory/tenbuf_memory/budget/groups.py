@@ -212,7 +212,9 @@ class Group:
                 ]
                 if output.accumulates():
                     alike = [] if updated is None else [updated]
-                dying = [each for each in alike if each.root.last_use < self.end and heap.is_writable(each)]
+                dying = [
+                    each for each in alike if each.root.last_use < self.end and heap.may_hold(each, result)
+                ]
                 if dying:
                     self.inits[result] = dying[0]
                 else:

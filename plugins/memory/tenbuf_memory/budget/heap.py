@@ -70,8 +70,14 @@ class Heap:
         host = buffer.outermost()
         return 0 if host.start < min(start, buffer.start) else host.size
 
-    def is_writable(self, tensor: Tensor) -> bool:
-        return self._buffer(tensor).is_writable
+    def may_hold(self, dying: Tensor, result: Tensor) -> bool:
+        """Whether the result may take the other's buffer.
+
+        Not if the result is placed in a later one, such as a concat's, which would then be allocated early.
+        """
+        buffer, wanted = self._buffer(dying), self._buffer(result)
+        host = wanted.outermost()
+        return buffer.is_writable and (host is wanted or not host.size or host.start <= buffer.start)
 
     def _buffer(self, tensor: Tensor) -> _Buffer:
         root = tensor.root

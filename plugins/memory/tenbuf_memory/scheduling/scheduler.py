@@ -27,9 +27,7 @@ class _Scheduler:
 
     def _has_effects_on_tensors(self) -> bool:
         if self._needs_pins is None:
-            names = self.run.interfaces
-            ops = self.run.ops(lambda kind: kind.name in names and not (kind.is_call or kind.is_terminator))
-            self._needs_pins = any(has_effect_on_tensors(op) for op in ops)
+            self._needs_pins = any_effect_on_tensors(self.run)
         return self._needs_pins
 
     def schedule_regions(self, op: Operation) -> None:
@@ -104,6 +102,12 @@ def _may_write_outside(nodes: list[Node]) -> set[Operation]:
             if not use.tensor.is_read_only if producer is None else producer.op in found:
                 found.add(node.op)
     return found
+
+
+def any_effect_on_tensors(run: Run) -> bool:
+    """Whether some op of the module has one. A call has none but those of its callee's ops."""
+    ops = run.ops(lambda kind: kind.name in run.interfaces and not (kind.is_call or kind.is_terminator))
+    return any(has_effect_on_tensors(op) for op in ops)
 
 
 def has_effect_on_tensors(op: Operation) -> bool:
