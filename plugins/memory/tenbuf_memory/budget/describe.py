@@ -31,7 +31,7 @@ from tenbuf.api import (
     static_part,
 )
 from tenbuf.api.analysis import Motion, has_body, reverse_postorder
-from tenbuf_memory.budget.boxes import STATIC, Box, is_dynamic, static_axis, volume
+from tenbuf_memory.budget.boxes import STATIC, Box, Range, is_dynamic, static_axis, volume
 from tenbuf_memory.budget.graph import NO_SLOT, VIEW, Graph, Node, Role, Tensor
 from tenbuf_memory.budget.indexing import (
     DROPPED,
@@ -294,7 +294,7 @@ def _written_slots(op: Operation, interface: Bufferizable) -> dict[int, int]:
 
 
 def _window_axes(window: Window, part: Value) -> tuple[WindowAxis, ...]:
-    """None of them if the part's type does not show which axes it drops."""
+    """One for each axis of the window; none if the part's type does not show which axes it drops."""
     kept = kept_axes(static_part(window.sizes), part.type.shape)
     axes = []
     for axis in range(0 if kept is None else len(window.sizes)):
@@ -315,21 +315,21 @@ def _loops(
 ) -> Loops | None:
     """None unless each loop has an axis to give its length, and the same loops fill each output."""
     count = maps[outputs[0]].dim_count
-    lengths: list[list[Box]] = [[] for _ in range(count)]
+    lengths: list[list[Range]] = [[] for _ in range(count)]  # for each loop, the axes that it alone indexes
     fixed = set(range(count)) - sliceable
     indices: list[tuple[Sum, ...] | None] = []
     for map_, shape in zip(maps, shapes, strict=True):
         sums = []
         for expr, axis in zip(map_.results if shape else (), shape or (), strict=True):
             if isinstance(expr, Dim):
-                lengths[expr.position].append((axis,))
+                lengths[expr.position].append(axis)
             sums.append(_as_sum(expr) or Sum((), 0))
             fixed |= set() if _as_sum(expr) else _loops_in(expr)
         indices.append(None if shape is None else tuple(sums))
     filled = {_filled_loops(maps[at], shapes[at] or ()) for at in outputs}
     if not all(lengths) or None in filled or len(filled) > 1:
         return None
-    domain = tuple([next((each for (each,) in axes if each.whole == STATIC), axes[0][0]) for axes in lengths])
+    domain = tuple([next((each for each in axes if each.whole == STATIC), axes[0]) for axes in lengths])
     for index in [index for each in indices for index in each or ()]:
         loops = {loop for loop, _ in index.terms}
         for loop in [loop for loop in loops if is_dynamic(domain[loop])]:

@@ -111,6 +111,7 @@ class _Emitter:
         return self._sizes[value]
 
     def inits(self) -> list[Value]:
+        """What the first loop starts from, for each of `results`."""
         found = []
         for output in self.group.outputs:
             for result, slot in zip(output.node.results, output.node.role.updated, strict=True):
@@ -250,6 +251,7 @@ class _Body:
         return [self._size(value, axis, each) for axis, each in enumerate(box)]
 
     def _size(self, value: Value, axis: int, along: Range) -> int | Value:
+        """A range that moves with a dynamic axis shrinks with the last slice, but for its halo."""
         if along.whole:
             static = value.type.shape[axis]
             return self.emitter.sizes(value)[axis] if static is None else static
@@ -258,6 +260,7 @@ class _Body:
         return self._scaled(along.size - along.step, along.step // self._unit, self.current)
 
     def _scaled(self, constant: int, factor: int, value: int | Value) -> int | Value:
+        """`constant + factor * value`, built once in each body."""
         key = constant, factor, value
         if key not in self._linear:
             self._linear[key] = (

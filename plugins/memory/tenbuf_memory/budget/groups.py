@@ -11,9 +11,8 @@ from tenbuf_memory.budget.indexing import FOREVER, Indexing, Tile, slice_of
 from tenbuf_memory.budget.iteration import Instance, Iteration, Output, Slicing
 
 MAX_FOLLOWED: Final = 24  # ops through which an output's axis is followed back to a sliced tensor
-OUTER_FIRST: Final = (
-    64  # Work along each later axis weighs this part more, since its slices are less contiguous.
-)
+# Work along each later axis weighs this part more, since its slices are less contiguous.
+OUTER_FIRST: Final = 64
 SMALL: Final = 8  # An invariant of under this part of a usual result is kept rather than recomputed.
 
 
@@ -31,13 +30,13 @@ class Sweep:
         self.slicing = Slicing(last.indexing.domain[axis], size)
         self.is_dynamic = is_dynamic(self.slicing.axis)
         self.probe = Iteration(self.slicing, 0 if self.is_dynamic else (self.slicing.trips() - 1) // 2)
-        self.members: list[Node] = []
-        self.hoisted: list[Node] = []
+        self.members: list[Node] = []  # the ops that run in the loop, the last first
+        self.hoisted: list[Node] = []  # the others of the stretch, which stay ahead of it
         self.outputs: dict[Node, Output] = {last: Output(last, last.indexing, axis, size)}
         self.used_inside: set[Tensor] = set()
         self.extra: dict[int, int] = {}  # the work that the loop adds, for each start
-        self._used_ahead: set[Tensor] = set()
-        self._largest = 0
+        self._used_ahead: set[Tensor] = set()  # needed whole before the loop, so not made in it
+        self._largest = 0  # the bytes of the largest result that a member computes
         self._count = self.slicing.trips()
         self.repeated = 0  # the work that each iteration does alike
         self._work = self._sliced = self._extra = 0
@@ -53,6 +52,7 @@ class Sweep:
         return self.start <= start
 
     def _take(self, node: Node) -> bool:
+        """Whether the stretch can grow by this op, which becomes a member or is hoisted."""
         if node.is_fence:
             return False
         indexing, used = node.indexing, node.used
@@ -99,6 +99,7 @@ class Sweep:
         return self.probe.lasting == FOREVER and not any(step % self.slicing.size for step in steps)
 
     def _joins(self, node: Node, indexing: Indexing, tiles: list[Tile]) -> bool:
+        """Whether the op runs in the loop. If its results are used later, it is noted as an output."""
         outlives = False
         for result in node.results:
             outlives = outlives or result.last_use >= self.end
@@ -139,6 +140,7 @@ class Sweep:
         return [(axis, step) for axis, step in steps if step]
 
     def _step_behind(self, node: Node, axis: int, length: Range) -> int:
+        """The step by which the loop already cuts a tensor that this axis runs along, or 0."""
         pending = [(node, axis)] if length.size > 1 else []
         for each, along in pending:
             for slot, own, tied in each.indexing.ties() if each.indexing else []:
@@ -186,9 +188,7 @@ class Group:
         used = {each.root for each in sweep.used_inside}
         kept = [each for each in hoisted if each in used or each.last_use >= self.end]
         self.prelude = sum([each.size for each in hoisted])  # the bytes that are added ahead of the loop
-        self.held = sum(
-            [heap.bytes_for(each, start) for each in kept + self._fresh]
-        )  # those that are added during it
+        self.held = sum([heap.bytes_for(each, start) for each in kept + self._fresh])  # and during it
         made = [
             (node, tile) for node, tile in self._instances if not node.is_view and node not in sweep.outputs
         ]
@@ -248,6 +248,8 @@ def reads_of(instances: list[Instance], members: set[Node]) -> dict[Tensor, list
 
 
 class _Body:
+    """Builds the graph of one iteration, with a node for each tile."""
+
     def __init__(self, group: Group, instances: list[Instance]) -> None:
         self.graph = Graph(is_body=True)
         self._overwritten = set(group.inits.values())

@@ -154,6 +154,7 @@ class Trials:
         return BufferizeError(message, peak.location, *notes_on_peak(run, peak.function, self.module.clone))
 
     def sample(self) -> BudgetOutcome:
+        """What one cheap budget would give, for the advice of `explain`."""
         search = self.search
         if not self.plain.peak.no_bound:
             rooms = search.peak // 2, search.peak * 7 // 8
@@ -161,6 +162,7 @@ class Trials:
         return self._record(self._lowest(1 / ALLOWANCE), BudgetOutcome())
 
     def curve(self) -> list[BudgetPoint]:
+        """Peaks against extra arithmetic, the highest peak first, less those that another beats."""
         high, lowest = self.search.peak, self.search.least(self.search.lavish)
         ratio = (max(lowest.room, 1) / max(high, 1)) ** (1 / CURVE_POINTS)
         settings = [self._cheapest(int(high * ratio**count)) for count in range(1, CURVE_POINTS)]
