@@ -69,14 +69,14 @@ class _Assembler:
         self, read_input: Callable[[], Module], mends: Mapping[Operation, tuple[Mend, ...]]
     ) -> list[Profile]:
         """The highest peak first. This also gathers the findings."""
-        self.wholes = Wholes(read_input)
+        wholes = Wholes(read_input)
         for scope, event in self.heap.events():
             self._add_finding(scope, event, mends.get(event.op, ()) if event.kind == "copy" else ())
         functions = [
             usage for scope, usage in self.heap.functions.items() if scope.kind.is_function or usage.spans
         ]
         return sorted(
-            map(self._profile, reversed(functions)),
+            [self._profile(usage, wholes) for usage in reversed(functions)],
             key=lambda each: (each.peak.value is not None, -each.peak.estimate, not each.is_entry),
         )
 
@@ -175,11 +175,11 @@ class _Assembler:
                     self.listing.lines.get(op, 0),
                 )
 
-    def _profile(self, usage: FunctionUsage) -> Profile:
+    def _profile(self, usage: FunctionUsage, wholes: Wholes) -> Profile:
         scope, placements = usage.schedule.scope, list(usage.placements())
         timelines = {peaks: peaks.timeline(scope) for peaks in self.measurement.both}
         homes = Homes([span.buffer for span in placements if span.buffer])
-        contents = contents_of(usage, homes, self.copy_names, self.wholes)
+        contents = contents_of(usage, homes, self.copy_names, wholes)
         parts: dict[Value | None, list[Holding]] = {}
 
         def holding(span: Span, size: Amount) -> Holding:

@@ -11,7 +11,17 @@ from tenbuf.errors import Location
 from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.names import function_name
 from tenbuf.explanation.sizes import Sizes, from_terms, is_manageable, total
-from tenbuf.ir.indices import Index, applied, atoms, product_of, select, substitute, terms_of, unknown
+from tenbuf.ir.indices import (
+    MAX_INDEX,
+    Index,
+    applied,
+    atoms,
+    product_of,
+    select,
+    substitute,
+    terms_of,
+    unknown,
+)
 from tenbuf.ir.nodes import Block, Operation, Value
 
 BRANCHES = "every branch is counted as taken"
@@ -64,7 +74,7 @@ class Costs:
             return cost
         first = schedule.ops[schedule.cycle_of[block].start].block
         assert first is not None
-        return self.sizes.largest(cost) * _unknown_trips(first.terminator.location)
+        return self.sizes.largest(cost) * self._unknown_trips(first.terminator.location)
 
     def _over_region(self, block: Block, cost: Index) -> Index:
         op = block.parent
@@ -73,10 +83,17 @@ class Costs:
         if op.kind.region_condition(op, 0, self.formulas.form) is not None:
             return self._in_branch(op, block, cost)
         if not (inductions := op.kind.induction_formulas(op, self.formulas.form)):
-            return self.sizes.largest(cost) * _unknown_trips(op.location)
+            return self.sizes.largest(cost) * self._unknown_trips(op.location)
         for induction in inductions:
             cost = self._over_loop(cost, *induction)
-        return cost if is_manageable(cost) else _unknown_trips(op.location)
+        return cost if is_manageable(cost) else self._unknown_trips(op.location)
+
+    def _unknown_trips(self, location: Location | None) -> Index:
+        """A count that only the run can tell. Bounds may be over it, so that the rest of a cost gets one."""
+        name = f"rounds(line {location.line})" if location else "rounds"
+        self.formulas.ranges.limit(name, 0, MAX_INDEX)
+        self.formulas.bounds.invariants.add(name)
+        return unknown(name)
 
     def _in_branch(self, op: Operation, block: Block, cost: Index) -> Index:
         """A condition counts if the sizes decide it, or the induction variables that are summed over next."""
@@ -169,7 +186,3 @@ def _by_tile(cost: Index, left: Index, step: Index) -> Index:
         return applied(function, arguments)
 
     return substitute(cost, {}, apply) if step != 0 else cost
-
-
-def _unknown_trips(location: Location | None) -> Index:
-    return unknown(f"rounds(line {location.line})" if location else "rounds")

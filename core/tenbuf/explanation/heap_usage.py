@@ -32,6 +32,7 @@ CHOICES = "a buffer that control flow passes on counts until the last free that 
 THREADS = "the peak counts one thread of each parallel loop"
 TASKS = "what a task allocates counts from its start until the wait, and for one run of it at a time"
 INDIRECT = "an indirect call counts as a call of each function of its type whose address the module takes"
+ESCAPES = "a buffer that a callee frees, or whose address is stored, counts as never freed"
 EXTERNAL = "a function whose body is not known adds only its results, and only to the peak"
 
 # A placement is a temporary at an offset in a pool or an arena, which allocates nothing itself.
@@ -276,6 +277,8 @@ class FunctionUsage:
 
     def _leak(self, op: Operation, buffer: Value | None, step: int) -> Span:
         """The span of a buffer that is never freed: from the first iteration until the function returns."""
+        if buffer is not None and self.aliases.reach(buffer).fate & (Fate.FREED | Fate.CAPTURED):
+            self.heap.caveats.add(ESCAPES)
         start = self.schedule.seen_from(self.schedule.scope.body, op).start
         return Span(op, buffer, min(start, step), self.end, is_leak=True)
 

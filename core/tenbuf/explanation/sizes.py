@@ -130,16 +130,13 @@ class Sizes:
         if isinstance(index, int):
             return index
         greatest = self.formulas.greatest(index)
-        if greatest is None and any(
-            isinstance(each, Value | Call) and self._is_data(each) for each in leaves(index)
+        if greatest is None and not all(
+            isinstance(each, str) or is_parameter(each) for each in leaves(index)
         ):
             self.caveats.add(DATA)
         elif greatest is not None and greatest != index:
             self.caveats.add(VARIES)
         return index if greatest is None else greatest
-
-    def _is_data(self, atom: Hashable) -> bool:
-        return self.formulas.depends_on_data(unknown(atom))
 
     def passed(self, index: Index, callee: Operation, call: Operation) -> dict[Hashable, Index]:
         """What a call passes for each parameter of `callee` that the formula is over."""

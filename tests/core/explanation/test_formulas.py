@@ -107,6 +107,20 @@ def test_a_size_from_data_is_said_to_be_one():
     assert explanation.peak.formula == "4 * size(line 2)" and "depends on data" in explanation.caveats[0]
 
 
+def test_unknown_rounds_leave_no_induction_variable_in_a_total():
+    rounds = f"scf.while : () -> () {{ {held('%area')}\n scf.condition(%go) }} do {{ scf.yield }}"
+    guarded = TILES.format("%go = arith.trunci %x : i8 to i1\n" + rounds)
+    explanation = tenbuf.explain(function("@f", guarded), sizes={0: 16})
+    assert explanation.moved.formula == "128 * rounds(line 10)" and explanation.peak.value == 64
+
+
+def test_a_buffer_that_a_callee_frees_makes_the_peak_a_bound():
+    release = "func.func private @free(%m: memref<8xi8>) { memref.dealloc %m : memref<8xi8> return }\n"
+    body = "%own = memref.alloc() : memref<8xi8>\nfunc.call @free(%own) : (memref<8xi8>) -> ()\n"
+    explanation = tenbuf.explain(release + function("@f", body + held("%c100")))
+    assert explanation.peak.value == 108 and "counts as never freed" in explanation.caveats[0]
+
+
 def test_a_buffer_that_a_loop_frees_is_held_throughout_it():
     loop = f"""%outer = memref.alloc() : memref<50xi8>
     scf.for %i = %c0 to %c8 step %c1 {{
