@@ -10,7 +10,11 @@ from support.native import run_native
 from support.networks import Network
 
 import tenbuf
-from tenbuf.api import AffineMap, DestinationStyleOp, IterationSpace, hookimpl
+from tenbuf.api import AffineMap, DestinationStyleOp, IterationSpace, Options, Run, hookimpl
+from tenbuf_memory.budget.emission import emit_loops, runs_of
+from tenbuf_memory.budget.groups import Group, Sweep
+from tenbuf_memory.budget.heap import Heap
+from tenbuf_memory.budget.slicing import Program
 
 ZERO = "%zero = arith.constant 0.0 : f32"
 
@@ -189,6 +193,25 @@ def test_a_loop_result_in_a_concat_does_not_take_the_buffer_of_an_earlier_value(
     return %c : {both}
     }}"""
     assert peak(text, memory_budget="least") < peak(text)
+
+
+def test_a_strided_update_is_applied_once_whatever_the_slices():
+    """Each slice of one element holds the whole insert. The planner sees no gain, so the loop is forced."""
+    whole, part = tensor(4), tensor(2)
+    text = f"""func.func @main(%x: {whole}) -> {whole} {{
+    %a = linalg.negf ins(%x : {whole}) outs(%x : {whole}) -> {whole}
+    %s = tensor.extract_slice %a[0] [2] [2] : {whole} to {part}
+    %n = linalg.negf ins(%s : {part}) outs(%s : {part}) -> {part}
+    %r = tensor.insert_slice %n into %a[0] [2] [2] : {part} into {whole}
+    return %r : {whole}
+    }}"""
+    program = Program(Run(parse(text), Options()))
+    (graph,) = program.entries
+    sweep = Sweep(graph, len(graph.nodes) - 1, axis=0, size=1, allowance=1000, growth=1000)
+    assert sweep.reaches(1)
+    group = Group(sweep, 1, Heap(graph))
+    emit_loops(program.run, group, runs_of(group), program.describer.motion)
+    tenbuf.check(text, against=str(program.run.module))
 
 
 def test_a_callee_fits_its_tightest_call():

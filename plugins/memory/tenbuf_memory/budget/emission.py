@@ -100,9 +100,8 @@ class _Emitter:
         output = next(each for each in self.group.outputs if each.node is result.producer)
         members, at = set(self.group.members), output.node.results.index(result)
         return not output.accumulates() and all(
-            contains(output.indexing.tile(iteration.share(output)).results[at], box)
-            for iteration in iterations
-            for box in reads_of(iteration.instances, members).get(init, [])
+            each.stays_in_share(output, at, reads_of(each.instances, members).get(init, []))
+            for each in iterations
         )
 
     def sizes(self, value: Value) -> list[int | Value]:

@@ -201,13 +201,14 @@ class Group:
         """An output may overwrite a dying input, if each iteration reads only its own share of that."""
         reads = reads_of(self._instances, set(self.members))
         for output in self.outputs:
-            shares = output.indexing.tile(self._probe.share(output)).results
-            for result, share, updated in zip(output.node.results, shares, _inits(output.node), strict=True):
+            for at, (result, updated) in enumerate(
+                zip(output.node.results, _inits(output.node), strict=True)
+            ):
                 alike = [
                     tensor
                     for tensor, boxes in reads.items()
                     if (tensor.shape, tensor.value.type) == (result.shape, result.value.type)
-                    and all(contains(share, box) for box in boxes)
+                    and self._probe.stays_in_share(output, at, boxes)
                     and tensor not in self.inits.values()
                 ]
                 if output.accumulates():

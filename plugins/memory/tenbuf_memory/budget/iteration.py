@@ -56,6 +56,15 @@ class Iteration:
         size = axis.size - start if is_last else output.step
         return with_range(domain, output.axis, part_of(axis, start, size, output.step))
 
+    def stays_in_share(self, output: Output, result: int, reads: list[Box]) -> bool:
+        """Whether these reads, and the write of an output's result, lie where no other iteration writes.
+
+        A tile may be wider than its share, as that of an insert whose stride does not divide the step is.
+        """
+        share = self.share(output)
+        tile = output.indexing.tile(share)
+        return tile.domain == share and all(contains(tile.results[result], box) for box in reads)
+
     def tiles_for(self, node: Node, indexing: Indexing) -> list[Tile]:
         """A tile of the node for each part of it that the later ops read."""
         tiles: list[Tile] = []
