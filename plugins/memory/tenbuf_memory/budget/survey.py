@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from math import isqrt
@@ -13,6 +14,7 @@ from tenbuf_memory.budget.groups import Group, Sweep, can_accumulate
 from tenbuf_memory.budget.heap import Heap
 
 MAX_LENGTH: Final = 320  # nodes in one loop, which keeps the search linear
+MAX_STARTS: Final = 40  # likewise for the places within it where another could start
 NEGLIGIBLE: Final = 32  # No loop starts or ends at an op whose tensors are under this part of a usual one.
 NEAR: Final = 64  # Stretches that differ only in what lies further off than this share their estimates.
 SAMPLED: Final = 3  # slice sizes in a row that may fail before a stretch is given up
@@ -51,6 +53,7 @@ class Survey:
                 self.needs[node.position] = max(self.needs[node.position], self.around(node) + peak_of(inner))
         self.peak: int = max(self.needs, default=0)
         self.cuts = {node.position + 1 for node in graph.nodes if self._is_cut(node)} | {0}
+        self._ordered_cuts = sorted(self.cuts)
         self._signatures: list[int] = []
         self._stretches: dict[int, list[Stretch]] = {}
         self._keys: dict[tuple[int, int], int] = {}
@@ -61,7 +64,7 @@ class Survey:
             found = self._stretches[end] = []
             last = self.graph.nodes[end - 1]
             assert last.indexing is not None
-            starts = [at for at in range(end - 1, max(end - MAX_LENGTH, 0) - 1, -1) if at in self.cuts]
+            starts = self._starts(end)
             for axis in last.indexing.parallel + ([last.indexing.reduction] if can_accumulate(last) else []):
                 sizes = sizes_along(last, axis)[:SAMPLED]
                 for start in starts:
@@ -75,6 +78,12 @@ class Survey:
                         work = work if other == NO_LOOP else min(work, other)
                     found.append(Stretch(start, axis, work))
         return self._stretches[end]
+
+    def _starts(self, end: int) -> list[int]:
+        """The nearest cuts ahead of `end`, the last first."""
+        at = bisect_left(self._ordered_cuts, end)
+        nearest = self._ordered_cuts[max(0, at - MAX_STARTS) : at]
+        return [start for start in reversed(nearest) if end - start <= MAX_LENGTH]
 
     def extra(self, start: int, end: int, axis: int, size: int) -> int:
         """The work that a loop over the stretch would add, or `NO_LOOP`."""
