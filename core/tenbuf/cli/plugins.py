@@ -1,7 +1,6 @@
 """`tenbuf plugins`."""
 
 import textwrap
-from importlib.metadata import Distribution
 from typing import Annotated, Any
 
 import typer
@@ -45,7 +44,7 @@ def plugins(
 
 
 def _release(plugin: Plugin) -> dict[str, Any]:
-    origin = Distribution.at(plugin.metadata) if plugin.metadata else None
+    origin = plugin.distribution
     return {"name": plugin.name, "distribution": origin and origin.name, "version": origin and origin.version}
 
 

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from importlib import import_module
+from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from types import ModuleType
@@ -19,7 +19,6 @@ from tenbuf.errors import OptionError, PluginError, blame
 from tenbuf.passes.manager import Pass
 from tenbuf.plugins import hooks
 from tenbuf.plugins.definition import OpDef
-from tenbuf.plugins.entry_points import entry_points
 from tenbuf.plugins.generic import definitions_of
 
 HOOK_PREFIX = f"{hooks.PROJECT}_"
@@ -27,19 +26,19 @@ FROM_FILE = "tenbuf-file-"
 
 
 class Plugin:
-    """`metadata` is the folder that describes its distribution, or None if it is not installed."""
+    """`distribution` is None for a plugin that is not installed."""
 
     def __init__(
         self,
         name: str,
         implementation: object,
-        metadata: str | None = None,
+        distribution: metadata.Distribution | None = None,
         *,
         is_built_in: bool = False,
     ) -> None:
         self.name = name
         self.implementation = implementation
-        self.metadata = metadata
+        self.distribution = distribution
         self.is_built_in = is_built_in
         # Such a plugin is named after its dialect, and is asked nothing until that dialect is named.
         self.is_on_demand = is_built_in and getattr(implementation, "ON_DEMAND", False)
@@ -135,21 +134,21 @@ def import_plugin(file_or_module: str) -> ModuleType:
 
 
 def load_plugins(extra: Iterable[object], blocked: Iterable[str]) -> list[Plugin]:
-    entries = sorted(entry_points(hooks.PROJECT), key=lambda entry: entry.name)
+    entries = sorted(metadata.entry_points(group=hooks.PROJECT), key=lambda entry: entry.name)
     plugins, skipped, installed = [], set(blocked), [entry.name for entry in entries]
     if unknown := sorted(skipped.difference(installed)):
         raise OptionError(f"there is no plugin '{unknown[0]}' to block; installed are {', '.join(installed)}")
-    own = {entry.value for entry in entries if entry.package == hooks.PROJECT}
+    own = {entry.value for dist in metadata.distributions(name=hooks.PROJECT) for entry in dist.entry_points}
     # A third party's package may be named like a built-in one, as `tenbuf_quant`. Only one is imported.
     shared = {value for value, count in Counter(entry.value for entry in entries).items() if count > 1} & own
     for entry in {entry.value: entry for entry in entries}.values():
         if entry.name not in skipped:
             with blame(f"plugin '{entry.name}'", "to load"):
-                implementation = entry.load()
+                implementation: object = entry.load()
             is_built_in = entry.value in own - shared or (
                 entry.value in shared and hasattr(implementation, "ON_DEMAND")
             )
-            plugins.append(Plugin(entry.name, implementation, entry.folder, is_built_in=is_built_in))
+            plugins.append(Plugin(entry.name, implementation, entry.dist, is_built_in=is_built_in))
     for each in extra:
         implementation = import_plugin(each) if isinstance(each, str) else each
         if all(implementation is not plugin.implementation for plugin in plugins):
