@@ -1,6 +1,7 @@
 """The random programs are valid, varied, repeatable and well defined."""
 
 import re
+from random import Random
 
 import numpy as np
 import pytest
@@ -97,8 +98,11 @@ def test_inputs_and_donations_follow_the_signature(batch):
 
 
 def test_an_example_shrinks_to_a_few_moves():
+    def has_a_concat(program):
+        return "tensor.concat" in program.text
+
     quickly = settings(max_examples=500, phases=[Phase.generate, Phase.shrink])
-    assert len(find(programs(), lambda program: "tensor.concat" in program.text, settings=quickly).moves) <= 2
+    assert len(find(programs(), has_a_concat, settings=quickly, random=Random(2)).moves) <= 2
 
 
 @needs_mlir
