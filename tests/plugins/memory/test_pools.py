@@ -56,3 +56,20 @@ def test_a_layout_in_order_of_time_keeps_live_buffers_apart(seed):
     assert memory.sum() == sum(item.size * (item.end - item.start) for item in items)
     assert memory.max() == 1 and not any(offset % 4 for offset in offsets)
     assert size <= 1.5 * live_bytes(items)
+
+
+def test_no_buffer_waits_in_room_that_only_large_sizes_need():
+    """At a size of 64, the first could wait for the third below the square's peak. At 2, it cannot."""
+    lines = []
+    for n, (shape, sizes) in enumerate([("?x8", "%n"), ("?x32", "%n"), ("?x8", "%n"), ("?x?", "%n, %n")]):
+        type_ = f"tensor<{shape}xf32>"
+        lines += [
+            f"%t{n} = tensor.splat %x{n}[{sizes}] : {type_}",
+            f"%u{n} = tensor.insert %x0 into %t{n}[%i, %i] : {type_}",
+            f"%x{n + 1} = tensor.extract %u{n}[%j, %j] : {type_}",
+        ]
+    body = "\n".join(lines)
+    text = (
+        f"func.func @entry(%n: index, %i: index, %j: index, %x0: f32) -> f32 {{\n{body}\nreturn %x4 : f32\n}}"
+    )
+    assert check_in_interpreter(text, 2, 0, 1, np.float32(1)).after.peak == 2 * 32 * 4

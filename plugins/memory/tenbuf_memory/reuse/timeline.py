@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from tenbuf.api import Index, Operation, Value
 from tenbuf_memory.reuse.sharing import Interval
 
 Bytes = list[int]  # static, then dynamic
+MINOR = 8  # Buffers that hold under this part of the peak are taken not to make it at any size.
 
 
 class Timeline:
@@ -46,7 +49,26 @@ class Timeline:
         """
         own, other = self.usages[is_dynamic], self.usages[not is_dynamic]
         peak, beside = max(zip(own, other, strict=True))
-        return [peak if rest > beside else held for held, rest in zip(own, other, strict=True)]
+        usage = [peak if rest > beside else held for held, rest in zip(own, other, strict=True)]
+        slower = self._slower_growing() if is_dynamic else [0]
+        if (most := max(slower)) * MINOR <= peak:
+            return usage
+        return [max(held, peak - most + part) for held, part in zip(usage, slower, strict=False)]
+
+    def _slower_growing(self) -> list[int]:
+        """The dynamic usage without the buffers that grow fastest. At small sizes, this makes the peak.
+
+        So a `tensor<?x48xf32>` does not wait in the room that a `tensor<?x?xf32>` needs only at large sizes.
+        """
+        sizes = [(each, each.size) for each in self.lifetimes.values() if not each.is_donated]
+        degrees = {each: max(map(len, size.terms)) for each, size in sizes if not isinstance(size, int)}
+        highest, changes = max(degrees.values(), default=0), [0] * len(self.usages[1])
+        for each, degree in degrees.items():
+            if degree < highest:
+                changes[each.start] += each.bytes
+                if each.end > each.start:
+                    changes[each.end] -= each.bytes
+        return list(accumulate(changes))
 
     def peak(self) -> Bytes:
         return [max(usage) for usage in self.usages]
