@@ -23,7 +23,9 @@ def counting_moves(memref_text: str, *, is_dry: bool = False) -> str:
 
     def instrument(printed: re.Match) -> str:
         number, op = next(generics)
-        names = re.search(r" outs\((.*?) : ", printed[0])[1].split(", ")
+        if (outputs := re.search(r" outs\((.*?) : ", printed[0])) is None:  # It only asserts.
+            return "" if is_dry else printed[0]
+        names = outputs[1].split(", ")
         calls = [_count(names[at], type_, f"%moved{number}_{at}_") for at, type_ in _moved_to(op, len(names))]
         return "".join(calls) + ("" if is_dry else printed[0])
 
