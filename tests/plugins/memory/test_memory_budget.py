@@ -347,6 +347,32 @@ def test_the_workspace_and_the_results_fit_together():
     assert profile.workspace.value + profile.result_buffers.value <= 24_000
 
 
+def test_a_plan_that_misses_is_followed_by_the_next_smaller_one():
+    """The first plan is well within the planner's room, but does not fit beside the result's buffer."""
+    image, wide, narrow, result = (
+        tensor(1, 23, 19, 3),
+        tensor(1, 21, 17, 16),
+        tensor(1, 9, 7, 16),
+        tensor(1, 4, 3, 16),
+    )
+    twos = "strides = dense<2> : tensor<2xi64>, dilations = dense<2> : tensor<2xi64>"
+    text = f"""func.func @main(%x: {image}, %w: {tensor(3, 3, 3, 16)}, %d: {tensor(3, 3, 16)}) -> {result} {{
+    {ZERO}
+    {zeros("%za", wide)}
+    %a = linalg.conv_2d_nhwc_hwcf ins(%x, %w : {image}, {tensor(3, 3, 3, 16)}) outs(%za : {wide}) -> {wide}
+    {zeros("%zb", narrow)}
+    %b = linalg.depthwise_conv_2d_nhwc_hwc {{{twos}}} ins(%a, %d : {wide}, {tensor(3, 3, 16)})
+        outs(%zb : {narrow}) -> {narrow}
+    {zeros("%zc", result)}
+    %k = tensor.empty() : {tensor(2, 2)}
+    %c = linalg.pooling_nhwc_max {{{twos}}} ins(%b, %k : {narrow}, {tensor(2, 2)})
+        outs(%zc : {result}) -> {result}
+    return %c : {result}
+    }}"""
+    budget = tenbuf.explain(text, memory_budget=6144, workspace=True).budget
+    assert 3072 < budget.peak <= 6144 and budget.extra_work == 0
+
+
 def test_a_budget_that_is_too_small_names_the_least_peak_and_its_buffers():
     text = mlp()
     with pytest.raises(tenbuf.BufferizeError) as caught:

@@ -61,6 +61,11 @@ class Search:
             self._variants[count] = Program(run)
         return self._variants[count]
 
+    def peak_of(self, setting: Setting) -> int:
+        """By the planner's estimate. It may be well under the setting's room."""
+        plan = setting.planner.fit_all(self._variant(setting.recomputed).entries, setting.room)
+        return plan.peak if plan else setting.room
+
     def cheapest(self, room: int, planner: Planner) -> Setting | None:
         """The setting with the least extra work that fits, if any does."""
         best: tuple[Cost, Setting] | None = None
@@ -78,8 +83,7 @@ class Search:
         best = Setting(0, planner.least(self.plain.entries, allowance), planner)
         for count in self._counts(min(allowance, self.work))[1:]:
             graphs, left = self._variant(count).entries, allowance - self._costs[count]
-            known = planner.fit_all(self._variant(best.recomputed).entries, best.room)
-            lower = (known.peak if known else best.room) * (PRECISION - 1) // PRECISION
+            lower = self.peak_of(best) * (PRECISION - 1) // PRECISION
             plan = planner.fit_all(graphs, lower)
             if plan is not None and plan.cost.work <= left:
                 best = Setting(count, planner.least(graphs, left, high=lower), planner)

@@ -117,7 +117,7 @@ class Trials:
         return max(0, self.plain.peak.bytes - self.search.peak)
 
     def within(self, budget: int) -> Trial:
-        """The planner's estimate may be off, so each miss takes as much more off the room."""
+        """The planner's estimate may be off, so after a miss the next plan must be lower by as much."""
         if self.plain.peak.no_bound:
             peak = self.plain.peak
             message = (
@@ -132,6 +132,7 @@ class Trials:
                 break
             if (trial := self._try(setting)).fits(budget):
                 return trial
+            room = search.peak_of(setting)
             room -= max(min(trial.peak.bytes - budget, room // 2), room // PRECISION, 1)
         if (trial := self.least()).fits(budget) or (trial := self._try(search.least(search.lavish))).fits(
             budget
