@@ -17,7 +17,7 @@ Conflicts = list[tuple[Value, Use]]  # each value that the write would clobber, 
 
 def why_not_in_place(state: AnalysisState, write: Use, place: Place) -> Cause | Conflicts:
     """What keeps an operand of the current op from being written in `place`; an empty list if nothing."""
-    if cause := Cause.REQUESTED if state.always_copy else state.why_not_writable(place):
+    if cause := Cause.REQUESTED if state.is_copy_requested(place) else state.why_not_writable(place):
         return cause
     if state.written_operands.overlaps(place):  # linalg.generic outs(%t, %t)
         return Cause.OVERLAP

@@ -41,6 +41,7 @@ class _Analyzer:
                 self.analysis.callees[op] = callee
         self.graph = CallGraph(run.module.op, list(self.analysis.callees))
         self.graph.symbols = symbols
+        self.materializes = bool(run.options.copy_before_write) and _has_materialization(run)
 
     def analyze(self) -> Analysis:
         for group in self.graph.callees_first(self.run.module.scopes()):
@@ -122,7 +123,9 @@ class _Analyzer:
         callees = {call: self.summaries[self.analysis.callees[call]] for call in self.graph.calls_in(unit)}
         naive = run.options.copy_before_write
         always_copy = naive if isinstance(naive, bool) else symbol_name(unit) in naive
-        state = AnalysisState(Facts(run, self.analysis.geometry, unit, callees), always_copy)
+        state = AnalysisState(
+            Facts(run, self.analysis.geometry, unit, callees), always_copy, self.materializes
+        )
         if boundary is None:
             Sweep(state, callees).region(unit.regions[0], None, [], 0)
             return state.plan, None
@@ -141,6 +144,12 @@ class _Analyzer:
             destinations = find_destinations(state.plan, summary)
             summary = summary._replace(destinations=destinations) if destinations else summary
         return state.plan, summary
+
+
+def _has_materialization(run: Run) -> bool:
+    names = run.overriding("materializes")
+    ops = run.ops(lambda kind: kind.name in names)
+    return any((interface := run.interface(op)) and interface.materializes(op) for op in ops)
 
 
 def _define_arguments(state: AnalysisState, function: Operation, boundary: Boundary) -> None:

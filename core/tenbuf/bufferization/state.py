@@ -30,9 +30,10 @@ class AnalysisState:
 
     site: Site
 
-    def __init__(self, facts: Facts, always_copy: bool) -> None:
+    def __init__(self, facts: Facts, always_copy: bool, keeps_destinations: bool) -> None:
         self.run, self.facts, self.geometry = facts.run, facts, facts.geometry
-        self.always_copy = always_copy
+        self.always_copy = always_copy  # the option `copy_before_write`
+        self.keeps_destinations = keeps_destinations  # with it: whether any op of the module materializes
         self.plan = Plan(facts)
         self.later_reads = LaterReads(facts)
         self.owns_results = False  # as in the function's `Boundary`
@@ -139,6 +140,17 @@ class AnalysisState:
         argument = min([source for source in first if source >= 0], default=None)
         read = reader.op.location if reader else None
         return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op), slot)
+
+    def is_copy_requested(self, place: Place) -> bool:
+        """Whether the options ask for a copy ahead of this write. It must not swallow a materialization.
+
+        %t = bufferization.to_tensor %m restrict writable
+        %u = tensor.insert %x into %t[%i]                       // is analysed after all,
+        %r = bufferization.materialize_in_destination %v in %u  // or this would miss %m
+        """
+        return self.always_copy and not (
+            self.keeps_destinations and (self.site.materializes or not place.buffer.is_on_heap)
+        )
 
     def why_not_writable(self, place: Place) -> Cause | None:
         """Why no op here may write the place, even if no value in it is read later.

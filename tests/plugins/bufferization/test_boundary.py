@@ -19,7 +19,7 @@ def test_values_and_cost(text):
     cost = check_in_interpreter(text, function="entry").after
     allocated, copied = map(int, re.search(r"// allocated (\d+), copied (\d+)", text).groups())
     assert (cost.allocated, cost.copied, cost.leaks) == (allocated, copied, ())
-    for options in ({"arena": True}, {"optimize": False}, {"donate": True}):
+    for options in ({"arena": True}, {"optimize": False}, {"donate": True}, {"copy_before_write": True}):
         check_in_interpreter(text, function="entry", **options)
 
 
@@ -261,3 +261,42 @@ def test_a_wait_for_another_task_does_not_end_one_that_nothing_awaits():
     async.await %other : !async.token
     return"""
     assert "memref.dealloc" not in names_after_bufferizing(body, ", %out: memref<f32>")
+
+
+PUT = "bufferization.materialize_in_destination %v in {} : (!t, !t) -> !t"
+WAYS_TO_MATERIALIZE = {
+    "directly": PUT.format("%t"),
+    "after an update": f"%u = tensor.insert %x into %t[%c0] : !t\n%r = {PUT.format('%u')}",
+    "after a callee's update": f"%u = call @update(%t, %x) : (!t, i32) -> !t\n%r = {PUT.format('%u')}",
+    "in a callee": "%r = call @put(%v, %t) : (!t, !t) -> !t",
+    "in a loop": f"""%r = scf.for %i = %c0 to %n step %c1 iter_args(%a = %t) -> !t {{
+      %b = {PUT.format("%a")}
+      scf.yield %b : !t
+    }}""",
+}
+
+
+@pytest.mark.parametrize("functions", [True, ["entry"], ["put", "update"]], ids=str)
+@pytest.mark.parametrize("body", WAYS_TO_MATERIALIZE.values(), ids=WAYS_TO_MATERIALIZE)
+def test_a_value_reaches_its_memref_though_writes_are_copied(body, functions):
+    text = f"""
+    !t = tensor<4xi32>
+    func.func private @put(%v: !t, %out: !t) -> !t {{
+      %r = {PUT.format("%out")}
+      return %r : !t
+    }}
+    func.func private @update(%t: !t, %x: i32) -> !t {{
+      %c0 = arith.constant 0 : index
+      %r = tensor.insert %x into %t[%c0] : !t
+      return %r : !t
+    }}
+    func.func @entry(%m: memref<4xi32>, %v: !t, %x: i32, %n: index) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %t = bufferization.to_tensor %m restrict writable : memref<4xi32> to !t
+      {body}
+      return
+    }}"""
+    module = tenbuf.bufferize(parse(text), copy_before_write=functions)
+    after = tenbuf.execute(module, "entry", np.zeros(4, np.int32), np.arange(1, 5, dtype=np.int32), 9, 2)
+    assert (after.arguments[0].tolist(), module.warnings) == ([1, 2, 3, 4], [])

@@ -160,9 +160,7 @@ def report_copied_destinations(run: Run) -> None:
 
 def _report(run: Run, op: Operation, why: str, refusal: str | None = None, *notes: Diagnostic) -> None:
     """`refusal` is what mlir-opt says, where it would fail."""
-    if run.options.copy_before_write:
-        return
-    if refusal and run.options.upstream_convention:
+    if refusal and run.options.upstream_convention and not run.options.copy_before_write:
         message = f"'{op.name}' op not bufferizable under the given constraints: {refusal}"
         raise BufferizeError(message, op.location)
     run.warn(f"the value is materialized in a copy of its destination, {why}", op.location, *notes)
