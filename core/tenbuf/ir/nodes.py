@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from tenbuf.errors import Location, VerifyError
+from tenbuf.ir.types import MemRefType, TensorType
 
 if TYPE_CHECKING:
     from tenbuf.ir.definition import OpKind
 
 MAX_SCANNED = 64  # An op with more operands caches their positions, so that replacing all stays linear.
+_TENSOR: Final[type] = TensorType  # Compiled code finds a final name without a lookup.
+_MEMREF: Final[type] = MemRefType
 
 
 @final
@@ -31,6 +34,16 @@ class Value:
         self.argument_location: Location | None = None
         self.users: dict[Operation, int] = {}
         self.replaced_by: Value | None = None  # the value that last took over its uses
+
+    @property
+    def is_tensor(self) -> bool:
+        """As `type.is_tensor`, and many times as fast in compiled code."""
+        return type(self.type) is _TENSOR
+
+    @property
+    def is_memref(self) -> bool:
+        """Likewise for `type.is_memref`."""
+        return type(self.type) is _MEMREF
 
     @property
     def block(self) -> Block:

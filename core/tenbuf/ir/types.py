@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import ClassVar, Self
 
 from tenbuf.ir.affine import AffineMap, StridedLayout, spell_size
+from tenbuf.ir.indices import TYPICAL_SIZE
 from tenbuf.ir.interning import Attribute
 from tenbuf.ir.interning import Type as Type
 
@@ -265,6 +266,12 @@ class TensorType(ShapedType):
 
     def _spell(self) -> str:
         return self._spell_shaped("tensor", self.encoding.text if self.encoding else None)
+
+    @cached_property
+    def estimated_bytes(self) -> int:
+        """The bytes of the elements, where each dynamic size counts as a typical one."""
+        sizes = [TYPICAL_SIZE if size is None else size for size in (self.shape if self.ranked else (None,))]
+        return math.prod(sizes) * (byte_size(self.element) or 1)
 
 
 class MemRefType(ShapedType):

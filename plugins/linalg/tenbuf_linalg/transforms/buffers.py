@@ -2,22 +2,10 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from math import prod
-from typing import Any
-
-from tenbuf.api import Relation, Run, Value, byte_size
-from tenbuf.api.analysis import TYPICAL_SIZE
+from tenbuf.api import Relation, Run, Value
 
 MANY_USERS = 64  # past which a tensor's users are not searched
 MAX_VIEWS = 16  # in a row, past which they are not followed
-
-
-@lru_cache(4096)
-def estimated_bytes(type_: Any) -> int:
-    """A tensor's bytes, where each dynamic size counts as a typical one."""
-    shape = type_.shape if type_.ranked else (None,)
-    return (byte_size(type_.element) or 1) * prod([TYPICAL_SIZE if size is None else size for size in shape])
 
 
 def viewed_tensor(run: Run, tensor: Value) -> Value | None:

@@ -28,7 +28,7 @@ from tenbuf.api.analysis import Motion
 from tenbuf_linalg import build
 from tenbuf_linalg.ops.generic import Generic, LoopIndex
 from tenbuf_linalg.ops.loop_nests import shape_of
-from tenbuf_linalg.transforms.buffers import MANY_USERS, estimated_bytes, viewed_tensor, views_up_to_buffer
+from tenbuf_linalg.transforms.buffers import MANY_USERS, viewed_tensor, views_up_to_buffer
 
 MAX_SCAN = 48  # ops ahead of a consumer that are searched for its producers
 _EXACT = "#arith.fastmath<none>"
@@ -157,17 +157,17 @@ class _Group:
         leaves = {value for value, _ in self._leaves() if value.type.is_tensor}
         deaths = {value: last for value in leaves if (last := self._last_use(value)) is not None}
         made = {op.result: self._last_member(op.result) for op in self.producers}
-        held = sum(estimated_bytes(value.type) for value in deaths)
+        held = sum(value.type.estimated_bytes for value in deaths)
         live, peak, ends = held, 0, deaths | made
         for op in reversed(self.steps):
             dying = {value for value in op.operands if ends.get(value) is op}
             if op in self.points:
                 added = self._new_bytes(op, self.inputs[op], dying)
                 peak = max(peak, live + added)
-                live += estimated_bytes(op.result.type)
+                live += op.result.type.estimated_bytes
             elif live < held:
                 return False
-            live -= sum(estimated_bytes(value.type) for value in dying)
+            live -= sum(value.type.estimated_bytes for value in dying)
         return held + self._new_bytes(self.consumer, list(self._leaves()), set(deaths)) < peak
 
     def _leaves(self) -> Iterator[tuple[Value, Point]]:
@@ -202,7 +202,7 @@ class _Group:
             for value in dying:
                 if value.type is op.result.type and {at for each, at in inputs if each is value} == {written}:
                     return 0
-        return sum(estimated_bytes(result.type) for result in op.results)
+        return sum(result.type.estimated_bytes for result in op.results)
 
     def can_fuse(self) -> bool:
         consumer, leaves = self.consumer, list(self._leaves())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tenbuf.api import Run, enclosing_scope
-from tenbuf_linalg.transforms.buffers import estimated_bytes
 from tenbuf_linalg.transforms.refills import fills_and_constants, refill, splat_element
 from tenbuf_tensor.build import empty_like
 
@@ -12,7 +11,7 @@ LARGE = 2**20  # bytes; a smaller global costs less than filling a buffer on eac
 
 def fill_large_splats(run: Run) -> None:
     for op in fills_and_constants(run):
-        if op.operands or not op.result.users or estimated_bytes(op.result.type) < LARGE:
+        if op.operands or not op.result.users or op.result.type.estimated_bytes < LARGE:
             continue
         if (element := splat_element(op.result)) is not None and enclosing_scope(op).kind.is_function:
             b = run.builder().before(op)

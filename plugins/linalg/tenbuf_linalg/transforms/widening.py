@@ -26,7 +26,6 @@ from tenbuf_linalg import build
 from tenbuf_linalg.ops.generic import Generic
 from tenbuf_linalg.ops.loop_nests import shape_of
 from tenbuf_linalg.ops.structured import Structured
-from tenbuf_linalg.transforms.buffers import estimated_bytes
 from tenbuf_linalg.transforms.fusion import is_mergeable
 
 WORK_PER_REPEAT = 100  # points that the linalg ops of a block must compute, for each one that is repeated
@@ -83,7 +82,7 @@ def _widens(run: Run, op: Operation) -> bool:
             return False
         if maker.block is not op.block or not is_undefined(run, maker.operands[-1]):
             return False
-    return sum(estimated_bytes(value.type) for value in held) < estimated_bytes(op.result.type)
+    return bool(sum(value.type.estimated_bytes for value in held) < op.result.type.estimated_bytes)
 
 
 def _broadcasts(user: Operation, slot: int, producer: Operation) -> bool:

@@ -25,7 +25,6 @@ from tenbuf.api import (
     Value,
     View,
     as_slice,
-    byte_size,
     inits,
     is_overwritten,
     is_undefined,
@@ -36,7 +35,6 @@ from tenbuf_tensor.transforms.destinations import Destinations, Reshape, Target
 
 MAX_ELEMENTWISE_CHAIN = 16  # elementwise ops in a row that get the same target
 MAX_OPS_WEIGHED = 96  # between the first and the last op of such a chain
-TYPICAL_SIZE = 64  # stands in for a dynamic size
 
 
 def place_values(run: Run) -> None:
@@ -195,7 +193,7 @@ class _Placer:
             %u = linalg.conv_2d ins(%x, %w) outs(%zeros)    // gets the target if %x is no larger than %u
             %v = linalg.negf ins(%u) outs(%target)
         """
-        room, passed = _estimated_bytes(value), set[Operation]()
+        room, passed = value.type.estimated_bytes, set[Operation]()
         counted, op = set[Value](), last.prev
         link: Value | None = value
         while link is not None and link.op is not None and not is_undefined(self.run, link):
@@ -213,9 +211,9 @@ class _Placer:
                     continue
                 if temporary not in counted and passed.issuperset(operand.users):
                     counted.add(temporary)
-                    room -= _estimated_bytes(temporary)
+                    room -= temporary.type.estimated_bytes
             op = op.prev
-        return room >= 0
+        return bool(room >= 0)
 
     def _temporary_behind(self, value: Value) -> Value | None:
         """The computed tensor that the value is, or is a view of."""
@@ -248,11 +246,6 @@ class _Placer:
             return True
         geometry, init = Geometry(self.run), loop.operands[inits(loop)[result.index]]
         return bool(result.type.ranked) and geometry.shape(result) == geometry.shape(init)
-
-
-def _estimated_bytes(tensor: Value) -> int:
-    shape = [TYPICAL_SIZE if size is None else size for size in tensor.type.shape]
-    return byte_size(TensorType(tuple(shape), tensor.type.element)) or 0
 
 
 def _written_slot(interface: Bufferizable, op: Operation) -> int:

@@ -27,7 +27,6 @@ from tenbuf_linalg.transforms.buffers import (
     MANY_USERS,
     MAX_VIEWS,
     destination_of,
-    estimated_bytes,
     viewed_tensor,
     views_up_to_buffer,
 )
@@ -188,11 +187,11 @@ class _Move:
         for sibling in siblings:
             self.order.number(sibling)
         last = max(siblings, key=self.order.number)
-        size, aliases = estimated_bytes(self.op.result.type), views_up_to_buffer(run, self.source)
-        is_larger = estimated_bytes(aliases[-1].type) > size and aliases[-1].block is block
+        size, aliases = self.op.result.type.estimated_bytes, views_up_to_buffer(run, self.source)
+        is_larger = aliases[-1].type.estimated_bytes > size and aliases[-1].block is block
         if is_larger and not self._is_short_wait(last, size):
             return False
-        if estimated_bytes(self.source.type) < size:
+        if self.source.type.estimated_bytes < size:
             return True  # A copy of it would cost less than the move.
         return not any(self._is_written_before(alias, last) for alias in aliases)
 
@@ -204,7 +203,7 @@ class _Move:
                 return True
             op = op.next
             for result in op.results:
-                is_large = result.type.is_tensor and estimated_bytes(result.type) > size
+                is_large = result.type.is_tensor and result.type.estimated_bytes > size
                 if is_large and not (viewed_tensor(self.run, result) or is_undefined(self.run, result)):
                     return False
         return False
@@ -279,9 +278,7 @@ class _Move:
     ) -> Callable[[], None] | None:
         """A part of the result that is inserted elsewhere gets a move of its own, in place of the copy."""
         part = user.operands[slot]
-        is_part = part.type.is_static and 2 * estimated_bytes(part.type) <= estimated_bytes(
-            self.op.result.type
-        )
+        is_part = part.type.is_static and 2 * part.type.estimated_bytes <= self.op.result.type.estimated_bytes
         if not is_part or not self.op.result.type.is_static or user.block is not self.op.block:
             return None
 
