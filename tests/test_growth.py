@@ -75,6 +75,11 @@ def test_values_that_may_be_any_of_many_buffers(name):
     assert not superlinear(partial(SHAPE, name), JOBS["bufferize"], sizes=(100, 200, 400))
 
 
+@pytest.mark.parametrize(("job", "name"), [("explain", "rotating-arguments")])
+def test_wide_ops(job, name):
+    assert not superlinear(partial(SHAPE, name), JOBS[job], sizes=(50, 100, 200))
+
+
 def test_quadratic_work_is_found():
     def compare_all(text):
         return [first == second for first in text.splitlines() for second in text.splitlines()]

@@ -132,7 +132,7 @@ def explain(
 
     module = _working_copy(program, filename, context, via)
     given = checked_sizes({} if sizes is None else sizes, "sizes", signed=True)
-    return explain_module(module.clone, Options.of(options, module.context), given, budgets)
+    return explain_module(module, Options.of(options, module.context), given, budgets)
 
 
 def run(

@@ -36,3 +36,11 @@ class _BulkWork(ContextDecorator):
 
 
 bulk_work = _BulkWork()
+
+
+def collect_garbage() -> None:
+    """Free the programs that were built and dropped since the last call, as by a trial.
+
+    While the collector is paused, all new objects stay in its youngest generation. So each is visited once.
+    """
+    gc.collect(0)

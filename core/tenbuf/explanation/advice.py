@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tenbuf.analysis.reach import Fate
 from tenbuf.bufferization.argument_sizes import ArgumentSizes, by_parameter
-from tenbuf.bufferization.options import Options
-from tenbuf.bufferization.pipeline import bufferize_in_place
-from tenbuf.errors import Location, TenbufError
+from tenbuf.errors import Location
 from tenbuf.explanation.amounts import Amount
-from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.measurement import Measurement
-from tenbuf.explanation.mends import TRIAL_BUDGET, mark_arguments
 from tenbuf.explanation.model import Advice, Holding, Profile
 from tenbuf.explanation.names import MAX_NAMES, function_name, listed, name_of
+from tenbuf.explanation.trials import Edit, Trials
 from tenbuf.interpreter.functions import marked_writable
-from tenbuf.ir.attributes import TRUE
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import is_private
 from tenbuf.ir.types import byte_size
@@ -29,25 +25,19 @@ Donations = Mapping[str, Sequence[int]]  # arguments, by the name of their funct
 
 
 class Outcome(NamedTuple):
-    """One public function after a trial."""
+    """A public function whose peak a trial has lowered."""
 
     peak: Amount
-    written: list[int]  # the arguments that it may overwrite
+    written: set[int]  # the arguments that it may overwrite
     allocations: set[Location | None]
 
 
 class Adviser:
-    """`read_input` gives a fresh copy of the input each time."""
-
-    def __init__(
-        self, read_input: Callable[[], Module], measurement: Measurement, sizes: ArgumentSizes
-    ) -> None:
-        module, run = read_input(), measurement.heap.run
-        self.read_input, self.options, self.sizes = read_input, run.options, sizes
-        self.functions, self.op_count = _public(module), len(module.op.walk())
+    def __init__(self, trials: Trials, measurement: Measurement, sizes: ArgumentSizes) -> None:
+        self.trials, self.sizes, self.functions = trials, sizes, _public(trials.source)
         self.before = {
             name: measurement.footprint(function).estimate
-            for name, function in _public(run.module).items()
+            for name, function in _public(measurement.heap.run.module).items()
             if name in self.functions
         }
 
@@ -60,31 +50,27 @@ class Adviser:
         spare = {name: kept for name in profiles if (kept := self._undonated(self.functions[name]))}
         outcomes = self._donate(spare)
         useful = {
-            name: [at for at in spare[name] if at in outcome.written]
-            for name, outcome in outcomes.items()
-            if outcome.peak.estimate < self.before[name]
+            name: [at for at in spare[name] if at in outcome.written] for name, outcome in outcomes.items()
         }
         useful = {name: arguments for name, arguments in useful.items() if arguments}
-        trials = TRIAL_BUDGET // self.op_count
-        if not trials:  # A large program gets only that one.
+        if not self.trials.affordable:  # A large program gets only that one.
             yield from (self._donation(profiles[name], spare[name], outcomes[name]) for name in useful)
             return
         if any(spare[name] != arguments for name, arguments in useful.items()):
             outcomes = self._donate(useful)
         best = {name: self.before[name] for name in useful}
-        for turn in range(min(MAX_ALONE, trials)):
+        for turn in range(min(MAX_ALONE, self.trials.affordable)):
             alone = {name: each[turn : turn + 1] for name, each in useful.items() if len(each) > max(turn, 1)}
             for name, outcome in self._donate(alone).items():
-                if outcome.peak.estimate < self.before[name]:
-                    best[name] = min(best[name], outcome.peak.estimate)
-                    yield self._donation(profiles[name], alone[name], outcome)
+                best[name] = min(best[name], outcome.peak.estimate)
+                yield self._donation(profiles[name], alone[name], outcome)
         for name, arguments in useful.items():
             if name in outcomes and outcomes[name].peak.estimate < best[name]:
                 yield self._donation(profiles[name], arguments, outcomes[name])
 
     def _undonated(self, function: Operation) -> list[int]:
         """The tensor arguments that `--donate` could give up, the largest first."""
-        donate, arguments = self.options.donate, function.body.args
+        donate, arguments = self.trials.options.donate, function.body.args
         settled = {*marked_writable(function, True), *marked_writable(function, False)}
         settled.update(range(len(arguments)) if donate is True else donate or ())
         tensors = [each for each in arguments if each.type.is_tensor and each.index not in settled]
@@ -92,34 +78,21 @@ class Adviser:
         return [each.index for each in by_size]
 
     def _donate(self, donations: Donations) -> dict[str, Outcome]:
-        if not donations:
+        edits = [Edit("donate", self.functions[name], at) for name in donations for at in donations[name]]
+        if not edits or (heap := self.trials.run(edits)) is None:
             return {}
-        module = self.read_input()
-        for name, function in _public(module).items():
-            if name in donations:
-                mark_arguments(function, [(at, function.kind.marks.writable, TRUE) for at in donations[name]])
-        outcomes = self._try(module, self.options)
-        return {name: outcomes[name] for name in donations if name in outcomes}
-
-    def _try(self, module: Module, options: Options) -> dict[str, Outcome]:
-        try:
-            heap = HeapUsage(bufferize_in_place(module, options))
-        except TenbufError:
-            return {}
-        measurement = Measurement(heap, by_parameter(module, self.sizes))
-        return {
-            name: Outcome(
-                measurement.footprint(function),
-                [
-                    each.index
-                    for each in function.body.args
-                    if each.type.is_memref and Fate.WRITTEN in heap.aliases.reach(each).fate
-                ],
-                {each.op.location for each in heap.functions[function].events if each.kind != "move"},
-            )
-            for name, function in _public(module).items()
-            if name in self.before
-        }
+        measurement = Measurement(heap, by_parameter(heap.run.module, self.sizes))
+        functions, outcomes = _public(heap.run.module), {}
+        for name in filter(functions.__contains__, donations):
+            function = functions[name]
+            if (peak := measurement.footprint(function)).estimate < self.before[name]:
+                buffers = [each for each in function.body.args if each.type.is_memref]
+                outcomes[name] = Outcome(
+                    peak,
+                    {each.index for each in buffers if Fate.WRITTEN in heap.aliases.reach(each).fate},
+                    {each.op.location for each in heap.functions[function].events if each.kind != "move"},
+                )
+        return outcomes
 
     def _donation(self, profile: Profile, arguments: Sequence[int], outcome: Outcome) -> Advice:
         function, arguments = self.functions[profile.function], sorted(arguments)

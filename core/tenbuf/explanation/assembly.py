@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
@@ -20,13 +20,14 @@ from tenbuf.explanation.contents import Homes, Wholes, contents_of
 from tenbuf.explanation.heap_usage import Event, FunctionUsage, HeapUsage, Span
 from tenbuf.explanation.listing import Listing
 from tenbuf.explanation.measurement import Measurement
-from tenbuf.explanation.mends import TRIAL_BUDGET, find_mends
+from tenbuf.explanation.mends import find_mends
 from tenbuf.explanation.messages import describe
-from tenbuf.explanation.model import Constant, Finding, Group, Holding, Mend, Profile
+from tenbuf.explanation.model import Constant, Content, Finding, Group, Holding, Mend, Profile
 from tenbuf.explanation.names import function_name, name_at, name_of, spell_shape, spell_symbol
 from tenbuf.explanation.peaks import Peaks
 from tenbuf.explanation.render import Explanation
 from tenbuf.explanation.sizes import total
+from tenbuf.explanation.trials import Trials
 from tenbuf.ir.effects import Effect
 from tenbuf.ir.indices import Index
 from tenbuf.ir.nodes import Operation, Value
@@ -37,21 +38,21 @@ from tenbuf.module import Module
 
 @bulk_work
 def explain_module(
-    read_input: Callable[[], Module], options: Options, sizes: ArgumentSizes, budgets: bool = False
+    source: Module, options: Options, sizes: ArgumentSizes, budgets: bool = False
 ) -> Explanation:
-    """`read_input` gives a fresh copy of the program each time, since changes are tried on it."""
+    """`source` stays as it is."""
     options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
-    module = read_input()
+    module = source.clone()
     sizes = resolve_sizes(module, sizes, "give the size of")
     run = bufferize_in_place(module, options)
     for size, number in sizes.items():
         if size in run.max_sizes and not 0 <= number <= run.max_sizes[size]:
             raise OptionError(f"{size} cannot be {number}, since its bound is {run.max_sizes[size]}")
-    return _Assembler(run, sizes).explanation(read_input, budgets)
+    return _Assembler(run, sizes).explanation(source, budgets)
 
 
-def profiles_of(run: Run, read_input: Callable[[], Module]) -> list[Profile]:
-    return _Assembler(run, {}).profiles(read_input, {})
+def profiles_of(run: Run, source: Module) -> list[Profile]:
+    return _Assembler(run, {}).profiles(source, {})
 
 
 class _Assembler:
@@ -65,11 +66,9 @@ class _Assembler:
         self.makers: dict[Operation, Finding] = {}
         self.copy_names: dict[Operation, str] = {}
 
-    def profiles(
-        self, read_input: Callable[[], Module], mends: Mapping[Operation, tuple[Mend, ...]]
-    ) -> list[Profile]:
+    def profiles(self, source: Module, mends: Mapping[Operation, tuple[Mend, ...]]) -> list[Profile]:
         """The highest peak first. This also gathers the findings."""
-        wholes = Wholes(read_input)
+        wholes = Wholes(source)
         for scope, event in self.heap.events():
             self._add_finding(scope, event, mends.get(event.op, ()) if event.kind == "copy" else ())
         functions = [
@@ -80,23 +79,23 @@ class _Assembler:
             key=lambda each: (each.peak.value is not None, -each.peak.estimate, not each.is_entry),
         )
 
-    def explanation(self, read_input: Callable[[], Module], budgets: bool) -> Explanation:
+    def explanation(self, source: Module, budgets: bool) -> Explanation:
         budget = budget_of(self.run)
         # Changes are tried without the budget, so they say nothing of a program that it has rewritten.
         self.run.options = replace(self.run.options, memory_budget=None)
         is_as_written = budget is None or not budget.rewrites
+        trials = Trials(source, self.run.options)
         profiles = self.profiles(
-            read_input, find_mends(self.measurement.general.costs, read_input) if is_as_written else {}
+            source, find_mends(self.measurement.general.costs, trials) if is_as_written else {}
         )
-        adviser = Adviser(read_input, self.measurement, self.sizes)
-        advice = adviser.advice(profiles) if is_as_written else []
-        trials: BudgetTrials = self.run.context.service("budget_trials")(read_input(), self.run.options)
-        if budget is None and adviser.op_count <= TRIAL_BUDGET:
-            advice += advise_budget(trials, profiles)
+        advice = Adviser(trials, self.measurement, self.sizes).advice(profiles) if is_as_written else []
+        budget_trials: BudgetTrials = self.run.context.service("budget_trials")(source, self.run.options)
+        if budget is None and trials.affordable:
+            advice += advise_budget(budget_trials, profiles)
         findings = sorted(self.costs, key=lambda each: each.output_line)
         constants = sorted(self._constants(), key=lambda each: -each.size.estimate)
         module, exact = self.run.module, self.measurement.exact
-        source = module.op.location.source if module.op.location else None
+        file = module.op.location.source if module.op.location else None
         return Explanation(
             findings=tuple(each for each in findings if each.kind != "move"),
             moves=tuple(each for each in findings if each.kind == "move"),
@@ -112,11 +111,11 @@ class _Assembler:
             parameters=tuple(self.measurement.parameters()),
             advice=tuple(advice),
             budget=budget,
-            budget_curve=curve_of(trials) if budgets else (),
+            budget_curve=curve_of(budget_trials) if budgets else (),
             caveats=tuple(sorted(self.heap.caveats | exact.sizes.caveats)),
             warnings=tuple(module.warnings),
-            filename=source.name if source else "<input>",
-            source=source.text if source else "",
+            filename=file.name if file else "<input>",
+            source=file.text if file else "",
             output=self.listing.text,
             origins=tuple(self.listing.origins),
         )
@@ -184,7 +183,7 @@ class _Assembler:
 
         def holding(span: Span, size: Amount) -> Holding:
             values, inner = contents.get(span.buffer, ()) if span.buffer else (), parts.pop(span.buffer, [])
-            return replace(self._holding(span, size), values=tuple(values), parts=tuple(inner[::-1]))
+            return self._holding(span, size, tuple(values), tuple(inner[::-1]))
 
         for span in reversed(placements):  # One may lie in another.
             parts.setdefault(homes.of(span.op.operands[0]), []).append(holding(span, self._size(scope, span)))
@@ -226,7 +225,9 @@ class _Assembler:
         assert buffer is not None
         return self.amount(lambda peaks: peaks.as_called(scope, peaks.sizes.largest(peaks.sizes.of(buffer))))
 
-    def _holding(self, span: Span, size: Amount) -> Holding:
+    def _holding(
+        self, span: Span, size: Amount, values: tuple[Content, ...], parts: tuple[Holding, ...]
+    ) -> Holding:
         op, buffer = span.op, span.buffer
         callee = function_name(callees[0]) if len(callees := self.heap.callees.get(op, [])) == 1 else None
         if finding := self.makers.get(op):
@@ -236,7 +237,7 @@ class _Assembler:
         reason = self.run.reasons.get(op)
         shape, offset = spell_shape(buffer) if buffer else "", reason.offset if reason else None
         return Holding(
-            name, shape, size, span.start, span.end, op.location, finding, (), offset, callee=callee
+            name, shape, size, span.start, span.end, op.location, finding, parts, offset, values, callee
         )
 
 

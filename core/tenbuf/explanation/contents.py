@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -40,16 +40,16 @@ class Homes:
 class Wholes:
     """Finds the value that a part was computed for. The op that inserted it is only in the input."""
 
-    def __init__(self, read_input: Callable[[], Module]) -> None:
-        self._read_input = read_input
+    def __init__(self, source: Module) -> None:
+        self._source = source
 
     @cached_property
     def _ops(self) -> dict[int, Operation]:
-        return {op.location.offset: op for op in self._read_input().op.walk() if op.location}
+        return {op.location.offset: op for op in self._source.op.walk() if op.location}
 
     def of(self, part: Content) -> Content | None:
         """The whole, from the step after its last part is written."""
-        op = self._ops.get(part.location.offset) if part.location and part.part_of else None
+        op = self._ops.get(part.location.offset) if part.location else None
         for user in [op, *(user for result in op.results for user in result.users)] if op else ():
             for value in user.results:
                 if value.type.is_tensor and spell_shape(value) == part.part_of:
@@ -59,46 +59,69 @@ class Wholes:
     def added_to(self, values: list[Content]) -> Iterator[Content]:
         for value, following in zip(values, [*values[1:], None], strict=True):
             is_last = following is None or following.part_of != value.part_of
-            if is_last and value.end > value.start + 1 and (whole := self.of(value)):
+            if value.part_of and is_last and value.end > value.start + 1 and (whole := self.of(value)):
                 yield from (replace(value, end=whole.start), whole)
             else:
                 yield value
+
+
+class _Write:
+    """An op that begins a value in `buffer`. The value is last used just before `end`."""
+
+    def __init__(self, name: str, buffer: Value, op: Operation, step: int) -> None:
+        self.name, self.buffer, self.location, self.start, self.end = (
+            name,
+            buffer,
+            op.location,
+            step,
+            step + 1,
+        )
+
+    def content(self) -> Content:
+        shape = spell_shape(self.buffer)
+        return Content(self.name, shape, self.start, self.end, self.location, _whole_type(self.buffer))
 
 
 def contents_of(
     usage: FunctionUsage, homes: Homes, copy_names: Mapping[Operation, str], wholes: Wholes
 ) -> dict[Value, list[Content]]:
     """The values of each home, in order. `copy_names` names what a copy into a new buffer writes."""
-    found: dict[Value, list[Content]] = {}
+    found: dict[Value, list[_Write]] = {}
     for step, op in enumerate(usage.schedule.ops):
-        buffers = [(at, each) for at, each in enumerate(op.operands) if each.type.is_memref]
-        if op.kind.is_view or not (buffers or op.kind.is_call or op in copy_names):
+        kind = op.kind
+        if kind.is_view:
             continue
-        written = [each for at, each in buffers if _writes(usage, op, at)]
-        for at, each in buffers:
-            values = found.get(homes.of(each))
-            if values and (op.kind.is_terminator or op.kind.access(op, at) & (Access.READ | Access.WRITE)):
-                values[-1] = replace(values[-1], end=step + 1)
-        results = [each for each in op.results if each.type.is_memref]
-        for number, each in [*enumerate(written), *((each.index, each) for each in results)]:
-            is_new = each.op is not op or op.kind.is_call or op in copy_names
-            if is_new and (name := copy_names.get(op) or name_at(op.location, number)):
-                _begin(found.setdefault(homes.of(each), []), name, each, op, step)
-    return {home: list(wholes.added_to(values)) for home, values in found.items()}
+        written: list[tuple[int, Value]] = []  # each with the number of the input's result that it stands for
+        for at, each in enumerate(op.operands):
+            if each.type.is_memref:
+                access = kind.access(op, at)
+                if (writes := found.get(homes.of(each))) and (
+                    kind.is_terminator or Access.READ in access or Access.WRITE in access
+                ):
+                    writes[-1].end = step + 1
+                if _call_writes(usage, op, at) if kind.is_call else Access.WRITE in access and not kind.flow:
+                    written.append((len(written), each))
+        if kind.is_call or op in copy_names:
+            written += [(each.index, each) for each in op.results if each.type.is_memref]
+        for number, each in written:
+            if name := copy_names.get(op) or name_at(op.location, number):
+                _begin(found.setdefault(homes.of(each), []), _Write(name, each, op, step))
+    return {
+        home: list(wholes.added_to([each.content() for each in writes])) for home, writes in found.items()
+    }
 
 
-def _writes(usage: FunctionUsage, op: Operation, at: int) -> bool:
-    if op.kind.is_call:
-        return Fate.WRITTEN in usage.aliases.effect_of_use(op, at, Role.POINTER).reach.fate
-    return not op.kind.flow and Access.WRITE in op.kind.access(op, at)
+def _call_writes(usage: FunctionUsage, call: Operation, at: int) -> bool:
+    return Fate.WRITTEN in usage.aliases.effect_of_use(call, at, Role.POINTER).reach.fate
 
 
-def _begin(values: list[Content], name: str, buffer: Value, op: Operation, step: int) -> None:
-    if values and (values[-1].start == step or (values[-1].name, values[-1].location) == (name, op.location)):
-        return
-    if values and values[-1].end > step:
-        values[-1] = replace(values[-1], end=step)
-    values.append(Content(name, spell_shape(buffer), step, step + 1, op.location, _whole_type(buffer)))
+def _begin(writes: list[_Write], new: _Write) -> None:
+    if writes:
+        last = writes[-1]
+        if last.start == new.start or (last.name == new.name and last.location == new.location):
+            return
+        last.end = min(last.end, new.start)
+    writes.append(new)
 
 
 def _whole_type(window: Value) -> str | None:
@@ -108,4 +131,4 @@ def _whole_type(window: Value) -> str | None:
         if whole.op is None or not whole.op.kind.is_view or whole.type.layout is None:
             break
         whole = whole.op.operands[0]
-    return None if spell_shape(whole) == spell_shape(window) else spell_shape(whole)
+    return None if whole is window or spell_shape(whole) == spell_shape(window) else spell_shape(whole)

@@ -42,11 +42,11 @@ class Costs:
     def of(self, function: Operation, op: Operation, size: Index = 1) -> Index:
         """The sum of `size` over all runs of the op, in one call of each entry function."""
         parts = self._parts(function, self.per_call(function, op, size))
-        return total(factor * self._over_calls(key) for factor, key in parts)
+        return total([factor * self._over_calls(key) for factor, key in parts])
 
     def _parts(self, function: Operation, cost: Index) -> list[tuple[int, Key]]:
         """The cost as a sum of multiples of plain formulas, whose sums over all calls many costs share."""
-        if self.sizes.is_positive_sum(cost):
+        if not isinstance(cost, int) and self.sizes.is_positive_sum(cost):
             return [(factor, (function, product_of(each))) for each, factor in terms_of(cost).items()]
         factor, rest = _factored(cost)
         return [(factor, (function, rest))] if factor else []
@@ -128,6 +128,8 @@ class Costs:
 
     def _over_calls(self, wanted: Key) -> Index:
         """The sum of a function's cost over all its calls. Those of its callers are worked out first."""
+        if wanted in self._totals:
+            return self._totals[wanted]
         pending, shares = [wanted], dict[Key, list[tuple[int, Key]]]()
         while pending:
             key = pending[-1]

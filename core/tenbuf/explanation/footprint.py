@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tenbuf.analysis.size_bounds import Unbounded
@@ -46,9 +46,9 @@ def footprint_of(run: Run) -> Footprint:
     return max(found, key=lambda each: (bool(each.no_bound), each.bytes))
 
 
-def notes_on_peak(run: Run, function: str, read_input: Callable[[], Module]) -> list[Diagnostic]:
-    """A note for each of the largest buffers that are live at a function's peak, under the input's names."""
-    profiles = {each.function: each for each in profiles_of(run, read_input)}
+def notes_on_peak(run: Run, function: str, source: Module) -> list[Diagnostic]:
+    """A note for each of the largest buffers at a function's peak, as `source` names them."""
+    profiles = {each.function: each for each in profiles_of(run, source)}
     profile = profiles[function]
     supplied = [each for each in profile.holdings if not each.is_heap]
     held = supplied if profile.workspace is not None else profile.live_at_peak

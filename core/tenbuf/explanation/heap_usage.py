@@ -6,10 +6,11 @@ is exact in straight-line code, and an upper bound elsewhere. Sizes are left to 
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from operator import itemgetter, or_
+from operator import or_
 from typing import Literal, NamedTuple
 
 from tenbuf.analysis.aliases import AliasAnalysis
@@ -60,6 +61,10 @@ class Span(NamedTuple):
     is_leak: bool = False  # It is never freed, so each run adds one.
 
 
+def is_call(op: Operation) -> bool:
+    return op.kind.is_call or op.kind.is_indirect_call
+
+
 class HeapUsage:
     """The heap usage of a whole module. `functions` has callees first; `caveats` say what is not exact.
 
@@ -82,7 +87,9 @@ class HeapUsage:
         self.callers: dict[Operation, Operation] = {}
         for scope, schedule in schedules.items():
             for op in schedule.ops:
-                if callees := [each for each in self.calls.callees(op) if each in schedules]:
+                if is_call(op) and (
+                    callees := [each for each in self.calls.callees(op) if each in schedules]
+                ):
                     self.callees[op], self.callers[op] = callees, scope
         self._calls_of: dict[Operation, list[Operation]] = {scope: [] for scope in scopes}
         for call, callees in self.callees.items():
@@ -145,27 +152,40 @@ class FunctionUsage:
 
     def __init__(self, heap: HeapUsage, schedule: LiveRanges, grows: bool) -> None:
         self.heap, self.schedule, self.grows = heap, schedule, grows
-        self.events = [event for op in schedule.ops for event in self._events(op)]
         self.aliases = heap.aliases
+        self.events: list[Event] = []
+        self._makers: list[Operation] = []  # allocations and calls
+        self._frees: list[tuple[int, Value]] = []  # each with the step after it
+        for step, op in enumerate(schedule.ops):
+            self._note(step, op)
         self.returns = [op for op in exits(schedule.scope) if op in schedule.spans]
         self.end = len(schedule.ops)
-        self.returned = self._latest((self.end, each) for op in self.returns for each in op.operands)
-        self.freed = self._latest(self._frees())
+        self.returned = self._latest([(self.end, each) for op in self.returns for each in op.operands])
+        self.freed = self._latest(self._frees)
         self.has_open_tasks = False  # They may allocate after the function has returned.
         self.spans = list(map(self._in_tasks, self._spans()))
         self.has_leaks = any(span.is_leak for span in self.spans)
-        self.new_results = self._new_results()
+        self.new_results = self._new_results() if heap.calls_of(schedule.scope) else set()
 
-    def _events(self, op: Operation) -> Iterator[Event]:
-        run = self.heap.run
+    def _note(self, step: int, op: Operation) -> None:
+        run, kind = self.heap.run, op.kind
         if is_allocation(op):
-            yield Event("allocation", op, op.result)
-        elif op.kind.is_view and op in run.reasons:
-            yield Event("placement", op, op.result)
-        if (source := run.buffers.copied(op)) is not None:
-            yield Event("copy", op, source)
-        elif op.kind.may_move_data and (movement := op.kind.data_movement(op)) is not None:
-            yield Event("move", op, op.operands[movement.target], movement)
+            self.events.append(Event("allocation", op, op.result))
+            self._makers.append(op)
+        elif is_call(op):
+            self._makers.append(op)
+        elif kind.is_view and op in run.reasons:
+            self.events.append(Event("placement", op, op.result))
+        has_memref = False
+        for at, value in enumerate(op.operands):
+            if value.type.is_memref:
+                has_memref = True
+                if Access.FREE in kind.access(op, at):
+                    self._frees.append((step + 1, value))
+        if has_memref and (source := run.buffers.copied(op)) is not None:
+            self.events.append(Event("copy", op, source))
+        elif kind.may_move_data and (movement := kind.data_movement(op)) is not None:
+            self.events.append(Event("move", op, op.operands[movement.target], movement))
 
     def _callees(self, op: Operation) -> list[FunctionUsage]:
         """Without those of the function's own recursion."""
@@ -178,12 +198,15 @@ class FunctionUsage:
     def sources(self, value: Value) -> Sequence[Value]:
         return self.aliases.sources(value) if is_buffer(value) else ()
 
-    def _latest(self, events: Iterable[tuple[int, Value]]) -> dict[Value, int]:
-        """For each value, the step of the last event that may touch its memory."""
+    def _latest(self, events: list[tuple[int, Value]]) -> dict[Value, int]:
+        """For each value, the step of the last event that may touch its memory. They come in order."""
         found: dict[Value, int] = {}
-        for step, value in sorted(events, key=itemgetter(0), reverse=True):
-            for each in self.aliases.trace([value], lambda each: each not in found and is_buffer(each)):
-                found.setdefault(each, step)
+        for step, value in reversed(events):
+            pending = [value]
+            for each in pending:
+                if each not in found:
+                    found[each] = step
+                    pending += self.sources(each)
         return found
 
     def _count_pointers(
@@ -206,18 +229,10 @@ class FunctionUsage:
             for each, mask in summarize_reach(takers, takers.__getitem__, merge).items()
         }
 
-    def _frees(self) -> Iterator[tuple[int, Value]]:
-        for step, op in enumerate(self.schedule.ops):
-            for at, value in enumerate(op.operands):
-                if value.type.is_memref and Access.FREE in op.kind.access(op, at):
-                    yield step + 1, value
-
     def _made_by(self, op: Operation) -> Sequence[Value]:
-        """The results that are new memory."""
+        """The results of an allocation or a call that are new memory."""
         if is_allocation(op):
             return op.results[:1]
-        if not (op.kind.is_call or op.kind.is_indirect_call):
-            return ()
         callees = self._callees(op)
         is_named = op.kind.is_call or not (op.operands[0].op is None or op.operands[0].op.operands)
         if not (is_named and op in self.heap.callees):
@@ -229,10 +244,10 @@ class FunctionUsage:
         return [each for each in op.results if each.type.is_memref]
 
     def _spans(self) -> Iterator[Span]:
-        made = {value for op in self.schedule.ops for value in self._made_by(op)}
+        made = {value for op in self._makers for value in self._made_by(op)}
         older, reach = self._carried(made)
-        for step, op in enumerate(self.schedule.ops):
-            callees = self._callees(op)
+        for op in self._makers:
+            step, callees = self.schedule.spans[op].start, self._callees(op)
             if any(each.spans for each in callees) or (self.grows and self._recurses(op)):
                 yield Span(op, None, step, step + 1)
                 self._note_threads(op)
@@ -290,7 +305,7 @@ class FunctionUsage:
 
     def _note_control_flow(self, buffer: Value) -> None:
         """Add a caveat if control flow passes on the buffer, or a view of it."""
-        pending = [buffer]
+        pending = [] if CHOICES in self.heap.caveats else [buffer]
         for value in pending:
             for op in value.users:
                 if op.kind.is_view and op.operands[0] is value:
@@ -302,7 +317,10 @@ class FunctionUsage:
         """For each loop-carried buffer: how many older instances may be live, and the loop's steps."""
         older: Counter[Value] = Counter()
         reach: dict[Value, range] = {}
+        starts = [self.schedule.spans[op].start for op in self._makers]
         for steps, carried in self.schedule.cycles:  # Inner ones come first.
+            if bisect_left(starts, steps.start) == bisect_left(starts, steps.stop):
+                continue  # It makes no buffer.
 
             def is_inside(value: Value, steps: range = steps) -> bool:
                 maker = value.op or value.block.first

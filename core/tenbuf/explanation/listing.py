@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from tenbuf.ir.nodes import Operation
 from tenbuf.module import Module
 from tenbuf.text.printer import Printer
 
 # Text that was read from a file holds only the surrogates from U+DC80 on, so it never has this one.
 MARK = "\ud800"
-_marks = re.compile(f"{MARK}([0-9]+){MARK}")
 
 
 class _MarkingPrinter(Printer):
@@ -29,11 +26,13 @@ class Listing:
 
     def __init__(self, module: Module) -> None:
         printer = _MarkingPrinter(module)
-        marked = module.printed_by(printer)
-        self.text = _marks.sub("", marked)
+        pieces = module.printed_by(printer).split(MARK)  # text and the number of an op, in turn
+        self.text = "".join(pieces[::2])
         self.lines: dict[Operation, int] = {}
-        self.origins: list[int] = []
-        for number, line in enumerate(marked.split("\n"), 1):
-            ops = [printer.ops[int(mark)] for mark in _marks.findall(line)]
-            self.lines.update(dict.fromkeys(ops, number))
-            self.origins.append(next((op.location.line for op in ops if op.location), 0))
+        self.origins = [0] * (self.text.count("\n") + 1)
+        line = 1
+        for at in range(1, len(pieces), 2):
+            op, line = printer.ops[int(pieces[at])], line + pieces[at - 1].count("\n")
+            self.lines[op] = line
+            if op.location and not self.origins[line - 1]:
+                self.origins[line - 1] = op.location.line

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from tenbuf.bufferization.pipeline import bufferize_in_place
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.errors import TenbufError
 from tenbuf.explanation.costs import Costs
-from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.model import Mend
 from tenbuf.explanation.names import function_name, name_of
 from tenbuf.explanation.sizes import Sizes, typical
+from tenbuf.explanation.trials import Edit, Trials
 from tenbuf.interpreter.functions import marked_writable
-from tenbuf.ir.attributes import TRUE, ArrayAttr, Attribute, DictAttr, StringAttr
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols, enclosing_scope, is_private, symbol_name
-from tenbuf.module import Module
 
-TRIAL_BUDGET = 20_000  # ops to bufferize in separate trials; past that, all mends share one
 TOGETHER = " (tried together with the other mends)"
 
 # Identifies a copy across trials, whatever its cause: the offset of the op in the text, and its operand.
@@ -30,28 +25,30 @@ Site = tuple[int, int | None] | None
 
 
 class Change(NamedTuple):
-    """`mend` concerns the op at `position` in a walk of the input."""
+    """`mend` concerns this op of the input."""
 
     mend: Mend
-    position: int
+    op: Operation
 
 
-def find_mends(costs: Costs, read_input: Callable[[], Module]) -> dict[Operation, tuple[Mend, ...]]:
-    """The mends for each copy of the output. `read_input` gives a fresh copy of the input."""
+def find_mends(costs: Costs, trials: Trials) -> dict[Operation, tuple[Mend, ...]]:
+    """The mends for each copy of the output."""
     heap, reasons = costs.heap, costs.heap.run.reasons
     copies = [event.op for _, event in heap.events() if event.kind == "copy" and event.op in reasons]
     copies = [op for op in copies if reasons[op].cause is not Cause.INSERTED]
     if not copies:
         return {}
-    proposer, proposed = _Proposer(read_input()), dict[Change, list[Operation]]()
+    proposer, proposed = _Proposer(trials.ops), dict[Change, list[Operation]]()
     for op in copies:
         for change in proposer.changes(reasons[op]):
             proposed.setdefault(change, []).append(op)
-    is_separate = len(proposed) <= 1 or len(proposed) * len(proposer.ops) <= TRIAL_BUDGET
+    if not proposed:
+        return {}
+    is_separate = len(proposed) <= max(1, trials.affordable)
     remark = "" if is_separate else TOGETHER
     before, found = _copying(costs), dict[Operation, tuple[Mend, ...]]()
     for changes in [[each] for each in proposed] if is_separate else [list(proposed)]:
-        after = _try(changes, read_input(), heap)
+        after = _try(changes, trials)
         if after is None or after.total() >= before.total():
             continue
         for change in changes:
@@ -75,41 +72,16 @@ def _copying(costs: Costs) -> Counter[Site]:
     return found
 
 
-def _try(changes: list[Change], module: Module, heap: HeapUsage) -> Counter[Site] | None:
-    ops, marks = module.op.walk(), dict[Operation, list[tuple[int, str, Attribute]]]()
-    for mend, position in changes:
-        op = ops[position]
-        if mend.kind == "donate":
-            marks.setdefault(op, []).append((mend.argument, op.kind.marks.writable, TRUE))
-        elif mend.kind == "declare-read-only":
-            marks.setdefault(op, []).append((mend.argument, op.kind.marks.access, StringAttr("read")))
-        else:
-            slot = inits(op)[mend.argument]
-            for user, at in op.operands[slot].uses():
-                if user is not op and user.is_within(op):
-                    user.set_operand(at, op.body.args[slot - len(op.operands)])
-    for function, own in marks.items():
-        mark_arguments(function, own)
-    try:
-        after = HeapUsage(bufferize_in_place(module, heap.run.options))
-    except TenbufError:
-        return None
-    return _copying(Costs(after, Sizes(after, {})))
-
-
-def mark_arguments(function: Operation, marks: list[tuple[int, str, Attribute]]) -> None:
-    unmarked = ArrayAttr([DictAttr(())] * len(function.attrs["function_type"].inputs))
-    slots = list(function.attrs.get("arg_attrs", unmarked).items)
-    for at, name, value in marks:
-        slots[at] = DictAttr.of({**slots[at].as_dict(), name: value})
-    function.attrs["arg_attrs"] = ArrayAttr(slots)
+def _try(changes: list[Change], trials: Trials) -> Counter[Site] | None:
+    after = trials.run([Edit(mend.kind, op, mend.argument) for mend, op in changes])
+    return None if after is None else _copying(Costs(after, Sizes(after, {})))
 
 
 class _Proposer:
-    def __init__(self, module: Module) -> None:
-        self.ops, self.symbols = module.op.walk(), Symbols()
-        self.positions = {op: position for position, op in enumerate(self.ops)}
-        self.at = {op.location.offset: op for op in reversed(self.ops) if op.location}
+    def __init__(self, ops: list[Operation]) -> None:
+        self.symbols = Symbols()
+        self.at = {op.location.offset: op for op in reversed(ops) if op.location}
+        self._read_only: dict[Operation, set[int]] = {}  # the arguments that each function marks so
 
     def changes(self, reason: Reason) -> Iterator[Change]:
         writer = self.at.get(reason.written.offset) if reason.written else None
@@ -124,26 +96,23 @@ class _Proposer:
             message = (
                 f'if {function_name(callee)} only reads its argument {slot}, mark that {{{mark} = "read"}}'
             )
-            yield self._change(
-                callee, Mend("declare-read-only", message, symbol_name(callee) or "", slot, callee.location)
+            yield Change(
+                Mend("declare-read-only", message, symbol_name(callee) or "", slot, callee.location), callee
             )
         if writer.kind.flow.is_for_like and reason.read and reason.cause in (Cause.STILL_READ, Cause.OVERLAP):
             reader = self.at.get(reason.read.offset)
             if slot is not None and slot in inits(writer) and reader and reader.is_within(writer):
                 yield self._slice_carried(writer, slot)
 
-    def _change(self, op: Operation, mend: Mend) -> Change:
-        return Change(mend, self.positions[op])
-
     def _donate(self, function: Operation, at: int) -> Change:
         argument = function.body.args[at]
-        is_fixed = is_private(function) or at in marked_writable(function, False)
+        if function not in self._read_only:
+            self._read_only[function] = marked_writable(function, False)
+        is_fixed = is_private(function) or at in self._read_only[function]
         mark = function.kind.marks.writable
         flag = "" if is_fixed else f", or pass --donate {at}"
         message = f"if the caller can spare {name_of(argument)}, donate it: mark it {{{mark} = true}}{flag}"
-        return self._change(
-            function, Mend("donate", message, symbol_name(function) or "", at, argument.location)
-        )
+        return Change(Mend("donate", message, symbol_name(function) or "", at, argument.location), function)
 
     def _slice_carried(self, loop: Operation, slot: int) -> Change:
         init, carried = name_of(loop.operands[slot]), loop.body.args[slot - len(loop.operands)]
@@ -152,4 +121,4 @@ class _Proposer:
             f"instead of {init} within it"
         )
         function, number = symbol_name(enclosing_scope(loop)) or "", slot - inits(loop).start
-        return self._change(loop, Mend("slice-carried", message, function, number, carried.location))
+        return Change(Mend("slice-carried", message, function, number, carried.location), loop)

@@ -59,8 +59,8 @@ class Description(NamedTuple):
 
 
 def describe(event: Event, reason: Reason | None, function: Operation) -> Description:
-    op = op_name(event.op.location)
     if event.movement is not None:
+        op = op_name(event.op.location)
         kind, subject = event.movement.kind, name_at(event.op.location) or name_of(event.buffer)
         notes = _notes(("written here", event.op.location))
         return Description(
@@ -68,7 +68,7 @@ def describe(event: Event, reason: Reason | None, function: Operation) -> Descri
         )
     if reason is None:
         notes = _notes(("written here", event.op.location))
-        message = f"the program itself has this {op}"
+        message = f"the program itself has this {op_name(event.op.location)}"
         return Description("own", message, notes, name_of(event.buffer), (message,))
     if event.kind == "copy":
         return _copy(event, reason, function)
@@ -107,11 +107,12 @@ def _copy(event: Event, reason: Reason, function: Operation) -> Description:
     if reason.cause is Cause.RETURNED and event.op.operands[-1].argument_of is function.body:
         sentence, argument = SETTLED, f"argument {name_of(event.op.operands[-1])}"
         parameter = None
-    sharer = reason.needed if reason.needed and name_of(reason.needed) != _subject(reason) else None
+    subject = _subject(reason)
+    sharer = reason.needed if reason.needed and name_of(reason.needed) != subject else None
     if reason.obstacle:
         sentence += ", since {obstacle}"
     op, obstacle = op_name(written), reason.obstacle.why if reason.obstacle else ""
-    message = f"{_subject(reason)} is copied" + sentence.format(
+    message = f"{subject} is copied" + sentence.format(
         op=spell_symbol(reason.callee) if reason.callee else op,
         writes="may overwrite" if reason.callee else "overwrites",
         argument=argument,
@@ -130,7 +131,7 @@ def _copy(event: Event, reason: Reason, function: Operation) -> Description:
         ("may live in this argument", parameter.location if parameter else None),
         ("because of this", reason.obstacle.location if reason.obstacle else None),
     )
-    return Description(_spell_cause(reason.cause), message, notes, _subject(reason), (sentence, op, obstacle))
+    return Description(_spell_cause(reason.cause), message, notes, subject, (sentence, op, obstacle))
 
 
 def _subject(reason: Reason) -> str:

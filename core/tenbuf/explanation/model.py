@@ -11,6 +11,8 @@ from tenbuf.errors import Diagnostic, Location
 from tenbuf.explanation.amounts import Amount
 from tenbuf.explanation.heap_usage import Kind
 
+MendKind = Literal["donate", "declare-read-only", "slice-carried"]
+
 
 @dataclass(frozen=True)
 class Note:
@@ -27,7 +29,7 @@ class Mend:
     `argument` counts the arguments of `function`; for "slice-carried", the values that the loop carries.
     """
 
-    kind: Literal["donate", "declare-read-only", "slice-carried"]
+    kind: MendKind
     message: str
     function: str
     argument: int
@@ -92,9 +94,9 @@ class Holding:
 
     def value_at(self, step: int) -> Content:
         """The value that it holds at a step, or is about to get."""
-        at = bisect_right(self.values, step, key=lambda each: each.start)
-        own = Content(self.name, self.type, self.start, self.end, self.location)
-        return self.values[max(at - 1, 0)] if self.values else own
+        if not self.values:
+            return Content(self.name, self.type, self.start, self.end, self.location)
+        return self.values[max(bisect_right(self.values, step, key=lambda each: each.start) - 1, 0)]
 
 
 def fullest(parts: Sequence[Holding]) -> tuple[int, list[Holding]]:

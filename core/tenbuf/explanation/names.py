@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 from tenbuf.errors import Location
 from tenbuf.ir.attributes import spell_name
@@ -13,9 +15,10 @@ from tenbuf.text.cursor import SUFFIX
 
 MAX_NAMES = 5
 LOOK_BACK = 400  # characters ahead of an op that are searched for the names of its results
-_result = rf"(%{SUFFIX})(?:\s*:\s*([0-9]+))?"
-_results = re.compile(rf"{_result}(?:\s*,\s*{_result})*\s*=\s*\Z").search
-_each_result = re.compile(_result).findall
+_each_result = re.compile(rf"(%{SUFFIX})(?:\s*:\s*([0-9]+))?").findall
+# `%a, %b:2 = `, for text that is read backwards from the op's name.
+_backwards = r"(?:[0-9]+\s*:\s*)?[\w$.-]+%"
+_results = re.compile(rf"\s*=\s*{_backwards}(?:\s*,\s*{_backwards})*", re.ASCII).match
 _word = re.compile(rf'%{SUFFIX}|"?[\w.$]+"?', re.ASCII).match
 
 
@@ -31,17 +34,19 @@ def name_at(location: Location | None, result: int = 0) -> str | None:
         return None
     if (word := word_at(location)).startswith("%"):
         return word
-    found = _results(location.source.text, max(0, location.offset - LOOK_BACK), location.offset)
-    names: list[str] = []
-    for name, count in _each_result(found[0]) if found else ():
-        names += [f"{name}#{at}" for at in range(int(count))] if count else [name]
-    return names[min(result, len(names) - 1)] if names else None
+    found = _results(location.source.text[max(0, location.offset - LOOK_BACK) : location.offset][::-1])
+    last = None
+    for name, count in _each_result(found[0][::-1]) if found else ():
+        size = int(count or 1)
+        last = f"{name}#{min(result, size - 1)}" if count else name
+        if (result := result - size) < 0:
+            break
+    return last
 
 
 def name_of(value: Value) -> str:
     location = value.location
-    unnamed = f"a value of line {location.line}" if location else "a value"
-    return name_at(location, value.index) or unnamed
+    return name_at(location, value.index) or (f"a value of line {location.line}" if location else "a value")
 
 
 def op_name(location: Location | None) -> str:
@@ -59,7 +64,11 @@ def function_name(scope: Operation) -> str:
 
 
 def spell_shape(buffer: Value) -> str:
-    type_ = buffer.type
+    return _spell_shape(buffer.type)
+
+
+@lru_cache(maxsize=1024)
+def _spell_shape(type_: Any) -> str:
     sizes = ["?" if size is None else str(size) for size in type_.shape] if type_.ranked else ["*"]
     return "x".join([*sizes, str(type_.element)])
 

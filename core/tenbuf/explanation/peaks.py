@@ -57,13 +57,13 @@ class Peaks:
         self._arguments: dict[Operation, dict[Hashable, Index]] = {}
         for function, usage in heap.functions.items():
             held = self._held[function] = {span: self._size(function, span) for span in usage.spans}
-            peak = self._highest(_local_maxima(held), usage.end)
-            peak = self._ceiling(_changed_terms(held)) if peak is None else peak
+            peak = self._peak(held, usage.end)
             if peak is None or (heap.calls_of(function) and not is_manageable(peak)):
                 peak = unknown(f"peak({function_name(function)})")
             self._peaks[function] = peak
-            self._leaks[function] = total(size for span, size in held.items() if span.is_leak)
-            self._results[function] = self._result_sizes(usage, held)
+            if heap.calls_of(function):
+                self._leaks[function] = total([size for span, size in held.items() if span.is_leak])
+                self._results[function] = self._result_sizes(usage, held)
         entries = [self.of(each) for each in heap.functions if each in heap.entries]
         found = self._highest(map(terms_of, entries), len(entries))
         self.peak = maximum(entries) if found is None else found
@@ -74,11 +74,7 @@ class Peaks:
     def timeline(self, function: Operation) -> Timeline:
         """As `as_called` has it."""
         sizes = {span: self.as_called(function, size) for span, size in self._held[function].items()}
-        changes = [0] * (self.heap.functions[function].end + 1)
-        for span, size in sizes.items():
-            changes[span.start] += (weight := typical(size))
-            changes[span.end] -= weight
-        usage = list(accumulate(changes))
+        usage = _typical_usage(sizes, self.heap.functions[function].end)
         return Timeline(self.of(function), usage.index(max(usage)), sizes)
 
     def bound(self) -> int | None:
@@ -156,6 +152,12 @@ class Peaks:
         found = summarize_reach(chain(*returns), usage.sources, largest)
         return [largest((), [found[value] for value in values]) for values in zip(*returns, strict=True)]
 
+    def _peak(self, held: dict[Span, Index], steps: int) -> Index | None:
+        if all(isinstance(size, int) for size in held.values()):
+            return max(_typical_usage(held, steps))
+        peak = self._highest(_local_maxima(held), steps)
+        return self._ceiling(_changed_terms(held)) if peak is None else peak
+
     def _highest(self, sums: Iterable[Terms], steps: int) -> Index | None:
         """The `max` of the sums; None if too many of them may be the highest."""
         kept: list[Terms] = []
@@ -186,6 +188,15 @@ class Peaks:
             if gap < 0 or (gap and not self.sizes.is_product_not_negative(monomial)):
                 return False
         return True
+
+
+def _typical_usage(held: dict[Span, Index], steps: int) -> list[int]:
+    """The bytes that are held at each step, at typical sizes."""
+    changes = [0] * (steps + 1)
+    for span, size in held.items():
+        changes[span.start] += (weight := typical(size))
+        changes[span.end] -= weight
+    return list(accumulate(changes))
 
 
 def _changes(held: dict[Span, Index]) -> Iterator[tuple[bool, Terms, Iterable[Monomial]]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from tenbuf.analysis.size_formulas import SizeFormulas, atom_of, passed_for
@@ -36,11 +35,14 @@ DATA = "a size that depends on data is known only at run time"
 
 def total(indices: Iterable[Index]) -> Index:
     """`sum`, in linear time however many unknowns there are."""
-    terms: Counter[Monomial] = Counter()
+    number, terms = 0, dict[Monomial, int]()
     for index in indices:
-        for monomial, factor in terms_of(index).items():
-            terms[monomial] += factor
-    return from_terms(terms)
+        if isinstance(index, int):
+            number += index
+        else:
+            for monomial, factor in index.terms.items():
+                terms[monomial] = terms.get(monomial, 0) + factor
+    return from_terms(terms) + number if terms else number
 
 
 def from_terms(terms: Mapping[Monomial, int]) -> Index:
@@ -50,6 +52,8 @@ def from_terms(terms: Mapping[Monomial, int]) -> Index:
 
 def typical(index: Index) -> int:
     """The formula's value where each unknown is a typical dynamic size."""
+    if isinstance(index, int):
+        return abs(index)
     number = substitute(index, dict.fromkeys(leaves(index), TYPICAL_SIZE))
     assert isinstance(number, int)
     return abs(number)
@@ -57,6 +61,8 @@ def typical(index: Index) -> int:
 
 def is_manageable(index: Index) -> bool:
     """Whether the formula is short enough to be passed on. A nest of calls may double it at each level."""
+    if isinstance(index, int):
+        return abs(index) <= MAX_NUMBER
     if has_more_atoms(index, MAX_ATOMS) or any(abs(each) > MAX_NUMBER for each in terms_of(index).values()):
         return False
     return all(atom.depth <= MAX_DEPTH for atom in atoms(index) if isinstance(atom, Call))
@@ -77,12 +83,15 @@ class Sizes:
             size
             for usage in heap.functions.values()
             for event in usage.events
-            if event.op.block is usage.schedule.scope.body and event.buffer.type.ranked
+            if not event.buffer.type.is_static and event.buffer.type.ranked
+            if event.op.block is usage.schedule.scope.body
             for size in self.formulas.shape(event.buffer)
         }
 
     def of(self, buffer: Value) -> Index:
         """The bytes of a buffer."""
+        if buffer.type.is_static and (size := byte_size(buffer.type)) is not None:
+            return size
         element = byte_size(buffer.type.element)
         if not buffer.type.ranked or element is None:
             return unknown(f"size({name_of(buffer)})")
@@ -123,7 +132,9 @@ class Sizes:
         return index if self.is_not_negative(index) else maximum([0, index])
 
     def is_not_negative(self, index: Index) -> bool:
-        return (not isinstance(index, int) and index in self._sized) or self.formulas.at_most(0, index)
+        if isinstance(index, int):
+            return index >= 0
+        return index in self._sized or self.formulas.at_most(0, index)
 
     def largest(self, index: Index) -> Index:
         """The most that it can be, over its function's parameters; the formula itself if data decides."""

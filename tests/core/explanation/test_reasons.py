@@ -4,7 +4,7 @@ import pytest
 from support import ROOT
 
 import tenbuf
-from tenbuf.explanation import mends
+from tenbuf.explanation import trials
 
 EXAMPLE = (ROOT / "examples" / "decode-step.mlir").read_text()
 T = "tensor<8xf32>"
@@ -182,7 +182,7 @@ def test_no_mend_is_offered_where_the_copy_would_stay(text):
 
 
 def test_mends_of_a_large_program_share_one_trial(monkeypatch):
-    monkeypatch.setattr(mends, "TRIAL_BUDGET", 0)
+    monkeypatch.setattr(trials, "TRIAL_BUDGET", 0)
     found = [mend for copy in tenbuf.explain(EXAMPLE).copies for mend in copy.mends]
     assert len(found) == 3 and all("together" in mend.message for mend in found)
     mended = EXAMPLE.replace("(tensor<8x512xf32>)", '(tensor<8x512xf32> {bufferization.access = "read"})', 1)

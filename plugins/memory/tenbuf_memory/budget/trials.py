@@ -152,7 +152,7 @@ class Trials:
             f"cannot meet the memory budget of {budget} bytes; the least peak found for {peak.function} "
             f"is {peak.bytes} bytes ({spell_bytes(peak.bytes)})"
         )
-        return BufferizeError(message, peak.location, *notes_on_peak(run, peak.function, self.module.clone))
+        return BufferizeError(message, peak.location, *notes_on_peak(run, peak.function, self.module))
 
     def sample(self) -> BudgetOutcome:
         """What one cheap budget would give, for the advice of `explain`."""
