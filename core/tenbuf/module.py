@@ -12,16 +12,12 @@ from tenbuf.ir.registry import Registry
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
-from tenbuf.text.cursor import END, SUFFIX
+from tenbuf.text.cursor import END
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer
 from tenbuf.text.scanning import LiteralError
 
 LOCATIONS = ("none", "written", "all")
-BYTECODE_MAGIC = re.compile("ML.R", re.S)
-_alias = re.compile(rf"([#!]{SUFFIX})").match
-# A pattern that opens with one fixed character is searched for several times faster.
-_ALIAS_USES = {sigil: re.compile(sigil + SUFFIX).findall for sigil in "#!"}
 
 # Sections, then dialects or providers, then keys; a leaf is a string literal or a boolean, as written.
 Resources = dict[str, "Resources | str"]
@@ -108,7 +104,8 @@ class Module:
     def _alias_definitions(self, body: str) -> list[str]:
         """Those in use. Opaque attributes and locations keep their text, so uses are found in the text."""
         used: set[str] = set()
-        searches = [_ALIAS_USES[sigil] for sigil in {name[0] for name in self.aliases}]
+        # A pattern that opens with one fixed character is searched for several times faster.
+        searches = [re.compile(rf"{sigil}[\w$.-]+").findall for sigil in {name[0] for name in self.aliases}]
         text = body
         while text:
             names = {name for search in searches for name in self.aliases.keys() & set(search(text))} - used
@@ -129,11 +126,16 @@ def _spell_resources(entries: Resources, indent: str) -> str:
     )
 
 
+def is_bytecode(text: str) -> bool:
+    """Whether it starts with MLIR's magic number, whose third byte is no UTF-8."""
+    return text[:2] == "ML" and text[3:4] == "R"
+
+
 @bulk_work
 def parse_module(source: Source, context: Registry) -> Module:
     """Read and verify a file."""
     parser = Parser(source, context)
-    if BYTECODE_MAGIC.match(source.text):
+    if is_bytecode(source.text):
         raise parser.error("this is MLIR bytecode; have your own tool read it, as with `--via mlir-opt`")
     if "\0" in source.text[:4]:
         raise parser.error("this looks like UTF-16, UTF-32 or binary data; save the file as UTF-8 text")
@@ -159,7 +161,7 @@ def _read_top_level(parser: Parser, module: Module) -> None:
         if parser.accept("{-#"):
             _read_resources(parser, module.resources, "#-}", 2)
         elif parser.peek() in "#!":
-            name = parser.match(_alias, "an alias name")[1]
+            name = parser.name("#!", "an alias name")
             if name in aliases:
                 raise parser.error(f"redefinition of alias '{name}'", start)
             parser.expect("=")

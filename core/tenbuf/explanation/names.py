@@ -11,15 +11,14 @@ from tenbuf.errors import Location
 from tenbuf.ir.attributes import spell_name
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import symbol_name
-from tenbuf.text.cursor import SUFFIX
 
 MAX_NAMES = 5
 LOOK_BACK = 400  # characters ahead of an op that are searched for the names of its results
-_each_result = re.compile(rf"(%{SUFFIX})(?:\s*:\s*([0-9]+))?").findall
+_each_result = re.compile(r"(%[\w$.-]+)(?:\s*:\s*([0-9]+))?").findall
 # `%a, %b:2 = `, for text that is read backwards from the op's name.
 _backwards = r"(?:[0-9]+\s*:\s*)?[\w$.-]+%"
 _results = re.compile(rf"\s*=\s*{_backwards}(?:\s*,\s*{_backwards})*", re.ASCII).match
-_word = re.compile(rf'%{SUFFIX}|"?[\w.$]+"?', re.ASCII).match
+_word = re.compile(r'%[\w$.-]+|"?[\w.$]+"?', re.ASCII).match
 
 
 def word_at(location: Location | None) -> str:

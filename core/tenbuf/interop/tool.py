@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, ParseError, Source
 from tenbuf.interop.locations import parse_located
 from tenbuf.ir.registry import Registry
-from tenbuf.module import BYTECODE_MAGIC, Module
+from tenbuf.module import Module, is_bytecode
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
@@ -32,7 +32,7 @@ class Tool:
     def parse(self, source: Source, context: Registry, flags: Sequence[str] = (UNREGISTERED,)) -> Module:
         """The module in a text or in bytecode. Its `str()` goes through the tool again."""
         path, done = self._run(source.text, [GENERIC, LOCATIONS, *flags])
-        is_text = not BYTECODE_MAGIC.match(source.text)
+        is_text = not is_bytecode(source.text)
         find = partial(_place_in, source, path)
         if done.returncode or not done.stdout.strip():
             messages = _diagnostics(done.stderr) if is_text else []

@@ -52,6 +52,10 @@ def wrap_integer(value: int, type: Type) -> int:
     return (value + half) % (2 * half) - half
 
 
+def _spell_integer(value: int, type: Type) -> str:
+    return ("false", "true")[value & 1] if type is I1 else str(wrap_integer(value, type))
+
+
 class IntegerAttr(Attribute, Small):
     """The value wraps to the type, so that `255 : i8` and `-1 : i8` are one attribute."""
 
@@ -64,7 +68,7 @@ class IntegerAttr(Attribute, Small):
     @property
     def spelling(self) -> str:
         """The value without its type."""
-        return ("false", "true")[self.value] if self.type is I1 else str(self.value)
+        return _spell_integer(self.value, self.type)
 
     @property
     def short_text(self) -> str:
@@ -203,11 +207,12 @@ class DenseArrayAttr(Attribute):
         return tuple([each.value if isinstance(each, FloatAttr) else int(each) for each in self._elements])
 
     def _spell(self) -> str:
+        type_ = self.element_type
         spellings = [
-            (each if isinstance(each, FloatAttr) else IntegerAttr(each, self.element_type)).spelling
+            each.spelling if isinstance(each, FloatAttr) else _spell_integer(int(each), type_)
             for each in self._elements
         ]
-        return f"array<{self.element_type.text}{': ' if spellings else ''}{', '.join(spellings)}>"
+        return f"array<{type_.text}{': ' if spellings else ''}{', '.join(spellings)}>"
 
 
 def scalar_of(spelling: str, type: Type) -> IntegerAttr | FloatAttr:

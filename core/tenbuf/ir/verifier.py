@@ -1,9 +1,10 @@
 """Checks a program: each op's declarations and own rules, terminators, symbols and dominance."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, final
 
 from tenbuf.errors import Diagnostic, VerifyError
+from tenbuf.ir.definition import OpKind
 from tenbuf.ir.edges import passed_values
 from tenbuf.ir.graphs import dominator_tree, reverse_postorder
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -22,60 +23,85 @@ def verify(root: Operation) -> None:
         op.kind.verify_symbols(op, symbols)
 
 
+@final
+class _Rules:
+    """What is left to check of each op of a kind, once an equal op has met its declarations."""
+
+    def __init__(self, kind: OpKind) -> None:
+        self.parents = kind.parents.split()
+        self.terminator = kind.terminator
+        self.is_terminator = bool(kind.is_terminator)
+        self.is_isolated = bool(kind.is_isolated)
+        self.is_symbol_table = bool(kind.is_symbol_table)
+        self.is_registered = bool(kind.is_registered)
+        self.is_unordered = bool(kind.is_graph) or not self.is_registered
+        self.uses_symbols = bool(kind.uses_symbols)
+        # With no verifier of its own, there is nothing to ask twice.
+        is_default = getattr(kind.verify, "__func__", None) is OpKind.verify
+        self.is_local = is_default or bool(kind.has_local_verifier)
+
+
+@final
 class _Verifier:
     def __init__(self) -> None:
-        self.sound: set[object] = set()  # the fingerprints of ops that meet their declarations
-        self.verified: set[object] = set()  # likewise for a local verifier, along with the ops' regions
+        self.rules: dict[OpKind, _Rules] = {}
+        self.sound: set[object] = set()  # the keys of ops that have passed all that is local to them
         self.symbol_users: list[Operation] = []
         self.depth = 0
 
+    def rules_of(self, op: Operation) -> _Rules:
+        if (rules := self.rules.get(op.kind)) is None:
+            rules = self.rules[op.kind] = _Rules(op.kind)
+        return rules
+
     def operation(self, op: Operation, visible: set[Value]) -> None:
-        kind = op.kind
+        rules = self.rules_of(op)
         for value in op.operands:
             if value not in visible:
                 raise _not_dominated(op, visible)
-        fingerprint = op.fingerprint()
-        if fingerprint not in self.sound:
+        key = op.fingerprint()
+        if op.regions and rules.is_local:
+            key = (key, _outline_of_regions(op))
+        is_new = key not in self.sound
+        if is_new:
             _check_declarations(op)
-            self.sound.add(fingerprint)
-        if kind.parents and (op.parent is None or op.parent.name not in kind.parents.split()):
-            raise op.error(f"must be directly inside {_either(kind.parents)}")
-        if op.next is not None and (kind.is_terminator or op.successors):
+        if rules.parents and (op.parent is None or op.parent.name not in rules.parents):
+            raise op.error(f"must be directly inside {_either(rules.parents)}")
+        if op.next is not None and (rules.is_terminator or op.successors):
             raise op.error("must be the last op of its block")
         if op.regions:
-            self.regions(op, visible)
-        if kind.is_symbol_table:
+            self.regions(op, rules, visible)
+        if rules.is_symbol_table:
             _check_unique_symbols(op)
-        if not kind.has_local_verifier:
-            kind.verify(op)
-        elif (key := (fingerprint, _outline_of_regions(op))) not in self.verified:
-            kind.verify(op)
-            self.verified.add(key)
+        if is_new or not rules.is_local:
+            op.kind.verify(op)
+        if is_new:
+            self.sound.add(key)
         if op.successors:
             _check_successors(op)
-        if kind.uses_symbols:
+        if rules.uses_symbols:
             self.symbol_users.append(op)
 
-    def regions(self, op: Operation, visible: set[Value]) -> None:
+    def regions(self, op: Operation, rules: _Rules, visible: set[Value]) -> None:
         self.depth += 1
         if self.depth > MAX_NESTING + ADDED_NESTING:  # The parser has not seen a module that was built.
             raise op.error(f"has regions that nest more than {MAX_NESTING} deep")
         for region in op.regions:
-            self.region(op, region, set() if op.kind.is_isolated else visible)
+            self.region(op, rules, region, set() if rules.is_isolated else visible)
         self.depth -= 1
 
-    def region(self, parent: Operation, region: Region, visible: set[Value]) -> None:
-        kind, blocks = parent.kind, region.blocks
-        if kind.terminator and len(blocks) > 1:
+    def region(self, parent: Operation, rules: _Rules, region: Region, visible: set[Value]) -> None:
+        blocks, terminator = region.blocks, rules.terminator
+        if terminator and len(blocks) > 1:
             raise parent.error("allows one block in a region")
-        if len(blocks) == 1 and (kind.is_graph or not kind.is_registered):
+        if len(blocks) == 1 and rules.is_unordered:
             self.unordered(blocks, region, visible)
             return
         for block in blocks:
             last = block.last
-            if kind.terminator and (last is None or last.name != kind.terminator):
-                raise parent.error(f"must end its regions with '{kind.terminator}'")
-            if last is None or (last.kind.is_registered and not last.kind.is_terminator):
+            if terminator and (last is None or last.name != terminator):
+                raise parent.error(f"must end its regions with '{terminator}'")
+            if last is None or (self.rules_of(last).is_registered and not self.rules_of(last).is_terminator):
                 raise VerifyError("a block must end with a terminator", (last or parent).location)
         if len(blocks) == 1:
             for value in self.block(blocks[0], visible):
@@ -132,8 +158,8 @@ def _defined_in(block: Block) -> list[Value]:
     return [*block.args, *[result for op in block for result in op.results]]
 
 
-def _either(names: str) -> str:
-    return " or ".join(f"'{name}'" for name in names.split())
+def _either(names: list[str]) -> str:
+    return " or ".join(f"'{name}'" for name in names)
 
 
 def _not_dominated(op: Operation, visible: set[Value]) -> VerifyError:

@@ -19,7 +19,7 @@ from tenbuf.ir.affine import (
 from tenbuf.ir.attributes import Attribute
 from tenbuf.text.elements import integer_value
 from tenbuf.text.lalr import END, PUNCTUATION, Grammar, Lexeme
-from tenbuf.text.scanning import BLANKS, IDENTIFIER, LiteralError
+from tenbuf.text.scanning import COMMENT, LiteralError
 
 MAX_DEPTH = 300  # printing and evaluating recurse once for each level
 
@@ -48,8 +48,8 @@ _TERMINALS = {
     "_LIST": "a list",
 }
 _TOKEN = re.compile(
-    rf"{BLANKS}(?:(?P<number>0x[0-9a-fA-F]++|\d++)"
-    rf"|(?P<name>symbol\s*\(\s*%[\w$.#-]++\s*\)|{IDENTIFIER}|%(?:\d++|[\w$.-]++)(?:#\d++)?)"
+    rf"\s*+(?>{COMMENT}\s*+)*+(?:(?P<number>0x[0-9a-fA-F]++|\d++)"
+    r"|(?P<name>symbol\s*\(\s*%[\w$.#-]++\s*\)|[A-Za-z_][\w$.]*+|%(?:\d++|[\w$.-]++)(?:#\d++)?)"
     r"|(?P<mark>->|[<>=]\s*=|.|\Z))",
     re.ASCII | re.DOTALL,
 )

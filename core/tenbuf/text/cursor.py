@@ -13,23 +13,28 @@ from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr
 from tenbuf.ir.types import FunctionType
 from tenbuf.text.literals import LiteralReader
-from tenbuf.text.scanning import STRING, LiteralError, character_at, read_name, skip_brackets, unquote
+from tenbuf.text.scanning import (
+    DIGITS,
+    HEX_DIGITS,
+    IN_WORD,
+    SPACES,
+    LiteralError,
+    character_at,
+    is_at,
+    skip_all,
+    skip_blanks,
+    skip_brackets,
+    skip_name,
+    skip_string,
+    skip_word,
+    starts_with,
+    unquote,
+)
 
 Item = TypeVar("Item")
 
-BLANK = r"[ \t\r\n]*+(?>//[^\r\n]*+[ \t\r\n]*+)*+"
-SUFFIX = r"(?:[0-9]++|[A-Za-z_$.\-][A-Za-z0-9_$.\-]*+)"
-BARE = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 END: Final = "\0"
-BLANK_STARTS: Final = frozenset(" \t\r\n/")
-WORD_CHARACTERS: Final = frozenset([*filter(str.isalnum, map(chr, range(128))), *"_$."])
-
-_skip: Final = re.compile(BLANK).match
-_word: Final = re.compile(rf"({BARE})").match
-_integer: Final = re.compile(rf"(-?){BLANK}(0x[0-9a-fA-F]{{1,16}}+|[0-9]{{1,20}}+)(?![0-9.])").match
-_string = re.compile(rf"({STRING})").match
-_symbol = re.compile(rf"@({SUFFIX}|{STRING})").match
-_token = re.compile(r"[%#!@^]?[\w$.]{1,40}|->|.", re.S).match
+MAX_DIGITS: Final = 20  # of a 64-bit integer
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -42,17 +47,19 @@ class Cursor:
         self.skip_to(0)
 
     def skip_to(self, pos: int) -> None:
-        if character_at(self.text, pos) == " ":
-            pos += 1
-        if character_at(self.text, pos) in BLANK_STARTS:  # A regex is slow, and most gaps are one space.
-            pos = _skip(self.text, pos).end()  # type: ignore[union-attr]
-        self.pos = pos
+        self.pos = skip_blanks(self.text, pos, SPACES)
+
+    def take(self, end: int) -> str:
+        """Consume the text up to `end`, and the blanks after it."""
+        token = self.text[self.pos : end]
+        self.skip_to(end)
+        return token
 
     def error(self, message: str, offset: int | None = None) -> ParseError:
         return ParseError(message, Location(self.source, self.pos if offset is None else offset))
 
     def expected(self, what: str) -> ParseError:
-        token = _token(self.text, self.pos)
+        token = re.compile(r"[%#!@^]?[\w$.]{1,40}|->|.", re.S).match(self.text, self.pos)
         if token is None:
             return self.error(f"expected {what}, but the file ends", len(self.text.rstrip()))
         return self.error(f"expected {what}, but found {token[0]!r}")
@@ -62,8 +69,7 @@ class Cursor:
         return character_at(self.text, self.pos) or END
 
     def peek_word(self) -> str:
-        found = _word(self.text, self.pos)
-        return found[1] if found else ""
+        return self.text[self.pos : skip_word(self.text, self.pos)]
 
     def match(self, pattern: Callable[[str, int], re.Match[str] | None], what: str) -> re.Match[str]:
         """Consume a pattern, and the blanks after it."""
@@ -75,10 +81,10 @@ class Cursor:
 
     def accept(self, token: str) -> bool:
         """Consume a keyword or punctuation, if it is next."""
-        end = self.pos + len(token)
-        if self.text[self.pos : end] != token:
+        if not starts_with(self.text, self.pos, token):
             return False
-        if character_at(self.text, end) in WORD_CHARACTERS and token[0].isalpha():
+        end = self.pos + len(token)
+        if is_at(self.text, end, IN_WORD) and token[0].isalpha():
             return False
         self.skip_to(end)
         return True
@@ -89,7 +95,17 @@ class Cursor:
                 raise self.expected(f"'{token}'")
 
     def word(self, what: str = "a keyword") -> str:
-        return self.match(_word, what)[1]
+        end = skip_word(self.text, self.pos)
+        if end == self.pos:
+            raise self.expected(what)
+        return self.take(end)
+
+    def name(self, sigils: str, what: str) -> str:
+        """A name such as `%0` or `^exit`, with its sigil."""
+        end = skip_name(self.text, self.pos + 1)
+        if self.peek() not in sigils or end == self.pos + 1:
+            raise self.expected(what)
+        return self.take(end)
 
     def choice(self, words: Sequence[str]) -> str:
         """One of `words`, bare or quoted."""
@@ -100,31 +116,39 @@ class Cursor:
         return word
 
     def integer(self) -> int:
-        start = self.pos
-        found = self.match(_integer, "an integer")
-        spelling: str = found[1] + found[2]
-        number = int(spelling, 16) if "x" in spelling else int(spelling)
-        if not -(2**63) <= number < 2**63:
-            raise self.error("this integer does not fit in 64 bits", start)
-        return number
+        text, is_negative = self.text, self.peek() == "-"
+        start = skip_blanks(text, self.pos + 1, SPACES) if is_negative else self.pos
+        is_hex = starts_with(text, start, "0x") and is_at(text, start + 2, HEX_DIGITS)
+        end = skip_all(text, start + 2, HEX_DIGITS) if is_hex else skip_all(text, start, DIGITS)
+        if not 0 < end - start <= MAX_DIGITS or starts_with(text, end, "."):
+            raise self.expected("an integer")
+        number = int(text[start:end], 16) if is_hex else int(text[start:end])
+        if number >= 2**63 + is_negative:
+            raise self.error("this integer does not fit in 64 bits")
+        self.skip_to(end)
+        return -number if is_negative else number
 
     def string(self) -> str:
-        return unquote(self.match(_string, "a string")[1])
+        if self.peek() != '"':
+            raise self.expected("a string")
+        return unquote(self.spelling())
 
     def spelling(self) -> str:
         """A keyword or a string literal, as written."""
-        return self.match(_string if self.peek() == '"' else _word, "a keyword or a string")[1]
+        if self.peek() == '"':
+            return self.take(skip_string(self.text, self.pos))
+        return self.word("a keyword or a string")
 
     def symbol(self) -> str:
-        return read_name(self.match(_symbol, "a symbol such as @name")[1], 0)
+        if starts_with(self.text, self.pos, '@"'):
+            return unquote(self.take(skip_string(self.text, self.pos + 1))[1:])
+        return self.name("@", "a symbol such as @name")[1:]
 
     def bracketed(self) -> str:
         """The text of a balanced group, with its brackets."""
         if self.peek() not in "([{<":
             raise self.expected("an opening bracket")
-        start, end = self.pos, skip_brackets(self.text, self.pos)
-        self.skip_to(end)
-        return self.text[start:end]
+        return self.take(skip_brackets(self.text, self.pos))
 
     def separated(self, item: Callable[[], Item]) -> list[Item]:
         """One or more items, with commas between."""

@@ -24,16 +24,16 @@ from tenbuf.ir.types import (
     TensorType,
     Type,
 )
-from tenbuf.text.scanning import STRING, LiteralError
+from tenbuf.text.scanning import COMMENT, STRING, LiteralError
 
 NUMBER = r"(?:-\s*+)?(?:0x[0-9a-fA-F]++|\d++(?:\.\d*+(?:[eE][-+]?\d++)?)?)"
 MAX_DIGITS = 3000  # Python refuses to convert much longer numbers
 CHECKED_LENGTH = 1 << 16  # of longer literals, only the number of elements is checked
 
-_SCALAR = re.compile(rf"{NUMBER}|true|false", re.ASCII)
-_ELEMENT = re.compile(rf"{_SCALAR.pattern}|{STRING}", re.ASCII)
-_HEX = re.compile(r'"0x[0-9a-fA-F]*+"')
-_LAYOUT = re.compile(rf"({STRING})|\s++|//[^\r\n]*+")
+_SCALAR = rf"(?a){NUMBER}|true|false"
+_ELEMENT = rf"{_SCALAR}|{STRING}"
+_HEX = r'"0x[0-9a-fA-F]*+"'
+_LAYOUT = rf"({STRING})|\s++|{COMMENT}"
 
 
 def integer_value(spelling: str, offset: int) -> int:
@@ -77,7 +77,7 @@ def scalar(spelling: str, type: Type, offset: int) -> IntegerAttr | FloatAttr:
 def _compact(literal: str) -> str:
     """The literal without comments and outer blanks."""
     if '"' in literal or "/" in literal:
-        return _LAYOUT.sub(lambda part: part[1] or " ", literal).strip()
+        return re.sub(_LAYOUT, lambda part: part[1] or " ", literal).strip()
     return literal.strip()
 
 
@@ -87,7 +87,7 @@ def dense_array(element: Type, literal: str | None, offset: int) -> DenseArrayAt
         raise LiteralError(f"expected i1 or a number type of whole bytes, found {element.text:.80}", offset)
     values: list[int | FloatAttr] = []
     for spelling in () if literal is None else _compact(literal).split(","):
-        if not _SCALAR.fullmatch(spelling.strip()):
+        if not re.fullmatch(_SCALAR, spelling.strip()):
             raise LiteralError(f"expected a number in this array, found '{spelling.strip():.40}'", offset)
         value = scalar(spelling, element, offset)
         values.append(value.value if isinstance(value, IntegerAttr) else value)
@@ -109,7 +109,7 @@ def dense(literal: str, type: ShapedType, offset: int) -> DenseAttr:
     count = type.element_count or 0
     if attribute.is_hex:
         size = (count + 7) // 8 if type.element is I1 else count * (stored_bytes(type.element) or 0)
-        is_hex = len(literal) % 2 == 0 and (len(literal) > CHECKED_LENGTH or _HEX.fullmatch(literal))
+        is_hex = len(literal) % 2 == 0 and (len(literal) > CHECKED_LENGTH or re.fullmatch(_HEX, literal))
         if not is_hex:
             raise LiteralError("expected pairs of hex digits in this string", offset)
         found = (len(literal) - len('"0x"')) // 2
@@ -128,7 +128,7 @@ def dense(literal: str, type: ShapedType, offset: int) -> DenseAttr:
 
 def _packed(literal: str, offset: int) -> str:
     """MLIR 22's hex literal of `i1`, with a bit for each element, from LLVM 24's, with a byte for each."""
-    if not _HEX.fullmatch(literal):
+    if not re.fullmatch(_HEX, literal):
         raise LiteralError("expected pairs of hex digits in this string", offset)
     digits = bytes.fromhex(literal[3:-1]).translate(b"0" + b"1" * 255)
     return f'"0x{int(digits[::-1], 2).to_bytes((len(digits) + 7) // 8, "little").hex().upper()}"'
@@ -146,10 +146,10 @@ def _check_elements(literal: str, type: ShapedType, offset: int) -> None:
             outline = f"[{','.join([outline] * (size or 0))}]"
     elif not literal and not type.element_count:
         return
-    if "".join(_ELEMENT.sub("0", literal).split()) != outline:
+    if "".join(re.sub(_ELEMENT, "0", literal).split()) != outline:
         raise LiteralError(f"expected one element, or lists of them in the shape of {type}", offset)
     holds_strings = stored_bytes(element) is None
-    for spelling in dict.fromkeys(_ELEMENT.findall(literal)):
+    for spelling in dict.fromkeys(re.findall(_ELEMENT, literal)):
         if not holds_strings:
             check_scalar("".join(spelling.split()), element, offset)
         elif spelling[0] != '"':
@@ -161,7 +161,7 @@ def sparse(literal: str, type: ShapedType, offset: int) -> SparseAttr:
     if not attribute.literal:
         return attribute
     indices, values = attribute.parts()
-    coordinates = _SCALAR.findall(indices)
+    coordinates = re.findall(_SCALAR, indices)
     is_list = indices.startswith("[")
     count = len(coordinates) // max(type.rank, 1) if is_list else 1
     is_flat = type.rank == 1 and indices.count("[") == 1

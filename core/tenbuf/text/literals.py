@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Final, final
 
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import (
@@ -38,29 +38,29 @@ from tenbuf.ir.types import (
 from tenbuf.text import affine_grammar, composites, elements
 from tenbuf.text.lalr import END, PUNCTUATION, Lexeme
 from tenbuf.text.scanning import (
-    DIALECT_NAME,
-    IDENTIFIER,
+    DIGITS,
+    IN_NAME,
     MAX_NESTING,
-    STRING,
     LiteralError,
+    character_at,
     expected,
+    is_at,
     read_name,
+    skip_all,
     skip_blanks,
     skip_brackets,
     skip_string,
+    skip_word,
+    starts_with,
     too_deep,
     unquote,
 )
 
-MAX_MEMO_LENGTH = 4096  # longer spellings hold weights, which are not worth a second copy
-SHORT_TYPE = 64  # characters
+MAX_MEMO_LENGTH: Final = 4096  # longer spellings hold weights, which are not worth a second copy
+SHORT_TYPE: Final = 64  # characters
 MAX_INTEGER_WIDTH = 2**24 - 1
 
-_NAME = re.compile(rf"{IDENTIFIER}|{STRING}", re.ASCII)
-_HEAD = re.compile(
-    rf"(?P<word>{IDENTIFIER})|(?P<number>{elements.NUMBER})|(?P<dialect>{DIALECT_NAME})|(?P<mark>->|.|\Z)",
-    re.ASCII | re.DOTALL,
-)
+_NUMBER = re.compile(elements.NUMBER, re.ASCII)
 _SIZES = re.compile(r"\s*+<(\s*+\*\s*+x|(?>\s*+(?:\d++|\?|\[\s*+\d++\s*+\])\s*+x)*+)", re.ASCII)
 _INTEGER_TYPE = re.compile(r"([su]?)i(\d+)")
 _WORDS: dict[str, Attribute] = {
@@ -72,7 +72,29 @@ _WORDS: dict[str, Attribute] = {
 }
 _SHAPED = ("tensor", "memref", "vector")
 _ELEMENTS = ("dense", "dense_resource", "sparse")
-_COMPOSITES = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[", "{"))
+_COMPOSITES: Final = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[", "{"))
+
+
+@final
+class _Head:
+    """The token at an offset. Its `kind` is "word", "number", "dialect" for `#name` or `!name`, or "mark"."""
+
+    def __init__(self, text: str, pos: int) -> None:
+        kind, end = "word", skip_word(text, pos)
+        if end == pos:
+            kind, end = _other_token(text, pos)
+        self.kind, self.word, self.start, self.end = kind, text[pos:end], pos, end
+
+
+def _other_token(text: str, pos: int) -> tuple[str, int]:
+    first = character_at(text, pos)
+    if first in ("#", "!") and is_at(text, pos + 1, IN_NAME):
+        return "dialect", skip_all(text, pos + 1, IN_NAME)
+    if starts_with(text, pos, "->"):
+        return "mark", pos + 2
+    if (first == "-" or is_at(text, pos, DIGITS)) and (number := _NUMBER.match(text, pos)):
+        return "number", number.end()
+    return "mark", pos + len(first)
 
 
 class LiteralReader:
@@ -101,7 +123,7 @@ class LiteralReader:
         return self._read(text, pos, "an attribute")
 
     def read_dictionary(self, text: str, pos: int) -> tuple[DictAttr, int]:
-        if text.startswith("{", pos):
+        if starts_with(text, pos, "{"):
             dictionary, end = self._read(text, pos, "'{'")
             if isinstance(dictionary, DictAttr):
                 return dictionary, end
@@ -109,9 +131,9 @@ class LiteralReader:
 
     def read_elements(self, text: str, pos: int, type: Type) -> tuple[Attribute, int]:
         """As `read_attribute`, where the op supplies the type of `dense<...>` and its kin."""
-        head = _head(text, pos)
-        if head[0] in _ELEMENTS:
-            return self._elements(text, head[0], pos, type)
+        head = _Head(text, pos)
+        if head.word in _ELEMENTS:
+            return self._elements(text, head.word, pos, type)
         return self.read_attribute(text, pos)
 
     def read_affine_expressions(
@@ -124,16 +146,16 @@ class LiteralReader:
         return self._expressions[key]
 
     def _read(self, text: str, pos: int, wanted: str) -> tuple[Attribute, int]:
-        head = _head(text, pos)
+        head = _Head(text, pos)
         if self._nesting > MAX_NESTING:
             raise too_deep(pos)
-        word = head[0]
-        if head.lastgroup == "word" and word in self._attributes:  # all of a literal, such as `f32`
+        word = head.word
+        if head.kind == "word" and word in self._attributes:  # all of a literal, such as `f32`
             return self._attributes[word], pos + len(word)
         self._nesting += 1
         try:
             found = self._composite(text, head) if word in _COMPOSITES else self._leaf(text, head)
-            may_nest = word in _COMPOSITES or head.lastgroup == "dialect"
+            may_nest = word in _COMPOSITES or head.kind == "dialect"
             if found and may_nest and self._depth(found[0]) > MAX_NESTING:  # aliases nest without brackets
                 raise too_deep(pos)
         except RecursionError:  # the caller may be deep in regions already
@@ -156,21 +178,21 @@ class LiteralReader:
             self._depths[part] = 1 + self._depth(part.fields)
         return self._depths[part]
 
-    def _composite(self, text: str, head: re.Match[str]) -> tuple[Attribute, int]:
-        pos, end = head.start(), self._skip_composite(text, head)
+    def _composite(self, text: str, head: _Head) -> tuple[Attribute, int]:
+        pos, end = head.start, self._skip_composite(text, head)
         known = self._attributes.get(text[pos:end]) if end - pos <= MAX_MEMO_LENGTH else None
         return known or composites.GRAMMAR.parse(self._lex(text, pos, end), text), end
 
-    def _skip_composite(self, text: str, head: re.Match[str]) -> int:
-        if head.lastgroup == "word":
-            return skip_brackets(text, _find("<", text, head.end()))
-        end = skip_brackets(text, head.start())
-        if head[0] != "(":
+    def _skip_composite(self, text: str, head: _Head) -> int:
+        if head.kind == "word":
+            return skip_brackets(text, _find("<", text, head.end))
+        end = skip_brackets(text, head.start)
+        if head.word != "(":
             return end
         results = skip_blanks(text, _find("->", text, end) + 2)
         return (
             skip_brackets(text, results)
-            if text.startswith("(", results)
+            if starts_with(text, results, "(")
             else self.read_type(text, results)[1]
         )
 
@@ -178,11 +200,12 @@ class LiteralReader:
         brackets = [""]
         previous = ""
         while pos < end:
-            head = _head(text, pos)
-            word, after = head[0], head.end()
-            if brackets[-1] == "{" and previous in ("{", ",") and (key := _NAME.match(text, pos)):
-                yield "KEY", read_name(key[0], pos), pos
-                word, after = "key", key.end()
+            head = _Head(text, pos)
+            word, after = head.word, head.end
+            if brackets[-1] == "{" and previous in ("{", ",") and (head.kind == "word" or word == '"'):
+                key, after = _read_name(text, pos, "a name")
+                yield "KEY", key, pos
+                word = "key"
             elif word in PUNCTUATION:
                 yield PUNCTUATION[word], None, pos
                 if word in "([{<":
@@ -205,13 +228,13 @@ class LiteralReader:
             previous, pos = word, skip_blanks(text, after)
         yield END, None, end
 
-    def _leaf(self, text: str, head: re.Match[str]) -> tuple[Attribute, int] | None:
-        word, (pos, end) = head[0], head.span()
-        if head.lastgroup == "word":
+    def _leaf(self, text: str, head: _Head) -> tuple[Attribute, int] | None:
+        word, pos, end = head.word, head.start, head.end
+        if head.kind == "word":
             return self._keyword(text, word, pos, end)
-        if head.lastgroup == "dialect":
+        if head.kind == "dialect":
             return self._dialect(text, word, pos, end)
-        if head.lastgroup == "number":
+        if head.kind == "number":
             type, end = self._trailing_type(text, end)
             return elements.scalar(word, type or (F64 if "." in word else I64), pos), end
         if word == '"':
@@ -223,12 +246,12 @@ class LiteralReader:
 
     def _trailing_type(self, text: str, end: int) -> tuple[Type | None, int]:
         colon = skip_blanks(text, end)
-        if not text.startswith(":", colon):
+        if not starts_with(text, colon, ":"):
             return None, end
         return self.read_type(text, skip_blanks(text, colon + 1))
 
     def _dialect(self, text: str, name: str, pos: int, end: int) -> tuple[Attribute, int]:
-        if text.startswith("<", end):
+        if starts_with(text, end, "<"):
             end = skip_brackets(text, end, in_dialect=True)
         elif "." not in name:
             if name not in self.aliases:
@@ -245,7 +268,7 @@ class LiteralReader:
             return _WORDS[word], end
         if word in FLOAT_FORMATS:
             return FloatType(word), end
-        if integer := _INTEGER_TYPE.fullmatch(word):
+        if word[-1].isdigit() and (integer := _INTEGER_TYPE.fullmatch(word)):
             width = elements.integer_value(integer[2], pos)
             if width > MAX_INTEGER_WIDTH:
                 raise LiteralError(f"expected an integer type of at most {MAX_INTEGER_WIDTH} bits", pos)
@@ -284,25 +307,25 @@ class LiteralReader:
         if word != "dense_resource":
             build = elements.dense if word == "dense" else elements.sparse
             return build(text[start:stop], elements.shaped(type, pos), pos), end
-        key = _NAME.match(text, start)
-        if key is None:
-            raise expected("the name of a resource", text, start)
-        _find(">", text, key.end())
+        key, after = _read_name(text, start, "the name of a resource")
+        _find(">", text, after)
         if not isinstance(type, ShapedType):
             raise LiteralError("expected ':' and a shaped type after this resource", pos)
-        return ResourceAttr(read_name(key[0], start), type), end
+        return ResourceAttr(key, type), end
 
 
-def _head(text: str, pos: int) -> re.Match[str]:
-    head = _HEAD.match(text, pos)
-    assert head is not None  # the pattern ends in a catch-all
-    return head
+def _read_name(text: str, pos: int, what: str) -> tuple[str, int]:
+    """A bare or quoted name, and where it ends."""
+    end = skip_string(text, pos) if starts_with(text, pos, '"') else skip_word(text, pos)
+    if end == pos:
+        raise expected(what, text, pos)
+    return read_name(text[pos:end], pos), end
 
 
 def _find(mark: str, text: str, pos: int) -> int:
     """The offset of `mark`, which must come next."""
     pos = skip_blanks(text, pos)
-    if not text.startswith(mark, pos):
+    if not starts_with(text, pos, mark):
         raise expected(f"'{mark}'", text, pos)
     return pos
 
@@ -318,11 +341,9 @@ def _skip_elements(text: str, opening: int) -> int:
 def _symbol(text: str, pos: int) -> tuple[Attribute, int]:
     names = []
     while True:
-        name = _NAME.match(text, pos + 1)
-        if name is None:
-            raise expected("a symbol's name after '@'", text, pos + 1)
-        names.append(read_name(name[0], pos))
-        pos = skip_blanks(text, name.end())
-        if not text.startswith("::", pos):
-            return SymbolRefAttr(names[0], names[1:]), name.end()
+        name, end = _read_name(text, pos + 1, "a symbol's name after '@'")
+        names.append(name)
+        pos = skip_blanks(text, end)
+        if not starts_with(text, pos, "::"):
+            return SymbolRefAttr(names[0], names[1:]), end
         pos = _find("@", text, pos + 2)

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.errors import Location, Source
 from tenbuf.ir.attributes import DYNAMIC, DenseArrayAttr
+from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
-from tenbuf.ir.signature import FIXED_TYPES
+from tenbuf.ir.signature import FIXED_TYPES, Signature
 from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
-from tenbuf.text.cursor import BARE, BLANK, END, SUFFIX, Cursor
+from tenbuf.text.cursor import END, Cursor
 from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
+from tenbuf.text.scanning import DIGITS, SPACES, character_at, skip_all, skip_blanks, skip_word
 from tenbuf.text.templates import Lines, Templates
 
 SEGMENTS = "operandSegmentSizes"
 RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
 
-_use = re.compile(rf"(%{SUFFIX})(?:{BLANK}#([0-9]{{1,9}}))?").match
-_definition = re.compile(rf"(%{SUFFIX})(?:{BLANK}:{BLANK}([0-9]{{1,9}}))?").match
-# A name that `@` or `%` follows is the next op, as in `constant @f`.
-_property = re.compile(rf"<{BLANK}(?P<first>\{{|{BARE})|(?:,{BLANK})?(?P<name>{BARE}){BLANK}(?![@%])").match
-_label = re.compile(rf"(\^{SUFFIX})").match
+MAX_RESULT_DIGITS: Final = 9
+SHORT_LIST: Final = 64  # characters
+
+_ref: Final = constructor_of(Ref)
+_location: Final = constructor_of(Location)
 
 
 class _Scope:
@@ -39,7 +40,7 @@ class _Scope:
         self.templates = templates
         self.names: list[str] = []
         self.blocks: dict[str, Block] = {}
-        self.undefined_blocks: dict[str, int] = {}
+        self.undefined_blocks: dict[Block, tuple[str, int]] = {}  # the label and offset of each
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -52,6 +53,7 @@ class Parser(Cursor):
         self.literals.read_defined = self._read_defined
         self._values: dict[str, list[Value]] = {}
         self._forward_uses: dict[str, list[tuple[Ref, Value]]] = {}
+        self._static_lists: dict[str, DenseArrayAttr] = {}  # by spelling
         self._templates = Templates(source.text)
         self._roots: dict[tuple[str, int], Lines] = {}  # of the templates, by default dialect and depth
         self._scopes = [_Scope(Lines())]
@@ -66,8 +68,17 @@ class Parser(Cursor):
         )
 
     def operand(self) -> Ref:
-        start, found = self.pos, self.match(_use, "a value such as %name")
-        return Ref(found[1], int(found[2] or 0), start)
+        start, name = self.pos, self.name("%", "a value such as %name")
+        number = self._count(self.pos + 1, 0) if self.peek() == "#" else 0
+        return _ref((name, number, start))
+
+    def _count(self, start: int, default: int) -> int:
+        """The digits at `start`, as in `%name#1` or `%name:2`. If there are none, nothing is consumed."""
+        end = skip_all(self.text, start, DIGITS)
+        if not 0 < end - start <= MAX_RESULT_DIGITS:
+            return default
+        self.pos = start
+        return int(self.take(end))
 
     def operands(self) -> list[Ref]:
         """Zero or more values. A comma that no value follows is left for the caller."""
@@ -89,15 +100,22 @@ class Parser(Cursor):
 
     def mixed(self, brackets: str = "[]") -> tuple[DenseArrayAttr, list[Ref]]:
         """A list of integers and values, such as `[4, %n]`."""
+        start, end = self.pos, self.text.find(brackets[1], self.pos, self.pos + SHORT_LIST) + 1
+        spelling = self.text[start:end]
+        if (known := self._static_lists.get(spelling)) is not None:
+            self.skip_to(end)
+            return known, []
         refs: list[Ref] = []
+        static = DenseArrayAttr(I64, tuple(self.delimited(brackets, lambda: self._mixed_item(refs))))
+        if spelling and not refs and "/" not in spelling:  # A comment could hold a bracket.
+            self._static_lists[spelling] = static
+        return static, refs
 
-        def item() -> int:
-            if self.peek() != "%":
-                return self.integer()
-            refs.append(self.operand())
-            return DYNAMIC
-
-        return DenseArrayAttr(I64, tuple(self.delimited(brackets, item))), refs
+    def _mixed_item(self, refs: list[Ref]) -> int:
+        if self.peek() != "%":
+            return self.integer()
+        refs.append(self.operand())
+        return DYNAMIC
 
     def attr_dict(self, properties: Mapping[str, Any], keyword: bool = False) -> dict[str, Any]:
         """The attributes in `{...}`, and those of `properties` that LLVM 24 spells ahead of the braces.
@@ -107,18 +125,23 @@ class Parser(Cursor):
         leadDimension 32 transpose
         """
         attrs: dict[str, Any] = {}
-        while properties and (found := _property(self.text, self.pos)):
-            if found["name"] in properties and found["name"] not in attrs:
-                self.accept(",")
-                attrs.update([self._named_property(properties)])
-            elif found["first"] == "{":
+        while properties:
+            text, opener = self.text, self.peek()
+            start = skip_blanks(text, self.pos + 1, SPACES) if opener in ("<", ",") else self.pos
+            name = text[start : skip_word(text, start)]
+            if opener == "<" and character_at(text, start) == "{":
                 self.expect("<")
                 attrs.update(self.dictionary())
                 self.expect(">")
-            elif found["first"] in properties:
-                attrs.update(self.delimited("<>", lambda: self._named_property(properties)))
-            else:
+            elif name not in properties:
                 break
+            elif opener == "<":
+                attrs.update(self.delimited("<>", lambda: self._named_property(properties)))
+            elif name in attrs or character_at(text, skip_blanks(text, start + len(name))) in ("@", "%"):
+                break  # The name is that of the next op, as in `constant @f`.
+            else:
+                self.accept(",")
+                attrs.update([self._named_property(properties)])
         attrs.update(self.dictionary(keyword))
         return attrs
 
@@ -138,7 +161,7 @@ class Parser(Cursor):
         if type is None:
             self.expect(":")
             type = self.type()
-        return Argument(ref, type, Location(self.source, ref.offset, self.annotation()))
+        return Argument(ref, type, _location((self.source, ref.offset, self.annotation())))
 
     def assignment(self, type: Any) -> tuple[Argument, Ref]:
         """`%argument = %value`."""
@@ -148,10 +171,12 @@ class Parser(Cursor):
 
     def successor(self) -> Block:
         start, scope = self.pos, self._scopes[-1]
-        label = self.match(_label, "a block such as ^name")[1]
-        if label not in scope.blocks:
-            scope.blocks[label], scope.undefined_blocks[label] = Block(), start
-        return scope.blocks[label]
+        label = self.name("^", "a block such as ^name")
+        block = scope.blocks.get(label)
+        if block is None:
+            block = scope.blocks[label] = Block()
+            scope.undefined_blocks[block] = label, start
+        return block
 
     def region(self, arguments: Sequence[Argument] = (), *, implicit_terminator: bool = True) -> Region:
         """`{ ... }`. The entry block takes `arguments`, and the op's `terminator` if it lacks one."""
@@ -189,7 +214,7 @@ class Parser(Cursor):
 
     def close_scope(self, isolated: bool) -> None:
         scope = self._scopes.pop()
-        for label, offset in scope.undefined_blocks.items():
+        for label, offset in scope.undefined_blocks.values():
             raise self.error(f"use of undefined block '{label}'", offset)
         for name in scope.names:
             del self._values[name]
@@ -202,7 +227,7 @@ class Parser(Cursor):
         block = self.successor()
         if block.region is not None:
             raise self.error("redefinition of this block", start)
-        del scope.undefined_blocks[_label(self.text, start)[1]]  # type: ignore[index]
+        del scope.undefined_blocks[block]
         arguments = self.delimited("()", self.argument) if self.peek() == "(" else []
         self.expect(":")
         self._block_body(region.append(block), arguments)
@@ -256,30 +281,37 @@ class Parser(Cursor):
     def _read_operation(self) -> Operation:
         start, names = self.pos, []
         if self.peek() == "%":
-            names = self.separated(lambda: self.match(_definition, "a result name such as %name"))
+            names = self.separated(self._result_name)
             self.expect("=")
         op = self._generic_op(self.pos) if self.peek() == '"' else self._custom_op(self.pos)
         if annotation := self.annotation():
             assert op.location is not None
-            op.location = Location(self.source, op.location.offset, annotation)
+            op.location = _location((self.source, op.location.offset, annotation))
         if names:
             self._name_results(op, names, start)
         return op
 
-    def _name_results(self, op: Operation, names: list[re.Match[str]], start: int) -> None:
-        counts = [int(found[2] or 1) for found in names]
+    def _result_name(self) -> tuple[str, int, int]:
+        """`%name` or `%name:count`, and its offset."""
+        start, name = self.pos, self.name("%", "a result name such as %name")
+        count = self._count(skip_blanks(self.text, self.pos + 1, SPACES), 1) if self.peek() == ":" else 1
+        return name, count, start
+
+    def _name_results(self, op: Operation, names: list[tuple[str, int, int]], start: int) -> None:
+        counts = [count for _, count, _ in names]
         if sum(counts) != len(op.results) or 0 in counts:
             raise self.error(f"'{op.name}' has {len(op.results)} results, but {sum(counts)} are named", start)
         first = 0
-        for at, found in enumerate(names):
-            self._define(found[1], op.results[first : first + counts[at]], found.start())
-            first += counts[at]
+        for name, count, offset in names:
+            self._define(name, op.results[first : first + count], offset)
+            first += count
 
     def _custom_op(self, start: int) -> Operation:
         name = self.word("an operation")
         definitions = self.context.definitions
         kind: Any = (
-            self.context.find(name)
+            definitions.get(name)
+            or self.context.find(name)
             or definitions.get(f"{self._dialect}.{name}")
             or definitions.get(f"builtin.{name}")
         )
@@ -288,9 +320,13 @@ class Parser(Cursor):
         self._kind, draft = kind, Draft(start)
         kind.parse(self, draft)
         kind.complete(self, draft)
-        signature, types = kind.signature, draft.types
-        shared = kind.same_type.split()
-        common = next((types[name][0] for name in shared if types.get(name)), None)
+        signature: Signature = kind.signature
+        types = draft.types
+        same_type: str = kind.same_type
+        shared, common = same_type.split(), None
+        for name in shared:
+            if common is None and types.get(name):
+                common = types[name][0]
         operands: list[Value] = []
         lengths = []
         for group in signature.operands:
@@ -307,7 +343,7 @@ class Parser(Cursor):
                 results.append(fixed or parse_type(group.constraint, self.context))
         draft.attrs.pop(SEGMENTS, None)
         segments = tuple(lengths) if signature.segmented else None
-        location = Location(self.source, start)
+        location = _location((self.source, start, None))
         return Operation(
             kind,
             operands,
@@ -354,7 +390,7 @@ class Parser(Cursor):
                 raise self.error(f"'{name}' op requires the dense integer array '{SEGMENTS}'", start)
             segments = tuple(map(int, sizes.values)) or (-1,)
         operands = self._resolve_all(refs, type_.inputs, start)
-        location = Location(self.source, start)
+        location = _location((self.source, start, None))
         op = Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)
         kind.drop_implied(op)
         return op

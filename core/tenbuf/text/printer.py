@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Final
+from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
 
@@ -23,11 +23,31 @@ from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
 from tenbuf.text import templates
-from tenbuf.text.cursor import SUFFIX
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
 MAX_TEMPLATES: Final = 16_384
-_split_at_names: Final = re.compile(f"(%{SUFFIX}(?:#[0-9]+)?)").split
+_split_at_names: Final = re.compile(r"(%[\w$.#-]+)").split
+
+
+@final
+class _Style:
+    """What the printer asks of a `Syntax`, a class that is built on it, in a form that is fast to read."""
+
+    def __init__(self, syntax: Any, op: Operation) -> None:
+        self.syntax = syntax
+        self.is_fixed = bool(syntax.has_fixed_style)
+        self._fits = self.is_fixed and bool(syntax.fits_custom_form(op))
+        self._hint: str = syntax.name_hint(op) if self.is_fixed else ""
+        self.is_isolated = bool(syntax.is_isolated)
+        self.allows_templates = bool(syntax.allows_templates)
+        self.prefix = f"{syntax.default_dialect}."
+        self.terminator: str = syntax.terminator
+
+    def fits_custom_form(self, op: Operation) -> bool:
+        return self._fits if self.is_fixed else bool(self.syntax.fits_custom_form(op))
+
+    def name_hint(self, op: Operation) -> str:
+        return self._hint if self.is_fixed else self.syntax.name_hint(op)
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -55,7 +75,13 @@ class Printer:
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._prefix = "builtin."
+        self._styles: dict[object, _Style] = {}
         self._templates: dict[object, list[str | int] | None] = {}
+
+    def _style(self, op: Operation) -> _Style:
+        if (style := self._styles.get(op.kind)) is None:
+            style = self._styles[op.kind] = _Style(op.kind, op)
+        return style
 
     def value(self, value: Value) -> str:
         """A value is named when it is first asked for, so a use may be printed ahead of its definition."""
@@ -63,7 +89,7 @@ class Printer:
         if name is not None:
             return name
         op = value.op
-        hint = "arg" if op is None else _syntax(op).name_hint(op)
+        hint = "arg" if op is None else self._style(op).name_hint(op)
         count = self._counts.get(hint, 0)
         self._counts[hint] = count + 1
         # No hint holds a dot, so these never collide.
@@ -164,8 +190,8 @@ class Printer:
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
         assert region.op is not None
-        syntax, outer, prefix = _syntax(region.op), self.indent, self._prefix
-        self.indent, self._prefix = outer + "  ", f"{syntax.default_dialect}."
+        style, outer, prefix = self._style(region.op), self.indent, self._prefix
+        self.indent, self._prefix = outer + "  ", style.prefix
         if len(region.blocks) > 1:
             self._labels.update((block, f"^bb{number}") for number, block in enumerate(region.blocks))
         lines = ["{"]
@@ -177,7 +203,7 @@ class Printer:
                 lines.append(f"{outer}^bb{number}{arguments}:")
             op = block.first
             while op is not None:
-                if op.next is not None or terminator or not self._is_implied(op, syntax.terminator):
+                if op.next is not None or terminator or not self._is_implied(op, style.terminator):
                     lines.append(self.operation(op))
                 op = op.next
         self.indent, self._prefix = outer, prefix
@@ -189,15 +215,15 @@ class Printer:
         return bare and len(op.walk()) == 1
 
     def operation(self, op: Operation) -> str:
-        syntax, head, names, counts = _syntax(op), self.indent, self.names, self._counts
+        style, head, names, counts = self._style(op), self.indent, self.names, self._counts
         if op.results:
             name = self.value(op.results[0])
             head = f"{head}{name} = " if len(op.results) == 1 else f"{head}{name[:-2]}:{len(op.results)} = "
-        if syntax.is_isolated and not op.operands and not names:
+        if style.is_isolated and not op.operands and not names:
             self.names, self._counts = {}, {}
-        is_custom: bool = not self.generic or (self.portable and not syntax.has_portable_generic_form)
-        is_custom = is_custom and bool(syntax.fits_custom_form(op))
-        if op.regions or op.successors or not syntax.allows_templates:
+        is_custom: bool = not self.generic or (self.portable and not style.syntax.has_portable_generic_form)
+        is_custom = is_custom and style.fits_custom_form(op)
+        if op.regions or op.successors or not style.allows_templates:
             text = self._spell(op, is_custom)
         else:
             text = self._from_template(op, is_custom)
@@ -223,7 +249,7 @@ class Printer:
 
     def _custom(self, op: Operation) -> str:
         name = op.kind.name if self.generic else op.kind.name.removeprefix(self._prefix)
-        rest: str = _syntax(op).print(self, op)
+        rest: str = self._style(op).syntax.print(self, op)
         return (op.kind.name if "." in name else name) + rest
 
     def _generic(self, op: Operation) -> str:
@@ -266,11 +292,6 @@ def _template(text: str, names: list[str], op: Operation) -> list[str | int] | N
     if set(parts[1::2]) != positions.keys():
         return None
     return [positions[part] if at % 2 else part for at, part in enumerate(parts)]
-
-
-def _syntax(op: Operation) -> Any:
-    """The op's definition as a `Syntax`, a class that is built on the printer."""
-    return op.kind
 
 
 def _worth_alias(attribute: Attribute) -> bool:

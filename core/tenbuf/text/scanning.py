@@ -1,31 +1,40 @@
-"""Where strings and bracket groups end, and the error that a malformed literal raises."""
+"""Where tokens, strings and bracket groups end, and the error that a malformed literal raises.
+
+The common tokens are scanned by character, which is several times faster than a regex once compiled. A regex
+for something rare is compiled where it is used, since each would slow the start.
+"""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
+from string import ascii_letters, digits, hexdigits
+from typing import Final
 
-MAX_NESTING = 100
+MAX_NESTING: Final = 100
 # A group under a possessive repeat must be atomic: `(?>ab?c)*+`. Before 3.11.5, Python keeps what a failed
 # repeat of any other group has consumed, so that `(?:ab?c)*+` takes all of "aca".
 STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
-BLANKS = r"\s*+(?>//[^\r\n]*+\s*+)*+"
-IDENTIFIER = r"[A-Za-z_][\w$.]*+"
-DIALECT_NAME = r"[#!][\w$.-]++"
+COMMENT = r"//[^\r\n]*+"
 
-_BLANKS = re.compile(BLANKS, re.ASCII)
-_STRING = re.compile(STRING)
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
-_ESCAPED = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
-_NEXT_WORD = re.compile(r"[\w$.#!%@^]{1,30}|->|.", re.DOTALL)
-# Passes over plain text and the simplest groups in one step, up to the next mark that matters.
-_MARK = re.compile(
-    r"(?>[^][(){}<>\"/#!-]++|->?|/(?!/)|\[[\w\s,.?+-]*+\]|\([\w\s,.%+*-]*+\)|<[\w?]++>|[#!][\w$.-]*+(?!<))*+"
-    r"([#!][\w$.-]*+<|//|.)",
-    re.DOTALL,
-)
-_REFERENCE = re.compile(rf"@([\w$.-]++|{STRING})|({DIALECT_NAME})|{STRING}", re.ASCII)
-_CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+def _table(members: str) -> bytes:
+    """For each ASCII code, whether its character is one of these."""
+    return bytes([chr(code) in members for code in range(128)])
+
+
+DIGITS: Final = _table(digits)
+HEX_DIGITS: Final = _table(hexdigits)
+SPACES: Final = _table(" \t\r\n")
+INDENT: Final = _table(" \t")
+IN_WORD: Final = _table(ascii_letters + digits + "_$.")
+IN_NAME: Final = _table(ascii_letters + digits + "_$.-")  # after `%`, `^`, `@`, `#` or `!`
+_STARTS_WORD: Final = _table(ascii_letters + "_")
+_ANY_SPACES: Final = _table(" \t\r\n\f\v")
+_MARKS: Final = _table('()[]{}<>"/#!-')
+
+_ESCAPED: Final = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
+_CLOSERS: Final = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
 class LiteralError(Exception):
@@ -41,7 +50,7 @@ class LiteralError(Exception):
 
 
 def expected(what: str, text: str, pos: int) -> LiteralError:
-    found = _NEXT_WORD.match(text, pos)
+    found = re.compile(r"[\w$.#!%@^]{1,30}|->|.", re.DOTALL).match(text, pos)
     return LiteralError(f"expected {what}, found {repr(found[0]) if found else 'the end of the input'}", pos)
 
 
@@ -54,11 +63,44 @@ def character_at(text: str, pos: int) -> str:
     return text[pos] if pos < len(text) else ""
 
 
-def skip_blanks(text: str, pos: int) -> int:
-    if character_at(text, pos) not in " \t\r\n\f\v/":
-        return pos
-    blanks = _BLANKS.match(text, pos)
-    return blanks.end() if blanks else pos
+def is_at(text: str, pos: int, table: bytes) -> bool:
+    """Whether the character at `pos` is in the table."""
+    return pos < len(text) and (code := ord(text[pos])) < 128 and table[code] != 0
+
+
+def starts_with(text: str, pos: int, token: str) -> bool:
+    """As `text.startswith(token, pos)`, which compiled code would call through Python."""
+    if pos >= len(text) or ord(text[pos]) != ord(token[0]):
+        return False
+    return len(token) == 1 or text.find(token, pos, pos + len(token)) == pos
+
+
+def skip_all(text: str, pos: int, table: bytes) -> int:
+    """The offset of the first character that is not in the table."""
+    end = len(text)
+    while pos < end and (code := ord(text[pos])) < 128 and table[code]:
+        pos += 1
+    return pos
+
+
+def skip_word(text: str, pos: int) -> int:
+    """The end of the keyword or identifier at `pos`, or `pos` if there is none."""
+    return skip_all(text, pos, IN_WORD) if is_at(text, pos, _STARTS_WORD) else pos
+
+
+def skip_name(text: str, pos: int) -> int:
+    """As `skip_word`, for what follows a sigil such as `%`: a number, or a word that may hold `-`."""
+    return skip_all(text, pos, DIGITS if is_at(text, pos, DIGITS) else IN_NAME)
+
+
+def skip_blanks(text: str, pos: int, spaces: bytes = _ANY_SPACES) -> int:
+    """The offset past all spaces and comments."""
+    pos = skip_all(text, pos, spaces)
+    while starts_with(text, pos, "//"):
+        comment = re.compile(COMMENT).match(text, pos)
+        assert comment is not None
+        pos = skip_all(text, comment.end(), spaces)
+    return pos
 
 
 def skip_string(text: str, pos: int) -> int:
@@ -66,7 +108,7 @@ def skip_string(text: str, pos: int) -> int:
     end = text.find('"', pos + 1)
     if end > 0 and text[end - 1] != "\\" and text.find("\n", pos, end) < 0:
         return end + 1  # `find` is many times faster than a regex on a blob of weights
-    if string := _STRING.match(text, pos):
+    if string := re.compile(STRING).match(text, pos):
         return string.end()
     raise LiteralError("expected '\"' to end this string on its line", pos)
 
@@ -84,7 +126,7 @@ def unquote(literal: str, pos: int = 0) -> str:
         return _ESCAPED[escape[1]]
 
     encoded = literal[1:-1].encode(errors="surrogateescape")
-    return _ESCAPE.sub(unescape, encoded).decode(errors="surrogateescape")
+    return re.sub(rb"\\([0-9A-Fa-f]{2}|.)", unescape, encoded).decode(errors="surrogateescape")
 
 
 def read_name(spelling: str, pos: int) -> str:
@@ -94,7 +136,7 @@ def read_name(spelling: str, pos: int) -> str:
 
 def references_in(text: str) -> tuple[list[str], list[str]]:
     """The symbols, without `@`, and the possible aliases in the text of a dialect's attribute or type."""
-    found = _REFERENCE.findall(text)
+    found = re.findall(rf"@([\w$.-]++|{STRING})|([#!][\w$.-]++)|{STRING}", text, re.ASCII)
     symbols = []
     for symbol, _ in found:
         with suppress(LiteralError):  # With a bad escape, it names nothing.
@@ -109,27 +151,34 @@ def skip_brackets(text: str, pos: int, *, in_dialect: bool = False) -> int:
     """
     if character_at(text, pos) not in _CLOSERS:
         raise expected("an opening bracket", text, pos)
-    groups = [(pos, in_dialect)]
-    pos += 1
-    while groups:
-        opening, in_dialect = groups[-1]
-        closer = _CLOSERS[text[opening]]
-        found = _MARK.match(text, pos)
-        if found is None:
-            raise LiteralError(f"expected '{closer}' to close this '{text[opening]}'", opening)
-        mark, pos = found[1], found.end()
+    return _skip_group(text, pos, in_dialect, 1)
+
+
+def _skip_group(text: str, opening: int, in_dialect: bool, depth: int) -> int:
+    if depth > MAX_NESTING:
+        raise too_deep(opening)
+    closer, pos, end = _CLOSERS[text[opening]], opening + 1, len(text)
+    while pos < end:
+        if (code := ord(text[pos])) >= 128 or not _MARKS[code]:
+            pos += 1
+            continue
+        mark = text[pos]
         if mark == closer:
-            groups.pop()
+            return pos + 1
+        if mark == "-":
+            pos += 2 if starts_with(text, pos, "->") else 1
         elif mark == '"':
-            pos = skip_string(text, pos - 1)
-        elif mark == "//":
-            pos = pos if in_dialect else skip_blanks(text, pos - 2)
-        elif mark in "<>" and closer == ")" and text.startswith("=", skip_blanks(text, pos)):
-            continue  # a comparison in an integer set
-        elif mark[-1] in _CLOSERS:
-            groups.append((pos - 1, in_dialect or len(mark) > 1))
-            if len(groups) > MAX_NESTING:
-                raise too_deep(pos - 1)
+            pos = skip_string(text, pos)
+        elif mark == "/":
+            pos = pos + 1 if in_dialect else max(pos + 1, skip_blanks(text, pos))
+        elif mark in ("#", "!"):
+            pos = skip_all(text, pos + 1, IN_NAME)
+            if starts_with(text, pos, "<"):
+                pos = _skip_group(text, pos, True, depth + 1)
+        elif mark in ("<", ">") and closer == ")" and starts_with(text, skip_blanks(text, pos + 1), "="):
+            pos += 1  # a comparison in an integer set
+        elif mark in _CLOSERS:
+            pos = _skip_group(text, pos, in_dialect, depth + 1)
         else:
-            raise expected(f"'{closer}'", text, pos - 1)
-    return pos
+            raise expected(f"'{closer}'", text, pos)
+    raise LiteralError(f"expected '{closer}' to close this '{text[opening]}'", opening)

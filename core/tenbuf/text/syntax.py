@@ -33,6 +33,12 @@ class Syntax(Structure):
     def has_portable_generic_form(self) -> bool:
         return all(declared.is_portable for declared in self.properties.values())
 
+    @cached_property
+    def has_fixed_style(self) -> bool:
+        """Whether `fits_custom_form` and `name_hint` say the same of all ops, so that one question serves."""
+        hooks = [getattr(hook, "__func__", None) for hook in (self.fits_custom_form, self.name_hint)]
+        return hooks == [Syntax.fits_custom_form, Syntax.name_hint]
+
     def parse(self, parser: Parser, draft: Draft) -> None:
         """Read what follows the op's name into `draft`."""
         if self.syntax is None:

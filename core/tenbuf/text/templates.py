@@ -11,60 +11,88 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from typing import Any, Final
+from typing import Any, Final, final
 
 from tenbuf.errors import Location
-from tenbuf.ir.attributes import StringAttr, SymbolRefAttr
+from tenbuf.ir.attributes import DenseArrayAttr, StringAttr, SymbolRefAttr
 from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.text.cursor import BARE, SUFFIX
-from tenbuf.text.scanning import character_at
+from tenbuf.text.scanning import INDENT, character_at, skip_all, skip_name, skip_word
 
-MAX_LENGTH = 4096  # of an op's text
+MAX_LENGTH: Final = 4096  # of an op's text
 MAX_RECENT_LINES: Final = 512
 MAX_VALUES: Final = 8  # under one name that the op uses
 FREE_TEMPLATES: Final = 1024  # Past these, a file gets one more template for every few copies.
 COPIES_PER_TEMPLATE: Final = 4
 
-_LOCATION = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
+_LOCATION: Final = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
 _location: Final = constructor_of(Location)
-_word: Final = re.compile(BARE).match
 
 Names = dict[str, list[Value]]  # the values in scope
 
 
+@final
 class _Line:
     """A line, cut at its holes: the names of values and symbols, and simple locations."""
 
-    def __init__(self, parts: list[str]) -> None:
-        self.holes: list[str] = []
-        self.starts: list[int] = []  # the column of each hole, and of each piece around one
-        column = 0
-        for at, part in enumerate(parts):
-            self.starts.append(column)
-            column += len(part)
-            if at & 1:
-                self.holes.append(part)
-                parts[at] = part[0]
-        self.shape = "\n".join(parts)  # with the first character for each hole
+    def __init__(self, shape: str, holes: list[str], columns: list[int]) -> None:
+        self.shape = shape  # with a line break and the first character for each hole
+        self.holes = holes
+        self.columns = columns  # at which each hole starts, and each piece around one
 
 
+@final
 class _Cutter:
     """Cuts the lines of one file. Those of small bodies often repeat, names and all."""
 
     def __init__(self, text: str) -> None:
-        holes = f"%{SUFFIX}|@{BARE}"
-        self._split = re.compile(f"({holes}|{_LOCATION})" if " loc(" in text else f"({holes})").split
+        self._location = re.compile(_LOCATION) if " loc(" in text else None
         self._recent: dict[str, _Line] = {}
 
     def cut(self, text: str) -> _Line:
         if (line := self._recent.get(text)) is None:
             if len(self._recent) >= MAX_RECENT_LINES:
                 self._recent.clear()
-            line = self._recent[text] = _Line(self._split(text))
+            line = self._recent[text] = self._cut(text)
         return line
 
+    def _cut(self, text: str) -> _Line:
+        starts = _find_all(text, "%")
+        if (
+            others := _find_all(text, "@") + _find_all(text, "loc(")
+            if self._location
+            else _find_all(text, "@")
+        ):
+            starts = sorted(starts + others)
+        pieces, holes, columns, done = [], [], [0], 0
+        for start in starts:
+            if start >= done and (end := self._end_of_hole(text, start)) > start + 1:
+                pieces.append(text[done : start + 1])
+                holes.append(text[start:end])
+                columns.append(start)
+                columns.append(end)
+                done = end
+        pieces.append(text[done:])
+        return _Line("\n".join(pieces), holes, columns)
 
+    def _end_of_hole(self, text: str, start: int) -> int:
+        if text[start] == "%":
+            return skip_name(text, start + 1)
+        if text[start] == "@":
+            return skip_word(text, start + 1)
+        found = self._location.match(text, start) if self._location else None
+        return found.end() if found else start
+
+
+def _find_all(text: str, mark: str) -> list[int]:
+    found, at = [], text.find(mark)
+    while at >= 0:
+        found.append(at)
+        at = text.find(mark, at + 1)
+    return found
+
+
+@final
 class _Outline:
     """Whole lines of text, and their holes."""
 
@@ -72,8 +100,10 @@ class _Outline:
         self.text, self.cutter = text, cutter
         self.limit = start + MAX_LENGTH
         self.end = start
-        self.starts: list[int] = []  # the offset of each hole, and of each piece around one
-        self.holes: dict[str, int] = {}  # numbered as they first appear
+        self.lines: list[_Line] = []
+        self.offsets: list[int] = []  # of the lines
+        self.holes: list[str] = []  # each once, as they first appear
+        self.numbers: dict[str, int] = {}  # their positions in that list
         self.pattern: list[int] = []  # the number of each hole
 
     def next_line(self) -> str | None:
@@ -82,33 +112,50 @@ class _Outline:
         if end < 0:
             return None
         line = self.cutter.cut(self.text[offset:end])
-        for column in line.starts:
-            self.starts.append(offset + column)
+        self.lines.append(line)
+        self.offsets.append(offset)
         for hole in line.holes:
-            self.pattern.append(self.holes.setdefault(hole, len(self.holes)))
+            number = self.numbers.setdefault(hole, len(self.holes))
+            self.pattern.append(number)
+            if number == len(self.holes):
+                self.holes.append(hole)
         self.end = end + 1
         return line.shape
 
     def key(self) -> tuple[str, tuple[int, ...]]:
         """What tells apart ops of equal lines: the token that ended the op, and which holes are equal."""
-        pos = self.end
-        while (token := character_at(self.text, pos)) in (" ", "\t"):
-            pos += 1
-        if token not in "%}" and (found := _word(self.text, pos)):
-            token = found[0]
-        return token, tuple(self.pattern)
+        pos = skip_all(self.text, self.end, INDENT)
+        return self.text[pos : skip_word(self.text, pos)] or character_at(self.text, pos), tuple(self.pattern)
 
 
+@final
+class _Spot:
+    """A location in a template's text, told so that it holds for holes of any length."""
+
+    def __init__(self, location: Location, outline: _Outline) -> None:
+        self.source = location.source
+        self.line = bisect_right(outline.offsets, location.offset) - 1
+        column, columns = location.offset - outline.offsets[self.line], outline.lines[self.line].columns
+        self.part = bisect_right(columns, column) - 1
+        self.distance = column - columns[self.part]
+        self.annotation = outline.numbers[location.annotation] if location.annotation else -1
+
+    def within(self, outline: _Outline) -> Location:
+        offset = outline.offsets[self.line] + outline.lines[self.line].columns[self.part] + self.distance
+        return _location(
+            (self.source, offset, outline.holes[self.annotation] if self.annotation >= 0 else None)
+        )
+
+
+@final
 class _Template:
     """A copy of a parsed op that uses stand-ins for the values from outside."""
 
     def __init__(self, op: Operation, outline: _Outline, names: Names) -> None:
-        self.starts, self.holes = outline.starts, outline.holes
-        self.has_symbols = any(name.startswith("@") for name in outline.holes)
         self.uses: list[list[Value] | None] = []  # for each hole, the stand-ins of what it names outside
         self.results: list[tuple[int, int, int]] = []  # a hole, and the range of results that it names
         stand_ins: dict[Value, Value] = {}
-        for name, number in outline.holes.items():
+        for number, name in enumerate(outline.holes):
             values = names.get(name)
             if values is not None and values[0].op is op:
                 self.results.append((number, values[0].index, values[-1].index + 1))
@@ -117,10 +164,23 @@ class _Template:
                 stand_ins[value] = Value(value.type, None, 0)
             self.uses.append([stand_ins[value] for value in values] if values else None)
         self.op = op.clone(stand_ins)
+        # These name an op by its turn in a walk.
+        self.spots: list[tuple[int, _Spot]] = []
+        self.symbols: list[tuple[int, str, int]] = []  # with an attribute's name, and the hole that spells it
+        self.argument_spots: list[tuple[Value, _Spot]] = []
+        has_symbols = any(name.startswith("@") for name in outline.holes)
+        for turn, each in enumerate(self.op.walk()):
+            if each.location is not None:
+                self.spots.append((turn, _Spot(each.location, outline)))
+            for name, symbol in _symbols_of(each) if has_symbols else []:
+                self.symbols.append((turn, name, outline.numbers[symbol]))
+            for value in _arguments_of(each):
+                if value.argument_location is not None:
+                    self.argument_spots.append((value, _Spot(value.argument_location, outline)))
 
     def copy(self, outline: _Outline, names: Names) -> Copy | None:
         """None unless the outline uses values of the template's types, and defines only new names."""
-        holes = list(outline.holes)
+        holes = outline.holes
         mapping: dict[Value, Value] = {}
         for number, stand_ins in enumerate(self.uses):
             values = names.get(holes[number])
@@ -135,28 +195,19 @@ class _Template:
                     return None
                 mapping[stand_ins[at]] = value
         op = self.op.clone(mapping)
-        for each in op.walk():
-            each.location = self._moved(each.location, outline.starts, holes)
-            for name, symbol in _symbols_of(each) if self.has_symbols else []:
-                new = holes[self.holes[symbol]][1:]
-                each.attrs[name] = StringAttr(new) if name == "sym_name" else SymbolRefAttr(new)
-            for region in each.regions:
-                for block in region.blocks:
-                    for value in block.args:
-                        value.argument_location = self._moved(value.argument_location, outline.starts, holes)
+        ops = op.walk()
+        for turn, spot in self.spots:
+            ops[turn].location = spot.within(outline)
+        for argument, spot in self.argument_spots:
+            mapping[argument].argument_location = spot.within(outline)
+        for turn, name, number in self.symbols:
+            symbol = holes[number][1:]
+            ops[turn].attrs[name] = StringAttr(symbol) if name == "sym_name" else SymbolRefAttr(symbol)
         results = [(holes[number], op.results[start:stop]) for number, start, stop in self.results]
         return Copy(op, results, outline.end)
 
-    def _moved(self, location: Location | None, starts: list[int], holes: list[str]) -> Location | None:
-        """The place in the repeated text that matches one in the template's."""
-        if location is None:
-            return None
-        offset, annotation = location.offset, location.annotation
-        part = bisect_right(self.starts, offset) - 1
-        offset += starts[part] - self.starts[part]
-        return _location((location.source, offset, holes[self.holes[annotation]] if annotation else None))
 
-
+@final
 class Lines:
     """A node in a trie of lines. It has the templates of the ops that end with these lines."""
 
@@ -165,6 +216,7 @@ class Lines:
         self.templates: dict[tuple[str, tuple[int, ...]], _Template] = {}
 
 
+@final
 class Copy:
     """An op from a template, the names of its results, and the offset at which its text ends."""
 
@@ -172,6 +224,7 @@ class Copy:
         self.op, self.results, self.end = op, results, end
 
 
+@final
 class Templates:
     """Those of one file. The parser gives one `root` for all regions in which text means the same."""
 
@@ -232,7 +285,7 @@ def _has_plain_symbols(ops: list[Operation], outline: _Outline, text: str) -> bo
     """Whether each `@name` in the text gave one attribute that is just that name, and nothing else did."""
     if "@" not in text:
         return True
-    holes = list(outline.holes)
+    holes = outline.holes
     written = [holes[number] for number in outline.pattern if holes[number].startswith("@")]
     found = [symbol for op in ops for _, symbol in _symbols_of(op)]
     # A name could also stand in a comment, or within a larger attribute or a type.
@@ -244,7 +297,7 @@ def _has_plain_symbols(ops: list[Operation], outline: _Outline, text: str) -> bo
 def _keeps_a_hole(op: Operation, outline: _Outline) -> bool:
     """Whether the op may hold a name or a location that a copy would have to change."""
     for location in [op.location, *[value.location for value in _arguments_of(op)]]:
-        if location is not None and location.annotation and location.annotation not in outline.holes:
+        if location is not None and location.annotation and location.annotation not in outline.numbers:
             return True
     return spells_holes(op)
 
@@ -256,7 +309,7 @@ def spells_holes(op: Operation) -> bool:
 
 def _texts_of(op: Operation) -> list[str]:
     literals = [*[value.type for value in op.operands + op.results + _arguments_of(op)], *op.attrs.values()]
-    return [op.name, *op.attrs, *[literal.text for literal in literals]]
+    return [op.name, *op.attrs, *[each.text for each in literals if not isinstance(each, DenseArrayAttr)]]
 
 
 def _arguments_of(op: Operation) -> list[Value]:
