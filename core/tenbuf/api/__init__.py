@@ -27,7 +27,7 @@ from tenbuf.bufferization.plan import Boundary, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
-from tenbuf.bufferization.steps import UNCHANGED, Phase, Step
+from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, dialect_in_use
 from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.bufferization.workspace import WorkspaceConvention
@@ -205,7 +205,7 @@ __all__ = [
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",
-    "bufferize_in_place", "run_steps",
+    "bufferize_in_place", "run_steps", "dialect_in_use",
     # Questions about ops and values
     "constant_of", "integer_of", "is_pure", "is_removable", "is_overwritten", "is_undefined",
     "fill_destination", "as_slice", "updated_window", "Geometry", "Extent", "whole", "has_buffer_type",

@@ -59,14 +59,13 @@ def pipeline(context: Registry) -> list[Step]:
 
 
 def _run_step(run: Run, step: Step) -> None:
-    if step.optional and not run.options.optimize:
-        return
+    run.update_interfaces()
     if step.name in CORE_STEPS:
-        step.run(run)  # It calls `forget_ops` itself.
+        step.apply(run)  # It calls `forget_ops` itself.
         return
     run.checks_builders = any(step is each for steps in run.context.third_party_steps for each in steps)
     with blame(run.context.providers["step", step.name], f"in its step '{step.name}'"):
-        outcome = step.run(run)
+        outcome = step.apply(run)
     run.checks_builders = False
     if outcome is not UNCHANGED and not Phase.SIMPLIFY <= step.phase <= Phase.POST_ANALYSIS:
         run.forget_ops()

@@ -70,16 +70,19 @@ class Run:
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
-        self._add_interfaces()
+        self._registered, self._taken = self.context.interfaces, 0
+        self.update_interfaces()
 
-    def _add_interfaces(self) -> None:
+    def update_interfaces(self) -> None:
         """Take in those that the context has gained, as when a builder first names a dialect."""
-        for name, each in self.context.interfaces.copy().items():
-            if name not in self.interfaces:
-                self.interfaces[name] = each if isinstance(each, Bufferizable) else Completed(each)
-                for hook, names in self._overriding.items():
-                    if self.interfaces[name].overrides(hook):
-                        names.add(name)
+        if self._taken == len(self._registered):
+            return
+        for name, each in list(self._registered.items())[self._taken :]:
+            self._taken += 1
+            self.interfaces[name] = each if isinstance(each, Bufferizable) else Completed(each)
+            for hook, names in self._overriding.items():
+                if self.interfaces[name].overrides(hook):
+                    names.add(name)
 
     def state(self, kind: type[State]) -> State:
         """This run's one instance of `kind`, made on first use."""
@@ -99,11 +102,13 @@ class Run:
         """None if the op is to stay on tensors."""
         if not self.selects(op):
             return None
+        self.update_interfaces()
         found = self.interfaces.get(op.kind.name)
         return _BY_EDGES if found is None and op.kind.flow else found
 
     def overriding(self, hook: str) -> set[str]:
         """The names of the ops whose interface answers an optional hook in its own way."""
+        self.update_interfaces()
         if hook not in self._overriding:
             self._overriding[hook] = {name for name, each in self.interfaces.items() if each.overrides(hook)}
         return self._overriding[hook]
@@ -134,8 +139,7 @@ class Run:
     def forget_ops(self) -> None:
         """Make `ops` walk the module anew."""
         self._census = None
-        if len(self.interfaces) < len(self.context.interfaces):
-            self._add_interfaces()
+        self.update_interfaces()
 
     def is_read_only(self, tensor: Value) -> bool:
         """Whether a tensor is a constant or an argument that no op may ever write."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum, auto
+from importlib import import_module
 from itertools import pairwise
 from typing import Final
 
@@ -37,16 +38,18 @@ class Step:
     """A named part of the pipeline. `before` and `after` name one step or several, which need not be loaded.
 
     `run` may return `UNCHANGED` if it touched no op, which spares the next step a walk of the module.
+    Given as "module:function", it is imported only once the step runs.
     """
 
     name: str
     phase: Phase
-    run: Callable[[Run], object]
+    run: Callable[[Run], object] | str
     summary: str = ""
     _: KW_ONLY
     before: str | Sequence[str] = ()
     after: str | Sequence[str] = ()
     optional: bool = False  # it only saves memory or time, so `optimize=False` skips it
+    when: Callable[[Run], object] | None = None  # the step is skipped unless this is true
 
     def __post_init__(self) -> None:
         if not isinstance(self.phase, Phase):
@@ -57,6 +60,20 @@ class Step:
                     f"the step '{self.name}' has {text!r:.80} where text belongs; "
                     "order it by the names of steps, with `before` and `after`"
                 )
+
+    def apply(self, run: Run) -> object:
+        """Run the step, unless it is to be skipped."""
+        if (self.optional and not run.options.optimize) or (self.when and not self.when(run)):
+            return UNCHANGED
+        if not isinstance(self.run, str):
+            return self.run(run)
+        module, _, name = self.run.partition(":")
+        return getattr(import_module(module), name)(run)
+
+
+def dialect_in_use(dialect: str) -> Callable[[Run], bool]:
+    """A `when` for the steps of a dialect that loads on demand: it has, so a program may hold it."""
+    return lambda run: run.context.has_loaded(dialect)
 
 
 def order_steps(built_in: list[Sequence[Step]], others: list[Sequence[Step]]) -> list[Step]:

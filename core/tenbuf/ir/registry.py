@@ -39,6 +39,10 @@ class Registry(ABC):
     def load_dialect(self, name: str) -> None:
         """Fill the tables for the dialect of an op, type or attribute, if its plugin loads on demand."""
 
+    @abstractmethod
+    def has_loaded(self, dialect: str) -> bool:
+        """False for a dialect that loads on demand, until it is first named."""
+
     def load_all(self) -> None:
         """Fill the tables for all dialects, so that they can be listed."""
         for dialect in self.dialects:

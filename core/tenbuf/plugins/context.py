@@ -32,7 +32,7 @@ class Context(Registry):
     ) -> None:
         super().__init__(bool(allow_unregistered))
         self._plugins = load_plugins(plugins, blocked)
-        self._unloaded = {plugin.name: plugin for plugin in self._plugins if plugin.is_on_demand}
+        self._unloaded = {name: plugin for plugin in self._plugins for name in plugin.on_demand}
         self._loading = RLock()
         self._enter(CORE, "op", self.definitions, [(kind.name, kind()) for kind in BUILTIN_OPS])
         for plugin in self._plugins:
@@ -41,14 +41,16 @@ class Context(Registry):
 
                 with blame(str(plugin), "to register"):
                     guard(plugin)
-        self._steps_of: dict[str, list[Any]] = {}  # a list for each built-in plugin, which loading it fills
-        for plugin in sorted(self._plugins, key=lambda plugin: plugin.name):
-            if plugin.is_built_in:
-                self.built_in_steps.append(self._steps_of.setdefault(plugin.name, []))
-            else:
-                self.third_party_steps.append(plugin.steps)
+        taken = {step.name for plugin in self._plugins if not plugin.is_built_in for step in plugin.steps}
         for plugin in self._plugins:
-            if not plugin.is_on_demand:
+            if plugin.is_built_in:
+                plugin.cede_steps(taken)
+            self._enter(str(plugin), "step", self.steps, [(step.name, step) for step in plugin.steps])
+            self._enter(str(plugin), "service", self._services, plugin.services.items())
+        for plugin in sorted(self._plugins, key=lambda plugin: plugin.name):
+            (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
+        for plugin in self._plugins:
+            if not plugin.on_demand:
                 self._register(plugin)
         for name, meaning in self.meanings.items():
             self._add_meaning(name, vars(meaning))
@@ -70,13 +72,16 @@ class Context(Registry):
                 if plugin := self._unloaded.get(dialect):
                     plugin.load()
                     self._register(plugin)
-                    del self._unloaded[dialect]
+                    for each in plugin.on_demand:
+                        del self._unloaded[each]
+
+    def has_loaded(self, dialect: str) -> bool:
+        return dialect not in self._unloaded
 
     def _register(self, plugin: Plugin) -> None:
         if plugin.is_built_in:
             for other in [each for each in self._plugins if not each.is_built_in]:
                 plugin.give_way_to(other)
-            self._steps_of[plugin.name] += plugin.steps
         literals = [(each.sigil + each.name, each) for each in plugin.literals]
         own_interfaces = [(kind.name, kind) for kind in plugin.ops if hasattr(kind, "bufferize")]
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
@@ -84,8 +89,6 @@ class Context(Registry):
             ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
             ("meaning", self.meanings, plugin.meanings.items()),
             ("type or attribute", self.literals, literals),
-            ("step", self.steps, [(step.name, step) for step in plugin.steps]),
-            ("service", self._services, plugin.services.items()),
             ("retired op", self._retired, plugin.retired_ops.items()),
         ]
         for what, table, entries in tables:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from importlib import import_module, metadata
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -40,13 +40,16 @@ class Plugin:
         self.implementation = implementation
         self.distribution = distribution
         self.is_built_in = is_built_in
-        # Such a plugin is named after its dialect, and is asked nothing until that dialect is named.
-        self.is_on_demand = is_built_in and getattr(implementation, "ON_DEMAND", False)
-        if not self.is_on_demand:
+        with blame(str(self), "to register"):
+            self.steps = list(self._ask("steps"))
+            self.services: dict[str, Any] = dict(self._ask("services"))
+        # A plugin that lists dialects here is asked no more until one of them is named.
+        self.on_demand: list[str] = getattr(implementation, "ON_DEMAND", "").split() if is_built_in else []
+        if not self.on_demand:
             self.load()
 
     def load(self) -> None:
-        """Ask for all registrations but the passes."""
+        """Ask for the ops, types and attributes."""
         ask = self._ask
         with blame(str(self), "to register"):
             ops = ask("ops")
@@ -55,8 +58,6 @@ class Plugin:
             self.interfaces: dict[str, Any] = dict(ask("interfaces"))
             self.meanings: dict[str, Any] = dict(ask("meanings"))
             self.literals = [*ask("types"), *ask("attributes")]
-            self.steps = list(ask("steps"))
-            self.services: dict[str, Any] = dict(ask("services"))
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
 
     @cached_property
@@ -92,7 +93,11 @@ class Plugin:
         self.interfaces = {name: each for name, each in self.interfaces.items() if name not in taken}
         literals = {(each.sigil, each.name) for each in other.literals}
         self.literals = [each for each in self.literals if (each.sigil, each.name) not in literals]
-        self.steps = [step for step in self.steps if all(step.name != each.name for each in other.steps)]
+
+    def cede_steps(self, taken: Collection[str]) -> None:
+        """If `REPLACEABLE`, drop the steps whose names a third party's plugin has taken."""
+        if getattr(self.implementation, "REPLACEABLE", False):
+            self.steps = [step for step in self.steps if step.name not in taken]
 
     @cached_property
     def passes(self) -> list[Pass]:

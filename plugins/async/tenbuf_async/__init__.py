@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, hookimpl
+from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, dialect_in_use, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "async"
+REPLACEABLE = True
 
 
 @hookimpl
@@ -30,19 +31,19 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
-    from tenbuf_async.transforms import futures
-
     return (
         Step(
             "pass-buffers-through-futures",
             Phase.NORMALIZE,
-            futures.pass_buffers,
+            "tenbuf_async.transforms.futures:pass_buffers",
             "Have each async value of a tensor own a buffer.",
+            when=dialect_in_use("async"),
         ),
         Step(
             "erase-handovers",
             Phase.FINISH,
-            futures.erase_handovers,
+            "tenbuf_async.transforms.futures:erase_handovers",
             "Erase the marks of buffers that tasks give away.",
+            when=dialect_in_use("async"),
         ),
     )

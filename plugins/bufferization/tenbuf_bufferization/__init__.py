@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
-from tenbuf_bufferization.ops import buffers, markers, tensors
-from tenbuf_bufferization.transforms import forwarding, handover, materialization, self_overlap, snapshots
+from tenbuf.api import OpDef, Pass, Phase, Step, dialect_in_use, hookimpl
+from tenbuf_bufferization.transforms.views import views_of_memrefs
+
+ON_DEMAND = "bufferization tenbuf"
+_IN_USE = dialect_in_use("bufferization")
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_bufferization.ops import buffers, markers, tensors
+
     return [op for family in (tensors, buffers, markers) for op in family.OPS]
 
 
@@ -18,52 +22,60 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "take-over-frees",
             Phase.NORMALIZE,
-            handover.take_over_frees,
+            "tenbuf_bufferization.transforms.handover:take_over_frees",
             "Drop the program's frees of a tensor's buffer.",
+            when=_IN_USE,
         ),
         Step(
             "report-constant-destinations",
             Phase.NORMALIZE,
-            materialization.report_constant_destinations,
+            "tenbuf_bufferization.transforms.materialization:report_constant_destinations",
             "Report each materialization in a constant.",
+            when=_IN_USE,
         ),
         Step(
             "drop-unsafe-writable",
             Phase.NORMALIZE,
-            self_overlap.drop_unsafe_writable,
+            "tenbuf_bufferization.transforms.self_overlap:drop_unsafe_writable",
             "Make a memref whose elements overlap read-only.",
+            when=_IN_USE,
         ),
         Step(
             "freeze-tensors-of-tasks",
             Phase.PRE_ANALYSIS,
-            handover.freeze_tensors_of_tasks,
+            "tenbuf_bufferization.transforms.handover:freeze_tensors_of_tasks",
             "Keep writes off the tensors that a task reads.",
+            when=lambda run: run.ops(lambda kind: kind.may_capture),
         ),
         Step(
             "mark-consumed-buffers",
             Phase.PRE_ANALYSIS,
-            handover.mark_consumed_buffers,
+            "tenbuf_bufferization.transforms.handover:mark_consumed_buffers",
             "Mark each to_buffer that needs memory of its own.",
+            when=_IN_USE,
         ),
         Step(
             "snapshot-changing-memrefs",
             Phase.PRE_ANALYSIS,
-            snapshots.snapshot_changing_memrefs,
+            "tenbuf_bufferization.transforms.snapshots:snapshot_changing_memrefs",
             "Copy a to_tensor whose memref may change.",
+            when=lambda run: _IN_USE(run) or views_of_memrefs(run),
         ),
         Step(
             "report-copied-destinations",
             Phase.POST_ANALYSIS,
-            materialization.report_copied_destinations,
+            "tenbuf_bufferization.transforms.materialization:report_copied_destinations",
             "Report each materialization that is not in place.",
+            when=_IN_USE,
         ),
         Step(
             "forward-destinations",
             Phase.REWRITE,
-            forwarding.forward_destinations,
+            "tenbuf_bufferization.transforms.forwarding:forward_destinations",
             "Compute a value in the memref that it is materialized in.",
             after="fold-buffers",
             optional=True,
+            when=_IN_USE,
         ),
     )
 

@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tenbuf.api import OpDef, Phase, Step, hookimpl
-from tenbuf_cf.ops.assertion import Assert
-from tenbuf_cf.ops.branches import Branch, ConditionalBranch, Switch, jump
-from tenbuf_cf.transforms.forwarding import forward_block_arguments
+from tenbuf_cf.build import jump
+
+ON_DEMAND = "cf"
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_cf.ops.assertion import Assert
+    from tenbuf_cf.ops.branches import Branch, ConditionalBranch, Switch
+
     return Assert, Branch, ConditionalBranch, Switch
 
 
@@ -25,8 +28,9 @@ def tenbuf_steps() -> list[Step]:
         Step(
             "forward-block-arguments",
             Phase.SIMPLIFY,
-            forward_block_arguments,
+            "tenbuf_cf.transforms.forwarding:forward_block_arguments",
             "Replace block arguments that always get one tensor.",
             optional=True,
+            when=lambda run: run.ops(lambda kind: kind.successors),
         )
     ]

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from tenbuf.api import OpDef, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "complex"
+REPLACEABLE = True
 
 
 @hookimpl

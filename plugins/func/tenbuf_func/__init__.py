@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import UNCHANGED, Bufferizable, OpDef, Pass, Phase, Run, Step, hookimpl
+from tenbuf.api import Bufferizable, OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_func import build
 from tenbuf_func.ops.calls import Call, CallIndirect, Constant
 from tenbuf_func.ops.functions import Func, Return
@@ -24,15 +24,6 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 @hookimpl
 def tenbuf_services() -> Mapping[str, object]:
     return {"function": build.function}
-
-
-def _write_header(run: Run) -> object:
-    if not run.options.header:
-        return UNCHANGED
-    from tenbuf_func.header.writer import write_header
-
-    write_header(run)
-    return None
 
 
 @hookimpl
@@ -71,9 +62,10 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "write-header",
             Phase.CLEAN_UP,
-            _write_header,
+            "tenbuf_func.header.writer:write_header",
             "With --header, describe the public functions in C.",
             after="rejoin-edges",
+            when=lambda run: run.options.header,
         ),
     )
 

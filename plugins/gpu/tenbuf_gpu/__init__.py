@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "gpu"
+REPLACEABLE = True
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tenbuf.api import UNCHANGED, OpDef, Pass, Phase, Run, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
 from tenbuf_linalg import service
 from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
 from tenbuf_linalg.ops.packing import Pack, Unpack
@@ -58,23 +58,15 @@ def tenbuf_retired_ops() -> Mapping[str, str]:
     }
 
 
-def _hoist_padding(run: Run) -> object:
-    if not run.options.hoist_padding:
-        return UNCHANGED
-    from tenbuf_linalg.transforms.pad_hoisting import HoistPaddingOptions, run_pass
-
-    run_pass(run.module, run.module.op, HoistPaddingOptions())
-    return None
-
-
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
         Step(
             "hoist-padding",
             Phase.NORMALIZE,
-            _hoist_padding,
+            "tenbuf_linalg.transforms.pad_hoisting:run_step",
             "With --hoist-padding, pad tiles outside their loops.",
+            when=lambda run: run.options.hoist_padding,
         ),
         Step(
             "fold-moves",

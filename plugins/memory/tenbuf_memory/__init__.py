@@ -2,34 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, hookimpl
+from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, dialect_in_use, hookimpl
 from tenbuf_memory.budget.steps import MEET, budget_trials, meet_memory_budget, plan_memory_budget
-from tenbuf_memory.callbacks import apply_callbacks, note_programs_frees
 from tenbuf_memory.deallocation.functions import donated_scratch, free_own_buffers
-from tenbuf_memory.deallocation.inputs import own_input_allocations
-from tenbuf_memory.deallocation.released import free_released_tensors
 from tenbuf_memory.reuse.blocks import reuse_buffers
 from tenbuf_memory.reuse.scratch import lend_scratch
 from tenbuf_memory.scheduling.scheduler import schedule_ops
-from tenbuf_memory.stack import outline_unranked_loop_bodies
-
-
-def _promote_temporaries(run: Run) -> object:
-    if not run.options.stack_limit:
-        return UNCHANGED
-    from tenbuf_memory.promotion import promote_temporaries
-
-    promote_temporaries(run)
-    return None
-
-
-def _pass_workspaces(run: Run) -> object:
-    if not run.options.workspace:
-        return UNCHANGED
-    from tenbuf_memory.workspace.signatures import pass_workspaces
-
-    pass_workspaces(run)
-    return None
 
 
 def _plan_arenas(run: Run) -> object:
@@ -40,15 +18,6 @@ def _plan_arenas(run: Run) -> object:
     else:
         return UNCHANGED
     plan(run, set(donated_scratch(run)))
-    return None
-
-
-def _expand_strided_copies(run: Run) -> object:
-    if not run.options.workspace:
-        return UNCHANGED
-    from tenbuf_memory.workspace.copies import expand_strided_copies
-
-    expand_strided_copies(run)
     return None
 
 
@@ -80,31 +49,39 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "note-programs-frees",
             Phase.POST_ANALYSIS,
-            note_programs_frees,
+            "tenbuf_memory.callbacks:note_programs_frees",
             "Note what the input frees itself.",
+            when=lambda run: run.options.free,
         ),
         Step(
             "own-input-allocations",
             Phase.MEMORY,
-            own_input_allocations,
+            "tenbuf_memory.deallocation.inputs:own_input_allocations",
             "With --free-input-allocations, take those over.",
+            when=lambda run: run.options.free_input_allocations and run.options.deallocate,
         ),
         Step(
             "promote-temporaries",
             Phase.MEMORY,
-            _promote_temporaries,
+            "tenbuf_memory.promotion:promote_temporaries",
             "With --stack-limit, put small temporaries on the stack.",
+            when=lambda run: run.options.stack_limit,
         ),
         Step(
-            "pass-workspaces", Phase.MEMORY, _pass_workspaces, "With --workspace, have callers give memory."
+            "pass-workspaces",
+            Phase.MEMORY,
+            "tenbuf_memory.workspace.signatures:pass_workspaces",
+            "With --workspace, have callers give memory.",
+            when=lambda run: run.options.workspace,
         ),
         Step("plan-arenas", Phase.MEMORY, _plan_arenas, "Lay out temporaries in an arena or a workspace."),
         Step("deallocate", Phase.MEMORY, free_own_buffers, "Free each buffer after its last use."),
         Step(
             "free-released-tensors",
             Phase.MEMORY,
-            free_released_tensors,
+            "tenbuf_memory.deallocation.released:free_released_tensors",
             "Under opt, carry out dealloc_tensor.",
+            when=dialect_in_use("bufferization"),
         ),
         Step(
             "lend-scratch",
@@ -123,22 +100,25 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "outline-unranked-loop-bodies",
             Phase.CLEAN_UP,
-            outline_unranked_loop_bodies,
+            "tenbuf_memory.stack:outline_unranked_loop_bodies",
             "Outline loop bodies that would grow the stack.",
+            when=lambda run: run.analysis.has_unranked,
         ),
         Step(
             "apply-callbacks",
             Phase.CLEAN_UP,
-            apply_callbacks,
+            "tenbuf_memory.callbacks:apply_callbacks",
             "Apply the allocate, copy and free callbacks.",
             before="rejoin-edges",
+            when=lambda run: run.options.allocate or run.options.copy or run.options.free,
         ),
         Step(
             "expand-strided-copies",
             Phase.CLEAN_UP,
-            _expand_strided_copies,
+            "tenbuf_memory.workspace.copies:expand_strided_copies",
             "With --workspace, leave no copy that needs memrefCopy.",
             before="rejoin-edges",
+            when=lambda run: run.options.workspace,
         ),
     )
 

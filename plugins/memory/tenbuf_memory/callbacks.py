@@ -17,13 +17,12 @@ class ProgramsFrees(set[Operation]):
 
 
 def note_programs_frees(run: Run) -> None:
-    if run.options.free:
-        run.state(ProgramsFrees).update(filter(is_deallocation, run.module.op.walk()))
+    run.state(ProgramsFrees).update(filter(is_deallocation, run.module.op.walk()))
 
 
 def apply_callbacks(run: Run) -> None:
     options = run.options
-    for op in run.module.op.walk() if options.allocate or options.copy or options.free else ():
+    for op in run.module.op.walk():
         if options.allocate and run.buffers.allocates(op) and op.result in run.owned:
             type_ = op.result.type
             buffer = _call(run, op, "allocate", options.allocate, type_, op.operands.copy())

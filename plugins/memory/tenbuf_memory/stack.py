@@ -11,7 +11,6 @@ from functools import cache
 from itertools import count
 
 from tenbuf.api import (
-    UNCHANGED,
     Block,
     Builder,
     Effect,
@@ -29,8 +28,6 @@ from tenbuf_func.build import call, function
 
 
 def outline_unranked_loop_bodies(run: Run) -> object:
-    if not run.analysis.has_unranked:
-        return UNCHANGED
     makers = [op for op in run.module.op.walk() if _makes_descriptor(op)]
     if run.options.upstream_convention:  # As in mlir-opt, only our own copies count.
         makers = [op for op in makers if op.name == "memref.reshape"]

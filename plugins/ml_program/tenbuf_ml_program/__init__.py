@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
+from tenbuf.api import Bufferizable, OpDef, Phase, Step, dialect_in_use, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "ml_program"
+REPLACEABLE = True
 
 
 @hookimpl
@@ -23,20 +24,19 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
-    from tenbuf_ml_program.transforms.functions import lower_functions
-    from tenbuf_ml_program.transforms.globals import lower_globals
-
     return (
         Step(
             "lower-ml-program-functions",
             Phase.NORMALIZE,
-            lower_functions,
+            "tenbuf_ml_program.transforms.functions:lower_functions",
             "Turn ml_program's functions into func.func.",
+            when=dialect_in_use("ml_program"),
         ),
         Step(
             "lower-ml-program-globals",
             Phase.NORMALIZE,
-            lower_globals,
+            "tenbuf_ml_program.transforms.globals:lower_globals",
             "Turn ml_program's globals into memref.global.",
+            when=dialect_in_use("ml_program"),
         ),
     )

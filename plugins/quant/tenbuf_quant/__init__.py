@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from tenbuf.api import DialectType, OpDef, Phase, Step, hookimpl
+from tenbuf.api import DialectType, OpDef, Phase, Step, dialect_in_use, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "quant"
+REPLACEABLE = True
 
 
 @hookimpl
@@ -23,13 +24,12 @@ def tenbuf_types() -> Iterable[type[DialectType]]:
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
-    from tenbuf_quant.transforms.storage import lower_quantized_tensors
-
     return [
         Step(
             "lower-quantized-tensors",
             Phase.NORMALIZE,
-            lower_quantized_tensors,
+            "tenbuf_quant.transforms.storage:lower_quantized_tensors",
             "Hold quantized tensors in their storage type.",
+            when=dialect_in_use("quant"),
         )
     ]

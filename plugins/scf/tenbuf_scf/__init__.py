@@ -3,22 +3,25 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, OpDef, Phase, Step, hookimpl
-from tenbuf_scf.ops.branches import ExecuteRegion, If, IndexSwitch
-from tenbuf_scf.ops.loops import Condition, For, While
-from tenbuf_scf.ops.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
-from tenbuf_scf.ops.regions import Yield
-from tenbuf_scf.transforms.bufferization import INTERFACES
-from tenbuf_scf.transforms.threads import isolate_threads
+
+ON_DEMAND = "scf"
 
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef]]:
+    from tenbuf_scf.ops.branches import ExecuteRegion, If, IndexSwitch
+    from tenbuf_scf.ops.loops import Condition, For, While
+    from tenbuf_scf.ops.parallel import Forall, InParallel, Parallel, Reduce, ReduceReturn
+    from tenbuf_scf.ops.regions import Yield
+
     sequential = Yield, If, IndexSwitch, ExecuteRegion, For, While, Condition
     return *sequential, Forall, InParallel, Parallel, Reduce, ReduceReturn
 
 
 @hookimpl
 def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
+    from tenbuf_scf.transforms.bufferization import INTERFACES
+
     return INTERFACES
 
 
@@ -28,10 +31,11 @@ def tenbuf_steps() -> Iterable[Step]:
     yield Step(
         "isolate-threads",
         Phase.ANALYSIS,
-        isolate_threads,
+        "tenbuf_scf.transforms.threads:isolate_threads",
         summary,
         after="remove-dead-code",
         before="split-edges",
+        when=lambda run: run.ops(lambda kind: kind.flow.is_parallel),
     )
 
 

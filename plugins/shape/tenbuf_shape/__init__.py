@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, hookimpl
+from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, dialect_in_use, hookimpl
 
-ON_DEMAND = REPLACEABLE = True
+ON_DEMAND = "shape"
+REPLACEABLE = True
 
 
 @hookimpl
@@ -30,10 +31,12 @@ def tenbuf_interfaces() -> Mapping[str, Bufferizable]:
 
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
-    from tenbuf_shape.transforms.lowering import lower_shapes
-
     return [
         Step(
-            "lower-shapes", Phase.NORMALIZE, lower_shapes, "Compute shapes of tensors with index arithmetic."
+            "lower-shapes",
+            Phase.NORMALIZE,
+            "tenbuf_shape.transforms.lowering:lower_shapes",
+            "Compute shapes of tensors with index arithmetic.",
+            when=dialect_in_use("shape"),
         )
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import OpDef, hookimpl
 
-ON_DEMAND = True
+ON_DEMAND = "vector"
 
 
 @hookimpl

@@ -3,12 +3,24 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import pytest
 
 import tenbuf
-from tenbuf.api import F32, Block, Bufferizable, Builder, ComplexType, DialectType, OpDef, hookimpl
+from tenbuf.api import (
+    F32,
+    Block,
+    Bufferizable,
+    Builder,
+    ComplexType,
+    DialectType,
+    OpDef,
+    Phase,
+    Step,
+    hookimpl,
+)
 from tenbuf.testing import assert_keeps_values
 
 NEGATE = """func.func @f(%z: complex<f32>) -> complex<f32> {
@@ -26,7 +38,7 @@ def context_with(**answers):
 def test_only_the_dialects_that_a_file_names_are_imported():
     script = f"import sys, tenbuf; tenbuf.bufferize({NEGATE!r}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    on_demand = [each.name for each in tenbuf.Context().plugins if each.is_on_demand]
+    on_demand = [each.name for each in tenbuf.Context().plugins if each.on_demand]
     assert len(on_demand) > 1
     assert [name for name in on_demand if f"tenbuf_{name}.ops" in modules] == ["complex"]
     assert not {"tenbuf.analysis.size_formulas", "tenbuf.bufferization.budget"} & set(modules)
@@ -105,3 +117,34 @@ def test_a_third_partys_package_may_hide_a_built_in_one(tmp_path):
     text = NEGATE.replace("%r = complex.conj %n : complex<f32>", "").replace("%r", "%n")
     script = f"import tenbuf; print(*tenbuf.run(tenbuf.parse({text!r}), 'f', 1j))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path) == "2j\n"
+
+
+def test_every_step_that_is_named_as_text_exists():
+    named = [step.run for step in tenbuf.Context().steps.values() if isinstance(step.run, str)]
+    assert named and all(callable(resolve_name(each)) for each in named)
+
+
+def test_a_step_whose_condition_fails_is_not_even_imported():
+    def steps(is_wanted):
+        return [Step("absent", Phase.PREPARE, "no_such_module:step", when=lambda run: is_wanted)]
+
+    assert "complex.conj" in str(tenbuf.bufferize(NEGATE, context=context_with(steps=steps(False))))
+    with pytest.raises(tenbuf.PluginError, match=r"in its step 'absent'.*no_such_module"):
+        tenbuf.bufferize(NEGATE, context=context_with(steps=steps(True)))
+
+
+def test_an_op_of_a_dialect_that_a_step_first_names_is_bufferized():
+    def copy_results(run):
+        for op in run.ops(lambda kind: kind.name == "func.return"):
+            tensor = op.operands[0]
+            copy = (
+                run.builder().before(op).create("bufferization.alloc_tensor", [], tensor, types=[tensor.type])
+            )
+            assert run.interface(copy) is not None
+            op.set_operand(0, copy.result)
+
+    text = "func.func @f(%t: tensor<2xf32>) -> tensor<2xf32> { return %t : tensor<2xf32> }"
+    context = context_with(steps=[Step("copy-results", Phase.PREPARE, copy_results)])
+    assert not context.has_loaded("bufferization")
+    module = tenbuf.bufferize(text, context=context)
+    assert "tensor" not in str(module) and tenbuf.run(module, "f", [1, 2])[0].tolist() == [1, 2]

@@ -12,7 +12,6 @@ from __future__ import annotations
 from tenbuf.api import (
     UNCHANGED,
     Operation,
-    Origin,
     Run,
     Value,
     Window,
@@ -31,11 +30,12 @@ from tenbuf_bufferization.transforms.materialization import (
     write_to_memref,
 )
 from tenbuf_bufferization.transforms.overlap import Overlap, note_restricted
+from tenbuf_bufferization.transforms.views import views_of_memrefs
 
 
 def snapshot_changing_memrefs(run: Run) -> object:
     note_restricted(run, run.ops(lambda kind: kind.name in (ToTensor.name, MaterializeInDestination.name)))
-    views = _views_of_memrefs(run)
+    views = views_of_memrefs(run)
     if not views:
         return UNCHANGED
     hazards = _Hazards(run)
@@ -56,18 +56,6 @@ def snapshot_changing_memrefs(run: Run) -> object:
         for user, slot in uses:
             user.set_operand(slot, snapshot)
     return None
-
-
-def _views_of_memrefs(run: Run) -> list[Value]:
-    """The tensors that live in a memref operand of their op, as that of a `to_tensor` does."""
-    placed = run.overriding("origin")
-    return [
-        result
-        for op in run.ops(lambda kind: kind.name in placed)
-        if any(operand.type.is_memref for operand in op.operands) and (interface := run.interface(op))
-        for result in op.results
-        if result.type.is_tensor and interface.origin(op, result.index) in (Origin.READ_ONLY, Origin.EXTERNAL)
-    ]
 
 
 class _Hazards:

@@ -9,8 +9,6 @@ from typing import Any
 
 from tenbuf.api import (
     I32,
-    Block,
-    Builder,
     DenseArrayAttr,
     DenseAttr,
     Directive,
@@ -33,10 +31,6 @@ from tenbuf.api import (
 
 CASE_VALUES = "case_values"
 CASE_SEGMENTS = "case_operand_segments"
-
-
-def jump(builder: Builder, block: Block, values: Sequence[Value]) -> Operation:
-    return builder.create("cf.br", values, successors=[block])
 
 
 def _parse_target(parser: Parser, draft: Draft, group: str) -> int:

@@ -8,8 +8,6 @@ from tenbuf_memref.build import MANUAL_DEALLOCATION
 
 def own_input_allocations(run: Run) -> object:
     """One that the program may free, on any path, or may keep in a global, stays its own."""
-    if not (run.options.free_input_allocations and run.options.deallocate):
-        return UNCHANGED
     aliases = analyze_aliases(run)
     for op in run.module.op.walk():
         if MANUAL_DEALLOCATION in op.attrs or not (op.kind.has_fresh_results or is_allocation(op)):

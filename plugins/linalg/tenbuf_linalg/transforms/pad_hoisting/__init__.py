@@ -16,3 +16,7 @@ def run_pass(module: Module, root: Operation, options: HoistPaddingOptions) -> N
     if options.num_loops is not None and options.num_loops < 0:
         raise OptionError(f"'num-loops' of 'hoist-padding' cannot be negative, but is {options.num_loops}")
     hoist_all(Run(module, Options()), root, options.num_loops)
+
+
+def run_step(run: Run) -> None:
+    run_pass(run.module, run.module.op, HoistPaddingOptions())
