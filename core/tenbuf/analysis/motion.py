@@ -23,15 +23,15 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.behaviour import has_cycle, integer_of, is_pure
-from tenbuf.ir.definition import Induction
+from tenbuf.ir.definition import Induction, OpKind
 from tenbuf.ir.effects import Access, Effect, Hazard
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.types import byte_size
 
-SPACING = 2**40  # between the numbers of neighbouring ops, at first
-MAX_MOVED = 48  # ops that move along with the one that is asked about
+SPACING: Final = 2**40  # between the numbers of neighbouring ops, at first
+MAX_MOVED: Final = 48  # ops that move along with the one that is asked about
 SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
 
@@ -90,22 +90,19 @@ def _own_effects(op: Operation) -> int:
     if hazard is Hazard.BARRIER:
         return _ANY_FENCE | _TRAP | _ALLOCATE | _EXHAUST
     found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
-    if hazard is Hazard.TRAP and not any(
-        v.type.is_tensor or v.type.is_memref for v in op.operands + op.results
-    ):
+    if hazard is Hazard.TRAP and not any(v.is_tensor or v.is_memref for v in op.operands + op.results):
         found |= _SCALAR_TRAP
     if op.regions and has_cycle(op):
         found |= _EXIT
     if effect is Effect.ANY:
-        is_on_tensors = bool(op.operands) and all(value.type.is_tensor for value in op.operands)
+        is_on_tensors = bool(op.operands) and all(value.is_tensor for value in op.operands)
         found |= _TRAP if is_on_tensors and hazard is not Hazard.EXIT else _MEMORY
-    elif effect is not Effect.NONE and any(value.type.is_memref for value in op.operands):
+    elif effect is not Effect.NONE and any(value.is_memref for value in op.operands):
         found |= _READ if effect is Effect.READ else _MEMORY
     allocates = effect is Effect.ALLOCATE or effect is Effect.STACK
     for result in op.results:
-        type_ = result.type
-        if (allocates and type_.is_memref) or (type_.is_tensor and kind.constant_value(op) is None):
-            found |= _ALLOCATE | (_EXHAUST if _may_be_huge(type_) else 0)
+        if (allocates and result.is_memref) or (result.is_tensor and kind.constant_value(op) is None):
+            found |= _ALLOCATE | (_EXHAUST if _may_be_huge(result.type) else 0)
     return found | (_ALLOCATE if allocates else 0)
 
 
@@ -131,33 +128,64 @@ def _blockers(effects: int, is_upwards: bool) -> int:
     return blockers
 
 
+class _Fences:
+    """The ops of a block that can block another, by their numbers."""
+
+    def __init__(self, block: Block) -> None:
+        self.renumberings = block.renumberings  # They are out of date after the next.
+        self.numbers: list[list[int]] = [[] for _ in _FENCES]  # for each of those, sorted
+        self.ops: dict[int, Operation] = {}
+
+    def add(self, op: Operation, effects: int) -> None:
+        self.ops[op.number] = op
+        for bit, numbers in zip(_FENCES, self.numbers, strict=True):
+            if effects & bit and not _has_between(numbers, op.number - 1, op.number + 1):
+                insort(numbers, op.number)
+
+    def remove(self, op: Operation) -> None:
+        if self.ops.pop(op.number, None) is not None:
+            for numbers in self.numbers:
+                del numbers[bisect_left(numbers, op.number) : bisect_right(numbers, op.number)]
+
+
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Motion:
     """Answers in logarithmic time while ops move. They must move through this object.
 
     Ops may be erased and inserted freely, but `add` must hear of a new one that uses memory or may not
-    return. `has_trip` is as for `certainly_runs`.
+    return. `has_trip` is as for `certainly_runs`. Ops whose kind is not among `impure_kinds`, if those are
+    given, are taken to have no effect of their own.
     """
 
-    def __init__(self, has_trip: Callable[[Induction], bool] = _has_constant_trip) -> None:
+    def __init__(
+        self,
+        has_trip: Callable[[Induction], bool] = _has_constant_trip,
+        impure_kinds: set[OpKind] | None = None,
+    ) -> None:
         self._has_trip = has_trip
+        self._impure_kinds = impure_kinds
         self._symbols = Symbols()
-        self._numbers: dict[Operation, int] = {}
         self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
         self._callees: dict[Operation, int] = {}  # those of calling a function
-        self._fences: dict[Block, list[list[int]]] = {}  # for each of `_FENCES`, its ops' numbers, sorted
-        self._numbered: dict[tuple[Block, int], Operation] = {}  # the ops that those stand for
+        self._fences: dict[Block, _Fences] = {}
 
     def number(self, op: Operation) -> int:
         """Rises along a block. Compare two only if no op was added or moved between asking for them."""
-        if op not in self._numbers:
-            self._fill_gap(op)
-        return self._numbers[op]
+        if not op.number:
+            _fill_gap(op)
+        return op.number
 
     def precedes(self, first: Operation, second: Operation) -> bool:
         """For two ops of one block."""
         self.number(first)
-        return self.number(second) > self._numbers[first]
+        return self.number(second) > first.number
+
+    def is_pure(self, op: Operation) -> bool:
+        """As the function of that name, but faster if `impure_kinds` are known."""
+        kinds = self._impure_kinds
+        if kinds is None or op.kind in kinds:
+            return is_pure(op)
+        return not (kinds and op.regions and any(inner.kind in kinds for inner in op.walk())) or is_pure(op)
 
     def is_visible(self, value: Value, op: Operation) -> bool:
         """For a value that some later op of the same block or of one around it may use."""
@@ -168,18 +196,23 @@ class Motion:
 
     def may_move(self, op: Operation, anchor: Operation, access: Access = Access.NONE) -> bool:
         """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
-        effects = self._effects(op)
+        way, effects = self._way(op, anchor), 0
         if access is not Access.NONE:
-            effects |= (_READ if Access.READ in access else 0) | (_WRITE if Access.WRITE in access else 0)
-        way = self._way(op, anchor)
+            effects = (_READ if Access.READ in access else 0) | (_WRITE if Access.WRITE in access else 0)
+        if not effects & _WRITE and self._is_clear(op, way):
+            return True
+        effects |= self._effects(op)
         if effects & (_WRITE | _EXIT) and op.next is not anchor:
             way |= self._traps_between(op, anchor)
         return not way & _blockers(effects, bool(way & _UPWARDS))
 
     def may_recompute(self, op: Operation, user: Operation) -> bool:
         """Whether a copy of the op may run just ahead of an op that it dominates."""
+        way = self._way(op, user)
+        if self._is_clear(op, way):
+            return True
         effects = self._effects(op)
-        return not effects & (_WRITE | _EXIT) and not self._way(op, user) & _blockers(effects, False)
+        return not effects & (_WRITE | _EXIT) and not way & _blockers(effects, False)
 
     def may_write_early(
         self,
@@ -211,10 +244,10 @@ class Motion:
         self.number(op)
         fences, blockers = self._index(op.block), _blockers(effects, False)
         found: Operation | None = None
-        for bit, numbers in zip(_FENCES, fences, strict=True):
+        for bit, numbers in zip(_FENCES, fences.numbers, strict=True):
             at = bisect_right(numbers, self.number(op)) if blockers & bit else len(numbers)
             if at < len(numbers) and (found is None or numbers[at] < self.number(found)):
-                found = self._numbered[op.block, numbers[at]]
+                found = fences.ops[numbers[at]]
         return found
 
     def dependences(
@@ -227,7 +260,7 @@ class Motion:
         """
         effects = {op: self._effects(op) for op in ops}
         if pinned is not None:
-            effects.update({op: effects[op] | _MEMORY for op in ops if not is_pure(op)})
+            effects.update({op: effects[op] | _MEMORY for op in ops if not self.is_pure(op)})
         ordered = _WRITE | _EXIT | _BARRIER
         fences = [op for op in ops if effects[op] & ordered]
         pairs = list(pairwise(fences))
@@ -255,25 +288,21 @@ class Motion:
     def add(self, op: Operation) -> None:
         """Take note of an op that has been inserted."""
         effects = self._effects(op)
+        if effects & _ANY_FENCE and self.is_pure(op):
+            self._impure_kinds = None  # It is of another kind.
         holder: Operation | None = op
         while holder is not None and holder.block is not None:
             if holder in self._summaries:
                 self._summaries[holder] |= effects
             if effects & _ANY_FENCE and holder.block in self._fences:
-                number = self.number(holder)
-                self._numbered[holder.block, number] = holder
-                for bit, numbers in zip(_FENCES, self._fences.get(holder.block, ()), strict=False):
-                    if effects & bit and not _has_between(numbers, number - 1, number + 1):
-                        insort(numbers, number)
+                self.number(holder)
+                self._index(holder.block).add(holder, effects)
             holder = holder.parent
 
     def move_before(self, op: Operation, anchor: Operation) -> None:
-        may_be_fence = not is_pure(op) or op.block is not anchor.block
-        if may_be_fence and op.block in self._fences:
-            number = self.number(op)
-            for numbers in self._fences.get(op.block, ()):
-                del numbers[bisect_left(numbers, number) : bisect_right(numbers, number)]
-        self._numbers.pop(op, None)
+        may_be_fence = op.block is not anchor.block or not self.is_pure(op)
+        if may_be_fence and op.block is not None and op.block in self._fences:
+            self._index(op.block).remove(op)
         op.move_before(anchor)
         if may_be_fence:
             self.add(op)
@@ -326,22 +355,9 @@ class Motion:
             self.number(op)
         return sorted(ops, key=self.number)
 
-    def _fill_gap(self, op: Operation) -> None:
-        numbers, first = self._numbers, op
-        while first.prev is not None and first.prev not in numbers:
-            first = first.prev
-        run: list[Operation] = []
-        after: Operation | None = first
-        while after is not None and after not in numbers:
-            run.append(after)
-            after = after.next
-        low = numbers[first.prev] if first.prev else 0
-        step = SPACING if after is None else (numbers[after] - low) // (len(run) + 1)
-        if not step:
-            assert op.block is not None
-            run, low, step = op.block.ops(), 0, SPACING
-            self._fences.pop(op.block, None)
-        numbers.update(zip(run, range(low + step, low + step * (len(run) + 1), step), strict=True))
+    def _is_clear(self, op: Operation, way: int) -> bool:
+        """Whether the op gets along the way whatever its hazard is, which is costly to ask for."""
+        return not way & (_ANY_FENCE | _CONDITION | _OPAQUE) and self.is_pure(op)
 
     def _effects(self, op: Operation) -> int:
         """What the op does, with its regions and the functions that it calls."""
@@ -383,6 +399,8 @@ class Motion:
 
     def _way(self, op: Operation, anchor: Operation) -> int:
         """What lies between the op and the point just ahead of `anchor`."""
+        if op.block is anchor.block and op.block is not None and not self._has_fences(op.block):
+            return 0
         left, entered = _ancestors(op), _ancestors(anchor)
         while len(left) > 1 and len(entered) > 1 and left[-1] is entered[-1]:
             left.pop()
@@ -428,7 +446,7 @@ class Motion:
         if has_opaque_regions(owner):
             return _OPAQUE
         if len(block.region.blocks) > 1 or not (owner.kind.flow.is_branch or owner.kind.is_terminator):
-            return _REGION | self._effects(owner)  # Other iterations lie on the way too.
+            return _REGION | self._fences_in(owner)  # Other iterations lie on the way too.
         return _REGION | self._between(block, after, before)
 
     def _between(self, block: Block, after: Operation | None, before: Operation | None) -> int:
@@ -442,21 +460,30 @@ class Motion:
         low = 0 if after is None else self.number(after)
         high = None if before is None else self.number(before)
         found = 0
-        for bit, numbers in zip(_FENCES, fences, strict=True):
+        for bit, numbers in zip(_FENCES, fences.numbers, strict=True):
             if numbers and _has_between(numbers, low, high):
                 found |= bit
         return found
 
-    def _has_fences(self, block: Block) -> bool:
-        return any(numbers for numbers in self._index(block))
+    def _fences_in(self, op: Operation) -> int:
+        return 0 if self._has_no_effects() else self._effects(op) & _ANY_FENCE
 
-    def _index(self, block: Block) -> list[list[int]]:
-        if block not in self._fences:
-            effects = {op: self._effects(op) for op in block.ops() if not is_pure(op)}
-            ops = self._in_order(effects)
-            self._numbered.update({(block, self.number(op)): op for op in ops})
-            self._fences[block] = [[self.number(op) for op in ops if effects[op] & bit] for bit in _FENCES]
-        return self._fences[block]
+    def _has_no_effects(self) -> bool:
+        return self._impure_kinds is not None and not self._impure_kinds
+
+    def _has_fences(self, block: Block) -> bool:
+        return not self._has_no_effects() and bool(self._index(block).ops)
+
+    def _index(self, block: Block) -> _Fences:
+        fences = self._fences.get(block)
+        if fences is None or fences.renumberings != block.renumberings:
+            ops = [op for op in block.ops() if not self.is_pure(op) and self._effects(op) & _ANY_FENCE]
+            for op in ops:
+                self.number(op)
+            fences = self._fences[block] = _Fences(block)
+            for op in ops:
+                fences.add(op, self._effects(op))
+        return fences
 
     def _traps_between(self, op: Operation, anchor: Operation) -> int:
         """The traps and allocations on the way, which are not indexed: far away, some are assumed."""
@@ -468,6 +495,27 @@ class Motion:
                     return found
                 found, first = found | self._effects(first), first.next
         return _TRAP | _ALLOCATE
+
+
+def _fill_gap(op: Operation) -> None:
+    """Number the op and its neighbours that have no number; or the whole block, if there is no room."""
+    block, before, after, count = op.block, op.prev, op.next, 1
+    while before is not None and not before.number:
+        before, count = before.prev, count + 1
+    while after is not None and not after.number:
+        after, count = after.next, count + 1
+    number = 0 if before is None else before.number
+    step = SPACING if after is None else (after.number - number) // (count + 1)
+    if block is None:
+        op.number = step
+        return
+    if not step:
+        block.renumberings += 1
+        before, after, number, step = None, None, 0, SPACING
+    each = block.first if before is None else before.next
+    while each is not None and each is not after:
+        number += step
+        each.number, each = number, each.next
 
 
 def _ancestors(op: Operation) -> list[Operation]:

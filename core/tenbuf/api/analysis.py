@@ -11,6 +11,7 @@ from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
+from tenbuf.bufferization.tensor_motion import motion_for
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
 from tenbuf.ir.edges import rejoin_edges, split_edges
 from tenbuf.ir.graphs import (
@@ -33,7 +34,7 @@ __all__ = [
     # Liveness
     "LiveRanges", "hull", "BlockLiveness", "BufferUses", "ValueSet",
     # Moving ops
-    "Motion", "is_speculatable", "SMALL", "HUGE",
+    "Motion", "motion_for", "is_speculatable", "SMALL", "HUGE",
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",

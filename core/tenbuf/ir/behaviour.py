@@ -35,8 +35,8 @@ def is_removable(op: Operation) -> bool:
     return bool(op.results) or (parent := op.parent) is None or not parent.kind.is_terminator
 
 
-def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
-    """A loop that may not end counts, since it may be what keeps later ops from running."""
+def has_own_effects(op: Operation, *, reads_count: bool) -> bool:
+    """Apart from the ops in its regions. A loop that may not end counts: later ops may then never run."""
     kind = op.kind
     if not kind.is_always_pure:
         effect = kind.effect_of(op)
@@ -45,6 +45,12 @@ def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
         hazard = kind.hazard_of(op) if op.regions else kind.hazard
         if hazard is Hazard.EXIT or hazard is Hazard.BARRIER:
             return True
+    return bool(op.regions) and has_cycle(op)
+
+
+def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
+    if has_own_effects(op, reads_count=reads_count):
+        return True
     for region in op.regions:
         for block in region.blocks:
             inner = block.first
@@ -52,7 +58,7 @@ def _has_effects(op: Operation, *, reads_count: bool = False) -> bool:
                 if _has_effects(inner, reads_count=reads_count):
                     return True
                 inner = inner.next
-    return bool(op.regions) and has_cycle(op)
+    return False
 
 
 def has_cycle(op: Operation) -> bool:

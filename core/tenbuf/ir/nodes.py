@@ -103,6 +103,7 @@ class Operation:
         "kind",
         "location",
         "next",
+        "number",
         "operands",
         "position_cache",
         "prev",
@@ -134,6 +135,7 @@ class Operation:
         self.block: Block | None = None
         self.prev: Operation | None = None
         self.next: Operation | None = None
+        self.number = 0  # rises along the block, once `Motion` has asked for it; else 0
         self.results: list[Value] = []
         for type_ in result_types:
             self.results.append(Value(type_, self, len(self.results)))
@@ -329,12 +331,13 @@ class Operation:
 class Block:
     """Arguments, and a linked list of ops."""
 
-    __slots__ = ("args", "first", "last", "region")
+    __slots__ = ("args", "first", "last", "region", "renumberings")
 
     def __init__(self, argument_types: Iterable[Any] = ()) -> None:
         self.region: Region | None = None
         self.first: Operation | None = None
         self.last: Operation | None = None
+        self.renumberings = 0  # how often `Motion` has changed the numbers of its ops
         self.args: list[Value] = []
         for type_ in argument_types:
             self.add_argument(type_)
@@ -378,6 +381,7 @@ class Block:
         """Put a detached op ahead of `before`, or at the end."""
         previous = self.last if before is None else before.prev
         op.block, op.prev, op.next = self, previous, before
+        op.number = 0
         if previous is None:
             self.first = op
         else:

@@ -24,7 +24,7 @@ from tenbuf.api import (
     is_pure,
     is_undefined,
 )
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import Motion, motion_for
 from tenbuf_linalg import build
 from tenbuf_linalg.ops.generic import Generic, LoopIndex
 from tenbuf_linalg.ops.loop_nests import shape_of
@@ -38,7 +38,7 @@ Point = tuple[AffineExpr, ...]  # an op's loops, or an operand's indices, in ter
 
 
 def fuse_elementwise(run: Run) -> None:
-    motion = Motion()
+    motion = motion_for(run)
     settled: set[Operation] = set()  # producers in a group that gained nothing
     for op in reversed(run.ops(lambda kind: isinstance(kind, Generic))):
         if op.block is None or op in settled or not op.results or not _has_producer(op):

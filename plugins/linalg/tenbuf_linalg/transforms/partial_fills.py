@@ -26,7 +26,7 @@ from tenbuf.api import (
     static_part,
     updated_window,
 )
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import motion_for
 from tenbuf_affine.build import apply, minimum
 from tenbuf_linalg import service
 from tenbuf_linalg.transforms.buffers import destination_of
@@ -38,7 +38,7 @@ LEAST_SHARE = 4  # of so many elements at least one must be spared, to be worth 
 
 
 def trim_fills(run: Run) -> None:
-    motion, fills = Motion(), run.overriding("is_fill") | run.overriding("rearranges")
+    motion, fills = motion_for(run), run.overriding("is_fill") | run.overriding("rearranges")
     for fill in run.ops(lambda kind: kind.name in fills):
         scalar = _spread_scalar(run, fill)
         dest = fill_destination(run, fill) if scalar is None else destination_of(run, fill.result)

@@ -24,13 +24,13 @@ from tenbuf.api import (
     is_private,
     is_undefined,
 )
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import Motion, motion_for
 from tenbuf_linalg.build import fill
 from tenbuf_tensor.build import empty_like, empty_of, insertion_point
 
 
 def refill_shared_fills(run: Run) -> None:
-    motion = Motion()
+    motion = motion_for(run)
     for op in fills_and_constants(run):
         source = op if fill_destination(run, op) is not None else splat_element(op.result)
         pending = [op.result] if op.result.type.ranked else []

@@ -10,13 +10,13 @@ Its inputs are there for good, so waiting costs no memory, and the result takes 
 from __future__ import annotations
 
 from tenbuf.api import Block, Operation, Run, Value, View, enclosing_scope, is_pure, is_undefined
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import Motion, motion_for
 from tenbuf_linalg.transforms.refills import fills_and_constants
 
 
 def sink_producers(run: Run) -> None:
     with_sources = {enclosing_scope(op) for op in fills_and_constants(run)}
-    motion = Motion()
+    motion = motion_for(run)
     for function in run.module.functions():
         sinker = _Sinker(run, motion)
         for block in function.regions[0].blocks:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Final
 
-from tenbuf_memory.scheduling.graph import Node, Tensor
-from tenbuf_memory.scheduling.heap_simulator import Cost, HeapSimulator
+from tenbuf_memory.scheduling.graph import Node, Tensor, has_tensor
+from tenbuf_memory.scheduling.heap_simulator import HeapSimulator
 
 MAX_HOISTED: Final = 64  # ops that move ahead of one op at a time
 MAX_TRIED: Final = 3  # live tensors that are tried at an op, besides its own operands
 NEGLIGIBLE: Final = 64  # An allocation of under this part of the least possible peak starts no search.
+_NUMBER: Final = attrgetter("number")
+
+Rank = tuple[int, int, int]  # the bytes that an op copies, leaves held, and allocates
 
 
 def delay_producers(order: list[Node]) -> list[Node]:
@@ -19,33 +23,43 @@ def delay_producers(order: list[Node]) -> list[Node]:
     %a = func.call @layer(%x)
     %b = linalg.matmul ins(%a, %w) outs(%z)
     """
-    waiting: set[Node] = set()
     delayed: list[Node] = []
     for node in order[:-1]:
-        if _may_wait(node, waiting):
-            waiting.add(node)
+        if _may_wait(node):
+            node.is_marked = True  # It is waiting.
             continue
         needed = [node]
         for each in needed:
             for earlier in each.predecessors:
-                if earlier in waiting:
-                    waiting.remove(earlier)
+                if earlier.is_marked:
+                    earlier.is_marked = False
                     needed.append(earlier)
         delayed += _in_program_order(needed)
-    return [*delayed, *_in_program_order(list(waiting)), order[-1]]
+    for node in order:
+        if node.is_marked:
+            node.is_marked = False
+            delayed.append(node)
+    delayed.append(order[-1])
+    return delayed
 
 
-def _may_wait(node: Node, waiting: set[Node]) -> bool:
+def _may_wait(node: Node) -> bool:
     if not node.results:  # A view waits along with its source.
-        is_view = bool(node.uses) and any(value.type.is_tensor for value in node.op.results)
-        return is_view and all(use.tensor.producer in waiting for use in node.uses)
-    made, kept = sum([result.tensor.size for result in node.results]), 0
+        is_view = bool(node.uses) and has_tensor(node.op.results)
+        return is_view and all(_is_waiting(use.tensor) for use in node.uses)
+    made = kept = 0
+    for result in node.results:
+        made += result.size
     for use in node.uses:
-        if use.tensor.producer not in waiting:
+        if not _is_waiting(use.tensor):
             kept += 0 if use.tensor.is_read_only else use.tensor.size
         elif use.tensor.size > made:
             return False
     return kept < made
+
+
+def _is_waiting(tensor: Tensor) -> bool:
+    return tensor.producer is not None and tensor.producer.is_marked
 
 
 def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
@@ -55,70 +69,110 @@ def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
         %s = linalg.matvec ins(%table, %x)          // moves up, so that the insert is in place
 
     No order holds under `least` bytes at its peak, and no op is hoisted to where it holds over `most`.
+    Each node is left with its cost in the new order.
     """
     heap = HeapSimulator()
     live: list[Tensor] = []  # the latest last
     for node in order:
         while not node.has_run:
             start = len(heap.order)
-            cost = heap.run(node)
-            if cost.copied or (cost.peak - cost.before) * NEGLIGIBLE > least:
+            heap.run(node)
+            if node.copied or (node.allocated + node.scratch) * NEGLIGIBLE > least:
+                rank = _rank(heap, node)
                 heap.rewind(start)
-                for each in _best_to_hoist(heap, node, cost, live, most) or [node]:
+                for each in _best_to_hoist(heap, node, rank, live, most) or [node]:
                     heap.run(each)
-            for each in heap.order[start:]:
-                live += [made.tensor for made in each.results if made.tensor.size * NEGLIGIBLE >= least]
+            for at in range(start, len(heap.order)):
+                for result in heap.order[at].results:
+                    if result.size * NEGLIGIBLE >= least:
+                        live.append(result)
     hoisted = heap.order.copy()
     heap.rewind(0)
     return hoisted
 
 
-def _best_to_hoist(heap: HeapSimulator, node: Node, cost: Cost, live: list[Tensor], most: int) -> list[Node]:
-    """The nodes to run ahead of `node`, which has `cost` without them. There may be none."""
-    latest: list[Tensor] = []
-    while live and len(latest) < MAX_TRIED:
-        if (tensor := live.pop()).pending:
-            latest.append(tensor)
-    live += reversed(latest)
-    operands = [use.tensor for use in node.uses[:MAX_HOISTED] if not use.tensor.is_read_only]
+def _best_to_hoist(
+    heap: HeapSimulator, node: Node, lowest: Rank, live: list[Tensor], most: int
+) -> list[Node]:
+    """The nodes to run ahead of `node`, which has the rank `lowest` without them. There may be none."""
     best: list[Node] = []
-    start, lowest = len(heap.order), _rank(cost)
-    for tensor in dict.fromkeys(operands + latest):
+    start = len(heap.order)
+    for tensor in _worth_finishing(node, live):
         # The results of the hoisted ops may be as large, so their uses are tried next.
         unfinished = [tensor]
         for each in unfinished:
             needed = _needed_to_finish(each, node, MAX_HOISTED - (len(heap.order) - start))
             if not needed:
                 continue
-            if max([heap.run(hoisted).peak for hoisted in needed]) > most:
+            if not _run_within(heap, needed, most):
                 break
-            unfinished += [result.tensor for hoisted in needed for result in hoisted.results]
-            if (rank := _rank(heap.measure([node])[0])) < lowest:
+            for hoisted in needed:
+                unfinished.extend(hoisted.results)
+            heap.run(node)
+            rank = _rank(heap, node)
+            heap.rewind(len(heap.order) - 1)
+            if rank < lowest:
                 best, lowest = heap.order[start:], rank
         heap.rewind(start)
     return best
 
 
-def _rank(cost: Cost) -> tuple[int, int, int]:
-    return cost.copied, cost.after, cost.allocated
+def _worth_finishing(node: Node, live: list[Tensor]) -> list[Tensor]:
+    """The node's operands, and the latest tensors that are still live. Dead ones are dropped from `live`."""
+    found = [use.tensor for use in node.uses[:MAX_HOISTED] if use.is_first and not use.tensor.is_read_only]
+    latest: list[Tensor] = []
+    while live and len(latest) < MAX_TRIED:
+        if (tensor := live.pop()).pending:
+            latest.append(tensor)
+            if tensor not in found:
+                found.append(tensor)
+    while latest:
+        live.append(latest.pop())
+    return found
+
+
+def _run_within(heap: HeapSimulator, nodes: list[Node], most: int) -> bool:
+    """Whether the nodes have all run, with none holding over `most` bytes."""
+    for node in nodes:
+        heap.run(node)
+        if node.peak > most:
+            return False
+    return True
+
+
+def _rank(heap: HeapSimulator, last: Node) -> Rank:
+    return last.copied, heap.held, last.allocated
 
 
 def _needed_to_finish(tensor: Tensor, node: Node, limit: int) -> list[Node]:
     """The other pending users, and all that they wait for; none if that has `node` or is over `limit`."""
-    if not tensor.pending or len(tensor.users) > MAX_HOISTED:
-        return []
-    needed = [user for user in tensor.users if not user.has_run and user is not node]
-    if any(use.tensor is tensor and use.is_slice for use in node.uses):  # The slice is to be put back later.
-        needed = [user for user in needed if not _updates(user, tensor)]
-    seen = set(needed)
+    needed: list[Node] = []
+    if not tensor.pending or tensor.user_count > MAX_HOISTED:
+        return needed
+    is_put_back = any(use.tensor is tensor and use.is_slice for use in node.uses)  # later, by an update
+    use = tensor.last_use
+    while use is not None:
+        user = use.node
+        if not user.has_run and user is not node and not (is_put_back and _updates(user, tensor)):
+            user.is_marked = True
+            needed.append(user)
+        use = use.previous
+    is_possible = _add_ancestors(needed, node, limit)
+    for each in needed:
+        each.is_marked = False
+    return _in_program_order(needed) if is_possible else []
+
+
+def _add_ancestors(needed: list[Node], node: Node, limit: int) -> bool:
+    """Whether all that the marked nodes wait for is added and marked too: at most `limit`, and not `node`."""
     for each in needed:
         if each is node or each.op.next is None or max(len(needed), len(each.predecessors)) > limit:
-            return []
+            return False
         for earlier in each.predecessors:
-            if not earlier.has_run and earlier not in seen:
-                seen.add(earlier)
+            if not earlier.has_run and not earlier.is_marked:
+                earlier.is_marked = True
                 needed.append(earlier)
-    return _in_program_order(needed)
+    return True
 
 
 def _updates(node: Node, tensor: Tensor) -> bool:
@@ -126,4 +180,4 @@ def _updates(node: Node, tensor: Tensor) -> bool:
 
 
 def _in_program_order(nodes: list[Node]) -> list[Node]:
-    return sorted(nodes, key=lambda node: node.number) if len(nodes) > 1 else nodes
+    return sorted(nodes, key=_NUMBER) if len(nodes) > 1 else nodes

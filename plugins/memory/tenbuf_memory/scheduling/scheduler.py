@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tenbuf.api import Block, Effect, Operation, Run, Symbols
-from tenbuf.api.analysis import CallGraph, Motion
-from tenbuf_memory.scheduling.graph import Graph, Node, Tensor
-from tenbuf_memory.scheduling.heap_simulator import Cost, HeapSimulator
+from tenbuf.api import Block, Effect, Operation, Origin, Run, Symbols, View
+from tenbuf.api.analysis import CallGraph, motion_for
+from tenbuf_memory.scheduling.graph import GraphBuilder, Node, Tensor, captured_by, has_tensor, release
+from tenbuf_memory.scheduling.heap_simulator import least_peak, measure
 from tenbuf_memory.scheduling.orders import delay_producers, hoist_last_uses
 
 
@@ -20,7 +20,7 @@ def schedule_ops(run: Run) -> None:
 class _Scheduler:
     def __init__(self, run: Run, symbols: Symbols) -> None:
         self.run, self.symbols = run, symbols
-        self.motion = Motion()
+        self.motion = motion_for(run)
         self.peaks: dict[Operation, int] = {}
         self._needs_pins: bool | None = None
         self._unmeasured: list[Operation] = []  # ops with only one order within, inner ones and callees first
@@ -31,66 +31,125 @@ class _Scheduler:
         return self._needs_pins
 
     def schedule_regions(self, op: Operation) -> None:
-        blocks = [block for region in op.regions for block in region.blocks]
-        for inner in [inner for block in blocks for inner in block.ops() if inner.kind.flow]:
-            self.schedule_regions(inner)
+        has_choice = False
+        for region in op.regions:
+            for block in region.blocks:
+                ops = block.ops()
+                for inner in ops:
+                    if inner.regions and inner.kind.flow:
+                        self.schedule_regions(inner)
+                has_choice = has_choice or self._has_choice(ops)
         self._unmeasured.append(op)
-        if not all(_is_chain(block) for block in blocks):  # Only a choice of order needs the peaks so far.
+        if has_choice:  # Only a choice of order needs the peaks so far.
             for each in self._unmeasured:
-                peaks = [self._schedule(block) for region in each.regions for block in region.blocks]
-                self.peaks[each] = max(peaks, default=0)
+                peak = 0
+                for region in each.regions:
+                    for block in region.blocks:
+                        peak = max(peak, self._schedule(block))
+                self.peaks[each] = peak
             self._unmeasured.clear()
+
+    def _has_choice(self, ops: list[Operation]) -> bool:
+        """Whether some op on tensors does not depend on the last one ahead of it that may take memory.
+
+        %u = linalg.exp ins(%t) outs(%e)
+        %s = tensor.extract %t[%i]              // could go first; with %u in place of %t, it could not
+        """
+        dependents: set[Operation | None] = set()  # that last op, and all that depend on it
+        for op in ops[:-1]:
+            is_dependent = any(value.op in dependents for value in op.operands)
+            if dependents and op.regions and not is_dependent:
+                is_dependent = any(value.op in dependents for value in captured_by(op))
+            may_take_memory = self._may_take_memory(op)
+            is_reader = has_tensor(op.operands) and not has_tensor(op.results)
+            if dependents and not is_dependent and (may_take_memory or is_reader):
+                return True
+            if may_take_memory:
+                dependents.clear()
+            if may_take_memory or is_dependent:
+                dependents.add(op)
+        return False
+
+    def _may_take_memory(self, op: Operation) -> bool:
+        """False for an op that gives only scalars, a view, a constant or a tensor with no contents."""
+        if op.regions or op.kind.is_call:
+            return True
+        if not has_tensor(op.results):
+            return False
+        interface = self.run.interface(op)
+        if interface is None or len(op.results) > 1:
+            return True
+        if has_tensor(op.operands):
+            return not isinstance(interface, View)
+        return interface.origin(op, 0) is Origin.FRESH
 
     def _schedule(self, block: Block) -> int:
         """Returns the block's peak."""
         ops = block.ops()
-        if not any(value.type.is_tensor for op in ops for value in op.results):
+        if not any(has_tensor(op.results) for op in ops):
             return max([self.peaks.get(op, 0) for op in ops], default=0)
-        graph = Graph(self.run, block, self.symbols, self.peaks)
-        peak = self._reorder(graph.nodes)
-        graph.release()
+        nodes = GraphBuilder(self.run, block, self.symbols, self.peaks).nodes()
+        peak = self._reorder(nodes)
+        release(nodes)
         return peak
 
     def _reorder(self, nodes: list[Node]) -> int:
         """Returns the peak of the order that it leaves."""
-        heap = HeapSimulator()
-        costs = heap.measure(nodes)
-        least, peak = _least_peak(nodes), _peak(costs)
-        if peak <= least and not _copied(costs):
-            return peak
+        measure(nodes)
+        for node in nodes:
+            node.old_peak, node.old_copied = node.peak, node.copied
+        old = _Costs(nodes, 0, len(nodes))
+        least = least_peak(nodes) if old.peak else 0
+        if old.peak <= least and not old.copied:
+            return old.peak
         self._add_dependences(nodes)
-        delayed = _mix(nodes, costs, delay_producers(nodes), accepts_ties=True)
-        order = _mix(nodes, costs, hoist_last_uses(delayed, least, peak), accepts_ties=False)
-        new_costs = costs if order == nodes else heap.measure(order)
-        if not _is_better(new_costs, costs, accepts_ties=False):
-            return peak
+        delayed = delay_producers(nodes)
+        if delayed != nodes:
+            measure(delayed)
+            delayed = _mix(nodes, delayed, old.peak, accepts_ties=True)
+        hoisted = hoist_last_uses(delayed, least, old.peak)
+        order = _mix(nodes, hoisted, old.peak, accepts_ties=False)
+        if order == nodes:
+            return old.peak
+        if order != hoisted:
+            measure(order)
+        new = _Costs(order, 0, len(order))
+        if not new.is_better(accepts_ties=False):
+            return old.peak
         for node in order[:-1]:
             node.op.move_before(nodes[-1].op)
-        return _peak(new_costs)
+        return new.peak
 
     def _add_dependences(self, nodes: list[Node]) -> None:
         """On operands, on effects, and of a write on the earlier uses of its buffer, lest it need a copy."""
-        node_of = {node.op: node for node in nodes}
+        node_of: dict[Operation | None, Node] = {node.op: node for node in nodes}
+        by_effects = self._ordered_by_effects(nodes)
+        users: dict[Tensor, list[Node]] = {}  # of each alias set, since its last write
+        for node in nodes:
+            found = [node_of[op] for op in by_effects.get(node.op, ())] if by_effects else []
+            for value in [*node.op.operands, *node.captured] if node.captured else node.op.operands:
+                if (producer := node_of.get(value.op)) is not None:
+                    found.append(producer)
+            for result in node.results:
+                if result.destination is not None and not result.destination.tensor.is_read_only:
+                    found += users.pop(result.alias_set(), ())
+            node.predecessors = tuple(found)
+            for use in node.uses:
+                if not (alias_set := use.tensor.alias_set()).is_read_only:
+                    users.setdefault(alias_set, []).append(node)
+
+    def _ordered_by_effects(self, nodes: list[Node]) -> dict[Operation, list[Operation]]:
+        """For each op, those that it must stay behind because of what either does besides giving results."""
+        found: dict[Operation, list[Operation]] = {}
+        if all(self.motion.is_pure(node.op) for node in nodes):
+            return found
         pinned = None
         if self._has_effects_on_tensors():
             pinned = {node.op for node in nodes if not all(use.tensor.is_read_only for use in node.uses)}
-        for first, second in self.motion.dependences(list(node_of), _may_write_outside(nodes), pinned):
-            node_of[second].predecessors.append(node_of[first])
-        users: dict[Tensor, list[Node]] = {}  # of each alias set, since its last write
-        for node in nodes:
-            for value in node.op.operands + node.captured:
-                if value.op is not None and value.op in node_of:
-                    node.predecessors.append(node_of[value.op])
-            for result in node.results:
-                if result.destination is not None and not result.destination.tensor.is_read_only:
-                    node.predecessors += users.pop(result.tensor.alias_set(), [])
-            for use in node.uses:
-                users.setdefault(use.tensor.alias_set(), []).append(node)
-
-
-def _is_chain(block: Block) -> bool:
-    """Whether the block has only one order, since each op ahead of the last uses the one before."""
-    return all(any(value.op is op.prev for value in op.operands) for op in block.ops()[1:-1])
+        ops = [node.op for node in nodes]
+        for first, second in self.motion.dependences(ops, _may_write_outside(nodes), pinned):
+            found.setdefault(second, []).append(first)
+        return found
 
 
 def _may_write_outside(nodes: list[Node]) -> set[Operation]:
@@ -112,61 +171,44 @@ def any_effect_on_tensors(run: Run) -> bool:
 
 def has_effect_on_tensors(op: Operation) -> bool:
     """Whether the op may print or free a tensor, or tie it to a memref, so that its place matters."""
-    values = op.operands + op.results
-    if not any(value.type.is_tensor for value in values) or op.kind.flow:
+    if not (has_tensor(op.operands) or has_tensor(op.results)) or op.kind.flow:
         return False
-    return any(value.type.is_memref for value in values) or op.kind.effect_of(op) is Effect.ANY
+    return any(value.is_memref for value in op.operands + op.results) or op.kind.effect_of(op) is Effect.ANY
 
 
-def _least_peak(nodes: list[Node]) -> int:
-    """The most that one op needs at once, if every write is in place. No order holds less."""
-    hosts: dict[Tensor, Tensor] = {}  # for each result, the first tensor that its buffer would hold
-    least = 0
-    for node in nodes:
-        for result in node.results:
-            offered = [use.tensor for use in (result.destination, *result.reusable) if use is not None]
-            candidates = [hosts.get(each, each) for each in offered if not each.is_read_only]
-            hosts[result.tensor] = min(candidates, key=_own_size) if candidates else result.tensor
-        held = {hosts.get(each, each) for each in node.tensors}
-        least = max(least, sum([_own_size(each) for each in held]) + node.scratch)
-    return least
+class _Costs:
+    """Of the nodes from `start` up to `stop`: where they last ran, and in the program's own order."""
+
+    def __init__(self, order: list[Node], start: int, stop: int) -> None:
+        self.peak = self.copied = self.old_peak = self.old_copied = 0
+        for at in range(start, stop):
+            node = order[at]
+            self.peak = max(self.peak, node.peak)
+            self.copied += node.copied
+            self.old_peak = max(self.old_peak, node.old_peak)
+            self.old_copied += node.old_copied
+
+    def is_better(self, *, accepts_ties: bool) -> bool:
+        if self.peak > self.old_peak or self.copied > self.old_copied:
+            return False
+        return accepts_ties or self.peak < self.old_peak or self.copied < self.old_copied
 
 
-def _own_size(tensor: Tensor) -> int:
-    return 0 if tensor.producer is None else tensor.size
+def _mix(nodes: list[Node], proposed: list[Node], peak: int, *, accepts_ties: bool) -> list[Node]:
+    """The program's order, which holds `peak`, with each stretch as proposed where that is better.
 
-
-def _mix(nodes: list[Node], costs: list[Cost], proposed: list[Node], *, accepts_ties: bool) -> list[Node]:
-    """The program's order, with each stretch as proposed where that is better.
-
-    A stretch ends wherever both orders have run the same ops.
+    A stretch ends wherever both orders have run the same ops. The nodes have last run as proposed.
     """
-    if proposed == nodes:
-        return nodes
-    new_costs = HeapSimulator().measure(proposed)
-    mixed: list[Node] = []
-    latest, peak = 0, _peak(costs)
+    mixed = nodes.copy()
+    start = latest = 0
     for at, node in enumerate(proposed):
         latest = max(latest, node.number)
-        if latest == at == len(mixed):  # One op is a stretch with no other order.
-            mixed.append(node)
-        elif latest == at:
-            stretch = slice(len(mixed), at + 1)
-            new, old = new_costs[stretch], costs[stretch]
-            saves_a_copy = _copied(new) < _copied(old) and _peak(new) <= peak
-            is_taken = saves_a_copy or _is_better(new, old, accepts_ties=accepts_ties)
-            mixed += proposed[stretch] if is_taken else nodes[stretch]
+        if latest > at:
+            continue
+        if at > start:  # One op is a stretch with no other order.
+            costs = _Costs(proposed, start, at + 1)
+            saves_a_copy = costs.copied < costs.old_copied and costs.peak <= peak
+            if saves_a_copy or costs.is_better(accepts_ties=accepts_ties):
+                mixed[start : at + 1] = proposed[start : at + 1]
+        start = at + 1
     return mixed
-
-
-def _is_better(new: list[Cost], old: list[Cost], *, accepts_ties: bool) -> bool:
-    gains = _peak(old) - _peak(new), _copied(old) - _copied(new)
-    return min(gains) >= 0 and (accepts_ties or max(gains) > 0)
-
-
-def _peak(costs: list[Cost]) -> int:
-    return max([cost.peak for cost in costs])
-
-
-def _copied(costs: list[Cost]) -> int:
-    return sum([cost.copied for cost in costs])

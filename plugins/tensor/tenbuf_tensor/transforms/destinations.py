@@ -28,7 +28,7 @@ from tenbuf.api import (
     is_undefined,
     updated_window,
 )
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import motion_for
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.markers import Claim, Scratch
 from tenbuf_tensor.state import InPlaceInserts
@@ -66,7 +66,7 @@ class Destinations:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.builder = run.builder()
-        self.motion = Motion()
+        self.motion = motion_for(run)
         self.named = NamedMemory(run)
         self.geometry = Geometry(run)
         self.consumers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy

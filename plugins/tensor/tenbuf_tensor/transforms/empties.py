@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tenbuf.api import INDEX, Geometry, OpDef, Run, Value, as_slice, is_overwritten, is_undefined
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import motion_for
 from tenbuf_tensor import build
 
 
@@ -39,7 +39,7 @@ def untie_empties(run: Run) -> None:
     %a = tensor.insert %x into %e[%i]       // gets its own tensor.empty, and so copies nothing
     %b = tensor.extract_slice %e[0] [4]     // becomes a tensor.empty of 4 elements
     """
-    b, motion, makers = run.builder(), Motion(), run.overriding("origin")
+    b, motion, makers = run.builder(), motion_for(run), run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
         if len(empty.results) != 1 or not empty.result.type.is_tensor or not is_undefined(run, empty.result):

@@ -17,7 +17,7 @@ from tenbuf.api import (
     updated_window,
     whole,
 )
-from tenbuf.api.analysis import Motion
+from tenbuf.api.analysis import motion_for
 
 
 def hoist_reads(run: Run) -> None:
@@ -26,7 +26,7 @@ def hoist_reads(run: Run) -> None:
     %u = tensor.insert %x into %t[%i]
     %old = tensor.extract %t[%i]            // moves above the insert, which is then in place
     """
-    motion = Motion()
+    motion = motion_for(run)
     first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
