@@ -18,6 +18,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -51,6 +52,7 @@ _OPAQUE: Final = 512  # those of an opaque region
 _UPWARDS: Final = 1024
 _SCALAR_TRAP: Final = 2048  # a trap that is no access out of bounds, such as a division by zero
 
+_NUMBER: Final = attrgetter("number")
 _FENCES: Final = (_READ, _WRITE, _EXIT, _BARRIER)
 _ANY_FENCE: Final = _MEMORY | _EXIT | _BARRIER
 
@@ -179,6 +181,14 @@ class Motion:
         """For two ops of one block."""
         self.number(first)
         return self.number(second) > first.number
+
+    def in_order(self, ops: list[Operation]) -> list[Operation]:
+        """The ops, with those of each block in their order."""
+        if len(ops) < 2:
+            return ops
+        for op in ops:
+            self.number(op)
+        return sorted(ops, key=_NUMBER)
 
     def is_pure(self, op: Operation) -> bool:
         """As the function of that name, but faster if `impure_kinds` are known."""
@@ -324,7 +334,7 @@ class Motion:
                 return False
             late[value.op] = anchor
             pending += value.op.operands
-        for each in self._in_order(late):
+        for each in self.in_order(list(late)):
             self.move_before(each, late[each])
         return True
 
@@ -346,14 +356,9 @@ class Motion:
                 if sibling is not None and sibling not in moved and self.precedes(sibling, anchor):
                     moved.add(sibling)
                     pending.append(sibling)
-        for each in self._in_order(moved):
+        for each in self.in_order(list(moved)):
             self.move_before(each, anchor)
         return True
-
-    def _in_order(self, ops: Iterable[Operation]) -> list[Operation]:
-        for op in ops:
-            self.number(op)
-        return sorted(ops, key=self.number)
 
     def _is_clear(self, op: Operation, way: int) -> bool:
         """Whether the op gets along the way whatever its hazard is, which is costly to ask for."""

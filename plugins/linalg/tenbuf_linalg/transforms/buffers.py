@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from tenbuf.api import Relation, Run, Value
 
-MANY_USERS = 64  # past which a tensor's users are not searched
-MAX_VIEWS = 16  # in a row, past which they are not followed
+MANY_USERS: Final = 64  # past which a tensor's users are not searched
+MAX_VIEWS: Final = 16  # in a row, past which they are not followed
 
 
 def viewed_tensor(run: Run, tensor: Value) -> Value | None:
     """The tensor that this one is a slice, a reshape or a cast of."""
     op = tensor.op
-    if op is None or not op.operands or not op.operands[0].type.is_tensor or op.regions:
+    if op is None or not op.operands or not op.operands[0].is_tensor or op.regions:
         return None
     interface = run.interface(op)
     alias = interface.aliasing(op, 0) if interface and not interface.writes(op, 0) else None
@@ -31,8 +33,8 @@ def destination_of(run: Run, tensor: Value) -> Value | None:
     op = tensor.op
     if op is None or op.kind.flow or (interface := run.interface(op)) is None:
         return None
-    for slot, operand in enumerate(op.operands):
-        is_written = operand.type.is_tensor and interface.writes(op, slot)
+    for slot in range(len(op.operands) - 1, -1, -1):  # Destinations tend to come last.
+        is_written = op.operands[slot].is_tensor and interface.writes(op, slot)
         if is_written and interface.aliasing(op, slot) == (tensor.index, Relation.SAME):
-            return operand
+            return op.operands[slot]
     return None

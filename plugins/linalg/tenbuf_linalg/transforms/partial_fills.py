@@ -38,8 +38,11 @@ LEAST_SHARE = 4  # of so many elements at least one must be spared, to be worth 
 
 
 def trim_fills(run: Run) -> None:
+    makers = _makers_of_destinations(run)
+    if not makers:
+        return
     motion, fills = motion_for(run), run.overriding("is_fill") | run.overriding("rearranges")
-    for fill in run.ops(lambda kind: kind.name in fills):
+    for fill in [op for op in run.ops(lambda kind: kind.name in fills) if op in makers]:
         scalar = _spread_scalar(run, fill)
         dest = fill_destination(run, fill) if scalar is None else destination_of(run, fill.result)
         if dest is None or not dest.type.ranked or not (inserts := list(_inserts_into(run, fill.result))):
@@ -63,11 +66,23 @@ def trim_fills(run: Run) -> None:
         fill.replace([dest])
 
 
+def _makers_of_destinations(run: Run) -> set[Operation]:
+    """The ops whose result an insert takes, other than as its source."""
+    inserting = run.overriding("inserted")
+    found: set[Operation] = set()
+    for op in run.ops(lambda kind: kind.name in inserting):
+        if op.results and (interface := run.interface(op)) and (source := interface.inserted(op)) is not None:
+            for slot, value in enumerate(op.operands):
+                if slot != source and value.is_tensor and value.op is not None:
+                    found.add(value.op)
+    return found
+
+
 def _spread_scalar(run: Run, op: Operation) -> Value | None:
     """The scalar that the op puts in each element, as a generic does that only yields it."""
     interface = run.interface(op)
     found = interface.rearranges(op) if interface and len(op.results) == 1 else None
-    return found[0] if found and not found[0].type.is_tensor else None
+    return found[0] if found and not found[0].is_tensor else None
 
 
 def _is_blank(run: Run, dest: Value) -> bool:

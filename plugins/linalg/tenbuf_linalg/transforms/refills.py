@@ -45,7 +45,7 @@ def fills_and_constants(run: Run) -> list[Operation]:
         op
         for op in run.ops(lambda kind: kind.name in names)
         if len(op.results) == 1
-        and op.result.type.is_tensor
+        and op.result.is_tensor
         and (constant_of(op.result) is not None or fill_destination(run, op) is not None)
     ]
 
@@ -86,7 +86,7 @@ def refill(b: Builder, source: Operation | Attribute, dest: Value) -> Value:
     """`dest`, filled by a copy of a fill op, or with a splat's element."""
     if not isinstance(source, Operation):
         return fill(b, b.constant(source), dest)
-    copy = b.insert(source.clone({value: dest for value in source.operands if value.type.is_tensor}))
+    copy = b.insert(source.clone({value: dest for value in source.operands if value.is_tensor}))
     copy.location, copy.result.type = b.location, dest.type
     return copy.result
 

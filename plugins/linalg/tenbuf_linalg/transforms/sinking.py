@@ -9,7 +9,7 @@ Its inputs are there for good, so waiting costs no memory, and the result takes 
 
 from __future__ import annotations
 
-from tenbuf.api import Block, Operation, Run, Value, View, enclosing_scope, is_pure, is_undefined
+from tenbuf.api import Block, Operation, Run, Value, View, enclosing_scope, is_undefined
 from tenbuf.api.analysis import Motion, motion_for
 from tenbuf_linalg.transforms.refills import fills_and_constants
 
@@ -20,9 +20,7 @@ def sink_producers(run: Run) -> None:
     for function in run.module.functions():
         sinker = _Sinker(run, motion)
         for block in function.regions[0].blocks:
-            sinker.read_only.update(
-                each for each in block.args if each.type.is_tensor and run.is_read_only(each)
-            )
+            sinker.read_only.update(each for each in block.args if each.is_tensor and run.is_read_only(each))
             if sinker.read_only or function in with_sources:
                 sinker.sink_in(block)
 
@@ -35,28 +33,29 @@ class _Sinker:
         self.uniform: set[Value] = set()  # empty tensors, and fills of them
 
     def sink_in(self, block: Block) -> None:
-        waiting: dict[Operation, int] = {}  # ops that will move down to their first use, with their positions
-        blocked: dict[Operation | None, list[Operation]] = {}  # waiting ops, by the op that they cannot pass
-        for number, op in enumerate(block):
-            if op in blocked:
+        waiting: set[Operation] = set()  # ops that will move down to their first use
+        blocked: dict[Operation, list[Operation]] = {}  # waiting ops, by the op that they cannot pass
+        for op in block.ops():
+            if blocked and op in blocked:
                 self._move_ahead_of([each for each in blocked[op] if each in waiting], op, waiting)
-            if op.results and op.results[0].type.is_tensor and self._may_sink(op, waiting):
-                waiting[op] = number
-                blocked.setdefault(self.motion.next_blocker(op), []).append(op)
+            if op.results and op.results[0].is_tensor and self._may_sink(op, waiting):
+                waiting.add(op)
+                if (blocker := self.motion.next_blocker(op)) is not None:
+                    blocked.setdefault(blocker, []).append(op)
                 continue
             if waiting:
                 self._move_ahead_of([op] if op.next is not None else [op, *waiting], op, waiting)
-            if op.kind.flow:
+            if op.regions and op.kind.flow:
                 for region in op.regions:
                     for inner in region.blocks:
                         self.sink_in(inner)
 
-    def _may_sink(self, op: Operation, waiting: dict[Operation, int]) -> bool:
+    def _may_sink(self, op: Operation, waiting: set[Operation]) -> bool:
         """Whether the op keeps no temporary alive by waiting. It also notes what kind of tensor it gives."""
         interface = self.run.interface(op)
-        if interface is None or op.kind.flow or len(op.results) != 1:
+        if interface is None or len(op.results) != 1 or (op.regions and op.kind.flow):
             return False
-        tensors = [value for value in op.operands if value.type.is_tensor]
+        tensors = [value for value in op.operands if value.is_tensor]
         if not tensors:
             if self.run.is_read_only(op.result):
                 self.read_only.add(op.result)
@@ -67,25 +66,28 @@ class _Sinker:
             if tensors[0] in self.read_only:
                 self.read_only.add(op.result)
             return tensors[0].op in waiting
-        if not all(value in self.read_only or value in self.uniform for value in tensors) or not is_pure(op):
+        if not all(value in self.read_only or value in self.uniform for value in tensors):
             return False
-        inner = [value for each in op.walk()[1:] for value in each.operands if value.type.is_tensor]
+        if not self.motion.is_pure(op):
+            return False
+        inner = [value for each in op.walk()[1:] for value in each.operands if value.is_tensor]
         if not self.read_only.issuperset(inner):
             return False
         if interface.is_fill(op):
             self.uniform.add(op.result)
         return True
 
-    def _move_ahead_of(
-        self, users: list[Operation], anchor: Operation, waiting: dict[Operation, int]
-    ) -> None:
+    def _move_ahead_of(self, users: list[Operation], anchor: Operation, waiting: set[Operation]) -> None:
         """Put the waiting ops that `users` need just ahead of `anchor`."""
-        needed = {op: waiting.pop(op) for op in users if op in waiting}
-        pending = [inner for op in users for inner in (op.walk() if op.regions else (op,))]
+        needed = [op for op in users if op in waiting]
+        for op in needed:
+            waiting.remove(op)
+        pending = [inner for op in users for inner in op.walk()]
         for op in pending:
             for value in op.operands:
-                if value.op in waiting:
-                    needed[value.op] = waiting.pop(value.op)
+                if value.op is not None and value.op in waiting:
+                    waiting.remove(value.op)
+                    needed.append(value.op)
                     pending += value.op.walk()
-        for op in sorted(needed, key=needed.__getitem__):
+        for op in self.motion.in_order(needed):
             self.motion.move_before(op, anchor)

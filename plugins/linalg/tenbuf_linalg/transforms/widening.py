@@ -70,12 +70,12 @@ def _widens(run: Run, op: Operation) -> bool:
     scalar = op.body.ops()[0]
     if not scalar.operands or scalar.regions or not is_speculatable(scalar):
         return False
-    if any(value.type.is_tensor for value in scalar.operands):
+    if any(value.is_tensor for value in scalar.operands):
         return False
     assert isinstance(op.kind, Generic)
     if not all(isinstance(index, Dim | Constant) for map_ in op.kind.nest(op).maps for index in map_.results):
         return False  # In a reader `i + j` may become `i`, and its axis would then give the loop's range.
-    held = [value for value in op.operands[:-1] if value.type.is_tensor and not run.is_read_only(value)]
+    held = [value for value in op.operands[:-1] if value.is_tensor and not run.is_read_only(value)]
     for value in held:
         maker = value.op
         if maker is None or value.sole_user is not op or not _is_elementwise(maker):

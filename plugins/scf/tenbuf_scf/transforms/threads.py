@@ -21,10 +21,10 @@ def isolate_threads(run: Run) -> None:
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow.is_parallel):
         if run.interface(loop):
-            _check_terminator(run, loop)
+            outputs = [_SharedOutput(run, geometry, loop, shared) for shared in carried_values(loop)]
+            _check_terminator(run, loop, outputs)
             body = loop.walk()[1:]
-            for position, shared in zip(inits(loop), carried_values(loop), strict=True):
-                output = _SharedOutput(run, geometry, loop, shared)
+            for position, output in zip(inits(loop), outputs, strict=True):
                 output.take_others_from(loop.operands[position])
                 if run.options.optimize:
                     output.take_own_from_shared(loop.operands[position], body)
@@ -39,13 +39,13 @@ def parallel_insertions(run: Run, shared: Value) -> list[tuple[Operation, int, W
     return found
 
 
-def _check_terminator(run: Run, loop: Operation) -> None:
+def _check_terminator(run: Run, loop: Operation, outputs: list[_SharedOutput]) -> None:
     """Each op on tensors in the terminator must be an insertion into a shared output."""
-    known = {op for shared in carried_values(loop) for op, _, _ in parallel_insertions(run, shared)}
+    known = {op for output in outputs for op, _ in output.published}
     for op in loop.body.terminator.walk()[1:]:
         interface = run.interface(op)
         is_insertion = op in known and interface is not None and interface.inserted(op) is not None
-        if not is_insertion and any(value.type.is_tensor for value in op.operands):
+        if not is_insertion and any(value.is_tensor for value in op.operands):
             raise BufferizeError(f"cannot tell what '{op.name}' publishes", op.location)
 
 

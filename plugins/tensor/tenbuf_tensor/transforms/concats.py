@@ -114,7 +114,7 @@ def _slice_behind(run: Run, value: Value) -> Operation | None:
             value = op.operands[inits(op)[value.index]]
             continue
         aliases = [(value.index, Relation.SAME), (value.index, Relation.RESHAPE)]
-        tensors = [at for at, each in enumerate(op.operands) if each.type.is_tensor]
+        tensors = [at for at, each in enumerate(op.operands) if each.is_tensor]
         slot = next((at for at in tensors if interface.aliasing(op, at) in aliases), None)
         if slot is None:
             return None

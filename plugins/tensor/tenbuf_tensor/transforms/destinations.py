@@ -10,7 +10,7 @@ The window is then written sooner than before, which no op in between may guard 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Final, final
 
 from tenbuf.api import (
     Builder,
@@ -20,6 +20,7 @@ from tenbuf.api import (
     Operation,
     Origin,
     Run,
+    Shape,
     Value,
     View,
     Window,
@@ -34,23 +35,33 @@ from tenbuf_tensor.ops.markers import Claim, Scratch
 from tenbuf_tensor.state import InPlaceInserts
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 
-MAX_INSERTS_WALKED = 8  # one by one, before the start of their chain is taken
-MAX_OPS_PASSED = 256  # past which a trap is assumed
-MANY_USERS = 64  # past which a value's users are looked at only once
+MAX_INSERTS_WALKED: Final = 8  # one by one, before the start of their chain is taken
+MAX_OPS_PASSED: Final = 256  # past which a trap is assumed
+MANY_USERS: Final = 64  # past which a value's users are looked at only once
 Reshape = Callable[[Builder, Value], Value]
 
 
-class Target(NamedTuple):
+@final
+class Target:
     """Where a value is to be computed: `window` of `tensor`, as a tensor of `shape`, and then reshaped."""
 
-    tensor: Value
-    writer: Operation  # the insert or yield that writes there in the program as it stands
-    window: Window | None = None
-    shape: tuple[int | None, ...] = ()
-    reshapes: tuple[Reshape, ...] = ()
-    is_loop_carried: bool = False
-    may_allocate_early: bool = True  # the op that makes `tensor` may move up
-    insert: Operation | None = None  # the op that copies if the value is computed elsewhere
+    def __init__(
+        self, tensor: Value, writer: Operation, window: Window | None = None, shape: Shape = ()
+    ) -> None:
+        self.tensor = tensor
+        self.writer = writer  # the insert or yield that writes there in the program as it stands
+        self.window = window
+        self.shape = shape
+        self.reshapes: tuple[Reshape, ...] = ()
+        self.is_loop_carried = False
+        self.may_allocate_early = True  # the op that makes `tensor` may move up
+        self.insert: Operation | None = None  # the op that copies if the value is computed elsewhere
+
+    def copy(self) -> Target:
+        other = Target(self.tensor, self.writer, self.window, self.shape)
+        other.reshapes, other.is_loop_carried = self.reshapes, self.is_loop_carried
+        other.may_allocate_early, other.insert = self.may_allocate_early, self.insert
+        return other
 
     @property
     def has_dense_rows(self) -> bool:
@@ -71,11 +82,12 @@ class Destinations:
         self.geometry = Geometry(run)
         self.consumers: dict[Value, list[Operation]] = {}  # may go stale, which at worst costs a copy
         self.chain_starts: dict[Value, Value] = {}  # for a result of inserts, the first one's destination
+        self.updated_slots: dict[Value, int] = {}  # for a result of an insert, where its destination is
 
     def replace(self, op: Operation, slot: int, target: Target, *, as_scratch: bool = False) -> bool:
         """Whether the target is now the op's destination. As scratch, its old contents count as undefined."""
         old = op.operands[slot]
-        is_done = self._is_target(old, target) or self._replace(op, slot, target, as_scratch)
+        is_done = self._is_target(old, target, target.tensor) or self._replace(op, slot, target, as_scratch)
         if is_done and as_scratch:
             self.chain_starts.clear()
         return is_done
@@ -92,7 +104,7 @@ class Destinations:
         ):
             return False  # The program has chosen a buffer of this loop, perhaps to swap.
         tensor = self._visible_version(target.tensor, op)
-        if self._is_target(old, target._replace(tensor=tensor)):
+        if tensor is not target.tensor and self._is_target(old, target, tensor):
             return True
         if not (target.may_allocate_early or self.motion.is_visible(tensor, op)):
             return False
@@ -116,7 +128,7 @@ class Destinations:
 
     def give_up(self, target: Target, why: str, value: Value) -> None:
         """Record, for `explain`, why the value is not computed in the target."""
-        if target.insert is None or self._is_target(value, target):
+        if target.insert is None or self._is_target(value, target, target.tensor):
             return
         if value.op is None:
             why = "it lives in an argument"
@@ -135,7 +147,7 @@ class Destinations:
         claim, view = target.tensor.op, value.op
         if claim is None or view is None or not isinstance(claim.kind, Claim) or target.window is None:
             return False
-        if not self._is_target(value, target._replace(tensor=claim.operands[0])):
+        if not self._is_target(value, target, claim.operands[0]):
             return False
         if view.block is claim.block and self.motion.make_visible(claim.results, view, self._is_cheap):
             view.set_operand(0, claim.result)
@@ -158,11 +170,12 @@ class Destinations:
             return False
         return interface.reads(op, slot) or op.kind.effect_of(op) is not Effect.ANY  # Else it may free it.
 
-    def _is_target(self, value: Value, target: Target) -> bool:
+    def _is_target(self, value: Value, target: Target, tensor: Value) -> bool:
+        """Whether the value is the target's part of `tensor`."""
         if target.reshapes or target.window is None:
-            return not target.reshapes and value is target.tensor
-        part = as_slice(self.run, value.op)
-        if part is None or part.source is not target.tensor:
+            return not target.reshapes and value is tensor
+        part = as_slice(self.run, value.op) if value.op is not None and value.op in tensor.users else None
+        if part is None or part.source is not tensor:
             return False
         if len(part.sizes) == len(part.window.sizes):
             return part.window == target.window
@@ -231,18 +244,14 @@ class Destinations:
         """Whether `op` has moved down, past the effects that kept it from the target."""
         if op.block is not target.writer.block or self._may_move_any_write(op, target):
             return False
-        size = op.results[0].type.element_count if op.results[0].type.is_tensor else None
+        size = op.results[0].type.element_count if op.results[0].is_tensor else None
         return self.motion.sink(op, target.writer, lambda each: self._may_sink(each, size))
 
     def _may_sink(self, op: Operation, size: int | None) -> bool:
         """Whether the op's inputs do not change meanwhile, and keep no more than `size` elements alive."""
         for inner in op.walk():
             for value in inner.operands:
-                if (
-                    not value.type.is_tensor
-                    or is_undefined(self.run, value)
-                    or value.block.parent.is_within(op)
-                ):
+                if not value.is_tensor or is_undefined(self.run, value) or value.block.parent.is_within(op):
                     continue
                 if self.named.holds(value) or not self.is_only_read_besides(value, inner):
                     return False
@@ -259,16 +268,27 @@ class Destinations:
         %t2 = tensor.insert_slice %v into %t1[4]
         """
         for _ in range(MAX_INSERTS_WALKED):
-            if self.motion.is_visible(tensor, op) or (update := updated_window(self.run, tensor)) is None:
+            if self.motion.is_visible(tensor, op) or (earlier := self._earlier_version(tensor)) is None:
                 return tensor
-            tensor = update[0]
+            tensor = earlier
         passed = []
-        while tensor not in self.chain_starts and (update := updated_window(self.run, tensor)) is not None:
+        while tensor not in self.chain_starts and (earlier := self._earlier_version(tensor)) is not None:
             passed.append(tensor)
-            tensor = update[0]
+            tensor = earlier
         start = self.chain_starts.get(tensor, tensor)
-        self.chain_starts.update(dict.fromkeys(passed, start))
+        for each in passed:
+            self.chain_starts[each] = start
         return start
+
+    def _earlier_version(self, tensor: Value) -> Value | None:
+        """The tensor that an insert has updated to give this one."""
+        if (insert := tensor.op) is None:
+            return None
+        if (slot := self.updated_slots.get(tensor)) is None:
+            if (update := updated_window(self.run, tensor)) is None:
+                return None
+            slot = self.updated_slots[tensor] = insert.positions_of(update[0])[-1]
+        return insert.operands[slot]
 
     def _is_cheap(self, op: Operation) -> bool:
         """Whether the op costs little to run sooner: it gives a new tensor, a view, a size or one element."""
@@ -279,11 +299,11 @@ class Destinations:
             return len(op.results) == 1 and is_undefined(self.run, op.result)
         if (dest := fill_destination(self.run, op)) is not None:
             return is_undefined(self.run, dest)
-        tensors = [at for at, value in enumerate(op.operands) if value.type.is_tensor]
+        tensors = [at for at, value in enumerate(op.operands) if value.is_tensor]
         interface = self.run.interface(op)
         if not tensors or isinstance(interface, View) or isinstance(op.kind, Claim):
             return True
-        if interface is None or len(tensors) > 1 or len(op.results) != 1 or op.result.type.is_tensor:
+        if interface is None or len(tensors) > 1 or len(op.results) != 1 or op.result.is_tensor:
             return False
         window = interface.window(op, tensors[0])
         is_element = op.result.type is op.operands[tensors[0]].type.element

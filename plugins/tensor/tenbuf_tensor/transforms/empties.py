@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tenbuf.api import INDEX, Geometry, OpDef, Run, Value, as_slice, is_overwritten, is_undefined
+from tenbuf.api import INDEX, Geometry, OpDef, Operation, Run, Value, as_slice, is_overwritten, is_undefined
 from tenbuf.api.analysis import motion_for
 from tenbuf_tensor import build
 
@@ -22,7 +22,7 @@ def resolve_sizes(run: Run) -> None:
         b.before(op)
         if not isinstance(size, tuple):
             known = b.index(size)
-        elif size != query and size[0].type.is_tensor:
+        elif size != query and size[0].is_tensor:
             known = b.value("tensor.dim", size[0], b.index(size[1]), type=INDEX)
         else:
             continue
@@ -42,14 +42,12 @@ def untie_empties(run: Run) -> None:
     b, motion, makers = run.builder(), motion_for(run), run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in makers)
     for empty in pending:
-        if len(empty.results) != 1 or not empty.result.type.is_tensor or not is_undefined(run, empty.result):
+        if len(empty.results) != 1 or not empty.result.is_tensor or not is_undefined(run, empty.result):
             continue
-        types = [value.type for value in empty.operands]
-        if any(type_.is_tensor for type_ in types):
+        if any(value.is_tensor for value in empty.operands):
             continue
-        is_plain = not empty.attrs and run.interfaces[empty.name].buffer_type(empty, 0, types) is None
         for user, slot in empty.result.uses():
-            part = as_slice(run, user) if is_plain and slot == 0 else None
+            part = as_slice(run, user) if slot == 0 and _is_plain(run, empty) else None
             is_own = empty.result.sole_user and user.block is empty.block
             if part is None and (is_own or is_overwritten(run, user, slot)):
                 continue
@@ -63,3 +61,9 @@ def untie_empties(run: Run) -> None:
                 user.replace([smaller])
                 assert smaller.op is not None
                 pending.append(smaller.op)
+
+
+def _is_plain(run: Run, empty: Operation) -> bool:
+    """Whether the op leaves the type of its buffer to the core."""
+    types = [value.type for value in empty.operands]
+    return not empty.attrs and run.interfaces[empty.name].buffer_type(empty, 0, types) is None

@@ -108,7 +108,7 @@ def _preallocate(run: Run, loop: Operation, slot: int, concat: Operation) -> boo
 def _is_fixed(size: Size | tuple[Value, int], loop: Operation) -> bool:
     """Whether the size is known ahead of the loop, and surely not negative."""
     if isinstance(size, tuple):
-        return size[0].type.is_tensor and not size[0].block.parent.is_within(loop)
+        return size[0].is_tensor and not size[0].block.parent.is_within(loop)
     if isinstance(size, Value) and size.op and size.op.kind.measured(size.op):
         return not size.block.parent.is_within(loop)
     number = integer_of(size)

@@ -25,7 +25,7 @@ class Descendants:
     def spread(self, pending: list[Value]) -> None:
         while pending:
             value = pending.pop()
-            if value.type.is_tensor and value not in self.found:
+            if value.is_tensor and value not in self.found:
                 self.found.add(value)
                 for op, slot in value.uses():
                     pending += self.aliases.receivers(op, slot)
@@ -53,9 +53,7 @@ class NamedMemory:
 
     def _views_of_memrefs(self) -> list[Value]:
         ops = self.run.ops(lambda kind: kind.name in self.run.overriding("origin"))
-        return [
-            each for op in ops if any(value.type.is_memref for value in op.operands) for each in op.results
-        ]
+        return [each for op in ops if any(value.is_memref for value in op.operands) for each in op.results]
 
     def _donated_arguments(self) -> list[Value]:
         run = self.run
@@ -64,5 +62,5 @@ class NamedMemory:
             for function in run.module.functions()
             if function.regions[0].blocks and (run.options.upstream_convention or not is_private(function))
             for each in function.body.args
-            if each.type.is_tensor and not run.is_read_only(each)
+            if each.is_tensor and not run.is_read_only(each)
         ]

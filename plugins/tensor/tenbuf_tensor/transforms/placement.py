@@ -54,8 +54,10 @@ def _claim_read_only_destination(run: Run, op: Operation) -> None:
     %copy = tenbuf.claim %constant
     %r = tensor.insert_slice %v into %copy[%at]     // was: into %constant[%at]
     """
+    if not op.results or not any(value.is_tensor and run.is_read_only(value) for value in op.operands):
+        return
     interface = run.interface(op)
-    if interface is None or not op.results or (source := interface.inserted(op)) is None:
+    if interface is None or (source := interface.inserted(op)) is None:
         return
     slot = _written_slot(interface, op)
     part, dest = op.operands[source], op.operands[slot]
@@ -74,9 +76,8 @@ class _Placer:
         """Compute the source of an insert in its window. An insert with no result belongs to its parent."""
         value, user = op.operands[source], op if op.results else op.parent
         slot = _written_slot(interface, op)
-        target = Target(
-            op.operands[slot], user or op, interface.window(op, slot), value.type.shape, insert=op
-        )
+        target = Target(op.operands[slot], user or op, interface.window(op, slot), value.type.shape)
+        target.insert = op
         if user is None or value.block is not user.block:
             self.destinations.give_up(target, "it is defined outside the block that inserts it", value)
         elif not self.destinations.is_only_read_besides(value, op):
@@ -94,7 +95,7 @@ class _Placer:
         body = loop.regions[-1].blocks[0]
         end = body.terminator
         for slot, value in enumerate(end.operands, -len(end.operands)):
-            if not value.type.is_tensor or not value.type.ranked or value.block is not body:
+            if not value.is_tensor or not value.type.ranked or value.block is not body:
                 continue
             carried = loop.body.args[slot]
             if loop.kind.flow.is_while_like:  # The condition passes it on to the second region, or drops it.
@@ -103,10 +104,17 @@ class _Placer:
                 carried = body.args[loop.body.terminator.positions_of(carried)[0] - 1]
             if value.op and value.op.name in self.run.overriding("inserted") and carried in value.op.operands:
                 continue
-            if self.destinations.geometry.shape(value) != self.destinations.geometry.shape(carried):
+            if not self._has_shape_of(value, carried):
                 continue
             if end not in carried.users and self.destinations.is_only_read_besides(value, end):
-                self._place(value, Target(carried, end, is_loop_carried=True))
+                target = Target(carried, end)
+                target.is_loop_carried = True
+                self._place(value, target)
+
+    def _has_shape_of(self, value: Value, other: Value) -> bool:
+        if value.type is other.type and value.type.is_static:
+            return True
+        return self.destinations.geometry.shape(value) == self.destinations.geometry.shape(other)
 
     def _place(self, value: Value, target: Target, depth: int = 0) -> None:
         """Walk back to the op that first writes the value's buffer, and give it the target.
@@ -166,24 +174,30 @@ class _Placer:
         """
         if not target.has_dense_rows or (value := self._dying_input(op, slot, target)) is None:
             return
-        is_early = target.may_allocate_early and (
-            depth > 1 or self._pays_to_allocate_early(op, value, target)
-        )
-        self._place(value, target._replace(may_allocate_early=is_early, insert=None), depth)
+        inner = target.copy()
+        inner.insert = None
+        if target.may_allocate_early and depth == 1:
+            inner.may_allocate_early = self._pays_to_allocate_early(op, value, target)
+        self._place(value, inner, depth)
 
     def _dying_input(self, op: Operation, slot: int, target: Target) -> Value | None:
         """An input whose buffer the op could write instead of its destination."""
         interface = self.run.interface(op)
-        inputs = [
-            (at, each, as_slice(self.run, each.op)) for at, each in enumerate(op.operands) if at != slot
-        ]
-        if any(each is target.tensor or (part and part.source is target.tensor) for _, each, part in inputs):
-            return None  # The op still reads what is there.
-        for at, value, part in inputs:
+        for at, value in enumerate(op.operands):
             dies = len(value.users) == 1 and value.type is op.operands[slot].type and value.block is op.block
-            if dies and part is None and interface is not None and interface.elementwise(op, at, slot):
-                return value
+            if at == slot or not dies or interface is None or not interface.elementwise(op, at, slot):
+                continue
+            if as_slice(self.run, value.op) is None:
+                return None if self._reads(op, slot, target.tensor) else value
         return None
+
+    def _reads(self, op: Operation, slot: int, tensor: Value) -> bool:
+        """Whether an operand other than the one at `slot` is the tensor, or a slice of it."""
+        for at, value in enumerate(op.operands):
+            part = as_slice(self.run, value.op) if at != slot and value.op in tensor.users else None
+            if (at != slot and value is tensor) or (part is not None and part.source is tensor):
+                return True
+        return False
 
     def _pays_to_allocate_early(self, last: Operation, value: Value, target: Target) -> bool:
         """Whether the peak is no higher if the target exists from the first write to the value's buffer.
@@ -219,7 +233,7 @@ class _Placer:
         """The computed tensor that the value is, or is a view of."""
         while value.op is not None and isinstance(self.run.interface(value.op), View):
             value = value.op.operands[0]
-        if value.op is None or not value.type.is_tensor:
+        if value.op is None or not value.is_tensor:
             return None
         return None if self.run.is_read_only(value) or is_undefined(self.run, value) else value
 
@@ -234,11 +248,13 @@ class _Placer:
         if interface is None:
             return None
         for slot, operand in enumerate(op.operands):
-            alias = interface.aliasing(op, slot) if operand.type.is_tensor else None
+            alias = interface.aliasing(op, slot) if operand.is_tensor else None
             if alias == (value.index, Relation.SAME) and interface.writes(op, slot):
                 return slot, target
             if alias and (inverse := _inverse(interface, op)):
-                return slot, target._replace(reshapes=(*target.reshapes, inverse))
+                reshaped = target.copy()
+                reshaped.reshapes += (inverse,)
+                return slot, reshaped
         return None
 
     def _keeps_size(self, loop: Operation, result: Value) -> bool:
@@ -249,9 +265,7 @@ class _Placer:
 
 
 def _written_slot(interface: Bufferizable, op: Operation) -> int:
-    return next(
-        at for at, value in enumerate(op.operands) if value.type.is_tensor and interface.writes(op, at)
-    )
+    return next(at for at, value in enumerate(op.operands) if value.is_tensor and interface.writes(op, at))
 
 
 def _inverse(interface: Bufferizable, op: Operation) -> Reshape | None:

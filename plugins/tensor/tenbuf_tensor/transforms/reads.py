@@ -17,7 +17,8 @@ from tenbuf.api import (
     updated_window,
     whole,
 )
-from tenbuf.api.analysis import motion_for
+from tenbuf.api.analysis import Motion, motion_for
+from tenbuf_tensor.transforms.destinations import MANY_USERS
 
 
 def hoist_reads(run: Run) -> None:
@@ -27,22 +28,40 @@ def hoist_reads(run: Run) -> None:
     %old = tensor.extract %t[%i]            // moves above the insert, which is then in place
     """
     motion = motion_for(run)
-    first_writes: dict[Value, dict[Block | None, Operation]] = {}
     writing = run.overriding("writes")
+    writes = _FirstWrites(run, motion, writing)
     readers = run.interfaces.keys() - writing - (run.overriding("expand") - run.overriding("aliasing"))
     for read in run.ops(lambda kind: kind.name in readers and not kind.regions):
         for at, tensor in enumerate(read.operands):
-            if not tensor.type.is_tensor or not _is_cheap_read(run, read, at):
+            write = writes.ahead_of(read, tensor) if tensor.is_tensor and len(tensor.users) > 1 else None
+            if write is None or not _is_cheap_read(run, read, at):
                 continue
-            if tensor not in first_writes:
-                writes = [op for op, slot in tensor.uses() if _may_write(run, op, slot)]
-                first_writes[tensor] = {
-                    op.block: op for op in sorted(writes, key=motion.number, reverse=True)
-                }
-            if write := first_writes[tensor].get(read.block):
-                is_late = motion.precedes(write, read) and motion.may_move(read, write, Access.READ)
-                if is_late and motion.make_visible(read.operands, write, _is_scalar_arithmetic):
-                    motion.move_before(read, write)
+            may_move = motion.may_move(read, write, Access.READ)
+            if may_move and motion.make_visible(read.operands, write, _is_scalar_arithmetic):
+                motion.move_before(read, write)
+
+
+class _FirstWrites:
+    def __init__(self, run: Run, motion: Motion, writing: set[str]) -> None:
+        self.run, self.motion, self.writing = run, motion, writing
+        self.known: set[Value] = set()
+        self.users: dict[tuple[Value, Block | None], list[Operation]] = {}  # that may write it, latest first
+
+    def ahead_of(self, read: Operation, tensor: Value) -> Operation | None:
+        """The first op of the read's block that may write the tensor, if it comes before the read."""
+        if tensor not in self.known:
+            self.known.add(tensor)
+            writers = [
+                op for op in tensor.users if op.name in self.writing or op.kind.flow or op.kind.is_call
+            ]
+            for op in reversed(self.motion.in_order(writers)):
+                self.users.setdefault((tensor, op.block), []).append(op)
+        users = self.users.get((tensor, read.block))
+        while users and self.motion.precedes(users[-1], read):
+            if _may_write(self.run, users[-1], tensor):
+                return users[-1]
+            users.pop()
+        return None
 
 
 def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
@@ -52,20 +71,21 @@ def _is_cheap_read(run: Run, op: Operation, slot: int) -> bool:
         return False
     if alias := interface.aliasing(op, slot):
         return alias.relation in (Relation.SLICE, Relation.MAYBE)
-    return interface.reads(op, slot) and not any(result.type.is_tensor for result in op.results)
+    return interface.reads(op, slot) and not any(result.is_tensor for result in op.results)
 
 
-def _may_write(run: Run, op: Operation, slot: int) -> bool:
+def _may_write(run: Run, op: Operation, tensor: Value) -> bool:
+    if op.kind.flow or op.kind.is_call:
+        return True
     interface = run.interface(op)
-    writes = interface is not None and interface.writes(op, slot) and not is_overwritten(run, op, slot)
-    return bool(writes or op.kind.flow or op.kind.is_call)
+    return interface is not None and any(
+        interface.writes(op, slot) and not is_overwritten(run, op, slot) for slot in op.positions_of(tensor)
+    )
 
 
 def _is_scalar_arithmetic(op: Operation) -> bool:
     values = op.operands + op.results
-    return not (
-        op.regions or op.kind.is_call or any(each.type.is_tensor or each.type.is_memref for each in values)
-    )
+    return not (op.regions or op.kind.is_call or any(each.is_tensor or each.is_memref for each in values))
 
 
 def read_tiles_from_carried(run: Run) -> None:
@@ -78,7 +98,11 @@ def read_tiles_from_carried(run: Run) -> None:
     geometry = Geometry(run)
     for loop in run.ops(lambda kind: kind.flow.is_for_like):
         for number, init in enumerate(loop.operands[inits(loop).start :]):
-            if not init.type.is_tensor or len(init.users) == 1 or not (tiling := _tiling(run, loop, number)):
+            if (
+                not init.is_tensor
+                or not _is_used_in(init, loop)
+                or not (tiling := _tiling(run, loop, number))
+            ):
                 continue
             nest, carried, window = tiling
             everything = whole(geometry.shape(init))
@@ -89,6 +113,13 @@ def read_tiles_from_carried(run: Run) -> None:
                     taken, changed = geometry.window(everything, read), geometry.window(everything, window)
                     if geometry.is_private(taken, changed, nest):
                         op.set_operand(0, carried)
+
+
+def _is_used_in(init: Value, loop: Operation) -> bool:
+    """Whether an op in the loop's body may take its init as the first operand."""
+    if len(init.users) > MANY_USERS:
+        return True
+    return any(user is not loop and user.operands[0] is init and user.is_within(loop) for user in init.users)
 
 
 def _tiling(run: Run, loop: Operation, number: int) -> tuple[list[Operation], Value, Window] | None:

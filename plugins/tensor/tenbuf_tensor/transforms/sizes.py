@@ -28,12 +28,12 @@ def unify_sizes(run: Run) -> None:
 
 
 def _tensors(op: Operation) -> list[Value]:
-    return [value for value in op.results if value.type.is_tensor]
+    return [value for value in op.results if value.is_tensor]
 
 
 def _is_plain_dynamic_empty(run: Run, value: Value) -> bool:
     """One with attributes may name a memory space."""
-    is_dynamic = value.type.is_tensor and value.type.ranked and not value.type.is_static
+    is_dynamic = value.is_tensor and value.type.ranked and not value.type.is_static
     return is_dynamic and value.op is not None and not value.op.attrs and is_undefined(run, value)
 
 
@@ -45,7 +45,7 @@ def _writable_input(run: Run, op: Operation, slot: int) -> Value | None:
         value
         for at, value in enumerate(op.operands)
         if at != slot
-        and value.type.is_tensor
+        and value.is_tensor
         and value.type.shape == op.operands[slot].type.shape
         and not run.is_read_only(value)
         and interface.elementwise(op, at, slot)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Final, final
 
 from tenbuf.api import (
     AffineMap,
+    Builder,
     Constant,
     DenseAttr,
     Dim,
@@ -21,7 +23,6 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 from tenbuf_linalg import build
-from tenbuf_linalg.ops.loop_nests import shape_of
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.buffers import (
     MANY_USERS,
@@ -37,61 +38,68 @@ from tenbuf_linalg.transforms.move_folding.rearranged import Rearranged
 from tenbuf_linalg.transforms.refills import splat_element
 from tenbuf_tensor import build as tensor
 
-MAX_SCAN = 32  # ops between a move and its last reader that are looked at
+MAX_SCAN: Final = 32  # ops between a move and its last reader that are looked at
 
 
 def fold_moves(run: Run) -> None:
-    order, movers = Motion(), run.overriding("rearranges")
+    order, b, movers = Motion(), run.builder(), run.overriding("rearranges")
     constants = run.overriding("origin")
     pending = run.ops(lambda kind: kind.name in movers or kind.name in constants)[::-1]
     while pending:
         op = pending.pop()
-        if op.block is not None and len(op.results) == 1 and (move := _Move.of(run, order, op)):
-            pending += move.fold()
+        if op.block is None or len(op.results) != 1 or not op.result.is_tensor:
+            continue
+        if (interface := run.interface(op)) is None:
+            continue
+        source: Value | None = None
+        if found := interface.rearranges(op):
+            source = found[0]
+            result = _describe_move(run, op, found[0], found[1])
+        else:
+            result = None if op.operands else _describe_splat(b, op)
+        if result is not None:
+            pending += _Move(run, order, b, op, source, result).fold()
 
 
+def _describe_move(run: Run, op: Operation, source: Value, map_: AffineMap) -> Rearranged | None:
+    type_ = op.result.type
+    if not type_.ranked or type_.encoding or 0 in type_.shape or (source.is_tensor and source.type.encoding):
+        return None
+    shape = source.type.shape if source.is_tensor else ()
+    is_sliced = any(as_slice(run, view.op) for view in views_up_to_buffer(run, source)[:-1])
+    return Rearranged(source, shape, rearranged.moved_axes(shape, map_, type_.shape), not is_sliced)
+
+
+def _describe_splat(b: Builder, op: Operation) -> Rearranged | None:
+    type_, element = op.result.type, splat_element(op.result)
+    if element is None or not type_.is_static or type_.element_count < 2 or type_.encoding:
+        return None
+    axes = rearranged.moved_axes((), AffineMap(type_.rank, 0, ()), type_.shape)
+    return Rearranged(lambda: b.before(op).constant(element), (), axes, True)
+
+
+@final
 class _Move:
-    def __init__(self, run: Run, order: Motion, op: Operation, source: Value | None) -> None:
+    def __init__(
+        self, run: Run, order: Motion, b: Builder, op: Operation, source: Value | None, result: Rearranged
+    ) -> None:
         """A splat constant has no `source`."""
-        self.run, self.order, self.op, self.source = run, order, op, source
-        self.builder = run.builder()
+        self.run, self.order, self.builder = run, order, b
+        self.op, self.source, self.result = op, source, result
         self.dest = destination_of(run, op.result)
-        self.result: Rearranged
         self.views: list[Operation] = []  # of the result, each after the one that it views
         self.readers: dict[Operation, dict[int, Rearranged]] = {}
         self.shape_uses: list[tuple[Operation, int]] = []
 
-    @classmethod
-    def of(cls, run: Run, order: Motion, op: Operation) -> _Move | None:
-        type_, interface = op.result.type, run.interface(op)
-        if interface is None or not type_.is_tensor or not type_.ranked:
-            return None
-        if found := interface.rearranges(op):
-            source, map_ = found
-            if type_.encoding or 0 in type_.shape or (source.type.is_tensor and source.type.encoding):
-                return None
-            move = cls(run, order, op, source)
-            move.result = rearranged.moved(lambda: source, shape_of(source.type), map_, type_.shape)
-            if any(as_slice(run, view.op) for view in views_up_to_buffer(run, source)):
-                move.result = move.result._replace(is_contiguous=False)
-            return move
-        if op.operands or not type_.is_static or type_.element_count < 2 or type_.encoding:
-            return None
-        if (element := splat_element(op.result)) is None:
-            return None
-        move = cls(run, order, op, None)
-        scalar = AffineMap(type_.rank, 0, ())
-        move.result = rearranged.moved(
-            lambda: move.builder.before(op).constant(element), (), scalar, type_.shape
-        )
-        return move
-
     def fold(self) -> list[Operation]:
         """Fold the move if that saves bytes. Returns the readers that were replaced, which may be moves."""
-        is_scalar = self.source is None or not self.source.type.is_tensor
+        is_scalar = self.source is None or not self.source.is_tensor
         if not self._find_readers(self.op.result, self.result, 0) and not is_scalar:
             return []
-        if not self.readers or not self._may_drop_destination() or not self._may_keep_source():
+        if not self.readers:
+            return []
+        is_free = self._is_source_free()
+        if not self._may_drop_destination(is_free) or not (is_free or self._may_keep_source()):
             return []
         if self._is_reshape():
             self._replace_by_view()
@@ -149,7 +157,7 @@ class _Move:
         if (groups := interface.reassociation(view)) is not None:
             reshaped = rearranged.collapsed if type_.rank <= len(old.axes) else rearranged.expanded
             if not groups:  # Rank 0 is on one side, and unit axes are on the other.
-                return None if any(old.axes) else old._replace(axes=((),) * type_.rank)
+                return None if any(old.axes) else old.with_axes(((),) * type_.rank)
             return reshaped(self.builder, view, old, groups)
         sizes = [view.kind.dimension(view, 0, axis) for axis in range(type_.rank)]
         is_cast = sizes == [(view.operands[0], axis) for axis in range(len(old.axes))]
@@ -158,11 +166,11 @@ class _Move:
     def _is_source_free(self) -> bool:
         """Whether it costs nothing to keep the source: it is a scalar, a weight or a constant."""
         source = self.source
-        if source is None or not source.type.is_tensor:
+        if source is None or not source.is_tensor:
             return True
         return self.run.is_read_only(views_up_to_buffer(self.run, source)[-1])
 
-    def _may_drop_destination(self) -> bool:
+    def _may_drop_destination(self, is_source_free: bool) -> bool:
         """Not if the program chose a memory space for it, nor if its buffer lets the source go early."""
         if self.dest is None:
             return True
@@ -173,20 +181,17 @@ class _Move:
             origin = views_up_to_buffer(self.run, earlier)[-1]
         if origin.op is not None and is_undefined(self.run, origin):
             return "memory_space" not in origin.op.attrs
-        return self._is_source_free() or None in self.result.origins or self.run.is_read_only(origin)
+        return is_source_free or None in self.result.origins or self.run.is_read_only(origin)
 
     def _may_keep_source(self) -> bool:
         """Whether the source can last until the last reader, with no copy and in no more bytes."""
-        if self.source is None or self._is_source_free():
-            return True
+        assert self.source is not None
         run, block = self.run, self.op.result.block
         ends = [reader.ancestor_in(block) for reader in self.readers]
         siblings = [end for end in ends if end is not None]
         if len(siblings) < len(ends):
             return False
-        for sibling in siblings:
-            self.order.number(sibling)
-        last = max(siblings, key=self.order.number)
+        last = self.order.in_order(siblings)[-1]
         size, aliases = self.op.result.type.estimated_bytes, views_up_to_buffer(run, self.source)
         is_larger = aliases[-1].type.estimated_bytes > size and aliases[-1].block is block
         if is_larger and not self._is_short_wait(last, size):
@@ -203,7 +208,7 @@ class _Move:
                 return True
             op = op.next
             for result in op.results:
-                is_large = result.type.is_tensor and result.type.estimated_bytes > size
+                is_large = result.is_tensor and result.type.estimated_bytes > size
                 if is_large and not (viewed_tensor(self.run, result) or is_undefined(self.run, result)):
                     return False
         return False
@@ -223,11 +228,14 @@ class _Move:
 
     def _is_reshape(self) -> bool:
         """Whether the move leaves the elements in their order, so that a view can stand for it."""
-        origins = [origin for origin in self.result.origins if origin is not None]
-        if self.source is None or not self.source.type.is_tensor or origins != self.result.origins:
+        if self.source is None or not self.source.is_tensor:
             return False
-        is_same = self.source.type.rank == len(origins) == self.op.result.type.rank
-        return origins == sorted(origins) and (is_same or self.result.is_contiguous)
+        origins, last = self.result.origins, 0
+        for origin in origins:
+            if origin is None or origin < last:
+                return False
+            last = origin
+        return self.result.is_contiguous or self.source.type.rank == len(origins) == self.op.result.type.rank
 
     def _replace_by_view(self) -> None:
         b, value, type_ = self.builder.before(self.op), self.result.source(), self.op.result.type
@@ -250,15 +258,20 @@ class _Move:
         assert interface is not None
         if isinstance(user.kind, Structured):
             reader = Reader(user, user.kind, folded)
-            has_tensor = any(value.type.is_tensor for value in user.operands[user.kind.input_count(user) :])
+            has_tensor = any(value.is_tensor for value in user.operands[user.kind.input_count(user) :])
             form = reader.plan(user.block is not self.op.block) if has_tensor else None
             return partial(reader.rewrite, self.builder, form) if form else None
-        if len(folded) > 1 or (self.source is not None and not self.source.type.is_tensor):
+        if len(folded) > 1 or (self.source is not None and not self.source.is_tensor):
             return None
         ((slot, described),) = folded.items()
         if self.source is None:  # Other ops take a tensor, which for a splat has one element.
             element = DenseAttr(constant_of(self.op.result).literal, self.op.result.type.with_shape(()))
-            described = described._replace(source=lambda: self.builder.before(user).constant(element))
+            described = Rearranged(
+                lambda: self.builder.before(user).constant(element),
+                described.source_shape,
+                described.axes,
+                True,
+            )
         if any(len(axis) > 1 for axis in described.axes):
             return None
         axes = {axis[0].origin: Dim(at) for at, axis in enumerate(described.axes) if axis}

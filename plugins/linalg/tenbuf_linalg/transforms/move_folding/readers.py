@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
@@ -19,7 +20,7 @@ from tenbuf.api import (
 from tenbuf_linalg import build, service
 from tenbuf_linalg.ops import bodies
 from tenbuf_linalg.ops.generic import Generic, LoopIndex
-from tenbuf_linalg.ops.loop_nests import shape_of
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, shape_of
 from tenbuf_linalg.ops.named import MAPS, Elementwise, Matmul, Named, Windowed
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.move_folding.forms import Fold, Form, Reading, find_form
@@ -52,7 +53,7 @@ class Reader:
             return None
         folds = tuple([Fold(slot, each.source_shape, each.axes) for slot, each in self.folded.items()])
         is_named = self.is_product or bool(self.function)
-        indexes = any(isinstance(inner.kind, LoopIndex) for inner in self.op.walk())
+        indexes = any(type(inner.kind) is LoopIndex for inner in self.op.walk())
         types = self.op.operand_types()
         return find_form(Reading(self.nest, types, folds, self.is_product, is_named, indexes, is_repeated))
 
@@ -83,7 +84,7 @@ class Reader:
         types = [output.type for output in outputs]
         attrs = {MAPS: ArrayAttr(maps)}
         if self.is_product:
-            name = kind.name if isinstance(kind, Matmul) and _is_matmul(kind, maps) else "linalg.contract"
+            name = kind.name if isinstance(kind, Matmul) and _is_matmul(kind, form) else "linalg.contract"
             return b.create(name, inputs, outputs, types=types, attrs={**op.attrs, **attrs})
         if self.function:
             if not isinstance(kind, Elementwise) and all(
@@ -112,8 +113,10 @@ class Reader:
         )
 
 
-def _is_matmul(kind: Matmul, maps: Sequence[AffineMap]) -> bool:
+@lru_cache(CACHE_SIZE)
+def _is_matmul(kind: Matmul, form: Form) -> bool:
     """Whether MLIR takes these maps: each input may be transposed, or lack its batch axis."""
+    maps = form.maps
     usual: Any = kind.default_maps(len(maps), None).items
     if maps[-1] is not usual[-1]:
         return False
@@ -125,7 +128,7 @@ def _is_matmul(kind: Matmul, maps: Sequence[AffineMap]) -> bool:
 
 def _named_move(b: Builder, source: Value, dest: Value, map_: AffineMap) -> Operation | None:
     """A fill, a transpose or a broadcast, if the map is that of one."""
-    if not source.type.is_tensor:
+    if not source.is_tensor:
         return service.fill(b, source, dest).op
     dims, axes = map_.dims, range(map_.dim_count)
     if dims is None or source.type.shape != tuple(dest.type.shape[dim] for dim in dims):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from tenbuf.api import (
     AffineMap,
@@ -21,6 +22,7 @@ from tenbuf.api import (
     static_part,
 )
 from tenbuf_affine.build import apply
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE
 from tenbuf_tensor import build as tensor
 
 
@@ -34,40 +36,44 @@ class Factor(NamedTuple):
 Axis = tuple[Factor, ...]  # the outermost factor comes first
 
 
-class Rearranged(NamedTuple):
+@final
+class Rearranged:
     """A tensor that holds elements of `source()`. Axes of the source that no factor names have size 1."""
 
-    source: Callable[[], Value]  # builds the views that lead to it, once
-    source_shape: Shape
-    axes: tuple[Axis, ...]
-    is_contiguous: bool  # no slice lies on the way to the source, so its axes can be merged in place
+    def __init__(
+        self,
+        source: Value | Callable[[], Value],
+        source_shape: Shape,
+        axes: tuple[Axis, ...],
+        is_contiguous: bool,
+    ) -> None:
+        self._source = source  # or what builds the views that lead to it
+        self.source_shape = source_shape
+        self.axes = axes
+        self.is_contiguous = is_contiguous  # no slice leads to the source, so its axes can be merged
+
+    def source(self) -> Value:
+        if not isinstance(self._source, Value):
+            self._source = self._source()
+        return self._source
+
+    def with_axes(self, axes: tuple[Axis, ...]) -> Rearranged:
+        return Rearranged(self.source, self.source_shape, axes, self.is_contiguous)
 
     @property
     def origins(self) -> list[int | None]:
         return [factor.origin for axis in self.axes for factor in axis]
 
 
-class _Once:
-    """Builds a value when it is first asked for. `functools.cache` takes ten times as long to set up."""
-
-    def __init__(self, build: Callable[[], Value]) -> None:
-        self.build = build
-        self.value: Value | None = None
-
-    def __call__(self) -> Value:
-        self.value = self.value or self.build()
-        return self.value
-
-
-def moved(source: Callable[[], Value], source_shape: Shape, map_: AffineMap, shape: Shape) -> Rearranged:
-    """The result, of `shape`, of a move that takes each element from where `map_` says."""
+@lru_cache(CACHE_SIZE)
+def moved_axes(source_shape: Shape, map_: AffineMap, shape: Shape) -> tuple[Axis, ...]:
+    """Those of the result, of `shape`, of a move that takes each element from where `map_` says."""
     origins = {expr.position: at for at, expr in enumerate(map_.results) if isinstance(expr, Dim)}
     factors = [
         Factor(source_shape[origins[axis]], origins[axis]) if axis in origins else Factor(size, None)
         for axis, size in enumerate(shape)
     ]
-    axes = tuple(() if factor.size == 1 else (factor,) for factor in factors)
-    return Rearranged(_Once(source), source_shape, axes, True)
+    return tuple([() if factor.size == 1 else (factor,) for factor in factors])
 
 
 def split_axes(b: Builder, value: Value, pieces: Sequence[Shape]) -> Value:
@@ -105,7 +111,7 @@ def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Seq
             if origin is not None:
                 joined.add(origin)
     if not joined:
-        return old._replace(axes=tuple(map(tuple, axes)))
+        return old.with_axes(tuple(map(tuple, axes)))
     rank = len(old.source_shape)
     starts = [axis for axis in range(rank) if axis not in joined]
     merged = [range(start, end) for start, end in zip(starts, [*starts[1:], rank], strict=True)]
@@ -116,7 +122,7 @@ def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Seq
         return tensor.collapse_shape(b.before(view), whole, merged)
 
     return Rearranged(
-        _Once(source),
+        source,
         collapsed_shape(view.result.type.with_shape(old.source_shape), merged),
         tuple(
             tuple(Factor(size, None if at is None else renumbered[at]) for size, at in axis) for axis in axes
@@ -158,7 +164,7 @@ def expanded(
         return split_axes(b.before(view), whole, sizes)
 
     return Rearranged(
-        _Once(source),
+        source,
         tuple(size for each in sizes for size in each),
         tuple(
             tuple(Factor(size, None if at is None else places[at][piece]) for (size, at), piece in axis)
@@ -226,7 +232,7 @@ def sliced(b: Builder, view: Operation, old: Rearranged, window: Window) -> Rear
         return tensor.extract_slice(b, whole, Window(*zip(*parts, strict=True)))
 
     kept = kept_axes(sizes, view.result.type.shape) or ()
-    return Rearranged(_Once(source), tuple(shape), tuple(axes[axis] for axis in kept), False)
+    return Rearranged(source, tuple(shape), tuple(axes[axis] for axis in kept), False)
 
 
 def _offset_along(b: Builder, offset: int | Value, factors: Axis, at: int) -> int | Value:
