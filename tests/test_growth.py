@@ -80,6 +80,18 @@ def test_wide_ops(job, name):
     assert not superlinear(partial(SHAPE, name), JOBS[job], sizes=(50, 100, 200))
 
 
+def memref_selects(count):
+    row = "memref<16xf32>"
+    lines = [f"func.func @main(%m0: {row}, %c: i1, %i: index) -> f32 {{"]
+    for n in range(count):
+        lines += [f"%a{n} = memref.alloc() : {row}", f"%m{n + 1} = arith.select %c, %a{n}, %m{n} : {row}"]
+    return "\n".join([*lines, f"%r = memref.load %m{count}[%i] : {row}", "return %r : f32", "}"])
+
+
+def test_a_workspace_for_buffers_that_are_never_freed():
+    assert not superlinear(memref_selects, JOBS["workspace"], sizes=(25, 50, 100))
+
+
 def test_quadratic_work_is_found():
     def compare_all(text):
         return [first == second for first in text.splitlines() for second in text.splitlines()]

@@ -7,6 +7,8 @@ A caller's buffer promises no more than that, so these must not lie in one.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from tenbuf.api import Operation, Run, Value
 from tenbuf.api.analysis import AliasAnalysis, has_body, summarize_reach
 from tenbuf_memory.arena.packing import own_allocations
@@ -15,17 +17,29 @@ ASSUME_ALIGNMENT = frozenset(("memref.assume_alignment", "memref.view", "vector.
 
 
 def needing_alignment(run: Run, aliases: AliasAnalysis) -> set[Operation]:
-    def merge(values: list[Value], later: list[bool]) -> bool:
-        return any(later) or any(_assumes_alignment(aliases, op) for value in values for op in value.users)
-
+    ops = run.module.op.walk()
+    assuming = {
+        op for op in ops if op.operands and _assumes_alignment(aliases, op) and not run.buffers.allocates(op)
+    }
+    if not assuming:
+        return set()
     allocations = own_allocations(run)
-    needs = summarize_reach([op.result for op in allocations], lambda each: onward(aliases, each), merge)
+    needs = reaches_user(aliases, [op.result for op in allocations], assuming.__contains__)
     return {op for op in allocations if needs[op.result]}
 
 
-def onward(aliases: AliasAnalysis, value: Value) -> list[Value]:
-    """The values, in any function, that this one is passed to or viewed as."""
-    return [each for op, slot in value.uses() for each in aliases.receivers(op, slot)]
+def reaches_user(
+    aliases: AliasAnalysis, buffers: list[Value], is_wanted: Callable[[Operation], bool]
+) -> dict[Value, bool]:
+    """For each buffer: whether a wanted op, in any function, uses it or a value that it is passed to."""
+
+    def onward(value: Value) -> list[Value]:
+        return [each for op, slot in value.uses() for each in aliases.receivers(op, slot)]
+
+    def merge(values: list[Value], later: list[bool]) -> bool:
+        return any(later) or any(is_wanted(op) for value in values for op in value.users)
+
+    return summarize_reach(buffers, onward, merge)
 
 
 def _assumes_alignment(aliases: AliasAnalysis, op: Operation) -> bool:
@@ -36,5 +50,7 @@ def _assumes_alignment(aliases: AliasAnalysis, op: Operation) -> bool:
 
 def calls_outside(aliases: AliasAnalysis, op: Operation) -> bool:
     """Whether the op may call a function that has no body here."""
+    if not (op.kind.is_call or op.kind.is_indirect_call):
+        return False
     callees = aliases.calls.callees(op)
-    return (op.kind.is_call or op.kind.is_indirect_call) and not (callees and all(map(has_body, callees)))
+    return not (callees and all(map(has_body, callees)))

@@ -11,7 +11,7 @@ An offset shows in the type, so a guest whose users take only the identity layou
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -68,7 +68,8 @@ def place_guests(slots: list[Slot], guests: dict[Slot, bool], hosts: list[Host],
         lambda at: (guests[slots[at]], -items[at].size),
     ]
     fitter = _Fitter(slots, guests, hosts, graph, alignment)
-    placements: list[Placement] = [{}, *[fitter.fit(sorted(numbers, key=order)) for order in orders]]
+    distinct = dict.fromkeys([tuple(sorted(numbers, key=order)) for order in orders])
+    placements: list[Placement] = [{}, *map(fitter.fit, distinct)]
     return min(placements, key=lambda placed: live_bytes_outside(slots, placed))
 
 
@@ -102,12 +103,13 @@ class _Fitter:
         for host in sorted(hosts, key=_capacity):
             self.hosts.setdefault(host.buffer.type.element, []).append(host)
 
-    def fit(self, order: list[int]) -> Placement:
+    def fit(self, order: Sequence[int]) -> Placement:
         """Each slot in turn goes to the lowest offset in the smallest host that has room."""
         placed: Placement = {}
+        neighbours: dict[int, list[Slot]] = {}  # for each slot, the placed ones that it interferes with
         for number in order:
             slot, taken = self.slots[number], dict[Value, list[tuple[int, Index]]]()
-            for other in [self.slots[at] for at in self.graph[number] if self.slots[at] in placed]:
+            for other in neighbours.pop(number, ()):
                 host, offset = placed[other]
                 taken.setdefault(host.buffer, []).append((offset, other.size.bytes))
             hosts = self.hosts.get(slot.allocations[0].result.type.element, [])
@@ -116,6 +118,8 @@ class _Fitter:
                 is_free = host.free.start <= slot.live.start and slot.live.stop <= host.free.stop
                 if is_free and (found := self._offset(slot, host, taken.get(host.buffer, []))) is not None:
                     placed[slot] = host, found
+                    for at in self.graph[number]:
+                        neighbours.setdefault(at, []).append(slot)
                     break
         return placed
 

@@ -85,6 +85,8 @@ class Lifetimes:
 
     def of(self, buffer: Value) -> Lifetime:
         known = self._known
+        if buffer in known:
+            return known[buffer]
         for group in components([buffer], lambda each: () if each in known else self.receivers(each)):
             if group[0] not in known:
                 later = [known[each] for value in group for each in self.receivers(value) if each in known]
@@ -101,7 +103,7 @@ class Lifetimes:
             is_hidden = is_hidden or Fate.CAPTURED in reach.fate
             if is_used_later or (escapes and is_hidden):
                 live = range(live.start, len(self.ranges.ops) + 1)
-        return Lifetime(live, escapes, is_hidden, tuple(self._results.get(value, ())))
+        return Lifetime(live, escapes, is_hidden, tuple(self._results.get(value, [])[:2]))
 
     def _direct_range(self, value: Value) -> range:
         """From the value's definition to the last op that names it, or that uses what was captured of it."""
@@ -183,6 +185,8 @@ class Lifetimes:
 
 
 def _joined(parts: list[Lifetime]) -> Lifetime:
+    if len(parts) == 1:
+        return parts[0]
     return Lifetime(
         hull([each.live for each in parts]),
         any(each.escapes for each in parts),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from heapq import heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -54,13 +55,18 @@ def live_bytes(items: list[Item]) -> int:
 
 def interferences(items: list[Item], limit: int) -> list[list[int]] | None:
     """For each item, those held at the same time; None if there are more than `limit` such pairs."""
+    order = sorted(range(len(items)), key=lambda at: (items[at].start, items[at].end, items[at].size))
+    ends: list[int] = []
+    for number in order:  # Counting them is much cheaper than listing them.
+        while ends and ends[0] <= items[number].start:
+            heappop(ends)
+        if (limit := limit - len(ends)) < 0:
+            return None
+        heappush(ends, items[number].end)
     found: list[list[int]] = [[] for _ in items]
     held: list[int] = []
-    for number in sorted(range(len(items)), key=lambda at: (items[at].start, items[at].end, items[at].size)):
+    for number in order:
         held = [other for other in held if items[other].end > items[number].start]
-        limit -= len(held)
-        if limit < 0:
-            return None
         for other in held:
             found[other].append(number)
         found[number] += held

@@ -16,7 +16,7 @@ from tenbuf.api import (
     nearest_table,
     option,
 )
-from tenbuf.api.analysis import AliasAnalysis, CallGraph
+from tenbuf.api.analysis import AliasAnalysis, CallGraph, is_deallocation
 from tenbuf_memory.local_allocations import LocalAllocation, local_allocations
 from tenbuf_memory.promotion import stack_scope
 from tenbuf_memory.reuse.hoisting import Hoister, is_small
@@ -32,9 +32,11 @@ class Promotion:
     )
 
 
-def _allocations(module: Module, root: Operation) -> list[LocalAllocation]:
+def _allocations(module: Module, root: Operation, *, only_freed: bool = False) -> list[LocalAllocation]:
     buffers = module.context.service("buffers")
     ops = [op for op in root.walk() if buffers.allocates(op) and MANUAL_DEALLOCATION not in op.attrs]
+    if only_freed:
+        ops = [op for op in ops if any(map(is_deallocation, op.result.users))]
     return local_allocations(AliasAnalysis(CallGraph(nearest_table(root))), ops)
 
 
@@ -89,7 +91,7 @@ def _fits_stack(allocation: Operation, limits: Promotion) -> bool:
 
 
 def free_early(module: Module, root: Operation, _: None) -> None:
-    for each in _allocations(module, root):
-        if each.frees and each.is_temporary and (last_user := each.last_user) is not None:
+    for each in _allocations(module, root, only_freed=True):
+        if each.is_temporary and (last_user := each.last_user) is not None:
             free = each.frees[0].detach()
             Builder(module.context).after(last_user).insert(free)

@@ -28,11 +28,10 @@ from tenbuf.api.analysis import (
     is_allocation,
     is_buffer,
     is_opaque,
-    summarize_reach,
     viewed,
 )
 from tenbuf_affine.build import minimum
-from tenbuf_memory.arena.alignment import calls_outside, onward
+from tenbuf_memory.arena.alignment import calls_outside, reaches_user
 
 
 def leave_plain_allocations(run: Run) -> None:
@@ -50,8 +49,9 @@ def leave_plain_allocations(run: Run) -> None:
             raise BufferizeError(
                 "with a workspace, no memref can be copied whose rank is unknown", op.location
             )
-        elif run.buffers.allocates(op):
-            _require_no_unseen_keeper(run, aliases, op)
+    _require_no_unseen_keeper(
+        aliases, [op for op in ops if run.buffers.allocates(op) and op.result not in run.owned]
+    )
     if task := next((op for op in ops if op.name in ("async.execute", "async.func")), None):
         run.warn("MLIR lowers a task to a coroutine, whose frame is still on the heap", task.location)
     for op in ops:
@@ -99,15 +99,14 @@ def _require_no_foreign_result(run: Run, call: Operation) -> None:
         raise _needs_heap("this indirect call returns a tensor, which its callee allocates", call.location)
 
 
-def _require_no_unseen_keeper(run: Run, aliases: AliasAnalysis, allocation: Operation) -> None:
+def _require_no_unseen_keeper(aliases: AliasAnalysis, allocations: list[Operation]) -> None:
     """The program may leave a buffer that it never frees with an external function, for good."""
-    if allocation.result in run.owned or Fate.FREED in aliases.reach(allocation.result).fate:
-        return
-
-    for value in summarize_reach([allocation.result], lambda each: onward(aliases, each), lambda *_: None):
-        if any(calls_outside(aliases, op) for op in value.users):
+    unfreed = [op.result for op in allocations if Fate.FREED not in aliases.reach(op.result).fate]
+    gets_outside = reaches_user(aliases, unfreed, lambda op: calls_outside(aliases, op))
+    for buffer in unfreed:
+        if gets_outside[buffer]:
             cause = "this buffer is never freed, so the external function that gets it may keep it"
-            raise _needs_heap(f"{cause}; --free-input-allocations says that it does not", allocation.location)
+            raise _needs_heap(f"{cause}; --free-input-allocations says that it does not", buffer.location)
 
 
 def _require_no_foreign_free(aliases: AliasAnalysis, op: Operation) -> None:
