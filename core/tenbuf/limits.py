@@ -7,6 +7,7 @@ from contextlib import ContextDecorator
 
 MAX_NESTING = 256
 FRAMES_PER_LEVEL = 16
+WORTH_COLLECTING = 1_000_000  # new objects, which take over 100 MB
 
 
 class _BulkWork(ContextDecorator):
@@ -39,8 +40,6 @@ bulk_work = _BulkWork()
 
 
 def collect_garbage() -> None:
-    """Free the programs that were built and dropped since the last call, as by a trial.
-
-    While the collector is paused, all new objects stay in its youngest generation. So each is visited once.
-    """
-    gc.collect(0)
+    """Free what has been dropped, as after a trial, if enough has been built since the last time."""
+    if gc.get_count()[0] > WORTH_COLLECTING:
+        gc.collect()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from tenbuf.errors import Location
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.run import Run
 
 LEAST = "least"
 
@@ -37,6 +40,9 @@ class BudgetOutcome:
 
 class BudgetTrials(Protocol):
     """What the "budget_trials" service gives for a module and options. The module stays as it is."""
+
+    def meet(self, budget: int | str, run: Run) -> Run | None:
+        """Have `run` rewrite the program to fit. Returns a finished trial that may stand for it, if any."""
 
     def curve(self) -> list[BudgetPoint]:
         """Peaks from the program's own down to the least found, none for more work than a lower one takes."""

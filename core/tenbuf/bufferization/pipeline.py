@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from tenbuf.bufferization.apply import apply_plans
 from tenbuf.bufferization.extents import Geometry
@@ -24,19 +25,39 @@ from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
 
+if TYPE_CHECKING:
+    from tenbuf.bufferization.budget import BudgetTrials
+
 AfterStep = Callable[[str, Module], object]
 
 
 def bufferize_in_place(module: Module, options: Options, after_step: AfterStep | None = None) -> Run:
     """Run the whole pipeline. After a failure, the module is in no useful state."""
     run = Run(module, options)
-    run_steps(run, after_step=after_step)
-    return run
+    trial = _plan_memory_budget(run)
+    if trial is None or after_step is not None:
+        run_steps(run, after_step=after_step)
+        return run
+    done, trial.module = trial.module, module
+    module.op, module.aliases, module.resources = done.op, done.aliases, done.resources
+    module.warnings += done.warnings
+    return trial
 
 
 def decide(run: Run) -> None:
     """Run all stages that come before the rewrite."""
+    _plan_memory_budget(run)
     run_steps(run, lambda step: step.phase < Phase.REWRITE)
+
+
+@bulk_work
+def _plan_memory_budget(run: Run) -> Run | None:
+    """The finished trial that meets the budget, if there is one that is just what `run` would become."""
+    if (budget := run.options.memory_budget) is None:
+        return None
+    trials: BudgetTrials = run.context.service("budget_trials")(run.module, run.options)
+    with blame(run.context.providers["service", "budget_trials"], "in planning the memory budget"):
+        return trials.meet(budget, run)
 
 
 @bulk_work

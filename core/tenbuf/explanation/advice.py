@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tenbuf.analysis.reach import Fate
 from tenbuf.bufferization.argument_sizes import ArgumentSizes, by_parameter
-from tenbuf.errors import Location
 from tenbuf.explanation.amounts import Amount
+from tenbuf.explanation.heap_usage import FunctionUsage
 from tenbuf.explanation.measurement import Measurement
 from tenbuf.explanation.model import Advice, Holding, Profile
 from tenbuf.explanation.names import MAX_NAMES, function_name, listed, name_of
@@ -28,8 +28,12 @@ class Outcome(NamedTuple):
     """A public function whose peak a trial has lowered."""
 
     peak: Amount
-    written: set[int]  # the arguments that it may overwrite
-    allocations: set[Location | None]
+    usage: FunctionUsage
+
+    def writes(self, at: int) -> bool:
+        """Whether it may overwrite an argument."""
+        argument = self.usage.schedule.scope.body.args[at]
+        return argument.type.is_memref and Fate.WRITTEN in self.usage.aliases.reach(argument).fate
 
 
 class Adviser:
@@ -49,13 +53,11 @@ class Adviser:
         """Donates all arguments first, to learn which of them the function would use."""
         spare = {name: kept for name in profiles if (kept := self._undonated(self.functions[name]))}
         outcomes = self._donate(spare)
-        useful = {
-            name: [at for at in spare[name] if at in outcome.written] for name, outcome in outcomes.items()
-        }
-        useful = {name: arguments for name, arguments in useful.items() if arguments}
         if not self.trials.affordable:  # A large program gets only that one.
-            yield from (self._donation(profiles[name], spare[name], outcomes[name]) for name in useful)
+            yield from (self._donation(profiles[name], spare[name], outcomes[name]) for name in outcomes)
             return
+        useful = {name: list(filter(outcome.writes, spare[name])) for name, outcome in outcomes.items()}
+        useful = {name: arguments for name, arguments in useful.items() if arguments}
         if any(spare[name] != arguments for name, arguments in useful.items()):
             outcomes = self._donate(useful)
         best = {name: self.before[name] for name in useful}
@@ -86,12 +88,7 @@ class Adviser:
         for name in filter(functions.__contains__, donations):
             function = functions[name]
             if (peak := measurement.footprint(function)).estimate < self.before[name]:
-                buffers = [each for each in function.body.args if each.type.is_memref]
-                outcomes[name] = Outcome(
-                    peak,
-                    {each.index for each in buffers if Fate.WRITTEN in heap.aliases.reach(each).fate},
-                    {each.op.location for each in heap.functions[function].events if each.kind != "move"},
-                )
+                outcomes[name] = Outcome(peak, heap.functions[function])
         return outcomes
 
     def _donation(self, profile: Profile, arguments: Sequence[int], outcome: Outcome) -> Advice:
@@ -103,7 +100,8 @@ class Adviser:
             f"if the caller can spare {listed([name_of(each) for each in values])}, {flags} "
             f"{_lowers(profile, outcome)}"
         )
-        gone = [each for each in _buffers(profile) if each.location not in outcome.allocations]
+        kept = {each.op.location for each in outcome.usage.events if each.kind != "move"}
+        gone = [each for each in _buffers(profile) if each.location not in kept]
         if names := [each.value_at(each.start).name for each in gone]:
             message += f"; {listed(names)} then {'needs' if len(names) == 1 else 'need'} no new buffer"
         location = values[0].location

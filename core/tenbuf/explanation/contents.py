@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 from tenbuf.analysis.reach import Fate, Role
 from tenbuf.explanation.heap_usage import FunctionUsage
@@ -42,13 +41,12 @@ class Wholes:
 
     def __init__(self, source: Module) -> None:
         self._source = source
-
-    @cached_property
-    def _ops(self) -> dict[int, Operation]:
-        return {op.location.offset: op for op in self._source.op.walk() if op.location}
+        self._ops: dict[int, Operation] = {}  # by their offsets in the text, once one is asked for
 
     def of(self, part: Content) -> Content | None:
         """The whole, from the step after its last part is written."""
+        if not self._ops:
+            self._ops = {op.location.offset: op for op in self._source.op.walk() if op.location}
         op = self._ops.get(part.location.offset) if part.location else None
         for user in [op, *(user for result in op.results for user in result.users)] if op else ():
             for value in user.results:

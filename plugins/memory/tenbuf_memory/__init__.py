@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, dialect_in_use, hookimpl
-from tenbuf_memory.budget.steps import MEET, budget_trials, meet_memory_budget, plan_memory_budget
+from tenbuf_memory.budget.steps import MEET, budget_trials, meet_memory_budget
 from tenbuf_memory.deallocation.functions import donated_scratch, free_own_buffers
 from tenbuf_memory.reuse.blocks import reuse_buffers
 from tenbuf_memory.reuse.scratch import lend_scratch
@@ -24,13 +24,6 @@ def _plan_arenas(run: Run) -> object:
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
-        Step(
-            "plan-memory-budget",
-            Phase.NORMALIZE,
-            plan_memory_budget,
-            "With --memory-budget, try out what to slice on copies of the program.",
-            before="note-allocations",
-        ),
         Step(
             "schedule-ops",
             Phase.PLACE,

@@ -88,6 +88,20 @@ def test_a_program_that_fits_is_left_as_it_is():
     assert str(tenbuf.optimize(text, "fit-memory-budget{budget=1MiB}")) == str(parse(text))
 
 
+@pytest.mark.parametrize("options", [{}, {"workspace": True}])
+def test_the_chosen_trial_is_what_another_run_would_give(options):
+    def bufferize(**more):
+        module = tenbuf.bufferize(mlp(), memory_budget=5_000, **options, **more)
+        return str(module), list(map(str, module.warnings))
+
+    steps = []
+    text, warnings = bufferize()
+    assert "scf.for" in text and bool(warnings) == bool(options)
+    assert bufferize(after_step=lambda name, _: steps.append(name)) == (text, warnings)
+    assert steps.count("meet-memory-budget") == 1
+    assert "main" in tenbuf.bufferize(mlp(), memory_budget=5_000, header=True, **options).header
+
+
 @pytest.mark.parametrize("rows", [64, 61, 97])
 @pytest.mark.parametrize("budget", [12_000, 5_000, 2_500])
 def test_the_slices_are_about_as_large_as_the_budget_allows(rows, budget):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tenbuf.api import (
@@ -94,11 +94,11 @@ class _BlockDescriber:
             node.deadline = min(node.deadline, bisect_left(starts, numbers[blocker]))
 
     def _describe(self, op: Operation) -> None:
-        captured = [value for value in captured_by(op) if value.type.is_tensor] if op.regions else []
+        captured = _tensors(captured_by(op)) if op.regions else []
         if op.next is None and op.successors:
             captured += [value for value in [*self._tensors, *self._views] if self._is_used_elsewhere(value)]
         inner = self.describer.graphs_run_by(op) if op.kind.flow or op.kind.is_call else []
-        if not (inner or captured or any(value.type.is_tensor for value in op.operands + op.results)):
+        if not (inner or captured or _tensors(op.operands) or _tensors(op.results)):
             return
         interface = self.run.interface(op)
         is_plain = not (op.kind.flow or op.kind.is_call or op.kind.is_terminator or has_effect_on_tensors(op))
@@ -117,7 +117,9 @@ class _BlockDescriber:
                 for slot, value in enumerate(op.operands)
                 if value.type.is_tensor and not is_overwritten(self.run, op, slot)
             ]
-            self._add(op, self._role(op, interface), self._indexing(op, interface), needed, captured)
+            written = _written_slots(op, interface)
+            role = self._role(op, interface, written, needed)
+            self._add(op, role, self._indexing(op, interface, written), needed, captured)
 
     def _is_used_elsewhere(self, value: Value) -> bool:
         return any(user.ancestor_in(self.block) is None for user in value.users)
@@ -139,7 +141,8 @@ class _BlockDescriber:
         node.operands, node.captured = operands, used
         node.inner = [each for each in inner if each.depth < MAX_NESTING]
         node.results = [self._tensor(value, node) for value in op.results if value.type.is_tensor]
-        self._tensors.update({tensor.value: tensor for tensor in node.results})
+        for tensor in node.results:
+            self._tensors[tensor.value] = tensor
         self.graph.add(node)
         if indexing is not None:
             self._note_blocker(node)
@@ -195,13 +198,15 @@ class _BlockDescriber:
         role: Role = interned(Role, NO_SLOT, updated, ((),) * count, NO_SLOT)
         return role
 
-    def _role(self, op: Operation, interface: Bufferizable) -> Role:
+    def _role(
+        self, op: Operation, interface: Bufferizable, written: dict[int, int], needed: list[int]
+    ) -> Role:
+        """`needed` has the operands whose contents matter."""
         slots = [slot for slot, value in enumerate(op.operands) if value.type.is_tensor]
-        written = _written_slots(op, interface)
         updated, reusable = [], []
-        for result in [value for value in op.results if value.type.is_tensor]:
+        for result in _tensors(op.results):
             slot = written.get(result.index, NO_SLOT)
-            is_free = slot != NO_SLOT and is_overwritten(self.run, op, slot)
+            is_free = slot != NO_SLOT and slot not in needed
             alike = [at for at in slots if is_free and at != slot and op.operands[at].type is result.type]
             updated.append(NO_SLOT if is_free else slot)
             reusable.append(tuple([at for at in alike if interface.elementwise(op, at, slot)]))
@@ -212,13 +217,17 @@ class _BlockDescriber:
         return role
 
     def _can_slice(self, op: Operation) -> bool:
-        types = [value.type for value in op.operands + op.results]
-        if not op.results or not all(value.type.is_tensor for value in op.results):
+        if not op.results or len(_tensors(op.results)) < len(op.results):
             return False
-        if any(each.is_memref or (each.is_tensor and (not each.ranked or each.encoding)) for each in types):
-            return False
-        shapes = [self.shapes.of(value) for value in op.operands + op.results if value.type.is_tensor]
-        return all(map(volume, shapes)) and self.describer.motion.may_recompute(op, op)
+        for value in op.operands + op.results:
+            type_ = value.type
+            if type_.is_memref or (
+                type_.is_tensor and (not type_.ranked or type_.encoding or 0 in type_.shape)
+            ):
+                return False
+            if type_.is_tensor and not type_.is_static and not volume(self.shapes.of(value)):
+                return False
+        return self.describer.motion.may_recompute(op, op)
 
     def _view_indexing(self, op: Operation, interface: Bufferizable) -> Indexing | None:
         if not self._can_slice(op):
@@ -231,11 +240,10 @@ class _BlockDescriber:
             indexing = interned(Slice, _window_axes(found.window, op.result), source, result)
         return indexing
 
-    def _indexing(self, op: Operation, interface: Bufferizable) -> Indexing | None:
+    def _indexing(self, op: Operation, interface: Bufferizable, written: dict[int, int]) -> Indexing | None:
         if not self._can_slice(op):
             return None
         shapes = tuple([self.shapes.of(value) if value.type.is_tensor else None for value in op.operands])
-        written = _written_slots(op, interface)
         if len(written) != len(op.results):
             return None
         if (space := interface.iteration_space(op)) is not None:
@@ -246,6 +254,10 @@ class _BlockDescriber:
             return None
         axes = _window_axes(window, op.operands[0])
         return interned(Insert, axes, shapes[1], shapes[0]) if len(axes) == len(window.sizes) else None
+
+
+def _tensors(values: Iterable[Value]) -> list[Value]:
+    return [value for value in values if value.type.is_tensor]
 
 
 def _next_writes(ops: list[Operation]) -> dict[Operation, Operation | None]:
@@ -270,14 +282,9 @@ def _may_write_buffer(op: Operation) -> bool:
 
 def is_view(run: Run, op: Operation) -> bool:
     """Whether the op's one result lives in its one tensor operand, which it leaves as it is."""
-    is_tensor, interface = [value.type.is_tensor for value in op.operands], run.interface(op)
-    if (
-        interface is None
-        or len(op.results) != 1
-        or not any(is_tensor[:1])
-        or any(is_tensor[1:])
-        or op.regions
-    ):
+    if len(op.results) != 1 or op.regions or not op.operands or _tensors(op.operands) != op.operands[:1]:
+        return False
+    if (interface := run.interface(op)) is None:
         return False
     return not interface.writes(op, 0) and interface.aliasing(op, 0) is not None and is_pure(op)
 

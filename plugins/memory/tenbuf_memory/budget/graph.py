@@ -54,6 +54,16 @@ class Node:
         self.trips = 1  # how often it runs them
 
 
+def work_of(nodes: list[Node]) -> int:
+    """The arithmetic of one run of the nodes, without that of their blocks."""
+    return sum([node.indexing.points * node.indexing.work for node in nodes if node.indexing])
+
+
+def cost_of(nodes: list[Node]) -> int:
+    """Likewise, with what they move counted too."""
+    return sum([node.indexing.points * node.indexing.cost for node in nodes if node.indexing])
+
+
 class Graph:
     """A view has a node of its own just ahead of each of its users, so that only roots stay live."""
 
@@ -67,7 +77,8 @@ class Graph:
         """The node has its operands and results by now."""
         self.nodes.append(node)
         node.used = [each for each in node.operands if each is not None] + node.captured
-        self.depth = max([self.depth] + [each.depth + 1 for each in node.inner])
+        for inner in node.inner:
+            self.depth = max(self.depth, inner.depth + 1)
         for tensor in node.used:
             self.note_use(tensor, node.position)
         if node.is_view and (source := node.operands[node.role.viewed]) is not None:

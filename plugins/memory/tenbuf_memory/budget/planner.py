@@ -6,28 +6,36 @@ ops in a loop, whose body may in turn hold loops.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from math import isqrt
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, final
 
 from tenbuf_memory.budget.graph import Graph, Node
 from tenbuf_memory.budget.groups import Group
-from tenbuf_memory.budget.survey import MAX_LENGTH, NO_LOOP, SAMPLED, Estimates, Survey, sizes_along
+from tenbuf_memory.budget.survey import MAX_LENGTH, NO_LOOP, SAMPLED, Estimates, Stretch, Survey
 
 MAX_DEPTH: Final = 2  # loops within one another
 MAX_NESTED: Final = 2  # stretches with one end and one axis whose bodies are searched for loops
 PRECISION: Final = 50  # The least peak is found to within this part of it.
 
 
-class Cost(NamedTuple):
-    """Compared in this order."""
+@final
+class Cost:
+    """Compared by its work, then its loops, then their slices."""
 
-    work: int = 0
-    loops: int = 0
-    slices: int = 0
+    def __init__(self, work: int = 0, loops: int = 0, slices: int = 0) -> None:
+        self.work, self.loops, self.slices = work, loops, slices
 
     def plus(self, other: Cost, times: int = 1) -> Cost:
         return Cost(self.work + other.work * times, self.loops + other.loops, self.slices + other.slices)
+
+    def is_below(self, other: Cost) -> bool:
+        if self.work != other.work:
+            return self.work < other.work
+        return self.loops < other.loops if self.loops != other.loops else self.slices < other.slices
+
+    def may_be_beaten(self, work: int, loops: int) -> bool:
+        """Whether that much is less, whatever the slices."""
+        return work < self.work or (work == self.work and loops < self.loops)
 
 
 class Choice(NamedTuple):
@@ -62,23 +70,34 @@ class Plan:
         return found
 
 
-class _Loop(NamedTuple):
-    """A candidate for the last loop of a plan."""
+@final
+class _Loop:
+    """A candidate for the last loop of a plan. `ahead` bytes are held at its start; its body has `room`."""
 
-    before: Plan
-    ahead: int  # the bytes that are held at its start
-    group: Group
-    choice: Choice
+    def __init__(self, before: Plan, ahead: int, group: Group, stretch: Stretch, end: int, room: int) -> None:
+        self.before, self.ahead, self.group, self.stretch, self.end, self.room = (
+            before,
+            ahead,
+            group,
+            stretch,
+            end,
+            room,
+        )
+
+    def choice(self) -> Choice:
+        return Choice(
+            self.end - self.stretch.length, self.end, self.stretch.axis, self.group.slicing.size, self.room
+        )
 
     def slack(self) -> int:
-        return self.choice.room * 1024 // (self.group.largest + 1)
+        return self.room * 1024 // (self.group.largest + 1)
 
 
 def _most_promising(stretches: list[list[_Loop]]) -> list[list[_Loop]]:
     """For each axis, those whose smallest slices come the nearest to fitting."""
     by_axis: dict[int, list[list[_Loop]]] = {}
     for loops in sorted([each for each in stretches if each], key=lambda each: -each[-1].slack()):
-        by_axis.setdefault(loops[0].choice.axis, []).append(loops)
+        by_axis.setdefault(loops[0].stretch.axis, []).append(loops)
     return [loops for ranked in by_axis.values() for loops in ranked[:MAX_NESTED]]
 
 
@@ -96,6 +115,12 @@ class Planner:
         if graph not in self._surveys:
             self._surveys[graph] = Survey(graph, self._estimates, lambda inner: self.survey(inner).peak)
         return self._surveys[graph]
+
+    def forget(self, graph: Graph) -> None:
+        """Drop what is known of a graph whose plan has been carried out."""
+        self._surveys.pop(graph, None)
+        self._plans.pop(graph, None)
+        self._too_little.pop(graph, None)
 
     def fit(self, graph: Graph, room: int, depth: int = 0) -> Plan | None:
         """The cheapest plan that holds at most `room` bytes. `depth` counts our loops around the graph."""
@@ -156,7 +181,7 @@ class Planner:
                     plan = self._within(survey, node, before, room, depth)
             if end - last_reached > MAX_LENGTH:
                 return None
-            if last_over >= max(0, end - MAX_LENGTH) and end in survey.cuts and node.indexing is not None:
+            if last_over >= max(0, end - MAX_LENGTH) and node.indexing is not None:
                 plan = self._best_loop(survey, end, last_over, best, plan, room, depth)
             best.append(plan)
         return best[-1]
@@ -183,27 +208,24 @@ class Planner:
         """The best of `plan` and those whose last loop ends at `end`. The most promising go first."""
         if survey.heap.ahead[end] > room:
             return plan
-        hopes: list[tuple[Cost, int, int]] = []
-        for start, axis, work in survey.stretches(end):
-            before = best[start]
-            if before is not None and start <= last_over:
-                hopes.append((before.cost.plus(Cost(work, 1, 2)), -start, axis))
+        hopes: list[tuple[int, int, int, int, int, Stretch]] = []
+        for stretch, extra in survey.stretches(end):
+            before = best[end - stretch.length]
+            if before is not None and end - stretch.length <= last_over:
+                work, count = before.cost.work + extra, before.cost.loops + 1
+                if work <= self.allowance and (plan is None or plan.cost.may_be_beaten(work, count)):
+                    hopes.append((work, count, before.cost.slices, stretch.length, stretch.axis, stretch))
+        hopes.sort()
         too_large: list[list[_Loop]] = []
-        for hope, back, axis in sorted(hopes):
-            before = best[-back]
-            if (
-                before is None
-                or hope.work > self.allowance
-                or (plan is not None and hope[:2] >= plan.cost[:2])
-            ):
+        for work, count, _, length, _, stretch in hopes:
+            before = best[end - length]
+            if before is None or (plan is not None and not plan.cost.may_be_beaten(work, count)):
                 break
             too_large.append([])
-            for loop in self._loops(survey, -back, end, axis, before, plan, room):
-                found = None if loop.group.largest > loop.choice.room else self._with_loop(loop, MAX_DEPTH)
-                if found is not None:
-                    plan = self._cheaper(plan, found)
-                    break
-                too_large[-1].append(loop)
+            if (
+                found := self._largest_slices(survey, stretch, end, before, plan, room, too_large[-1])
+            ) is not None:
+                plan = self._cheaper(plan, found)
         if plan is None and depth + 1 < MAX_DEPTH:
             # The smallest slices are the likeliest to fit, and the largest that do recompute the least.
             for loops in _most_promising(too_large):
@@ -213,31 +235,45 @@ class Planner:
         return plan
 
     def _cheaper(self, old: Plan | None, new: Plan) -> Plan | None:
-        is_better = new.cost.work <= self.allowance and (old is None or new.cost < old.cost)
+        is_better = new.cost.work <= self.allowance and (old is None or new.cost.is_below(old.cost))
         return new if is_better else old
 
-    def _loops(
-        self, survey: Survey, start: int, end: int, axis: int, before: Plan, rival: Plan | None, room: int
-    ) -> Iterator[_Loop]:
-        """The stretch in ever smaller slices, while it leaves its body some room and may beat `rival`."""
-        ahead, misses = survey.heap.ahead[start], 0
-        for size in sizes_along(survey.graph.nodes[end - 1], axis):
-            extra = survey.extra(start, end, axis, size)
+    def _largest_slices(
+        self,
+        survey: Survey,
+        stretch: Stretch,
+        end: int,
+        before: Plan,
+        rival: Plan | None,
+        room: int,
+        too_large: list[_Loop],
+    ) -> Plan | None:
+        """The plan with the largest slices of the stretch that fit as they are, if it may beat `rival`.
+
+        `too_large` gains the loops that leave their body some room, but not enough.
+        """
+        ahead, misses = survey.heap.ahead[end - stretch.length], 0
+        for size in stretch.sizes:
+            extra = survey.extra(stretch, end, size)
             least = before.cost.plus(Cost(extra, 1, 2))
             may_win = (
-                extra != NO_LOOP and least.work <= self.allowance and (rival is None or least < rival.cost)
+                extra != NO_LOOP
+                and least.work <= self.allowance
+                and (rival is None or least.is_below(rival.cost))
             )
-            group = survey.like_group(start, end, axis, size) if may_win else None
+            group = survey.like_group(stretch, end, size) if may_win else None
             if group is not None and ahead + max(group.held + 1, group.prelude) <= room:
-                misses = 0
-                yield _Loop(before, ahead, group, Choice(start, end, axis, size, room - ahead - group.held))
+                misses, loop = 0, _Loop(before, ahead, group, stretch, end, room - ahead - group.held)
+                if group.largest <= loop.room and (found := self._with_loop(loop, MAX_DEPTH)) is not None:
+                    return found
+                too_large.append(loop)
             elif (misses := misses + 1) == SAMPLED:
-                return
+                break
+        return None
 
     def _with_loop(self, loop: _Loop, depth: int) -> Plan | None:
-        before, ahead, group, choice = loop
-        body, count = self.fit(group.body(), choice.room, depth), group.slicing.trips()
-        if body is None:
+        group = loop.group
+        if (body := self.fit(group.body(), loop.room, depth)) is None:
             return None
-        peak = ahead + max(group.prelude, group.held + body.peak)
-        return before.then(Cost(group.extra, 1, count).plus(body.cost, count), peak, choice)
+        peak, count = loop.ahead + max(group.prelude, group.held + body.peak), group.slicing.trips()
+        return loop.before.then(Cost(group.extra, 1, count).plus(body.cost, count), peak, loop.choice())

@@ -8,13 +8,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Final, NamedTuple
 
 from tenbuf.api import Operation, Run, Value, is_overwritten
 from tenbuf.api.analysis import Motion, remove_dead_code
 from tenbuf_memory.budget.emission import redirect
-from tenbuf_memory.budget.graph import NO_SLOT, Graph, Node, Tensor
+from tenbuf_memory.budget.graph import NO_SLOT, Graph, Node, Tensor, cost_of
 from tenbuf_tensor.build import empty_like
 
 MIN_GAP: Final = 4  # The ops between two uses must make this many times the bytes of the tensor.
@@ -53,15 +54,15 @@ def find_recomputations(graph: Graph) -> list[Recomputation]:
             for earlier, user in pairwise(nodes):
                 gap = made[user.position] - made[earlier.position + 1]
                 if gap >= MIN_GAP * tensor.size > 0 and (cone := _cone(tensor, user)):
-                    cost = sum([each.indexing.points * each.indexing.cost for each in cone if each.indexing])
-                    found.append(Recomputation(tensor, user, cone, cost, gap))
+                    found.append(Recomputation(tensor, user, cone, cost_of(cone), gap))
     found.sort(key=Recomputation.price)
     dropped: set[Tensor] = set()
     needed: set[Tensor] = set()
     chosen = []
     for each in found:
+        cone_nodes = set(each.cone)
         inputs = {
-            used.root for node in each.cone for used in node.used if used.root.producer not in each.cone
+            used.root for node in each.cone for used in node.used if used.root.producer not in cone_nodes
         }
         if each.tensor not in needed and not inputs & dropped:
             chosen.append(each)
@@ -78,7 +79,7 @@ def _assembles(node: Node) -> bool:
 def _cone(tensor: Tensor, user: Node) -> list[Node]:
     """The nodes that make the tensor from what `user` has at hand anyway; none if they cannot be repeated."""
     assert tensor.producer is not None
-    cone = [tensor.producer]
+    cone, seen = [tensor.producer], {tensor.producer}
     for node in cone:
         if node.indexing is None or node.deadline < user.position or len(cone) > MAX_CONE:
             return []
@@ -88,24 +89,29 @@ def _cone(tensor: Tensor, user: Node) -> list[Node]:
             is_cheap_to_keep = is_small or root.last_use >= user.position
             if root.producer is None and root.is_writable and not is_cheap_to_keep:
                 return []
-            if root.producer is not None and not is_cheap_to_keep and used.producer not in cone:
+            if root.producer is not None and not is_cheap_to_keep and used.producer not in seen:
                 assert used.producer is not None
                 cone.append(used.producer)
+                seen.add(used.producer)
     return sorted(cone, key=lambda node: node.position)
 
 
-def recompute(run: Run, chosen: list[Recomputation]) -> None:
+def recompute(
+    run: Run, chosen: list[Recomputation], own: Callable[[Operation], Operation] = lambda op: op
+) -> None:
+    """If they were found in a program that `run` has a copy of, `own` gives the copy of each op."""
     motion = Motion()
     for each in sorted(chosen, key=lambda each: -each.user.position):
-        builder = run.builder().before(each.user.op)
+        builder = run.builder().before(own(each.user.op))
         copies: dict[Value, Value] = {}
         last: Operation | None = None
-        for node in each.cone:
-            if node.op.results[0] not in copies:
-                last = builder.insert(node.op.clone(copies))
-                for slot, value in enumerate(node.op.operands):
-                    if value.type.is_tensor and is_overwritten(run, node.op, slot):
+        for op in [own(node.op) for node in each.cone]:
+            if op.results[0] not in copies:
+                last = builder.insert(op.clone(copies))
+                for slot, value in enumerate(op.operands):
+                    if value.type.is_tensor and is_overwritten(run, op, slot):
                         last.set_operand(slot, empty_like(run.builder().before(last), value))
-        assert last is not None
-        redirect(run, each.tensor.value, copies[each.tensor.value], last, motion)
+        assert last is not None and each.tensor.producer is not None
+        old = own(each.tensor.producer.op).results[each.tensor.value.index]
+        redirect(run, old, copies[old], last, motion)
     remove_dead_code(run.module.op)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tenbuf.api import Operation, Run, spell_bytes, spell_name, symbol_name
 from tenbuf.api.footprint import BudgetRewrite
 from tenbuf_memory.budget.boxes import is_dynamic
+from tenbuf_memory.budget.graph import cost_of, work_of
 from tenbuf_memory.budget.recomputation import Recomputation, recompute
 from tenbuf_memory.budget.search import Setting, recomputations_in
 from tenbuf_memory.budget.slicing import Program, Sliced, slice_program
@@ -32,10 +33,7 @@ def _function_name(op: Operation) -> str:
 
 def _recomputed(each: Recomputation, work: int) -> BudgetRewrite:
     nodes = [node for node in each.cone if node.indexing and not node.is_view]
-    costs = [(node.indexing.points, node.indexing) for node in nodes if node.indexing]
-    arithmetic = sum([points * op.work for points, op in costs]) / max(
-        1, sum([points * op.cost for points, op in costs])
-    )
+    arithmetic = work_of(nodes) / max(1, cost_of(nodes))
     place = f" at line {each.user.op.location.line}" if each.user.op.location else ""
     text = (
         f"a {each.tensor.value.type} is made again for its use{place}, "

@@ -41,8 +41,9 @@ class Search:
         self.frugal, self.lavish = Planner(self.work // ALLOWANCE), Planner(FOREVER)
         self.peak = max([self.frugal.survey(graph).peak for graph in self.plain.entries], default=0)
         self._variants = {0: self.plain}
-        self._costs = [0]  # of the first so many recomputations
-        for each in recomputations_in(self.plain):
+        self._recomputations = recomputations_in(self.plain)
+        self._costs = [0]  # of the first so many of those
+        for each in self._recomputations:
             self._costs.append(self._costs[-1] + each.cost)
 
     def changes_nothing(self, setting: Setting) -> bool:
@@ -57,7 +58,8 @@ class Search:
     def _variant(self, count: int) -> Program:
         if count not in self._variants:
             run = Run(self.module.clone(), self.options)
-            recompute(run, recomputations_in(Program(run))[:count])
+            copies = dict(zip(self.module.op.walk(), run.module.op.walk(), strict=True))
+            recompute(run, self._recomputations[:count], copies.__getitem__)
             self._variants[count] = Program(run)
         return self._variants[count]
 

@@ -8,7 +8,7 @@ from tenbuf.api import Location, Operation, Run, is_private
 from tenbuf.api.analysis import CallGraph, has_body, remove_dead_code
 from tenbuf_memory.budget.describe import Describer
 from tenbuf_memory.budget.emission import emit_loops, keep_copy, runs_of
-from tenbuf_memory.budget.graph import Graph
+from tenbuf_memory.budget.graph import Graph, work_of
 from tenbuf_memory.budget.groups import Group
 from tenbuf_memory.budget.iteration import Iteration
 from tenbuf_memory.budget.planner import Choice, Planner
@@ -41,8 +41,7 @@ class Program:
 
     def _count_work(self, graphs: list[Graph]) -> int:
         for graph in [graph for graph in graphs if graph not in self.work]:
-            own = sum([node.indexing.points * node.indexing.work for node in graph.nodes if node.indexing])
-            self.work[graph] = own + sum(
+            self.work[graph] = work_of(graph.nodes) + sum(
                 [node.trips * self._count_work(node.inner) for node in graph.nodes if node.inner]
             )
         return sum([self.work[graph] for graph in graphs])
@@ -99,8 +98,7 @@ class _Slicer:
         """The last choice goes first, so that the values which each one's ops use are still the graph's."""
         plan = self.planner.fit(graph, room, depth)
         if plan is None:  # A first or last slice may differ from the one that was planned with.
-            work = sum([node.indexing.points * node.indexing.work for node in graph.nodes if node.indexing])
-            nearest = self.planner.least([graph], work // ALLOWANCE, low=room, depth=depth)
+            nearest = self.planner.least([graph], work_of(graph.nodes) // ALLOWANCE, low=room, depth=depth)
             plan = self.planner.fit(graph, nearest, depth)
         for choice in plan.choices() if plan else []:
             node = graph.nodes[choice.start]
@@ -114,6 +112,7 @@ class _Slicer:
                     self.apply(inner, choice.room, function, runs, depth)
         for insert in self.planner.survey(graph).heap.copying:
             keep_copy(self.run, insert)
+        self.planner.forget(graph)
 
     def _slice(self, graph: Graph, choice: Choice, function: Operation, times: int, depth: int) -> None:
         survey = self.planner.survey(graph)
@@ -141,8 +140,7 @@ class _Slicer:
 
 
 def _extra_work(group: Group, runs: list[tuple[Iteration, int]]) -> int:
-    old = sum([node.indexing.points * node.indexing.work for node in group.members if node.indexing])
     new = sum(
         [length * tile.points * tile.indexing.work for each, length in runs for _, tile in each.instances]
     )
-    return new - old
+    return new - work_of(group.members)

@@ -14,7 +14,7 @@ MEET = "meet-memory-budget"
 
 
 class Pending:
-    """Dialect state: what the second step does, once the first has chosen it."""
+    """Dialect state: what the step does, once trials have chosen it."""
 
     rewrite: Callable[[Run], object] | None = None
 
@@ -23,12 +23,6 @@ def budget_trials(module: Module, options: Options) -> Trials:
     from tenbuf_memory.budget.trials import Trials
 
     return Trials(module, options)
-
-
-def plan_memory_budget(run: Run) -> object:
-    if run.options.memory_budget is not None:
-        budget_trials(run.module, run.options).meet(run.options.memory_budget, run)
-    return UNCHANGED
 
 
 def meet_memory_budget(run: Run) -> object:

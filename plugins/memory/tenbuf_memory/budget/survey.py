@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from math import isqrt
-from typing import Final, NamedTuple
+from typing import Final, final
 
 from tenbuf_memory.budget.boxes import is_dynamic
 from tenbuf_memory.budget.graph import NO_SLOT, Graph, Node, Tensor
@@ -23,10 +23,14 @@ NESTED_GROWTH: Final = 5  # likewise for one within another
 NO_LOOP: Final = -1
 
 
-class Stretch(NamedTuple):
-    start: int
-    axis: int  # of the last op's domain
-    least_work: int  # a guess, from the largest slices
+@final
+class Stretch:
+    """`length` nodes in a loop along an axis of the last one's domain, with figures for each slice size."""
+
+    def __init__(self, length: int, axis: int, sizes: tuple[int, ...]) -> None:
+        self.length, self.axis, self.sizes = length, axis, sizes
+        self.extras: dict[int, int] = {}
+        self.groups: dict[int, Group | None] = {}
 
 
 class Estimates:
@@ -34,8 +38,8 @@ class Estimates:
 
     def __init__(self, allowance: int) -> None:
         self.allowance = allowance  # the most work that a loop may add
-        self.extras: dict[tuple[int, int, int], int] = {}
-        self.groups: dict[tuple[int, int, int], Group | None] = {}
+        self.stretches: dict[tuple[int, int], Stretch] = {}  # by the key of their nodes, and their axis
+        self.endings: dict[tuple[int, ...], list[tuple[Stretch, int]]] = {}  # what `Survey.stretches` gives
         self._numbers: dict[Hashable, int] = {}
 
     def number(self, key: Hashable) -> int:
@@ -52,65 +56,75 @@ class Survey:
             for inner in node.inner:
                 self.needs[node.position] = max(self.needs[node.position], self.around(node) + peak_of(inner))
         self.peak: int = max(self.needs, default=0)
-        self.cuts = {node.position + 1 for node in graph.nodes if self._is_cut(node)} | {0}
-        self._ordered_cuts = sorted(self.cuts)
+        self._cuts: list[int] = []  # where a loop may start or end, once one is asked for
         self._signatures: list[int] = []
-        self._stretches: dict[int, list[Stretch]] = {}
-        self._keys: dict[tuple[int, int], int] = {}
+        self._stretches: dict[int, list[tuple[Stretch, int]]] = {}
         self._sweeps: dict[tuple[int, int, int], Sweep] = {}
 
-    def stretches(self, end: int) -> list[Stretch]:
+    def stretches(self, end: int) -> list[tuple[Stretch, int]]:
+        """Those that end here, each with a guess at the least work that it adds, from its largest slices."""
         if end not in self._stretches:
-            found = self._stretches[end] = []
-            last = self.graph.nodes[end - 1]
-            assert last.indexing is not None
-            starts = self._starts(end)
-            for axis in last.indexing.parallel + ([last.indexing.reduction] if can_accumulate(last) else []):
-                sizes = sizes_along(last, axis)[:SAMPLED]
-                for start in starts:
-                    while sizes and self.extra(start, end, axis, sizes[0]) == NO_LOOP:
-                        sizes = sizes[1:]
-                    if not sizes:
-                        break
-                    work = self.extra(start, end, axis, sizes[0])
-                    if work and sizes[1:]:  # Two halves may cut through a head, where three thirds do not.
-                        other = self.extra(start, end, axis, sizes[1])
-                        work = work if other == NO_LOOP else min(work, other)
-                    found.append(Stretch(start, axis, work))
+            starts, known = self._starts(end), self._estimates.endings
+            key = (self._key(starts[-1], end), *[end - start for start in starts]) if starts else ()
+            if key not in known:
+                known[key] = self._find_stretches(starts, end)
+            self._stretches[end] = known[key]
         return self._stretches[end]
 
+    def _find_stretches(self, starts: list[int], end: int) -> list[tuple[Stretch, int]]:
+        found, last = [], self.graph.nodes[end - 1]
+        assert last.indexing is not None
+        for axis in last.indexing.parallel + ([last.indexing.reduction] if can_accumulate(last) else []):
+            sizes = _sizes_along(last, axis)[:SAMPLED]
+            for start in starts:
+                stretch = self._stretch(start, end, axis)
+                while sizes and self.extra(stretch, end, sizes[0]) == NO_LOOP:
+                    sizes = sizes[1:]
+                if not sizes:
+                    break
+                work = self.extra(stretch, end, sizes[0])
+                if work and sizes[1:]:  # Two halves may cut through a head, where three thirds do not.
+                    other = self.extra(stretch, end, sizes[1])
+                    work = work if other == NO_LOOP else min(work, other)
+                found.append((stretch, work))
+        return found
+
+    def _stretch(self, start: int, end: int, axis: int) -> Stretch:
+        key, known = (self._key(start, end), axis), self._estimates.stretches
+        if key not in known:
+            known[key] = Stretch(end - start, axis, _sizes_along(self.graph.nodes[end - 1], axis))
+        return known[key]
+
     def _starts(self, end: int) -> list[int]:
-        """The nearest cuts ahead of `end`, the last first."""
-        at = bisect_left(self._ordered_cuts, end)
-        nearest = self._ordered_cuts[max(0, at - MAX_STARTS) : at]
+        """The nearest cuts ahead of `end`, the last first; none unless `end` is a cut too."""
+        if not self._cuts:
+            self._cuts = [0, *[node.position + 1 for node in self.graph.nodes if self._is_cut(node)]]
+        at = bisect_left(self._cuts, end)
+        nearest = self._cuts[max(0, at - MAX_STARTS) : at] if self._cuts[at : at + 1] == [end] else []
         return [start for start in reversed(nearest) if end - start <= MAX_LENGTH]
 
-    def extra(self, start: int, end: int, axis: int, size: int) -> int:
+    def extra(self, stretch: Stretch, end: int, size: int) -> int:
         """The work that a loop over the stretch would add, or `NO_LOOP`."""
-        key, known = (self._key(start, end), axis, size), self._estimates.extras
-        if key not in known:
-            sweep = self._sweep(end, axis, size)
-            known[key] = sweep.extra[start] if sweep.reaches(start) else NO_LOOP
-        return known[key]
+        if (extra := stretch.extras.get(size)) is None:
+            sweep, start = self._sweep(end, stretch.axis, size), end - stretch.length
+            extra = stretch.extras[size] = sweep.extra[start] if sweep.reaches(start) else NO_LOOP
+        return extra
 
     def group(self, start: int, end: int, axis: int, size: int) -> Group | None:
         sweep = self._sweep(end, axis, size)
         return Group(sweep, start, self.heap) if sweep.reaches(start) else None
 
-    def like_group(self, start: int, end: int, axis: int, size: int) -> Group | None:
+    def like_group(self, stretch: Stretch, end: int, size: int) -> Group | None:
         """The group of this stretch or of one that is alike, which serves only for estimates."""
-        key, known = (self._key(start, end), axis, size), self._estimates.groups
-        if key not in known:
-            known[key] = self.group(start, end, axis, size)
-        return known[key]
+        if size not in stretch.groups:
+            stretch.groups[size] = self.group(end - stretch.length, end, stretch.axis, size)
+        return stretch.groups[size]
 
     def _key(self, start: int, end: int) -> int:
         number = self._estimates.number
         if not self._signatures:
             self._signatures = [number(_signature(node)) for node in self.graph.nodes]
-        if (start, end) not in self._keys:
-            self._keys[start, end] = number((self.graph.is_body, *self._signatures[start:end]))
-        return self._keys[start, end]
+        return number((self.graph.is_body, *self._signatures[start:end]))
 
     def _sweep(self, end: int, axis: int, size: int) -> Sweep:
         if (end, axis, size) not in self._sweeps:
@@ -154,7 +168,7 @@ def _signature(node: Node) -> Hashable:
     return node.indexing, node.role, node.is_fence, min(node.deadline - node.position, MAX_LENGTH), tensors
 
 
-def sizes_along(node: Node, axis: int) -> tuple[int, ...]:
+def _sizes_along(node: Node, axis: int) -> tuple[int, ...]:
     """The slice sizes to try, the largest first."""
     assert node.indexing is not None
     length = node.indexing.domain[axis]

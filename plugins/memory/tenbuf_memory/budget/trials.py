@@ -13,6 +13,7 @@ from tenbuf.api.footprint import (
     BudgetPoint,
     BudgetRewrite,
     Footprint,
+    collect_garbage,
     footprint_of,
     notes_on_peak,
 )
@@ -54,15 +55,21 @@ class Trials:
         self.options = replace(options, memory_budget=None, header=False, allocate=None, copy=None, free=None)
         self._staged: list[Module] = []
         self._tried: dict[Setting, Trial] = {}
+        self._latest: dict[Setting | None, Run] = {}  # Earlier runs are dropped, since they are large.
 
-    def _run(self, rewrite: Callable[[Run], object]) -> Run:
+    def _run(self, setting: Setting | None, rewrite: Callable[[Run], object]) -> Run:
+        if self._latest:
+            self._latest.clear()
+            collect_garbage()
         run = Run(self.module.clone(), self.options)
         run.state(Pending).rewrite = rewrite
-        return self.bufferize(run)
+        self._latest[setting] = self.bufferize(run)
+        return self._latest[setting]
 
     @cached_property
     def plain(self) -> Trial:
-        return Trial(None, footprint_of(self._run(lambda run: self._staged.append(run.module.clone()))), [])
+        run = self._run(None, lambda run: self._staged.append(run.module.clone()))
+        return Trial(None, footprint_of(run), [])
 
     @cached_property
     def search(self) -> Search:
@@ -74,7 +81,12 @@ class Trials:
             return self.plain
         if setting not in self._tried:
             rewrites: list[BudgetRewrite] = []
-            run = self._run(lambda run: rewrites.extend(apply_setting(run, setting)))
+
+            def rewrite(run: Run) -> None:
+                rewrites.extend(apply_setting(run, setting))
+                collect_garbage()  # the graphs, and the ops that loops have replaced
+
+            run = self._run(setting, rewrite)
             self._tried[setting] = Trial(setting, footprint_of(run), rewrites)
         return self._tried[setting]
 
@@ -82,12 +94,18 @@ class Trials:
         trials = [each for each in (self.plain, *self._tried.values()) if each.extra_work() <= extra_work]
         return min(trials, key=lambda each: (bool(each.peak.no_bound), each.peak.bytes))
 
-    def meet(self, budget: int | str, run: Run) -> None:
-        """Have `run`, which is of the same program, rewrite it to fit."""
+    def meet(self, budget: int | str, run: Run) -> Run | None:
+        """Have `run` rewrite the program to fit. Returns a finished trial that may stand for it, if any."""
         chosen = self.within(budget) if isinstance(budget, int) else self.least()
         self._record(chosen, run.state(BudgetOutcome))
         if (setting := chosen.setting) is not None:
             run.state(Pending).rewrite = lambda later: apply_setting(later, setting)
+        finished = self._latest.get(setting)
+        if finished is None or finished.options != replace(run.options, memory_budget=None):
+            return None
+        finished.options = run.options
+        self._record(chosen, finished.state(BudgetOutcome))
+        return finished
 
     def _record(self, trial: Trial, outcome: BudgetOutcome) -> BudgetOutcome:
         outcome.peak_before, outcome.peak, outcome.rewrites = (
@@ -147,7 +165,7 @@ class Trials:
 
     def _too_small(self, budget: int) -> BufferizeError:
         setting, peak, _ = self._lowest(float("inf"))
-        run = self._run(lambda run: setting and apply_setting(run, setting))
+        run = self._run(setting, lambda run: setting and apply_setting(run, setting))
         message = (
             f"cannot meet the memory budget of {budget} bytes; the least peak found for {peak.function} "
             f"is {peak.bytes} bytes ({spell_bytes(peak.bytes)})"
