@@ -144,6 +144,14 @@ class _Fences:
             if effects & bit and not _has_between(numbers, op.number - 1, op.number + 1):
                 insort(numbers, op.number)
 
+    def between(self, low: int, high: int | None) -> int:
+        """What the ops do whose numbers lie strictly between two. None stands for the block's end."""
+        found = 0
+        for at, numbers in enumerate(self.numbers):
+            if numbers and _has_between(numbers, low, high):
+                found |= _FENCES[at]
+        return found
+
     def remove(self, op: Operation) -> None:
         if self.ops.pop(op.number, None) is not None:
             for numbers in self.numbers:
@@ -155,19 +163,21 @@ class Motion:
     """Answers in logarithmic time while ops move. They must move through this object.
 
     Ops may be erased and inserted freely, but `add` must hear of a new one that uses memory or may not
-    return. `has_trip` is as for `certainly_runs`. Ops whose kind is not among `impure_kinds`, if those are
-    given, are taken to have no effect of their own.
+    return. `has_trip` is as for `certainly_runs`. `impure_kinds` may list the kinds of op that have an effect
+    of their own anywhere in the module, so that no other op need be asked.
     """
 
     def __init__(
         self,
         has_trip: Callable[[Induction], bool] = _has_constant_trip,
-        impure_kinds: set[OpKind] | None = None,
+        impure_kinds: Callable[[], list[OpKind]] | None = None,
     ) -> None:
         self._has_trip = has_trip
-        self._impure_kinds = impure_kinds
+        self._find_kinds = impure_kinds
+        self._kinds: list[OpKind] | None = None
         self._symbols = Symbols()
         self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
+        self._fences_within: dict[Operation, int] = {}  # those of them that can block another op
         self._callees: dict[Operation, int] = {}  # those of calling a function
         self._fences: dict[Block, _Fences] = {}
 
@@ -192,10 +202,8 @@ class Motion:
 
     def is_pure(self, op: Operation) -> bool:
         """As the function of that name, but faster if `impure_kinds` are known."""
-        kinds = self._impure_kinds
-        if kinds is None or op.kind in kinds:
-            return is_pure(op)
-        return not (kinds and op.regions and any(inner.kind in kinds for inner in op.walk())) or is_pure(op)
+        kinds = self._impure_kinds()
+        return (kinds is not None and not (kinds and _has_any(op, kinds))) or is_pure(op)
 
     def is_visible(self, value: Value, op: Operation) -> bool:
         """For a value that some later op of the same block or of one around it may use."""
@@ -246,7 +254,7 @@ class Motion:
     def next_blocker(self, op: Operation) -> Operation | None:
         """The op of the same block that stops this one on its way down, if any does."""
         assert op.block is not None
-        if not self._has_fences(op.block):
+        if not self._between(op.block, op, None) and self.is_pure(op):
             return None
         effects = self._effects(op)
         if effects & (_WRITE | _EXIT):
@@ -268,23 +276,28 @@ class Motion:
         The `outlasting` ops may write a buffer that the caller has even if the function does not return.
         With `pinned`, all ops that are not pure keep their order, and no pinned op passes one.
         """
-        effects = {op: self._effects(op) for op in ops}
-        if pinned is not None:
-            effects.update({op: effects[op] | _MEMORY for op in ops if not self.is_pure(op)})
-        ordered = _WRITE | _EXIT | _BARRIER
-        fences = [op for op in ops if effects[op] & ordered]
+        extra = 0 if pinned is None else _MEMORY
+        impure = {op: self._effects(op) | extra for op in ops if not self.is_pure(op)}
+        fences = {op: effects for op, effects in impure.items() if effects & (_WRITE | _EXIT | _BARRIER)}
         pairs = list(pairwise(fences))
         for is_upwards in (True, False) if fences else ():
             nearest: dict[int, Operation] = {}  # for each of `_FENCES`, in the direction of the move
+            held: set[Operation] = set()  # the nearest of all, and the ops that cannot pass it
             for op in ops if is_upwards else ops[::-1]:
-                if effects[op] & ordered:
-                    nearest.update({bit: op for bit in _FENCES if effects[op] & bit})
-                    continue
-                blockers = _blockers(effects[op], is_upwards) | (_MEMORY if pinned and op in pinned else 0)
-                blockers |= _EXIT if is_upwards and op in outlasting else 0
-                for bit, fence in nearest.items():
-                    if blockers & bit:
-                        pairs.append((fence, op) if is_upwards else (op, fence))
+                if op in fences:
+                    nearest.update({bit: op for bit in _FENCES if fences[op] & bit})
+                    held = {op}
+                elif held and _is_tied(op, held, is_upwards):
+                    held.add(op)
+                elif held:
+                    blockers = _blockers(self._effects(op), is_upwards)
+                    blockers |= _MEMORY if pinned and op in pinned else 0
+                    blockers |= _EXIT if is_upwards and op in outlasting else 0
+                    for bit, fence in nearest.items():
+                        if blockers & bit:
+                            pairs.append((fence, op) if is_upwards else (op, fence))
+                            if fence in held:
+                                held.add(op)
         return pairs
 
     def may_stop(self, op: Operation) -> bool:
@@ -299,11 +312,13 @@ class Motion:
         """Take note of an op that has been inserted."""
         effects = self._effects(op)
         if effects & _ANY_FENCE and self.is_pure(op):
-            self._impure_kinds = None  # It is of another kind.
+            self._kinds = self._find_kinds = None  # It is of another kind.
         holder: Operation | None = op
         while holder is not None and holder.block is not None:
             if holder in self._summaries:
                 self._summaries[holder] |= effects
+            if holder in self._fences_within:
+                self._fences_within[holder] |= effects & _ANY_FENCE
             if effects & _ANY_FENCE and holder.block in self._fences:
                 self.number(holder)
                 self._index(holder.block).add(holder, effects)
@@ -458,26 +473,26 @@ class Motion:
         """The fences strictly between two ops of a block. None stands for its start or its end."""
         if (block.first if after is None else after.next) is before or not self._has_fences(block):
             return 0
-        ends = [end for end in (after, before) if end is not None]
-        for end in ends:
-            self.number(end)
+        for end in (after, before):
+            if end is not None:
+                self.number(end)
         fences = self._index(block)
-        low = 0 if after is None else self.number(after)
-        high = None if before is None else self.number(before)
-        found = 0
-        for bit, numbers in zip(_FENCES, fences.numbers, strict=True):
-            if numbers and _has_between(numbers, low, high):
-                found |= bit
-        return found
+        return fences.between(0 if after is None else after.number, None if before is None else before.number)
 
     def _fences_in(self, op: Operation) -> int:
-        return 0 if self._has_no_effects() else self._effects(op) & _ANY_FENCE
+        found = self._fences_within.get(op)
+        if found is None:
+            found = self._fences_within[op] = 0 if self.is_pure(op) else self._effects(op) & _ANY_FENCE
+        return found
 
-    def _has_no_effects(self) -> bool:
-        return self._impure_kinds is not None and not self._impure_kinds
+    def _impure_kinds(self) -> list[OpKind] | None:
+        if self._kinds is None and self._find_kinds is not None:
+            self._kinds = self._find_kinds()
+        return self._kinds
 
     def _has_fences(self, block: Block) -> bool:
-        return not self._has_no_effects() and bool(self._index(block).ops)
+        kinds = self._impure_kinds()
+        return (kinds is None or bool(kinds)) and bool(self._index(block).ops)
 
     def _index(self, block: Block) -> _Fences:
         fences = self._fences.get(block)
@@ -500,6 +515,27 @@ class Motion:
                     return found
                 found, first = found | self._effects(first), first.next
         return _TRAP | _ALLOCATE
+
+
+def _has_any(op: Operation, kinds: list[OpKind]) -> bool:
+    """Whether the op, or one within it, is of one of the kinds."""
+    if any(op.kind is kind for kind in kinds):
+        return True
+    for region in op.regions:
+        for block in region.blocks:
+            inner = block.first
+            while inner is not None:
+                if _has_any(inner, kinds):
+                    return True
+                inner = inner.next
+    return False
+
+
+def _is_tied(op: Operation, others: set[Operation], is_upwards: bool) -> bool:
+    """Whether dominance keeps the op from passing one of the others, as it goes up or down."""
+    if is_upwards:
+        return any(value.op in others for value in op.operands)
+    return any(user in others for result in op.results for user in result.users)
 
 
 def _fill_gap(op: Operation) -> None:

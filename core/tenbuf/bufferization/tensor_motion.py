@@ -11,7 +11,7 @@ from tenbuf.ir.symbols import symbol_name
 class _Kinds:
     def __init__(self) -> None:
         self.searched: set[OpKind] = set()
-        self.impure: set[OpKind] = set()  # some op of the kind has an effect
+        self.impure: list[OpKind] = []  # some op of the kind has an effect
 
 
 def motion_for(run: Run) -> Motion:
@@ -20,14 +20,16 @@ def motion_for(run: Run) -> Motion:
     The built-in steps of those stages give no effect to a kind of op that had none, so each kind is searched
     only once. A third party's step may.
     """
-    if any(run.context.third_party_steps):
-        return Motion()
+    return Motion() if any(run.context.third_party_steps) else Motion(impure_kinds=lambda: _impure_kinds(run))
+
+
+def _impure_kinds(run: Run) -> list[OpKind]:
     kinds = run.state(_Kinds)
     for op in run.ops(lambda kind: kind not in kinds.searched and (kind.regions or not kind.is_always_pure)):
         kinds.searched.add(op.kind)
         if op.kind not in kinds.impure and has_own_effects(op, reads_count=True) and _runs(op):
-            kinds.impure.add(op.kind)
-    return Motion(impure_kinds=kinds.impure)
+            kinds.impure.append(op.kind)
+    return kinds.impure
 
 
 def _runs(op: Operation) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Final, NamedTuple
 
@@ -14,6 +15,7 @@ from tenbuf.ir.types import I64
 
 Mixed = Sequence[int | Value]
 WINDOW_PARTS = ("offsets", "sizes", "strides")
+_static_array: Final = lru_cache(1024)(partial(DenseArrayAttr, I64))
 
 
 def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
@@ -38,7 +40,7 @@ def _filled(numbers: tuple[object, ...], dynamic: list[Any], taken: int) -> tupl
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     """The static array and the operands that spell a list; the inverse of `merge_mixed`."""
     static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
-    return DenseArrayAttr(I64, static), [item for item in items if not isinstance(item, int)]
+    return _static_array(static), [item for item in items if not isinstance(item, int)]
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:

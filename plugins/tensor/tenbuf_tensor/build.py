@@ -43,6 +43,8 @@ def size(b: Builder, tensor: Value, axis: int) -> int | Value:
 
 def sizes(b: Builder, tensor: Value) -> list[int | Value]:
     """Numbers exactly where the type is static, as a window of the whole tensor needs them."""
+    if tensor.type.is_static:
+        return list(tensor.type.shape)
     return typed_sizes(b, tensor.type, [size(b, tensor, axis) for axis in range(tensor.type.rank)])
 
 
@@ -110,23 +112,22 @@ def cast(b: Builder, value: Value, type: TensorType) -> Value:
 
 
 def collapse_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]]) -> Value:
-    type_ = source.type.with_shape(collapsed_shape(source.type, groups))
-    return b.value("tensor.collapse_shape", source, type=type_, reassociation=_reassociation(groups))
+    type_, reassociation = _collapse(source.type, tuple(map(tuple, groups)))
+    return b.value("tensor.collapse_shape", source, type=type_, reassociation=reassociation)
 
 
 def expand_shape(b: Builder, source: Value, groups: Sequence[Sequence[int]], sizes: Mixed) -> Value:
     """The source is cast first if it is more or less static than `sizes` make it."""
     type_ = source.type.with_shape(static_part(sizes))
-    source = cast(b, source, type_.with_shape(collapsed_shape(type_, groups)))
+    collapsed, reassociation = _collapse(type_, tuple(map(tuple, groups)))
+    source = cast(b, source, collapsed)
     static, dynamic = split_mixed(sizes)
-    attrs = {"reassociation": _reassociation(groups), "static_output_shape": static}
+    attrs = {"reassociation": reassociation, "static_output_shape": static}
     return b.create("tensor.expand_shape", source, dynamic, types=[type_], attrs=attrs).result
 
 
-def _reassociation(groups: Sequence[Sequence[int]]) -> ArrayAttr:
-    return _spell_groups(tuple(map(tuple, groups)))
-
-
 @lru_cache(1024)
-def _spell_groups(groups: Groups) -> ArrayAttr:
-    return ArrayAttr(ArrayAttr(map(IntegerAttr, group)) for group in groups)
+def _collapse(type: TensorType, groups: Groups) -> tuple[TensorType, ArrayAttr]:
+    """The type with each group of axes merged, and the groups as an attribute."""
+    reassociation = ArrayAttr(ArrayAttr(map(IntegerAttr, group)) for group in groups)
+    return type.with_shape(collapsed_shape(type, groups)), reassociation

@@ -156,7 +156,7 @@ class GraphBuilder:
                 self._read_live_out(node)
             if self._uses or self._results:
                 node.uses, node.results = tuple(self._uses), tuple(self._results)
-                del self._uses[:], self._results[:]
+                self._uses, self._results = [], []
                 for use in node.uses:
                     use.set_pending()
         return nodes

@@ -157,18 +157,21 @@ class Destinations:
         """Whether no op but `consumer` writes, yields, returns or frees the value."""
         if len(value.users) <= 1:
             return True
-        consumers = self.consumers.get(value)
-        if consumers is None:
-            consumers = [op for op, slot in value.uses() if not self._only_reads(op, slot)]
-            if len(value.users) > MANY_USERS:
-                self.consumers[value] = consumers
-        return all(op is consumer for op in consumers)
+        if len(value.users) <= MANY_USERS and value not in self.consumers:
+            return all(op is consumer or self._only_reads(op, value) for op in value.users)
+        if value not in self.consumers:
+            self.consumers[value] = [op for op in value.users if not self._only_reads(op, value)]
+        return all(op is consumer for op in self.consumers[value])
 
-    def _only_reads(self, op: Operation, slot: int) -> bool:
+    def _only_reads(self, op: Operation, value: Value) -> bool:
         interface = self.run.interface(op)
-        if interface is None or op.kind.is_terminator or op.kind.flow or interface.writes(op, slot):
+        if interface is None or op.kind.is_terminator or op.kind.flow:
             return False
-        return interface.reads(op, slot) or op.kind.effect_of(op) is not Effect.ANY  # Else it may free it.
+        may_free = op.kind.effect_of(op) is Effect.ANY  # what it does not read
+        return not any(
+            interface.writes(op, slot) or (may_free and not interface.reads(op, slot))
+            for slot in op.positions_of(value)
+        )
 
     def _is_target(self, value: Value, target: Target, tensor: Value) -> bool:
         """Whether the value is the target's part of `tensor`."""
@@ -177,9 +180,10 @@ class Destinations:
         part = as_slice(self.run, value.op) if value.op is not None and value.op in tensor.users else None
         if part is None or part.source is not tensor:
             return False
-        if len(part.sizes) == len(part.window.sizes):
-            return part.window == target.window
-        return _without_unit_strides(part.window) == _without_unit_strides(target.window)
+        if part.window == target.window:
+            return True
+        drops_axes = len(part.sizes) < len(part.window.sizes)
+        return drops_axes and _without_unit_strides(part.window) == _without_unit_strides(target.window)
 
     def _names_its_memory(self, tensor: Value) -> bool:
         """Whether it is a new tensor whose attributes may choose its buffer, as an `alloc_tensor`'s do."""

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Final
 
 from tenbuf.api import (
     Bufferizable,
@@ -33,8 +34,8 @@ from tenbuf_tensor import build
 from tenbuf_tensor.ops.markers import Claim
 from tenbuf_tensor.transforms.destinations import Destinations, Reshape, Target
 
-MAX_ELEMENTWISE_CHAIN = 16  # elementwise ops in a row that get the same target
-MAX_OPS_WEIGHED = 96  # between the first and the last op of such a chain
+MAX_ELEMENTWISE_CHAIN: Final = 16  # elementwise ops in a row that get the same target
+MAX_OPS_WEIGHED: Final = 96  # between the first and the last op of such a chain
 
 
 def place_values(run: Run) -> None:
@@ -247,8 +248,8 @@ class _Placer:
         interface = self.run.interface(op)
         if interface is None:
             return None
-        for slot, operand in enumerate(op.operands):
-            alias = interface.aliasing(op, slot) if operand.is_tensor else None
+        for slot in range(len(op.operands) - 1, -1, -1):  # Destinations tend to come last.
+            alias = interface.aliasing(op, slot) if op.operands[slot].is_tensor else None
             if alias == (value.index, Relation.SAME) and interface.writes(op, slot):
                 return slot, target
             if alias and (inverse := _inverse(interface, op)):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from math import prod
-from typing import NamedTuple, final
+from typing import Any, NamedTuple, final
 
 from tenbuf.api import (
     AffineMap,
@@ -238,4 +238,8 @@ def sliced(b: Builder, view: Operation, old: Rearranged, window: Window) -> Rear
 def _offset_along(b: Builder, offset: int | Value, factors: Axis, at: int) -> int | Value:
     """What an offset into an axis comes to along one of its factors."""
     inner, size = prod([factor.size or 0 for factor in factors[at + 1 :]]), factors[at].size
-    return apply(b, lambda each: each // inner % size if at else each // inner, offset)
+
+    def along(each: Any) -> Any:
+        return each // inner % size if at else each // inner
+
+    return int(along(offset)) if isinstance(offset, int) else apply(b, along, offset)
