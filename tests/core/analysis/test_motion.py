@@ -1,11 +1,15 @@
 """What `is_speculatable` and `Motion` answer."""
 
 import random
+from itertools import combinations
 
 import pytest
+from support.plugins import plugin
 
 import tenbuf
-from tenbuf.api.analysis import Motion, is_speculatable
+from tenbuf.api import Phase, Run, Step
+from tenbuf.api.analysis import Motion, is_speculatable, motion_for
+from tenbuf.bufferization.options import Options
 
 CONTEXT = tenbuf.Context(allow_unregistered=True)
 OPS = {
@@ -42,8 +46,8 @@ BLOCKED_UPWARDS = {
 }
 
 
-def body_of(text):
-    module = tenbuf.parse(
+def module_of(text):
+    return tenbuf.parse(
         f"""func.func @f(%n: index, %x: f32, %c: i1, %m: memref<4xf32>, %t: tensor<4xf32>,
             %d: tensor<?xf32>) {{
           %c0 = arith.constant 0 : index
@@ -59,7 +63,10 @@ def body_of(text):
         func.func @synchronizing() {{ "gpu.barrier"() : () -> ()  return }}""",
         context=CONTEXT,
     )
-    return module.op.body.first.body.ops()[4:]
+
+
+def body_of(text):
+    return module_of(text).op.body.first.body.ops()[4:]
 
 
 @pytest.mark.parametrize(
@@ -132,3 +139,63 @@ def test_answers_stay_right_while_ops_move():
         assert motion.next_blocker(op) is Motion().next_blocker(op)
         # Moves to one spot use up the numbers there.
         motion.move_before(op, ops[0] if turn % 200 and op is not ops[0] else anchor)
+
+
+def test_fences_are_found_again_after_another_object_renumbers_the_block():
+    first, store, load, *adds, _ = body_of(
+        "\n".join(OPS[name] for name in ("add", "store", "load", "add", "add"))
+    )
+    motion, other = Motion(), Motion()
+    assert not motion.may_move(load, first)
+    for turn in range(100):
+        other.move_before(adds[turn % 2], store)
+        other.number(adds[turn % 2])
+    assert first.block.renumberings
+    assert motion.may_move(load, load.next) and not motion.may_move(load, store)
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_a_run_knows_the_kinds_that_have_effects(name):
+    module = module_of(f"{OPS[name]}\n{OPS['divide']}")
+    other, divide, _ = module.op.body.first.body.ops()[4:]
+    motion = motion_for(Run(module, Options()))
+    assert motion.may_move(divide, other) == (name not in BLOCKED_UPWARDS["divide"].split())
+
+
+def test_a_step_may_give_an_effect_to_a_kind_that_had_none():
+    answers = []
+
+    def fill_the_memref(run):
+        divide = run.ops(lambda kind: kind.name == "arith.divsi")[0]
+        answers.append(motion_for(run).may_move(divide, divide.block.first))
+        x, m = divide.block.args[:2]
+        run.builder().before(divide).create("linalg.fill", [x], [m])
+        answers.append(motion_for(run).may_move(divide, divide.block.first))
+
+    text = """func.func @f(%x: f32, %m: memref<4xf32>, %t: tensor<4xf32>, %n: index)
+        -> (tensor<4xf32>, index) {
+      %r = linalg.fill ins(%x : f32) outs(%t : tensor<4xf32>) -> tensor<4xf32>
+      %q = arith.divsi %n, %n : index
+      return %r, %q : tensor<4xf32>, index
+    }"""
+    step = Step("fill-the-memref", Phase.SIMPLIFY, fill_the_memref, before="hoist-reads")
+    tenbuf.bufferize(text, context=tenbuf.Context([plugin(steps=[step])]))
+    assert answers == [True, False]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dependences_and_operands_keep_each_trap_between_its_fences(seed):
+    choices, names, lines = random.Random(seed), ["%n"], []
+    for at in range(30):
+        left, right = choices.choices([*names[-4:], "%n"], k=2)
+        name = choices.choice(["addi", "addi", "divsi", "divsi", "assert", "store"])
+        lines.append(OPS.get(name) or f"%v{at} = arith.{name} {left}, {right} : index")
+        names += [] if name in OPS else [f"%v{at}"]
+    ops = body_of("\n".join(lines))[:-1]
+    pairs, behind = Motion().dependences(ops, set()), {}
+    for op in ops:
+        direct = [first for first, second in pairs if second is op] + [value.op for value in op.operands]
+        behind[op] = set(direct).union(*[behind.get(each, ()) for each in direct])
+    for first, second in combinations([op for op in ops if op.name != "arith.addi"], 2):
+        assert first in behind[second] or first.name == second.name == "arith.divsi"
+    assert not any(op.name == "arith.addi" for pair in pairs for op in pair)
