@@ -1,17 +1,15 @@
 """What a plugin imports from the core. docs/api.md is generated from the groups in `__all__`."""
 
 from tenbuf.analysis.control_flow import exits
+from tenbuf.bufferization.aliasing import Alias, Origin, Relation
 from tenbuf.bufferization.extents import Extent, Geometry, whole
 from tenbuf.bufferization.interface import (
-    Alias,
     Bufferizable,
     BufferizableOpInterface,
     DestinationStyle,
     FreshResult,
     IterationSpace,
-    Origin,
     RegionBranch,
-    Relation,
     View,
 )
 from tenbuf.bufferization.matchers import (

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from tenbuf.analysis.control_flow import exits, passed_on
-from tenbuf.bufferization.facts import Site, is_tensor
+from typing import final
+
+from tenbuf.analysis.control_flow import exits
 from tenbuf.bufferization.plan import Action, LoopPlan, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.sites import EMPTY, Site
 from tenbuf.bufferization.tensor_types import has_buffer_type
 from tenbuf.ir.carried import add_carried, drop_carried, forward_carried
 from tenbuf.ir.nodes import Operation, Region, Value
@@ -15,34 +17,39 @@ from tenbuf.ir.nodes import Operation, Region, Value
 
 def apply_plans(run: Run) -> None:
     analysis = run.analysis
-    rewriter = Rewriter(run, {value: place.type for value, place in analysis.places.items()})
-    for plan in analysis.plans:
-        _Applier(rewriter, plan).regions(plan.facts.root, plan.facts.root not in analysis.summaries)
+    rewriter = Rewriter(run, analysis.take_types())
+    analysis.plans.reverse()
+    while analysis.plans:  # Each is let go in turn, so that the new ops can take its memory.
+        plan = analysis.plans.pop()
+        _Applier(rewriter, plan).regions(plan.root, plan.root not in analysis.summaries)
     for function in analysis.summaries:
         if interface := run.interface(function):
             interface.bufferize(function, rewriter.before(function))
 
 
+@final
 class _Applier:
     def __init__(self, rewriter: Rewriter, plan: Plan) -> None:
         self.rewriter = rewriter
         self.types = rewriter.types
         self.buffers = rewriter.run.buffers
         self.plan = plan
+        self.staying: set[Operation] = set()  # the ops with regions that stay on tensors
 
     def regions(self, op: Operation, keeps_arguments: bool) -> None:
         """With `keeps_arguments`, those of each entry block stay tensors."""
         for region in op.regions:
             if region.blocks:
                 self._arguments(region, keeps_arguments)
-                for block in self.plan.facts.orders.get(region, region.blocks):
-                    for site in self.plan.facts.sites.get(block, ()):
-                        self._site(site)
+                for block in self.plan.orders.get(region, region.blocks):
+                    if (span := self.plan.spans.pop(block, None)) is not None:
+                        for site in span.sites:
+                            self._site(site)
 
     def _arguments(self, region: Region, keeps_arguments: bool) -> None:
         for number, block in enumerate(region.blocks):
             for argument in block.args:
-                if not has_buffer_type(argument.type, self.rewriter.run.options):
+                if not argument.is_tensor or not has_buffer_type(argument.type, self.rewriter.run.options):
                     continue
                 if keeps_arguments and number == 0:
                     self._to_buffer(argument, self.rewriter.at_start(block))
@@ -58,24 +65,23 @@ class _Applier:
                 op.set_operand(slot, buffer)
 
     def _site(self, site: Site) -> None:
-        op, rewriter = site.op, self.rewriter.before(site.op)
-        for move in self.plan.moves.get(op, ()):
+        op, hooks, rewriter = site.op, site.hooks, self.rewriter.before(site.op)
+        for move in self.plan.moves.get(op, EMPTY):
             self._move(move)
         if site.stays_on_tensors:
             self._stay_on_tensors(site)
             return
-        if op.kind.flow or op.kind.is_terminator:
-            self._cast_passed(op)
-        if op.kind.flow:
-            self._region_branch(op)
+        self._cast_passed(site)
+        if hooks.has_flow:
+            self._region_branch(site)
         elif site.has_sites:
             self.regions(op, keeps_arguments=True)
-        is_exit = op.kind.is_terminator and not op.successors and op.parent and op.parent.kind.flow
-        if site.interface is not None and not is_exit:
-            site.interface.bufferize(op, rewriter.before(op))
+        is_exit = hooks.is_terminator and not op.successors and op.parent and op.parent.kind.flow
+        if hooks.has_interface and not is_exit:
+            hooks.bufferize(op, rewriter.before(op))
 
     def _move(self, move: Move) -> None:
-        rewriter, (op, slot) = self.rewriter, move.operands[0]
+        rewriter, op, slot = self.rewriter, move.op, move.slot
         buffer = op.operands[slot]
         if move.action is Action.REUSE_INPUT:
             buffer = op.operands[move.target]
@@ -84,7 +90,7 @@ class _Applier:
             source, buffer = buffer, op.parent.operands[move.target]
             rewriter.copy(source, buffer, move.reason)
         elif move.action is Action.COPY_TO_ARGUMENT:
-            source, buffer = buffer, self.plan.facts.root.body.args[move.target]
+            source, buffer = buffer, self.plan.root.body.args[move.target]
             rewriter.at_start(self.buffers.when_apart(rewriter, source, buffer)).copy(
                 source, buffer, move.reason
             )
@@ -94,38 +100,41 @@ class _Applier:
         else:
             buffer = rewriter.allocate_like(buffer, move.type, move.reason)
         rewriter.allocations[move] = buffer
-        for op, slot in move.operands:
+        op.set_operand(slot, buffer)
+        for op, slot in move.others:
             op.set_operand(slot, buffer)
 
-    def _cast_passed(self, op: Operation) -> None:
+    def _cast_passed(self, site: Site) -> None:
         """Cast each buffer that control flow passes on to the type of its first receiver."""
-        wanted = {slot: self.types[value] for slot, value in reversed(passed_on(op)) if value in self.types}
-        for slot in sorted(wanted):
-            op.set_operand(slot, self.rewriter.cast(op.operands[slot], wanted[slot]))
+        for slot, receiver in enumerate(site.receivers):
+            wanted = None if receiver is None else self.types.get(receiver)
+            if wanted is not None and site.op.operands[slot].type is not wanted:
+                site.op.set_operand(slot, self.rewriter.cast(site.op.operands[slot], wanted))
 
     def _stay_on_tensors(self, site: Site) -> None:
-        op, rewriter = site.op, self.rewriter
-        holder, sites = op.parent, self.plan.facts.site_of
+        op, rewriter, holder = site.op, self.rewriter, site.op.parent
         assert holder is not None
-        holder_stays = holder.kind.is_terminator or (holder in sites and sites[holder].stays_on_tensors)
-        for use, type_ in zip(site.uses, site.operand_types, strict=True):
-            if not is_tensor(operand := op.operands[use.slot]):
+        holder_stays = holder.kind.is_terminator or holder in self.staying
+        if op.regions:
+            self.staying.add(op)
+        for slot, type_ in enumerate(site.operand_types):
+            if type_.is_tensor and not (operand := op.operands[slot]).is_tensor:
                 # Some regions, such as a mask's, may hold no further op.
                 is_captured = holder_stays and operand.block.parent is not holder
                 rewriter.before(holder if is_captured else op)
-                op.set_operand(use.slot, self.buffers.to_tensor(rewriter, operand, type_))
+                op.set_operand(slot, self.buffers.to_tensor(rewriter, operand, type_))
         self.regions(op, keeps_arguments=True)
         for result in op.results:
             if has_buffer_type(result.type, rewriter.run.options):
                 self._to_buffer(result, rewriter.after(op))
 
-    def _region_branch(self, op: Operation) -> None:
+    def _region_branch(self, site: Site) -> None:
         """Rewrite the regions of the op. Their exits go last, when their operands are final."""
-        plan = self.plan.loops.get(op)
+        op, plan = site.op, self.plan.loops.pop(site.op, None)
         for slot in plan.pinned if plan else []:
             op.body.args[slot].replace_uses(op.operands[slot])
         self.regions(op, keeps_arguments=False)
-        if plan and op.kind.flow.is_loop:
+        if plan is not None and site.hooks.is_loop:
             self._update_carried(op, plan)
         for end in exits(op):
             if interface := self.rewriter.run.interface(end):
@@ -145,13 +154,14 @@ class _Applier:
         yielded = {slot: back.operands[slot] for slot in plan.spares}
         arguments, exclusive = loop.body.args.copy(), rewriter.run.analysis.exclusive
         drop_carried(loop, plan.pinned)
-        for slot, (allocations, old, always_swaps) in plan.spares.items():
+        for slot, planned in plan.spares.items():
+            old = planned.old
             spare = add_carried(loop, spares[slot], old)
             if arguments[slot] in exclusive:
                 exclusive.add(spare)
             spare = forward_carried(loop, spare) if is_while else spare
-            for allocation in allocations:
+            for allocation in planned.allocations:
                 rewriter.allocations[allocation].replace_uses(spare)
-            if not always_swaps:
+            if not planned.always_swaps:
                 left_over = self.buffers.other_of(rewriter.before(back), yielded[slot], old, spare)
                 back.set_operand(len(back.operands) - 1, left_over)

@@ -10,19 +10,26 @@ func.func private @f(%x, %out) {
 from __future__ import annotations
 
 from operator import itemgetter
+from typing import Final
 
-from tenbuf.bufferization.facts import Destination, Use
+from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import FROM_NOWHERE
-from tenbuf.bufferization.plan import Plan, Summary
+from tenbuf.bufferization.plan import Summary
+from tenbuf.bufferization.sites import Destination, Use
 from tenbuf.ir.sets import IntSet
 
-MAX_DESTINATIONS = 16  # of one function, since each is compared with all arguments
+MAX_DESTINATIONS: Final = 16  # of one function, since each is compared with all arguments
 
 
-def find_destinations(plan: Plan, summary: Summary) -> tuple[Destination, ...]:
-    function, kept = plan.facts.root, summary.escapes | summary.materializes
-    if summary.boundary.owns_results or len(function.regions[0].blocks) > 1:
+def find_destinations(facts: Facts, summary: Summary) -> tuple[Destination, ...]:
+    function = facts.root
+    if (
+        summary.boundary.owns_results
+        or summary.writes <= summary.reads
+        or len(function.regions[0].blocks) > 1
+    ):
         return ()
+    kept = summary.escapes | summary.materializes
     arguments, parameters = function.body.args, summary.boundary.parameters
     overwritten, types = summary.writes - summary.reads - kept, function.attrs["function_type"].results
     results: dict[int, int] = {}  # by argument
@@ -37,25 +44,25 @@ def find_destinations(plan: Plan, summary: Summary) -> tuple[Destination, ...]:
             results.setdefault(at, number)
     if not results:
         return ()
-    last_reads, only_read, found = _last_reads(plan), parameters.keys() - summary.writes - kept, []
+    last_reads, only_read, found = _last_reads(facts), parameters.keys() - summary.writes - kept, []
     for at in list(results)[:MAX_DESTINATIONS]:
         first = next(
-            use for use in plan.facts.uses[arguments[at]] if use.writes or use.alias or use.is_passed
+            use for use in facts.tensors[arguments[at]].uses if use.writes or use.result or use.is_passed
         )
         alike = [other for other in only_read if arguments[other].type is arguments[at].type]
-        may_be = [other for other in alike if _is_read_in_time(plan, other, last_reads.get(other, 0), first)]
+        may_be = [other for other in alike if _is_read_in_time(facts, other, last_reads.get(other, 0), first)]
         found.append(Destination(at, results[at], parameters[at].type, frozenset(may_be)))
     return tuple(found)
 
 
-def _last_reads(plan: Plan) -> dict[int, int]:
+def _last_reads(facts: Facts) -> dict[int, int]:
     """For each argument, the position of the last op that may read its memory."""
     by_sources: dict[IntSet, int] = {}
-    for value, uses in plan.facts.uses.items():
-        sources = plan.places[value].buffer.sources
-        for use in uses:
-            if use.reads or use.writes or use.alias:
-                by_sources[sources] = max(by_sources.get(sources, 0), use.position)
+    for tensor in facts.tensors.values():
+        for use in tensor.uses:
+            if use.reads or use.writes or use.result:
+                sources = tensor.home.buffer.sources
+                by_sources[sources] = max(by_sources.get(sources, 0), use.site.start)
     last: dict[int, int] = {}
     seen = FROM_NOWHERE
     for sources, position in sorted(by_sources.items(), key=itemgetter(1), reverse=True):
@@ -64,18 +71,18 @@ def _last_reads(plan: Plan) -> dict[int, int]:
     return last
 
 
-def _is_read_in_time(plan: Plan, at: int, last_read: int, first: Use) -> bool:
+def _is_read_in_time(facts: Facts, at: int, last_read: int, first: Use) -> bool:
     """Whether each element of an argument is last read before `first`, or a later op, can write it."""
-    body = plan.facts.root.body
-    outermost = first.op.ancestor_in(body)
-    assert outermost is not None
-    site = plan.facts.site_of[outermost]
+    body = facts.root.body
+    outermost = first.site.op.ancestor_in(body)
+    site = None if outermost is None else facts.site_of(outermost)
+    assert site is not None
     if last_read < site.start:
         return True
-    if last_read > site.start or site.has_sites or outermost is not first.op or not first.writes:
+    if last_read > site.start or site.has_sites or site is not first.site or not first.writes:
         return False
     return all(
-        site.op.operands[use.slot] is body.args[at] and site.elementwise(use.slot, first.slot)
+        use.tensor.value is body.args[at] and site.elementwise(use.slot, first.slot)
         for use in site.uses
-        if plan.places[site.op.operands[use.slot]].buffer.sources.has(at)
+        if use.tensor.home.buffer.sources.has(at)
     )

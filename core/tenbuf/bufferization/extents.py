@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.analysis.arithmetic import Arithmetic, coefficient
-from tenbuf.bufferization.interface import Relation
+from tenbuf.bufferization.aliasing import Relation
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.definition import Induction
 from tenbuf.ir.indices import MAX_INDEX, Call, Index, Polynomial, atoms, is_tractable, residue, unknown
@@ -19,7 +19,7 @@ from tenbuf.ir.windows import Window, kept_axes, static_part
 Range = tuple[Index, Index, Index]  # offset, size, stride
 Box = tuple[Range, ...]
 Axes = tuple[int | None, ...]
-MAX_RESHAPES = 4
+MAX_RESHAPES: Final = 4
 
 
 class Exact(Polynomial):
@@ -47,18 +47,40 @@ class Reshape(NamedTuple):
     shape: Hashable
 
 
-class Extent(NamedTuple):
+@final
+@mypyc_attr(acyclic=True)
+class Extent:
     """`box` is in the coordinates that `reshapes` lead to from the buffer's own.
 
     `axes` maps each axis of the value to one of the box, or to None for an added axis of size 1.
     """
 
-    reshapes: tuple[Reshape, ...]
-    box: Box
-    axes: Axes
+    def __init__(self, reshapes: tuple[Reshape, ...], box: Box, axes: Axes) -> None:
+        self.reshapes, self.box, self.axes = reshapes, box, axes
+        self._hash = 0  # until it is first asked for
 
     def same_elements(self, other: Extent) -> bool:
-        return self.box == other.box and self.reshapes == other.reshapes
+        return self is other or (self.box == other.box and self.reshapes == other.reshapes)
+
+    @property
+    def is_empty(self) -> bool:
+        return any(size == 0 for _, size, _ in self.box)
+
+    def without_axes(self) -> Extent:
+        """A key that is equal for extents with the same elements."""
+        return Extent(self.reshapes, self.box, ())
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Extent) and self.same_elements(other) and self.axes == other.axes
+        )
+
+    def __hash__(self) -> int:
+        if not self._hash:
+            self._hash = (
+                hash((self.box, self.reshapes)) >> 4 | 1
+            )  # Compiled, a smaller number needs no object.
+        return self._hash
 
 
 Hits = tuple[Extent, ...]  # the elements written, then ever larger extents that are known to hold them
@@ -69,7 +91,7 @@ def whole(shape: Sequence[Index]) -> Extent:
 
 
 def reshaped(extent: Extent, shape: tuple[Index, ...]) -> Extent:
-    reshapes, box, _ = extent
+    reshapes, box = extent.reshapes, extent.box
     covers_all = bool(reshapes) and reshapes[-1].shape == tuple([size for _, size, _ in box])
     if covers_all and all(offset == 0 and stride == 1 for offset, _, stride in box):
         reshapes, box = reshapes[:-1], reshapes[-1].box
@@ -87,7 +109,8 @@ def _within(reshapes: tuple[Reshape, ...], last: Reshape, shape: Sequence[Index]
     chain = (*reshapes, last)
     if len(chain) > MAX_RESHAPES:
         chain = (Reshape(chain[0].box, object()),)
-    return whole(shape)._replace(reshapes=chain)
+    all_ = whole(shape)
+    return Extent(chain, all_.box, all_.axes)
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -106,7 +129,7 @@ class Geometry(Arithmetic):
     def _same_shape(self, op: Operation, result: int) -> Value | None:
         if interface := self.run.interface(op):
             for index, operand in enumerate(op.operands):
-                if operand.type.is_tensor and interface.aliasing(op, index) == (result, Relation.SAME):
+                if operand.is_tensor and interface.aliasing(op, index) == (result, Relation.SAME):
                     return operand
         return None
 
@@ -122,8 +145,9 @@ class Geometry(Arithmetic):
     def window(self, extent: Extent, window: Window, shape: Sequence[int | None] | None = None) -> Extent:
         """The window of a value that covers `extent`; `shape` is that of a view which drops unit axes."""
         box, axes = list(extent.box), extent.axes
+        offsets, sizes, strides = window
         for at, axis in enumerate(axes):
-            offset, size, stride = window.offsets[at], window.sizes[at], window.strides[at]
+            offset, size, stride = offsets[at], sizes[at], strides[at]
             if axis is None:
                 if size == 1:
                     continue
@@ -148,14 +172,14 @@ class Geometry(Arithmetic):
         return _within(extent.reshapes, Reshape(extent.box, object()), sizes)
 
     def disjoint(self, first: Extent, second: Extent) -> bool:
-        a, b = _diverging(first, second)
+        a, b = _diverging(first, second) if first.reshapes or second.reshapes else (first.box, second.box)
         return len(a) == len(b) and any(self._ranges_disjoint(own, b[axis]) for axis, own in enumerate(a))
 
     def misses(self, extent: Extent, hits: Hits) -> bool:
-        return extent not in hits and any(self.disjoint(extent, hit) for hit in hits)
+        return not _is_among(extent, hits) and any(self.disjoint(extent, hit) for hit in hits)
 
     def covers(self, extent: Extent, hits: Hits) -> bool:
-        return extent in hits or any(self.contains(extent, hit) for hit in hits)
+        return _is_among(extent, hits) or any(self.contains(extent, hit) for hit in hits)
 
     def _ranges_disjoint(self, first: Range, second: Range) -> bool:
         if first[1] == 0 or second[1] == 0:
@@ -305,7 +329,13 @@ class Geometry(Arithmetic):
 def _span(range_: Range) -> Index | None:
     """The distance from a range's offset to its end."""
     _, size, stride = range_
-    return (size - 1) * stride + 1 if isinstance(stride, int) and stride > 0 else None
+    if not isinstance(stride, int) or stride <= 0:
+        return None
+    return size if stride == 1 else (size - 1) * stride + 1
+
+
+def _is_among(extent: Extent, hits: Hits) -> bool:
+    return any(extent == hit for hit in hits)
 
 
 def _diverging(first: Extent, second: Extent) -> tuple[Box, Box]:

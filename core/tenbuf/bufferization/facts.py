@@ -2,211 +2,243 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Container
+from typing import TYPE_CHECKING, final
 
 from tenbuf.analysis.control_flow import passed_on
 from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.bufferization.interface import Alias, Bufferizable
+from tenbuf.bufferization.hooks import HookTable
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots, read_only_slots
-from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.sites import EMPTY, Site, Span, Tensor, Use, appended
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
-from tenbuf.ir.graphs import latches, short_paths_first
+from tenbuf.ir.graphs import blocks_in_cycles, latches, short_paths_first
 from tenbuf.ir.nodes import Block, Operation, Region, Value
-from tenbuf.ir.types import MemRefType, Type
-from tenbuf.ir.windows import Window
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.plan import Summary
 
 
-class Use:
-    """A tensor operand. A value's uses are sorted by `position`."""
-
-    def __init__(self, position: int, op: Operation, slot: int, is_passed: bool) -> None:
-        self.position, self.op, self.slot = position, op, slot
-        self.is_passed = is_passed  # by control flow, to a block argument or a result
-        self.reads, self.writes = True, False
-        self.alias: Alias | None = None
-        self.window: Window | None = None
-
-
-class Destination(NamedTuple):
-    """An argument that a function overwrites without reading it, and returns."""
-
-    argument: int
-    result: int
-    type: MemRefType
-    may_be: frozenset[int]  # the other arguments that may be the very same buffer
-
-
-class Site:
-    """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
-
-    def __init__(self, op: Operation, start: int) -> None:
-        self.op = op
-        self.start = self.end = start
-        self.interface: Bufferizable | None = None  # None for a plain terminator, too
-        self.has_sites = False  # in its regions
-        self.stays_on_tensors = False
-        self.materializes = False  # itself, in its regions or in its callee
-        self.uses: list[Use] = []
-        self.write_count = 0
-        self.operand_types: Sequence[Type] = ()  # of its uses, if it stays on tensors
-        self.destinations: dict[int, Destination] | None = None  # of a call, by operand
-
-    def elementwise(self, slot: int, written: int) -> bool:
-        """Whether an operand and a written one may be the very same buffer."""
-        if self.destinations is not None:
-            return written in self.destinations and slot in self.destinations[written].may_be
-        return self.interface is not None and self.interface.elementwise(self.op, slot, written)
-
-
 def is_tensor(value: Value) -> bool:
-    return bool(value.type.is_tensor)
+    return value.is_tensor
 
 
 def has_tensors(values: list[Value]) -> bool:
     for value in values:  # noqa: SIM110 (in plain Python, `any` takes three times as long)
-        if value.type.is_tensor:
+        if value.is_tensor:
             return True
     return False
 
 
+@final
 class Facts:
+    """`calls` has the callee's summary for each call."""
+
     def __init__(
-        self, run: Run, geometry: Geometry, root: Operation, calls: Mapping[Operation, Summary]
+        self, geometry: Geometry, hooks: HookTable, root: Operation, calls: dict[Operation, Summary]
     ) -> None:
-        self.run = run
-        self.geometry = geometry
-        self.root = root
-        self.read_only: dict[Operation, ReadOnlySlots] = {}
-        self.calls = calls
-        self.sites: dict[Block, list[Site]] = {}
-        self.site_of: dict[Operation, Site] = {}
-        self.spans: dict[Block, tuple[int, int]] = {}  # first and last position
-        self.orders: dict[Region, list[Block]] = {}  # of the regions that have several blocks
+        self.run, self.geometry, self.hooks, self.root, self.calls = (
+            geometry.run,
+            geometry,
+            hooks,
+            root,
+            calls,
+        )
+        self.tensors: dict[Value, Tensor] = {}  # each ahead of the results that live in its buffer
+        self.spans: dict[Block, Span] = {}  # of the blocks that have sites, and of those in `orders`
+        self.orders: dict[Region, list[Block]] = {}  # of the regions that have tensors and several blocks
         self.liveness: dict[Region, BlockLiveness] = {}
         self.headers: set[Block] = set()  # blocks that an edge leads back to
-        self.uses: dict[Value, list[Use]] = {}
-        self._live_out_until: dict[Value, int] = {}  # for values that a back edge keeps live
+        self.cyclic: set[Block] = set()  # all blocks that control may come back to
+        self.read_only: dict[Operation, ReadOnlySlots] = {}
+        self._site_index: dict[Operation, Site] = {}  # for the blocks that `site_of` was asked about
         self._clock = self._last_materialized = 0
         self._regions(root)
 
-    def live_end(self, value: Value) -> int:
-        """The end of the value's live range: no use can follow this position."""
-        uses = self.uses.get(value)
-        last = uses[-1].position if uses else 0
-        return max(last, self._live_out_until.get(value, 0)) if self._live_out_until else last
+    def sites(self, block: Block) -> list[Site]:
+        span = self.spans.get(block)
+        return EMPTY if span is None else span.sites
+
+    def site_of(self, op: Operation) -> Site | None:
+        assert op.block is not None
+        sites = self.sites(op.block)
+        if sites and sites[0].op not in self._site_index:
+            for site in sites:
+                self._site_index[site.op] = site
+        return self._site_index.get(op)
+
+    def forget_uses(self) -> None:
+        """Cut the cycles that uses form with sites and tensors."""
+        for span in self.spans.values():
+            for site in span.sites:
+                site.uses = EMPTY
+        for tensor in self.tensors.values():
+            tensor.uses = EMPTY
+
+    def _tensor(self, value: Value) -> Tensor:
+        found = self.tensors.get(value)
+        if found is None:
+            found = self.tensors[value] = Tensor(value)
+        return found
+
+    def _define(self, values: list[Value]) -> bool:
+        """Record the tensors among the values, and tell whether there are any."""
+        found = False
+        for value in values:
+            if value.is_tensor:
+                self._tensor(value)
+                found = True
+        return found
 
     def _regions(self, parent: Operation) -> bool:
         """Number the blocks of `parent`, and tell whether they touch tensors."""
         found = False
         for region in parent.regions:
             if len(region.blocks) == 1:
-                found |= self._block(region.blocks[0])
-                continue
-            order = short_paths_first(region)
-            self.headers.update(latches(order))
-            for block in order:
-                found |= self._block(block)
-            if len(order) > 1:
-                self.orders[region] = order
-                self.liveness[region] = liveness = BlockLiveness(order, is_tensor)
-                for value, block in liveness.last_blocks():
-                    self._live_out_until[value] = max(
-                        self._live_out_until.get(value, 0), self.spans[block][1]
-                    )
+                found |= self._block(region.blocks[0], is_alone=True)
+            elif region.blocks:
+                found |= self._graph(region)
         return found
 
-    def _block(self, block: Block) -> bool:
+    def _graph(self, region: Region) -> bool:
+        """The same for a region of several blocks."""
+        order, found = short_paths_first(region), False
+        headers = latches(order)
+        self.headers.update(headers)
+        for block in order:
+            found |= self._block(block, is_alone=False)
+        if found and len(order) > 1:
+            self.orders[region] = order
+            self.liveness[region] = liveness = BlockLiveness(order, is_tensor)
+            if headers:  # Only a back edge keeps a value live past its last use.
+                self.cyclic.update(blocks_in_cycles(order))
+                for value, block in liveness.last_blocks():
+                    tensor = self._tensor(value)
+                    tensor.live_end = max(tensor.live_end, self.spans[block].end)
+        return found
+
+    def _block(self, block: Block, is_alone: bool) -> bool:
         self._clock = start = self._clock + 1
-        sites = []
+        has_arguments = self._define(block.args)
+        sites: list[Site] = EMPTY
         op = block.first
         while op is not None:
-            touches = has_tensors(op.operands) or has_tensors(op.results)
-            if touches or (op.regions and not (op.kind.is_function or op.kind.is_symbol_table)):
+            site = None
+            if has_tensors(op.operands) or has_tensors(op.results):
                 self._clock += 1
-                site = Site(op, self._clock)
-                if touches:
-                    self._ask(site)
+                site = self._site(op, self._clock)
                 if op.regions:
-                    site.has_sites = self._regions(op)
-                    site.materializes |= self._last_materialized > site.start
-                if touches or site.has_sites:
-                    if not touches:
-                        self._ask(site)
-                    site.end = self._clock
-                    sites.append(site)
-                    self.site_of[op] = site
+                    self._close(site, self._regions(op))
+                self._define(op.results)
+            elif op.regions and not self.hooks.of(op).is_scope:
+                self._clock = position = self._clock + 1
+                if self._regions(op):
+                    site = self._site(op, position)
+                    self._close(site, has_sites=True)
+            if site is not None:
+                sites = appended(sites, site)
             op = op.next
         self._clock += 1
-        self.spans[block] = start, self._clock
-        if sites:
-            self.sites[block] = sites
-            return True
-        return has_tensors(block.args)
+        if sites or not is_alone:
+            self.spans[block] = Span(start, self._clock, sites)
+        return has_arguments or bool(sites)
 
-    def _ask(self, site: Site) -> None:
+    def _close(self, site: Site, has_sites: bool) -> None:
+        """Note what was found in the op's regions."""
+        site.end, site.has_sites = self._clock, has_sites
+        site.materializes |= self._last_materialized > site.start
+
+    def _site(self, op: Operation, position: int) -> Site:
         """Record the op's uses. Edges decide for the operands that they pass on, and hooks for the others."""
-        op, effects = site.op, self.calls.get(site.op)
-        interface = self._find_interface(site)
-        if (effects is not None and effects.materializes) or (interface and interface.materializes(op)):
-            site.materializes, self._last_materialized = True, site.start
-        if effects is not None:
-            site.destinations = {each.argument: each for each in effects.destinations}
-        passed = {slot for slot, _ in passed_on(op)} if op.kind.flow or op.kind.is_terminator else set()
-        carried = self._written_by_loop(site) if passed else set()
+        site = self._new_site(op, position)
+        hooks, callee = site.hooks, self.calls.get(op) if site.hooks.is_call else None
+        if hooks.materializes is not None and hooks.materializes(op):
+            site.materializes = True
+        if callee is not None:
+            site.materializes |= bool(callee.materializes)
+            site.destinations = {each.argument: each for each in callee.destinations}
+        if site.materializes:
+            self._last_materialized = max(self._last_materialized, position)
+        if hooks.inserted is not None and (source := hooks.inserted(op)) is not None:
+            site.inserted = source
         for slot, value in enumerate(op.operands):
-            if not value.type.is_tensor:
-                continue
-            use = Use(site.start, op, slot, slot in passed)
-            if interface is None or use.is_passed:
-                use.writes = slot in carried
-                if interface is not None and op.kind.flow.is_parallel:
-                    use.reads = interface.reads(op, slot)
-            elif effects is not None:
-                use.reads, use.writes = slot in effects.reads, slot in effects.writes
-                if site.destinations and slot in site.destinations:
-                    use.alias = Alias(site.destinations[slot].result)
+            if value.is_tensor:
+                use = Use(site, slot, self._tensor(value))
+                site.uses = appended(site.uses, use)
+                use.tensor.uses = appended(use.tensor.uses, use)
+                use.tensor.live_end = max(use.tensor.live_end, position)
+        if site.uses and (hooks.has_flow or hooks.is_terminator):
+            self._follow_edges(site)
+        has_write = False
+        for use in site.uses:
+            if not hooks.has_interface or use.is_passed:
+                if hooks.has_interface and hooks.is_parallel:
+                    use.reads = bool(hooks.reads(op, use.slot))
+            elif callee is not None:
+                use.reads, use.writes = use.slot in callee.reads, use.slot in callee.writes
+                if site.destinations and use.slot in site.destinations:
+                    use.result = self._tensor(op.results[site.destinations[use.slot].result])
             else:
-                use.reads, use.writes = interface.reads(op, slot), interface.writes(op, slot)
-                use.alias, use.window = interface.aliasing(op, slot), interface.window(op, slot)
-            site.uses.append(use)
-            site.write_count += use.writes
-            self.uses.setdefault(value, []).append(use)
+                self._ask(use)
+            use.tensor.is_read |= use.reads
+            site.has_several_writes |= has_write and use.writes
+            has_write |= use.writes
+        return site
 
-    def _find_interface(self, site: Site) -> Bufferizable | None:
-        """The op's interface. With none, it stays on tensors, unless it only passes values along an edge."""
-        op, parent = site.op, site.op.parent
-        site.interface, is_edge = self.run.interface(op), bool(op.successors) and op.kind.is_registered
-        if (
-            op.kind.is_terminator
-            and not (op.results or op.regions or op.successors)
-            and parent
-            and parent.kind.flow
-        ):
-            is_edge = self.run.interface(parent) is not None
-            site.interface = site.interface if is_edge else None
-        if site.interface is None and not is_edge:
-            site.stays_on_tensors = True
-            site.operand_types = [value.type for value in op.operands if value.type.is_tensor]
+    def _ask(self, use: Use) -> None:
+        op, hooks, slot = use.site.op, use.site.hooks, use.slot
+        use.reads, use.writes = bool(hooks.reads(op, slot)), bool(hooks.writes(op, slot))
+        if hooks.window is not None:
+            use.window = hooks.window(op, slot)
+        if (alias := hooks.aliasing(op, slot)) is not None:
+            use.result, use.relation = self._tensor(op.results[alias.result]), alias.relation
+            if use.writes:
+                use.lives_on = use.window is not None
+            else:
+                use.lives_on = hooks.discards is None or not hooks.discards(op)
+
+    def _new_site(self, op: Operation, position: int) -> Site:
+        """With no interface, the op stays on tensors, unless it only passes values along an edge."""
+        hooks, is_edge = self.hooks.of(op), bool(op.successors) and bool(op.kind.is_registered)
+        parent = (
+            op.parent if hooks.is_terminator and not (op.results or op.regions or op.successors) else None
+        )
+        if parent is not None and (around := self.hooks.of(parent)).has_flow:
+            is_edge = around.has_interface
+            hooks = hooks if is_edge else self.hooks.without_interface(op)
+        site = Site(op, position, hooks)
+        if not hooks.has_interface and not is_edge:
+            site.stays_on_tensors, site.operand_types = True, op.operand_types()
             self._check_may_stay(op)
-        return site.interface
+        return site
 
-    def _written_by_loop(self, site: Site) -> set[int]:
-        """The operands that become loop-carried values which the loop may write."""
+    def _follow_edges(self, site: Site) -> None:
+        """Mark the operands that control flow passes on, and as written those that a loop may write."""
+        op, pairs = site.op, passed_on(site.op)
+        if not pairs:
+            return
+        site.receivers = [None] * len(op.operands)
+        for slot, receiver in reversed(pairs):
+            site.receivers[slot] = receiver
+        carried, read_only = self._carried(site), None
+        if site.hooks.is_loop and not site.stays_on_tensors:
+            read_only = read_only_slots(self.geometry, self.hooks, op)
+        if read_only is not None:
+            self.read_only[op] = read_only
+        for use in site.uses:
+            use.is_passed = site.receivers[use.slot] is not None
+            if use.is_passed and use.slot in carried:
+                use.writes = read_only is None or use.slot - len(op.operands) not in read_only.slots
+
+    def _carried(self, site: Site) -> Container[int]:
+        """The operands that become loop-carried values."""
         op = site.op
         if op.successors and op.successors[0] in self.headers:
-            return set(range(len(op.operands)))
-        if site.stays_on_tensors or op.kind.flow.is_branch:
-            return set()
-        if op.kind.flow.is_loop and (found := read_only_slots(self.geometry, op)).slots:
-            self.read_only[op] = found
-            return {slot for slot in inits(op) if slot - len(op.operands) not in found.slots}
-        return set(inits(op))
+            return range(len(op.operands))
+        return (
+            inits(op) if site.hooks.has_flow and not (site.stays_on_tensors or site.hooks.is_branch) else ()
+        )
 
     def _check_may_stay(self, op: Operation) -> None:
         arguments = [value for region in op.regions for block in region.blocks[:1] for value in block.args]

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Final, final
+
 from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
+from tenbuf.bufferization.hooks import HookTable
+from tenbuf.bufferization.later_reads import note_indirect_reads
 from tenbuf.bufferization.places import FROM_NOWHERE
 from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.returns import Returns
 from tenbuf.bufferization.run import Run
+from tenbuf.bufferization.sites import EMPTY
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.bufferization.sweep import Sweep
 from tenbuf.ir.layouts import may_overlap_itself
@@ -19,17 +24,18 @@ from tenbuf.ir.sets import IntSet
 from tenbuf.ir.symbols import Symbols, symbol_name
 from tenbuf.ir.types import MemRefType
 
-NOTHING: frozenset[int] = frozenset()
+NOTHING: Final[frozenset[int]] = frozenset()
 
 
 def analyze(run: Run, geometry: Geometry) -> Analysis:
     return _Analyzer(run, geometry).analyze()
 
 
+@final
 class _Analyzer:
     def __init__(self, run: Run, geometry: Geometry) -> None:
         self.run = run
-        self.analysis = Analysis(geometry)
+        self.analysis, self.hooks = Analysis(geometry), HookTable(run)
         self.summaries = self.analysis.summaries
         self.boundaries: dict[Operation, Boundary] = {}
         for function in run.module.functions():
@@ -50,7 +56,8 @@ class _Analyzer:
             elif has_body(group[0]):
                 plan, summary = self._sweep(group[0], None)
                 self.analysis.add(plan)
-                self.summaries.update({group[0]: summary} if summary else {})
+                if summary is not None:
+                    self.summaries[group[0]] = summary
             elif group[0] in self.boundaries:
                 self.summaries[group[0]] = self._declared(group[0])
         return self.analysis
@@ -59,16 +66,16 @@ class _Analyzer:
         """The summary of a function with no body. Each result may be new, or any argument."""
         boundary = self.boundaries[function]
         parameters = boundary.parameters
-        anything = NEW.union(parameters)
+        anything, outcomes = NEW.union(parameters), {}
+        for number, type_ in boundary.results.items():
+            outcomes[number] = outcome = Outcome(type_, anything, 0)
+            outcome.overlaps_itself = self._may_overlap(type_)
         return Summary(
             boundary,
             frozenset(at for at, parameter in parameters.items() if parameter.reads or boundary.results),
             frozenset(at for at, parameter in parameters.items() if parameter.writes),
             NOTHING,
-            {
-                number: Outcome(type_, anything, overlaps_itself=self._may_overlap(type_))
-                for number, type_ in boundary.results.items()
-            },
+            outcomes,
         )
 
     def _may_overlap(self, declared: MemRefType) -> bool:
@@ -110,11 +117,11 @@ class _Analyzer:
         for number, type_ in enumerate(signature.results):
             if type_.is_tensor:
                 fresh = boundary.results.get(number) or self.run.fresh_type(type_)
-                outcomes[number] = Outcome(fresh, NEW, group=number)
+                outcomes[number] = Outcome(fresh, NEW, number)
                 if (at := next((at for at in unmatched if signature.inputs[at] is type_), None)) is not None:
                     unmatched.remove(at)
                     held = boundary.results.get(number) or boundary.parameters[at].type
-                    outcomes[number] = Outcome(held, frozenset([at]), at, True, number)
+                    outcomes[number] = Outcome(held, frozenset([at]), number, at, True)
         return Summary(boundary, NOTHING, NOTHING, NOTHING, outcomes)
 
     def _sweep(self, unit: Operation, assumed: Summary | None) -> tuple[Plan, Summary | None]:
@@ -123,27 +130,32 @@ class _Analyzer:
         callees = {call: self.summaries[self.analysis.callees[call]] for call in self.graph.calls_in(unit)}
         naive = run.options.copy_before_write
         always_copy = naive if isinstance(naive, bool) else symbol_name(unit) in naive
-        state = AnalysisState(
-            Facts(run, self.analysis.geometry, unit, callees), always_copy, self.materializes
-        )
+        facts = Facts(self.analysis.geometry, self.hooks, unit, callees)
+        state = AnalysisState(facts, always_copy, self.materializes)
         if boundary is None:
-            Sweep(state, callees).region(unit.regions[0], None, [], 0)
-            return state.plan, None
+            Sweep(state).region(unit.regions[0], None, EMPTY, 0)
+            return state.finish(), None
         _define_arguments(state, unit, boundary)
         returns = Returns(state, boundary, assumed)
-        Sweep(state, callees).region(unit.regions[0], returns.add, [], 0)
-        state.forget_live_values()
-        outcomes, arguments = returns.outcomes(), frozenset(boundary.parameters)
-        reads = frozenset(at for at in arguments if state.later_reads.is_ever_read(unit.body.args[at]))
-        writes, escapes, materializes = [
-            NOTHING if each is FROM_NOWHERE else arguments.intersection(each.numbers())
-            for each in (state.written, state.escaped, state.materialized)
-        ]
-        summary = Summary(boundary, reads, writes, escapes, outcomes, materializes)
+        Sweep(state).region(unit.regions[0], returns, EMPTY, 0)
+        summary = _summarize(state, boundary, returns.outcomes())
         if assumed is None and run.options.optimize and not run.options.upstream_convention:
-            destinations = find_destinations(state.plan, summary)
+            destinations = find_destinations(facts, summary)
             summary = summary._replace(destinations=destinations) if destinations else summary
-        return state.plan, summary
+        return state.finish(), summary
+
+
+def _summarize(state: AnalysisState, boundary: Boundary, outcomes: dict[int, Outcome]) -> Summary:
+    arguments = [state.tensors[state.facts.root.body.args[at]] for at in boundary.parameters]
+    if not all(each.is_read for each in arguments):
+        note_indirect_reads(list(state.tensors.values()))
+    reads = frozenset([each.value.index for each in arguments if each.is_read])
+    writes, escapes = _arguments_in(state.written), _arguments_in(state.escaped)
+    return Summary(boundary, reads, writes, escapes, outcomes, _arguments_in(state.materialized))
+
+
+def _arguments_in(sources: IntSet) -> frozenset[int]:
+    return NOTHING if sources is FROM_NOWHERE else frozenset([at for at in sources.numbers() if at >= 0])
 
 
 def _has_materialization(run: Run) -> bool:
@@ -153,12 +165,12 @@ def _has_materialization(run: Run) -> bool:
 
 
 def _define_arguments(state: AnalysisState, function: Operation, boundary: Boundary) -> None:
-    state.owns_results = boundary.owns_results
+    state.owns_results, arguments = boundary.owns_results, function.body.args
     for at, parameter in boundary.parameters.items():
-        place = state.new_place(function.body.args[at], 0, parameter.type)
+        place = state.new_place(arguments[at], 0, parameter.type)
         place.buffer.sources, place.buffer.is_scratch = IntSet.of([at]), parameter.is_scratch
         place.buffer.preferred_argument = at
         place.buffer.why_read_only = None if parameter.is_writable else Cause.ARGUMENT
         if may_overlap_itself(parameter.type):
             place.buffer.note_self_overlap()
-        state.define(function.body.args[at], place)
+        state.define(state.tensors[arguments[at]], place)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from typing import final
 
 from tenbuf.bufferization.extents import Extent
-from tenbuf.bufferization.places import HEAP, Buffer, BufferPart, Place, sources_of
+from tenbuf.bufferization.places import FROM_NOWHERE, HEAP, Buffer, Place
 from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.sites import EMPTY, Use, appended
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, identity_type
 from tenbuf.ir.nodes import Value
@@ -30,17 +30,37 @@ def are_tangled(count: int, sources: IntSet) -> bool:
     return count > MAX_ALIASES and len(sources.numbers(MAX_ALIASES + 1)) > MAX_ALIASES
 
 
-def add_incoming(state: AnalysisState, incoming: Incoming, target: Value, slot: int) -> None:
-    """Note that an operand of the current op flows to `target`."""
-    places = incoming.setdefault(target, [])
-    if places and places[0].type.space is not state.operands[slot].type.space:
-        type_ = identity_type(target.type, places[0].type.space)
-        state.give_new_buffer(slot, Cause.LAYOUT, type=type_)
-    elif is_tangled(state.operands[slot]):
-        state.give_new_buffer(slot, Cause.TANGLED)
-    places.append(state.operands[slot])
+def add_incoming(state: AnalysisState, incoming: Incoming, target: Value, use: Use) -> None:
+    """Note that an operand flows to `target`."""
+    places = incoming.get(target, EMPTY)
+    if places and places[0].type.space is not use.place.type.space:
+        state.give_new_buffer(use, Cause.LAYOUT, type=identity_type(target.type, places[0].type.space))
+    elif is_tangled(use.place):
+        state.give_new_buffer(use, Cause.TANGLED)
+    incoming[target] = appended(places, use.place)
 
 
+@final
+class _Choice:
+    """A list of places, which `count` values share."""
+
+    def __init__(self, places: list[Place]) -> None:
+        self.parts = _alias_set(places)
+        self.is_exact = _are_alike(places)
+        self.count = 0
+        self.buffer: Buffer | None = None  # that of the first value to get one
+
+
+@final
+class _Holders:
+    """The choices that have a part of some buffer in their alias sets."""
+
+    def __init__(self) -> None:
+        self.choices: list[_Choice] = []
+        self.parts: list[Place] = []  # that part, as each of them has it
+
+
+@final
 class Join:
     """Values that are defined together at the position `now`. Several may share one list of places."""
 
@@ -48,14 +68,14 @@ class Join:
         self.state = state
         self.incoming = incoming
         self.now = now
-        self._made: dict[int, Buffer] = {}  # by the identity of a list of places
-        self._shared: set[BufferPart] | None = None
+        self._choices: dict[int, _Choice] = {}  # by the identity of a list of places
+        self._shared: set[Place] | None = None
 
     def define_all(self, chosen_by: object = None) -> None:
         """`chosen_by` is the branch or the condition, if each value has one place for each of its paths."""
-        places = {target: self.exact(target) or self._chosen(target, chosen_by) for target in self.incoming}
-        for target, place in places.items():
-            self.state.define(target, place)
+        places = [self.exact(target) or self._chosen(target, chosen_by) for target in self.incoming]
+        for at, target in enumerate(self.incoming):
+            self.state.define(self.state.tensors[target], places[at])
 
     def _chosen(self, target: Value, chosen_by: object) -> Place:
         place = self.any_of(target)
@@ -68,8 +88,8 @@ class Join:
 
     def exact(self, target: Value) -> Place | None:
         """The place, if every edge brings the same."""
-        first, *others = self.incoming[target]
-        return Place(first.buffer, first.extent, self.type(target)) if all(map(first.is_at, others)) else None
+        places = self.incoming[target]
+        return Place(places[0].buffer, places[0].extent, self.type(target)) if _are_alike(places) else None
 
     def any_of(self, target: Value, type: MemRefType | None = None) -> Place:
         """A new buffer that aliases all that come in.
@@ -79,67 +99,127 @@ class Join:
         It forgets those that nothing else can reach any more, which keeps chains of joins linear.
         """
         place = self.state.new_place(target, self.now, type or self.type(target))
-        buffer, places = place.buffer, self.incoming[target]
-        alike = self._made.setdefault(id(places), buffer)
-        if alike is buffer:
-            alias_set = _alias_set(places)
-            _inherit(buffer, [origin for origin, _ in alias_set])
-            buffer.aliases = tuple([part for part in alias_set if self._is_needed(part)])
+        buffer, choice = place.buffer, self._choice(self.incoming[target])
+        if choice.buffer is None:
+            _inherit(buffer, choice.parts)
+            buffer.aliases = [part for part in choice.parts if self._is_needed(part)] or EMPTY
+            choice.buffer = buffer
         else:
-            _inherit(buffer, [alike])
-            buffer.aliases = alike.aliases
+            _inherit(buffer, [Place(choice.buffer, choice.buffer.extent, place.type)])
+            buffer.aliases = choice.buffer.aliases
         return place
 
-    def _is_needed(self, part: BufferPart) -> bool:
-        if part[0].is_visible_after(self.now):
+    def _choice(self, places: list[Place]) -> _Choice:
+        key = id(places)
+        found = self._choices.get(key)
+        if found is None:
+            found = self._choices[key] = _Choice(places)
+        return found
+
+    def _is_needed(self, part: Place) -> bool:
+        if part.buffer.is_visible_after(self.now):
             return True
+        if len(self.incoming) == 1:
+            return False
         if self._shared is None:
-            self._shared = self._shared_parts() if len(self.incoming) > 1 else set()
+            self._shared = self._shared_parts()
         return part in self._shared
 
-    def _shared_parts(self) -> set[BufferPart]:
+    def _shared_parts(self) -> set[Place]:
         """Enough of the parts that several of the values may be in to show which values may overlap.
 
         %x, %y = scf.if %c { scf.yield %a, %b } else { scf.yield %b, %a }    // %a stands for %b too
         """
-        lists = {id(places): places for places in self.incoming.values()}
-        counts = Counter([id(places) for places in self.incoming.values()])
-        holders: dict[Buffer, dict[Extent, list[int]]] = {}
-        for key, places in lists.items():
-            for buffer, extent in _alias_set(places):
-                if not buffer.is_visible_after(self.now):
-                    holders.setdefault(buffer, {}).setdefault(extent, []).append(key)
-        # A value with only one place may keep that, and with it an alias set that is not made here.
-        exact = {key for key, places in lists.items() if all(map(places[0].is_at, places))}
-        shared: set[BufferPart] = set()
-        stand_ins: dict[tuple[tuple[int, ...], bool], BufferPart] = {}
-        for buffer, extents in holders.items():
-            keys, *others = {tuple(each) for each in extents.values()}
-            if not others and len(keys) == 1 and counts[keys[0]] == 1:
+        shared: set[Place] = set()
+        stood_for: set[tuple[tuple[_Choice, ...], bool]] = set()
+        for buffer, parts in self._dead_parts().items():
+            choices = parts[0].choices
+            is_uniform = all(each.choices == choices for each in parts)
+            if is_uniform and len(choices) == 1 and choices[0].count == 1:
                 continue
-            for extent in extents:
-                part = buffer, extent
-                if not (others or exact.intersection(keys) or self.state.geometry.disjoint(extent, extent)):
-                    part = stand_ins.setdefault((keys, buffer.sources.has(HEAP)), part)
-                shared.add(part)
+            # A value with only one place may keep that, and with it an alias set that is not made here.
+            may_stand_in = is_uniform and not any(choice.is_exact for choice in choices)
+            for each in parts:
+                if may_stand_in and not each.parts[0].extent.is_empty:
+                    key = tuple(choices), buffer.sources.has(HEAP)
+                    if key in stood_for:
+                        continue
+                    stood_for.add(key)
+                shared.update(each.parts)
         return shared
 
+    def _dead_parts(self) -> dict[Buffer, list[_Holders]]:
+        """For each buffer that is reached only through these values: its parts, and who holds them."""
+        found: dict[Buffer, list[_Holders]] = {}
+        by_part: dict[tuple[Buffer, Extent], _Holders] = {}
+        for places in self.incoming.values():
+            choice = self._choice(places)
+            choice.count += 1
+            if choice.count > 1:
+                continue
+            for part in choice.parts:
+                if not part.buffer.is_visible_after(self.now):
+                    holders = by_part.get((part.buffer, part.extent))
+                    if holders is None:
+                        holders = by_part[part.buffer, part.extent] = _Holders()
+                        found[part.buffer] = appended(found.get(part.buffer, EMPTY), holders)
+                    holders.choices.append(choice)
+                    holders.parts.append(part)
+        return found
 
-def _inherit(buffer: Buffer, origins: Sequence[Buffer]) -> None:
-    """Give a buffer the restrictions of all that it aliases."""
-    buffer.sources = sources_of(origins)
-    buffer.why_read_only = next((origin.why_read_only for origin in origins if origin.why_read_only), None)
-    preferred = [origin.preferred_argument for origin in origins]
-    buffer.preferred_argument = next((each for each in preferred if each is not None), None)
-    buffer.has_escaped = any(origin.has_escaped for origin in origins)
-    buffer.overlaps_itself = any(origin.overlaps_itself for origin in origins)
-    buffer.is_scratch = all(origin.is_scratch for origin in origins)
-    buffer.materialized = [buffer.extent] if any(origin.materialized for origin in origins) else []
-    buffer.oldest_definition = min(origin.oldest_definition for origin in origins)
+
+def _are_alike(places: list[Place]) -> bool:
+    return all(places[0].is_at(place) for place in places)
 
 
-def _alias_set(places: Iterable[Place]) -> list[BufferPart]:
+def _inherit(buffer: Buffer, parts: list[Place]) -> None:
+    """Give a new buffer the restrictions of all that it aliases."""
+    buffer.sources, buffer.oldest_definition = FROM_NOWHERE, parts[0].buffer.oldest_definition
+    for part in parts:
+        origin = part.buffer
+        buffer.sources = origin.sources.union(buffer.sources)
+        if buffer.why_read_only is None:
+            buffer.why_read_only = origin.why_read_only
+        if buffer.preferred_argument is None:
+            buffer.preferred_argument = origin.preferred_argument
+        buffer.has_escaped |= origin.has_escaped
+        buffer.overlaps_itself |= origin.overlaps_itself
+        buffer.is_scratch &= origin.is_scratch
+        if origin.materialized:
+            buffer.materialized = (buffer.extent,)
+        buffer.oldest_definition = min(buffer.oldest_definition, origin.oldest_definition)
+
+
+def _alias_set(places: list[Place]) -> list[Place]:
+    """The parts of buffers that any of the places may be in, each once."""
+    parts = _Parts()
+    for place in places:
+        parts.add(place)
+        for alias in place.buffer.aliases:
+            parts.add(alias)
     # A loop's carried buffer learns its aliases only when the loop ends, so look one level further.
-    direct = dict.fromkeys([part for place in places for part in place.alias_set])
-    direct.update({part: None for buffer, _ in direct if buffer.is_carried for part in buffer.aliases})
-    return list(direct)
+    for at in range(len(parts.all)):
+        if parts.all[at].buffer.is_carried:
+            for alias in parts.all[at].buffer.aliases:
+                parts.add(alias)
+    return parts.all
+
+
+@final
+class _Parts:
+    """An ordered set of places, in which only buffer and extent count. Most buffers come with one extent."""
+
+    def __init__(self) -> None:
+        self.all: list[Place] = []
+        self._first: dict[Buffer, Extent] = {}
+        self._others: dict[tuple[Buffer, Extent], None] = {}
+
+    def add(self, part: Place) -> None:
+        first = self._first.get(part.buffer)
+        if first is None:
+            self._first[part.buffer] = part.extent
+        elif first == part.extent or (part.buffer, part.extent) in self._others:
+            return
+        else:
+            self._others[part.buffer, part.extent] = None
+        self.all.append(part)

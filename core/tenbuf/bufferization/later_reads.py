@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Final, final
 
 from tenbuf.analysis.liveness import BlockLiveness
-from tenbuf.bufferization.extents import Extent, Hits, reshaped
-from tenbuf.bufferization.facts import Facts, Use
-from tenbuf.bufferization.interface import Relation
-from tenbuf.ir.graphs import components
-from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.bufferization.aliasing import Relation
+from tenbuf.bufferization.extents import Extent, Geometry, Hits, reshaped
+from tenbuf.bufferization.live_values import LiveValue
+from tenbuf.bufferization.places import Place, same_memory
+from tenbuf.bufferization.sites import EMPTY, Site, Tensor, Use, appended
+from tenbuf.ir.nodes import Block, Value
 
-MAX_USES_VISITED = 200  # for one answer; past that, the value counts as read
-MAX_UNFILTERED = 8  # uses of a value, past which those that cannot lead to a read are sorted out once
-_position = attrgetter("position")
+MAX_USES_VISITED: Final = 200  # for one answer; past that, the value counts as read
+MAX_UNFILTERED: Final = 8  # uses of a value, past which those that cannot lead to a read are sorted out once
 
 
-class SkippedRange(NamedTuple):
+@final
+class SkippedRange:
     """Positions that control does not fall through to: other branches, or a region's other blocks.
 
     scf.if %c {
@@ -29,127 +27,100 @@ class SkippedRange(NamedTuple):
     }
     """
 
-    start: int
-    end: int
-    block: Block | None = None  # for other blocks: the current one, and its region's liveness
-    liveness: BlockLiveness | None = None
+    def __init__(
+        self, start: int, end: int, block: Block | None = None, liveness: BlockLiveness | None = None
+    ) -> None:
+        self.start, self.end = start, end
+        self.block, self.liveness = block, liveness  # for other blocks: the current one, and its region's
+
+    def is_live_out(self, value: Value) -> bool:
+        """Whether another block may use the value."""
+        return (
+            self.block is not None
+            and self.liveness is not None
+            and self.liveness.is_live_out(value, self.block)
+        )
 
 
+@final
 class LaterReads:
-    def __init__(self, facts: Facts) -> None:
-        self.facts, self.geometry = facts, facts.geometry
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
         self.skipped: list[SkippedRange] = []  # around the current op, outermost first
-        self._reading_uses: dict[Value, list[Use]] = {}
-        self._ever_read: dict[Value, bool] = {}
-        self._insert_chains: dict[Operation, tuple[Extent, dict[Extent, int]]] = {}
+        self._reading_uses: dict[Tensor, list[Use]] = {}
+        self._insert_chains: dict[Site, _InsertChain] = {}
 
     def find(
-        self, value: Value, extent: Extent | None, hits: Hits, position: int, is_safe: Callable[[Use], bool]
+        self, live: LiveValue, extent: Extent | None, write: Use, place: Place, hits: Hits
     ) -> Use | None:
-        """A use, from `position` on, that reads elements of `value` within `hits`, perhaps through views.
+        """A use that reads elements of a live value, perhaps through views, after `write` has hit them.
 
-        `extent` is what the value covers in the same buffer, or None if that is not known exactly.
-        `is_safe` excuses uses by the op at `position`.
+        The write is to `hits` of `place`. `extent` is what the value covers in the same buffer, or None if
+        that is not known exactly.
         """
-        geometry, budget = self.geometry, MAX_USES_VISITED
-        pending = [(value, extent)]
-        while pending:
-            current, extent = pending.pop()
-            if self.skipped and (elsewhere := self._read_in_other_block(current)):
+        geometry, budget, tensor = self.geometry, MAX_USES_VISITED, live.tensor
+        pending: list[tuple[Tensor, Extent | None]] = EMPTY
+        while True:
+            if self.skipped and (elsewhere := self._read_in_other_block(tensor)) is not None:
                 return elsewhere
-            for use in self._uses_from(current, position):
-                if use.position == position and is_safe(use):
+            uses, level = self._uses_to_search(tensor), len(self.skipped)
+            at = _first_from(uses, write.site.start, 0)
+            while at < len(uses):
+                use = uses[at]
+                if level and use.site.start >= self.skipped[level - 1].start:
+                    level -= 1
+                    at = _first_from(uses, self.skipped[level].end + 1, at)
+                    continue
+                at += 1
+                if use.site is write.site and _is_safe_from(write, place, live.place, use):
                     continue
                 budget -= 1
                 if budget < 0:
                     return use
-                passes_on = self._passes_on(use)
-                if not use.reads and not passes_on:
+                if not use.reads and not use.lives_on:
                     continue
-                touched = geometry.window(extent, use.window) if extent and use.window else None
-                if use.reads and not (touched and geometry.misses(touched, hits)):
+                touched = (
+                    None if extent is None or use.window is None else geometry.window(extent, use.window)
+                )
+                if use.reads and not (touched is not None and geometry.misses(touched, hits)):
                     return use
-                if passes_on and not (extent and touched and self._drops(use, extent, touched, hits)):
-                    assert use.alias is not None
-                    pending.append((use.op.results[use.alias.result], extent and self.viewed(use, extent)))
-        return None
-
-    def is_ever_read(self, value: Value) -> bool:
-        """Whether an op reads the value, or one that its elements live on in."""
-        known = self._ever_read
-        if self._is_read_itself(value):
-            return True
-        for group in components([value], lambda each: [] if each in known else self._heirs(each)):
-            for each in group:
-                if each not in known:
-                    known[each] = self._is_read_itself(each) or any(map(known.get, self._heirs(each)))
-        return known[value]
-
-    def _is_read_itself(self, value: Value) -> bool:
-        return any(use.reads for use in self.facts.uses.get(value, ()))
-
-    def _heirs(self, value: Value) -> list[Value]:
-        """The results that the elements of a value live on in, unless it is read anyway."""
-        uses = [] if self._is_read_itself(value) else self.facts.uses.get(value, [])
-        return [use.op.results[use.alias.result] for use in uses if use.alias and self._passes_on(use)]
+                if use.lives_on and not (extent and touched and self._drops(use, extent, touched, hits)):
+                    assert use.result is not None
+                    pending = appended(pending, (use.result, extent and self.viewed(use, extent)))
+            if not pending:
+                return None
+            tensor, extent = pending.pop()
 
     def is_local_to_block(self, value: Value) -> bool:
         """Whether no other block of the enclosing regions defines the value, or may use it."""
         return not any(
-            block and liveness and (value.block is not block or liveness.is_live_out(value, block))
-            for _, _, block, liveness in self.skipped
+            each.block is not None and (value.block is not each.block or each.is_live_out(value))
+            for each in self.skipped
         )
 
     def viewed(self, use: Use, extent: Extent) -> Extent:
         """What the aliasing result covers, if the operand covers `extent`."""
-        assert use.alias is not None
-        result = use.op.results[use.alias.result]
-        if use.alias.relation is Relation.RESHAPE:
-            return reshaped(extent, self.geometry.shape(result))
-        if use.alias.relation is Relation.SLICE:
+        assert use.result is not None
+        if use.relation is Relation.RESHAPE:
+            return reshaped(extent, self.geometry.shape(use.result.value))
+        if use.relation is Relation.SLICE:
             assert use.window is not None
-            return self.geometry.window(extent, use.window, result.type.shape)
+            return self.geometry.window(extent, use.window, use.result.value.type.shape)
         return extent
 
-    def _uses_from(self, value: Value, position: int) -> Iterator[Use]:
-        """The uses that control can fall through to from `position`, that one included."""
-        uses = self.facts.uses.get(value, ())
-        if len(uses) > MAX_UNFILTERED:
-            if value not in self._reading_uses:
-                self._reading_uses[value] = list(filter(self._may_lead_to_read, uses))
-            uses = self._reading_uses[value]
-        at = bisect_left(uses, position, key=_position)
-        for skipped in reversed(self.skipped):
-            while at < len(uses) and uses[at].position < skipped.start:
-                yield uses[at]
-                at += 1
-            at = bisect_left(uses, skipped.end + 1, at, key=_position)
-        while at < len(uses):
-            yield uses[at]
-            at += 1
+    def _uses_to_search(self, tensor: Tensor) -> list[Use]:
+        if len(tensor.uses) <= MAX_UNFILTERED:
+            return tensor.uses
+        if tensor not in self._reading_uses:
+            self._reading_uses[tensor] = [use for use in tensor.uses if _may_lead_to_read(use)]
+        return self._reading_uses[tensor]
 
-    def _may_lead_to_read(self, use: Use) -> bool:
-        """False for a use that only provides memory, such as a slice that is only filled."""
-        if use.reads or not self._passes_on(use):
-            return use.reads
-        assert use.alias is not None
-        later = self.facts.uses.get(use.op.results[use.alias.result], ())
-        return any(each.reads or self._passes_on(each) for each in later)
-
-    def _read_in_other_block(self, value: Value) -> Use | None:
-        for _, _, block, liveness in self.skipped:
-            if block and liveness and liveness.is_live_out(value, block):
-                return next(filter(self._may_lead_to_read, reversed(self.facts.uses[value])), None)
+    def _read_in_other_block(self, tensor: Tensor) -> Use | None:
+        if any(each.is_live_out(tensor.value) for each in self.skipped):
+            for use in reversed(tensor.uses):
+                if _may_lead_to_read(use):
+                    return use
         return None
-
-    def _passes_on(self, use: Use) -> bool:
-        """Whether elements of the operand may live on in a result: in a view, or around an insertion."""
-        if use.alias is None:
-            return False
-        if use.writes:
-            return use.window is not None
-        interface = self.facts.site_of[use.op].interface
-        return interface is not None and not interface.discards(use.op)
 
     def _drops(self, use: Use, extent: Extent, touched: Extent, hits: Hits) -> bool:
         """Whether no element within `hits` lives on past a use that has the window `touched`.
@@ -160,30 +131,72 @@ class LaterReads:
             %a = tensor.insert_slice %x into %t[0] [4] [1]      // passes those elements of %t on,
             %b = tensor.insert_slice %f into %a[4] [4] [1]      // but only to here
         """
-        assert use.alias is not None
         if not use.writes:
-            return use.alias.relation is Relation.SLICE and self.geometry.misses(touched, hits)
+            return use.relation is Relation.SLICE and self.geometry.misses(touched, hits)
         if use.reads:
             return False
         if self.geometry.covers(touched, hits):
             return True
-        if use.op not in self._insert_chains:
-            self._index_insert_chain(use, extent)
-        indexed, positions = self._insert_chains[use.op]
-        return indexed == extent and any(
-            positions.get(hit._replace(axes=()), -1) >= use.position for hit in hits
+        chain = self._insert_chains.get(use.site) or self._index_insert_chain(use, extent)
+        return chain.extent == extent and any(
+            chain.positions.get(hit.without_axes(), -1) >= use.site.start for hit in hits
         )
 
-    def _index_insert_chain(self, use: Use, extent: Extent) -> None:
-        """Note where each window is last written, by insertions that each are the last one's only use."""
-        positions: dict[Extent, int] = {}
-        block = use.op.block
-        while use.writes and not use.reads and use.alias and use.op.block is block:
-            if use.window is None or use.op in self._insert_chains:
+    def _index_insert_chain(self, use: Use, extent: Extent) -> _InsertChain:
+        chain, block = _InsertChain(extent), use.site.op.block
+        while use.writes and not use.reads and use.result is not None and use.site.op.block is block:
+            if use.window is None or use.site in self._insert_chains:
                 break
-            self._insert_chains[use.op] = extent, positions
-            positions[self.geometry.window(extent, use.window)._replace(axes=())] = use.position
-            following = self.facts.uses.get(use.op.results[use.alias.result], ())
-            if len(following) != 1:
+            self._insert_chains[use.site] = chain
+            chain.positions[self.geometry.window(extent, use.window).without_axes()] = use.site.start
+            if len(use.result.uses) != 1:
                 break
-            use = following[0]
+            use = use.result.uses[0]
+        return chain
+
+
+@final
+class _InsertChain:
+    """Insertions into a tensor that covers `extent`, each of which is the last one's only use."""
+
+    def __init__(self, extent: Extent) -> None:
+        self.extent = extent
+        self.positions: dict[Extent, int] = {}  # where each window is last written
+
+
+def note_indirect_reads(tensors: list[Tensor]) -> None:
+    """Mark as read each tensor whose elements live on in one that is read. That one comes later."""
+    for tensor in reversed(tensors):
+        tensor.is_read = tensor.is_read or any(
+            use.lives_on and use.result is not None and use.result.is_read for use in tensor.uses
+        )
+
+
+def _is_safe_from(write: Use, place: Place, home: Place, other: Use) -> bool:
+    """Whether `other`, an operand of the writing op that may live in `home`, is no conflict for the write.
+
+    %r = linalg.add ins(%t, %u) outs(%t)        // safe: each element is read just before it is written
+    %r = linalg.matmul ins(%t, %u) outs(%t)     // a conflict
+    """
+    if other.writes or other.place is not home:
+        return True  # Written operands get buffers that are apart from one another.
+    return same_memory(home, place) and write.site.elementwise(other.slot, write.slot)
+
+
+def _may_lead_to_read(use: Use) -> bool:
+    """False for a use that only provides memory, such as a slice that is only filled."""
+    if use.reads or not use.lives_on or use.result is None:
+        return use.reads
+    return any(each.reads or each.lives_on for each in use.result.uses)
+
+
+def _first_from(uses: list[Use], position: int, low: int) -> int:
+    """The index of the first use at or after `position`, from `low` on. Compiled, `bisect` is slower."""
+    high = len(uses)
+    while low < high:
+        middle = (low + high) >> 1
+        if uses[middle].site.start < position:
+            low = middle + 1
+        else:
+            high = middle
+    return low

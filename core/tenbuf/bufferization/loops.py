@@ -6,13 +6,15 @@ any write would, and each iteration must yield memory that the next one can own 
 
 from __future__ import annotations
 
-from tenbuf.bufferization.facts import Site
+from typing import final
+
 from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Incoming, Join, is_tangled
 from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same_memory, sources_of
 from tenbuf.bufferization.plan import Action, LoopPlan, Move
 from tenbuf.bufferization.read_only_slots import ReadOnlySlots
 from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.sites import EMPTY, NO_SLOT, Site, Use
 from tenbuf.bufferization.spares import find_spare
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.ir.layouts import common_type, conforms, identity_type
@@ -23,21 +25,23 @@ from tenbuf.ir.types import MemRefType
 Slots = dict[int, Place]
 
 
+@final
 class Loop:
     """A slot is a carried value's position from the end: -1 is the last init, argument, yield and result."""
 
     def __init__(self, state: AnalysisState, site: Site) -> None:
         self.state, self.site, self.op = state, site, site.op
-        self.plan = state.plan.loops[site.op] = LoopPlan()
-        written = [use for use in site.uses if use.writes and use.is_passed]
-        self.inits = {use.slot - len(site.op.operands): make_writable(state, use) for use in written}
+        self.plan = LoopPlan()
+        self.inits: Slots = {}
+        for use in site.uses:
+            if use.writes and use.is_passed:
+                self.inits[use.slot - len(site.op.operands)] = make_writable(state, use)
         found = state.facts.read_only.get(site.op)
-        if found is not None and any(map(is_tangled, self._given(found, list(found.slots)))):
+        given = {} if found is None else self._given(found)
+        if any(is_tangled(place) for places in given.values() for place in places):
             # The read-only slots get buffers of their own after all, which ends a long chain of aliases.
-            count = len(site.op.operands)
-            self.inits.update(
-                {slot: state.give_new_buffer(slot + count, Cause.TANGLED) for slot in found.slots}
-            )
+            for slot in given:
+                self.inits[slot] = state.give_new_buffer(_use(site, slot), Cause.TANGLED)
             found = None
         self.carried: Slots = {}  # the places of the arguments that are written
         self.read_only: Slots = {}  # and of those that are not
@@ -45,18 +49,18 @@ class Loop:
         self.forwarded: dict[Value, Place] = {}  # the arguments of a `while`'s second region
         self.forwarded_in: dict[Buffer, list[Value]] = {}  # the same, by buffer
         self.takes_buffer_of: dict[int, int] = {}  # by slot: the slot whose whole buffer is yielded to it
-        sources = FROM_HEAP.union(sources_of([place.buffer for place in self.inits.values()]))
+        sources = FROM_HEAP.union(sources_of(list(self.inits.values())))
         for slot in self.inits:
             self._define_carried(slot, sources)
         if found is not None:
-            self._define_read_only(found)
+            self._define_read_only(found, given)
 
     def _define_carried(self, slot: int, sources: IntSet) -> None:
         """Give the argument a buffer of its own. What that aliases is known only when the loop ends."""
         state, argument, init = self.state, self.op.body.args[slot], self.inits[slot]
-        shape, type_ = state.geometry.shape, init.type
-        if self.op.kind.flow.is_parallel or (
-            argument.type.ranked and shape(argument) == shape(self.op.operands[slot])
+        geometry, type_, hooks = state.geometry, init.type, self.site.hooks
+        if hooks.is_parallel or (
+            argument.type.ranked and geometry.shape(argument) == geometry.shape(self.op.operands[slot])
         ):
             self.keeps_shape.add(slot)
         else:
@@ -64,62 +68,79 @@ class Loop:
         place = self.carried[slot] = state.new_place(argument, self.site.start + 1, type_)
         place.buffer.sources, place.buffer.live_end = sources, self.site.end + 1
         place.buffer.preferred_argument, place.buffer.is_carried = init.buffer.preferred_argument, True
-        if any(buffer.materialized for buffer, _ in init.alias_set):
-            place.buffer.materialized = [place.extent]
-        if self.op.kind.flow.is_parallel:
-            assert self.site.interface is not None
-            windows = self.site.interface.thread_windows(self.op, slot + len(self.op.operands), state.run)
+        if any(part.buffer.materialized for part in init.alias_set):
+            place.buffer.materialized = (place.extent,)
+        if hooks.is_parallel:
+            windows = hooks.interface.thread_windows(self.op, slot + len(self.op.operands), state.run)
             place.buffer.thread_windows = [
                 state.geometry.window(place.extent, window) if window else place.extent for window in windows
             ]
         state.carried_buffers.add(place.buffer)
-        state.define(argument, place)
+        state.define(state.tensors[argument], place)
 
-    def _given(self, found: ReadOnlySlots, slots: list[int]) -> list[Place]:
-        """The places that come into these read-only slots from outside the loop."""
-        state, body, count = self.state, self.op.body, len(self.op.operands)
-        values = [body.args[slot] for slot in slots] + [
-            each for slot in slots for each in found.origins[slot]
-        ]
+    def _given(self, found: ReadOnlySlots) -> dict[int, list[Place]]:
+        """For each read-only slot, the places that come into it from outside the loop."""
+        arguments = self.op.body.args
+        if all(found.slots.values()):  # Each slot's own argument is the first of its origins.
+            return {slot: self._entry_places(origins) for slot, origins in found.origins.items()}
+        # Any slot may take any other's value, or a new one.
+        values = [arguments[slot] for slot in found.slots]
+        values += [each for origins in found.origins.values() for each in origins]
+        return dict.fromkeys(found.slots, self._entry_places(list(dict.fromkeys(values))))
+
+    def _entry_places(self, values: list[Value]) -> list[Place]:
+        """Where the loop's arguments, and values from outside it, are when it starts."""
+        body = self.op.body
         return [
-            state.operands[value.index - len(body.args) + count]
+            _use(self.site, value.index - len(body.args)).place
             if value.argument_of is body
-            else state.places[value]
-            for value in dict.fromkeys(values)
+            else self.state.tensors[value].place
+            for value in values
         ]
 
-    def _define_read_only(self, found: ReadOnlySlots) -> None:
+    def _define_read_only(self, found: ReadOnlySlots, given: dict[int, list[Place]]) -> None:
         """Let each argument that is never written alias all the values that it may be given."""
-        state, arguments, count = self.state, self.op.body.args, len(self.op.operands)
-        are_known = all(found.slots.values())  # Else any slot may take any other's value, or a new one.
+        state, arguments, are_known = self.state, self.op.body.args, all(found.slots.values())
         incoming: Incoming = {}
         types: dict[int, MemRefType] = {}
-        for slots in [[slot] for slot in found.slots] if are_known else [list(found.slots)]:
-            places = self._given(found, slots)
-            if not are_known or len({place.type.space for place in places}) > 1:
-                places.append(state.new_place(arguments[slots[0]], self.site.start))
-            given = dict.fromkeys([place.type for place in places])
-            for slot in slots:
-                plain = identity_type(state.operands[slot + count].type)
-                types[slot] = common_type([*[each for each in given if identity_type(each) is plain], plain])
-                incoming[arguments[slot]] = places
+        previous: list[Place] = EMPTY
+        distinct: list[MemRefType] = EMPTY
+        for slot, places in given.items():
+            if places is not previous:
+                if not are_known or any(place.type.space is not places[0].type.space for place in places):
+                    places.append(state.new_place(arguments[slot], self.site.start))
+                previous, distinct = places, list({place.type: None for place in places})
+            plain = identity_type(_use(self.site, slot).place.type)
+            alike = [each for each in distinct if each is plain or identity_type(each) is plain]
+            alike.append(plain)
+            types[slot], incoming[arguments[slot]] = common_type(alike), places
         join = Join(state, incoming, self.site.start)
         for slot, type_ in types.items():
             self.read_only[slot] = join.any_of(arguments[slot], type_)
         for slot, place in self.read_only.items():
-            state.define(arguments[slot], place)
+            state.define(state.tensors[arguments[slot]], place)
 
-    def visit_condition(self, site: Site) -> None:
+    def visit_exit(self, site: Site) -> None:
+        """Sweep a terminator that leaves one of the loop's regions."""
+        block = site.op.block
+        if self.site.hooks.is_parallel:
+            self._visit_parallel_insertions(site)
+        elif self.site.hooks.is_while_like and block is not None and block.region is self.op.regions[0]:
+            self._visit_condition(site)
+        else:
+            self._visit_yield(site)
+
+    def _visit_condition(self, site: Site) -> None:
         """Define the arguments of a `while`'s second region, in the places of the values passed to them."""
         arguments, count = self.op.regions[1].blocks[0].args, len(site.op.operands)
         for use in site.uses:
             if use.is_passed:
-                argument, place = arguments[use.slot - count], self.state.operands[use.slot]
+                argument, place = arguments[use.slot - count], use.place
                 self.forwarded[argument] = place
                 self.forwarded_in.setdefault(place.buffer, []).append(argument)
-                self.state.define(argument, place)
+                self.state.define(self.state.tensors[argument], place)
 
-    def visit_yield(self, site: Site) -> None:
+    def _visit_yield(self, site: Site) -> None:
         """Treat the yield as a parallel move: carry on the buffers that allow it, and copy the other values.
 
         scf.for ... iter_args(%a = ..., %b = ..., %c = ..., %d = ...) {
@@ -127,85 +148,93 @@ class Loop:
           scf.yield %new, %c, %b, %outer    // %a is pinned; %b and %c swap; %outer is copied into %d
         }
         """
-        state, count = self.state, len(site.op.operands)
-        yielded = {slot: state.operands[slot + count] for slot in self.carried}
-        self.plan.pinned = [slot for slot, place in yielded.items() if place.is_at(self.carried[slot])]
-        moving = {slot: place for slot, place in yielded.items() if not place.is_at(self.carried[slot])}
-        copied_back, copied_anew = self._choose_copies(yielded, moving)
-        for slot in copied_anew:
-            type_ = identity_type(self.carried[slot].type)
-            moving[slot] = state.give_new_buffer(slot + count, Cause.CARRIED, type=type_)
+        state = self.state
+        moving: Slots = {}
+        for slot, own in self.carried.items():
+            place = _use(site, slot).place
+            if place.is_at(own):
+                self.plan.pinned.append(slot)
+            else:
+                moving[slot] = place
+        copied_back = self._make_copies(site, moving) if moving else []
         if self.read_only:
-            self._yield_read_only(count, [*self.carried.values(), *moving.values()])
+            self._yield_read_only(site, [*self.carried.values(), *moving.values()])
         for slot in copied_back:
-            reason, type_ = state.reason(Cause.CARRIED, slot + count), self.carried[slot].type
-            state.add_move(
-                site.op, Move(Action.COPY_TO_CARRIED, [(site.op, slot + count)], type_, reason, slot)
-            )
+            use = _use(site, slot)
+            reason, type_ = state.reason(Cause.CARRIED, use), self.carried[slot].type
+            state.add_move(site.op, Move(Action.COPY_TO_CARRIED, site.op, use.slot, type_, reason, slot))
+            self.plan.pinned.append(slot)
             del moving[slot]
-        self.plan.pinned += copied_back
-        self._note_rotation(moving, site)
+        if moving:
+            self._note_rotation(moving, site)
         if len(moving) + len(self.plan.spares) > 1:
             given = [*moving.values(), *[self.inits[slot] for slot in moving]]
             state.note_exclusive([self.op.body.args[slot] for slot in moving], given)
 
-    def _choose_copies(self, yielded: Slots, moving: Slots) -> tuple[list[int], list[int]]:
-        """The slots whose value is copied into their own buffer, and those copied into a new one first."""
+    def _make_copies(self, site: Site, moving: Slots) -> list[int]:
+        """The slots whose value must be copied into their own buffer. Others may get a new one here."""
         state, carried, geometry = self.state, self.carried, self.state.geometry
         # A slice must keep its layout, so its buffer stays with its slot.
         copied_back = [slot for slot in moving if slot in self.keeps_shape and carried[slot].type.layout]
         copied_anew, slices = [], set(copied_back)
         taken = PlaceSet(geometry, [carried[slot] for slot in self.plan.pinned + copied_back])
-        sources = PlaceSet(geometry, yielded.values())
+        sources: PlaceSet | None = None  # all that is yielded
         for slot, place in moving.items():
             if slot in slices:
                 continue
             can_carry = not state.why_not_writable(place) and conforms(place.type, carried[slot].type)
             if can_carry and not taken.overlaps(place):
                 taken.add(place)
-            elif slot in self.keeps_shape and not sources.overlaps(carried[slot]):
+                continue
+            sources = sources or PlaceSet(geometry, [_use(site, each).place for each in carried])
+            if slot in self.keeps_shape and not sources.overlaps(carried[slot]):
                 copied_back.append(slot)
             else:
                 copied_anew.append(slot)
         targets = PlaceSet(geometry, [carried[slot] for slot in copied_back])
-        return copied_back, copied_anew + [slot for slot in copied_back if targets.overlaps(yielded[slot])]
+        for slot in copied_anew + [slot for slot in copied_back if targets.overlaps(moving[slot])]:
+            type_ = identity_type(carried[slot].type)
+            moving[slot] = state.give_new_buffer(_use(site, slot), Cause.CARRIED, type=type_)
+        return copied_back
 
-    def _yield_read_only(self, count: int, written: list[Place]) -> None:
+    def _yield_read_only(self, site: Site, written: list[Place]) -> None:
         """Copy each value for a read-only slot that the next iteration might overwrite."""
         state, overwritten = self.state, PlaceSet(self.state.geometry, written)
         read_only_buffers = {own.buffer for own in self.read_only.values()}
         for slot, own in self.read_only.items():
-            place = state.operands[slot + count]
+            place = _use(site, slot).place
             is_safe = (
                 state.facts.read_only[self.op].slots[slot]
                 or (place.buffer in read_only_buffers and place.is_whole)
                 or not (state.why_not_writable(place) or overwritten.overlaps(place))
             )
             if not is_safe or not conforms(place.type, own.type):
-                state.give_new_buffer(slot + count, Cause.CARRIED, type=identity_type(own.type))
+                state.give_new_buffer(_use(site, slot), Cause.CARRIED, type=identity_type(own.type))
 
     def _note_rotation(self, moving: Slots, site: Site) -> None:
         """Note the slots that take over another's buffer, and those whose old buffer is left over."""
         slots = {self.carried[slot].buffer: slot for slot in moving}
-        yielded = PlaceSet(self.state.geometry, self._passed_on(site))
+        yielded: PlaceSet | None = None
         for slot, place in moving.items():
             if place.buffer in slots and place.is_at(self.carried[slots[place.buffer]]):
                 self.takes_buffer_of[slot] = slots[place.buffer]
             elif self.state.run.options.optimize and slot in self.keeps_shape:
+                yielded = yielded or PlaceSet(self.state.geometry, self._passed_on(site))
                 self._double_buffer(slot, place, site, yielded)
 
     def _passed_on(self, site: Site) -> list[Place]:
         """The places that the yield hands to the next iteration."""
-        count, copied = len(site.op.operands), set(self.plan.pinned)
-        slots = [slot for slot in self.carried | self.read_only if slot not in copied]
-        return [self.state.operands[slot + count] for slot in slots]
+        copied = set(self.plan.pinned)
+        return [_use(site, slot).place for slot in [*self.carried, *self.read_only] if slot not in copied]
 
     def _double_buffer(self, slot: int, place: Place, site: Site, yielded: PlaceSet) -> None:
         """Give the slot a spare, if that can replace an allocation in each iteration."""
         own = self.carried[slot]
-        old = [each for each in self._forwarded_as_is(slot) if self.forwarded[each].type is own.type]
-        old += [self.op.body.args[slot]] if self.op.kind.flow.is_for_like else []
-        if old and (spare := find_spare(self.state.plan, old[0], own, place, site.op, yielded)):
+        if self.site.hooks.is_while_like:
+            old = [each for each in self._forwarded_as_is(slot) if self.forwarded[each].type is own.type]
+        else:
+            old = [self.op.body.args[slot]]
+        if old and (spare := find_spare(self.state.tensors, old[0], own, place, site.op, yielded)):
             self.plan.spares[slot] = spare
 
     def _forwarded_as_is(self, slot: int) -> list[Value]:
@@ -213,43 +242,53 @@ class Loop:
         own = self.carried[slot]
         return [each for each in self.forwarded_in.get(own.buffer, []) if self.forwarded[each].is_at(own)]
 
-    def visit_parallel_insertions(self, terminator: Site) -> None:
+    def _visit_parallel_insertions(self, terminator: Site) -> None:
         """Treat the terminator as a parallel move: copy a source that an insertion would hit."""
-        state, pending = self.state, []
+        state = self.state
+        pending: list[tuple[Use, Place]] = []
         for op in terminator.op.walk()[1:]:
-            site = state.facts.site_of.get(op)
-            if site and site.interface and (source := site.interface.inserted(op)) is not None:
+            site = state.facts.site_of(op)
+            if site is not None and site.inserted != NO_SLOT:
                 state.enter(site)
-                write = [use for use in site.uses if use.writes][0]  # noqa: RUF015
-                shared = state.operands[write.slot]
-                target = shared.with_extent(state.accessed(write, shared))
-                state.plan.inserts[op] = state.operands[source], target
-                if not same_memory(state.operands[source], target):
-                    pending.append((site, source, target))
-        targets = PlaceSet(state.geometry, [target for _, _, target in pending])
-        for site, source, target in pending:
-            state.enter(site)
-            if targets.overlaps(state.operands[source]):
-                copy = state.new_place(site.op.operands[source], site.start)
-                move = Move(Action.COPY, [(site.op, source)], copy.type, state.reason(Cause.OVERLAP, source))
+                source, write = site.use(site.inserted), [use for use in site.uses if use.writes][0]  # noqa: RUF015
+                target = write.place.with_extent(state.accessed(write, write.place))
+                state.plan.inserts[op] = source.place, target
+                if not same_memory(source.place, target):
+                    pending.append((source, target))
+        targets = PlaceSet(state.geometry, [target for _, target in pending])
+        for source, target in pending:
+            if targets.overlaps(source.place):
+                op, copy = source.site.op, state.new_place(source.tensor.value, source.site.start)
+                move = Move(Action.COPY, op, source.slot, copy.type, state.reason(Cause.OVERLAP, source))
                 state.add_move(terminator.op, move)
-                state.plan.inserts[site.op] = copy, target
+                state.plan.inserts[op] = copy, target
 
     def define_results(self) -> None:
-        if self.op.kind.flow.is_parallel:
-            self.plan.pinned = list(self.carried)
-        known = {slot: self.inits[slot] for slot in self.plan.pinned}
+        state, plan = self.state, self.plan
+        if self.site.hooks.is_parallel:
+            plan.pinned = list(self.carried)
+        known = {slot: self.inits[slot] for slot in plan.pinned}
         moving = [slot for slot in self.carried if slot not in known]
-        trips = self.state.geometry.trip_count(self.op) if moving else None
-        swapping = {slot for slot, spare in self.plan.spares.items() if spare.always_swaps}
-        if trips is not None and all(slot in self.takes_buffer_of or slot in swapping for slot in moving):
-            known.update((slot, self._place_after(slot, trips)) for slot in moving)
+        trips = state.geometry.trip_count(self.op) if moving else None
+        if trips is not None and all(self._always_moves(slot) for slot in moving):
+            for slot in moving:
+                known[slot] = self._place_after(slot, trips)
+        if plan.pinned or plan.spares or plan.ends_in:
+            state.plan.loops[self.op] = plan
         self._alias_inits(moving)
-        if self.op.kind.flow.is_while_like:
+        if self.site.hooks.is_while_like:
             self._define_forwarded_results(known)
             return
-        for slot, place in (self.carried | self.read_only).items():
-            self.state.define(self.op.results[slot], known.get(slot, place).with_type(place.type))
+        for places in (self.carried, self.read_only):
+            for slot, place in places.items():
+                state.define(
+                    state.tensors[self.op.results[slot]], known.get(slot, place).with_type(place.type)
+                )
+
+    def _always_moves(self, slot: int) -> bool:
+        """Whether each iteration gives the slot another's buffer, or its spare."""
+        spare = self.plan.spares.get(slot)
+        return slot in self.takes_buffer_of or (spare is not None and spare.always_swaps)
 
     def _place_after(self, slot: int, trips: int) -> Place:
         """Where a slot's value is after a known number of iterations, in which its buffers rotate."""
@@ -270,14 +309,16 @@ class Loop:
 
     def _alias_inits(self, moving: list[int]) -> None:
         """From here on, a pinned slot aliases its own init, and any other the inits of all that move."""
+        if not self.carried:
+            return
         state, end, pinned = self.state, self.site.end, set(self.plan.pinned)
         parts = [part for slot in moving for part in self.inits[slot].alias_set]
-        reachable = tuple([part for part in parts if part[0].is_visible_after(end)])
+        reachable = [part for part in parts if part.buffer.is_visible_after(end)]
         is_scratch = all(init.buffer.is_scratch for init in self.inits.values())
         for slot, place in self.carried.items():
             if place.buffer.materialized:
                 state.note_materialized(self.inits[slot])
-            place.buffer.aliases = tuple(self.inits[slot].alias_set) if slot in pinned else reachable
+            place.buffer.aliases = self.inits[slot].alias_set if slot in pinned else reachable
             place.buffer.live_end, place.buffer.is_scratch = end, is_scratch
             state.carried_buffers.remove(place.buffer)
 
@@ -293,5 +334,10 @@ class Loop:
         )
         for result, (place,) in incoming.items():
             # An alias set from within the loop lacks the inits, which a join adds.
-            lacks_inits = any(buffer in carried for buffer, _ in place.buffer.aliases)
-            self.state.define(result, join.any_of(result) if lacks_inits else place)
+            lacks_inits = any(alias.buffer in carried for alias in place.buffer.aliases)
+            self.state.define(self.state.tensors[result], join.any_of(result) if lacks_inits else place)
+
+
+def _use(site: Site, slot: int) -> Use:
+    """The init, or the yielded value, of a slot."""
+    return site.use(slot + len(site.op.operands))

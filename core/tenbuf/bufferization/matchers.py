@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tenbuf.bufferization.interface import Origin, Relation
+from tenbuf.bufferization.aliasing import Origin, Relation
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.windows import Mixed, Window, kept_axes, static_part

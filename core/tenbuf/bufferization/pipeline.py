@@ -118,7 +118,6 @@ def _analyze(run: Run) -> None:
 def _rewrite(run: Run) -> None:
     apply_plans(run)
     run.forget_ops()
-    run.analysis.forget_tensors(Geometry(run))
     given = run.state(_InputAllocations)
     for op in _allocations(run):
         if op not in given and op.result not in run.owned and not run.buffers.is_freed_manually(op):

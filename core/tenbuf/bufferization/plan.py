@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.bufferization.facts import Destination, Facts
+from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import HEAP, Place, overlap, same_memory
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.ir.graphs import blocks_in_cycles
+from tenbuf.bufferization.sites import EMPTY, Destination
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType
 
 Operand = tuple[Operation, int]
-NEW = frozenset([HEAP])  # the sources of a result that is always new memory
+NEW: Final = frozenset([HEAP])  # the sources of a result that is always new memory
 
 
 class Action(Enum):
@@ -28,28 +28,33 @@ class Action(Enum):
     COPY_TO_CARRIED = auto()  # the value is copied into the loop's carried argument `target`
 
 
+@final
 class Move:
-    """Gives `operands`, which all hold one value, another buffer."""
+    """Gives operand `slot` of `op` another buffer, and so the `others` that hold the same value."""
 
     def __init__(
-        self, action: Action, operands: list[Operand], type: MemRefType, reason: Reason, target: int = 0
+        self, action: Action, op: Operation, slot: int, type: MemRefType, reason: Reason, target: int = 0
     ) -> None:
-        self.action = action
-        self.operands = operands
-        self.type = type
-        self.reason = reason
-        self.target = target
-        self.copies = action not in (Action.ALLOCATE, Action.REUSE_INPUT)
+        self.action, self.op, self.slot = action, op, slot
+        self.type, self.reason, self.target = type, reason, target
+        self.others: list[Operand] = EMPTY
+
+    @property
+    def copies(self) -> bool:
+        return self.action is not Action.ALLOCATE and self.action is not Action.REUSE_INPUT
 
 
-class Spare(NamedTuple):
+@final
+class Spare:
     """A second buffer for a loop's slot, which swaps with the carried one."""
 
-    allocations: list[object]  # those that it replaces, of which an iteration runs at most one
-    old: Value  # the carried buffer
-    always_swaps: bool  # or else an iteration may yield `old` again
+    def __init__(self, allocations: list[object], old: Value, always_swaps: bool) -> None:
+        self.allocations = allocations  # those that it replaces, of which an iteration runs at most one
+        self.old = old  # the carried buffer
+        self.always_swaps = always_swaps  # or else an iteration may yield `old` again
 
 
+@final
 class LoopPlan:
     """Slots count a loop's carried values from the end, as negative indices."""
 
@@ -79,15 +84,29 @@ class Boundary(NamedTuple):
     may_return: Callable[[int, int], bool] | None = None
 
 
-class Outcome(NamedTuple):
+@final
+class Outcome:
     """Where a function's tensor result lives."""
 
-    type: MemRefType
-    sources: frozenset[int]
-    argument: int | None = None  # the argument at whose first element it always starts
-    is_argument: bool = False  # it is all of that argument
-    group: int = 0  # results of one group may share new memory
-    overlaps_itself: bool = False  # its elements may share memory
+    def __init__(
+        self,
+        type: MemRefType,
+        sources: frozenset[int],
+        group: int,
+        argument: int | None = None,
+        is_argument: bool = False,
+    ) -> None:
+        self.type, self.sources = type, sources
+        self.group = group  # results of one group may share new memory
+        self.argument = argument  # the argument at whose first element it always starts
+        self.is_argument = is_argument  # it is all of that argument
+        self.overlaps_itself = False  # its elements may share memory
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Outcome) and self._fields() == other._fields()
+
+    def _fields(self) -> tuple[object, ...]:
+        return self.type, self.sources, self.group, self.argument, self.is_argument, self.overlaps_itself
 
     @property
     def is_new(self) -> bool:
@@ -111,11 +130,12 @@ class Summary(NamedTuple):
     destinations: tuple[Destination, ...] = ()
 
 
+@final
 class Plan:
     """The decisions for one function."""
 
     def __init__(self, facts: Facts) -> None:
-        self.facts = facts
+        self.root, self.spans, self.orders, self.cyclic = facts.root, facts.spans, facts.orders, facts.cyclic
         self.places: dict[Value, Place] = {}  # where each value is defined
         self.moves: dict[Operation, list[Move]] = {}  # to be made just before the op
         self.loops: dict[Operation, LoopPlan] = {}
@@ -135,24 +155,35 @@ class Analysis:
         self.callees: dict[Operation, Operation] = {}
         self.places: dict[Value, Place] = {}
         self.inserts: dict[Operation, tuple[Place, Place]] = {}
-        self.moves: dict[Operand, Move] = {}
+        self.all_moves: list[Move] = []
+        self._moves: dict[Operand, Move] = {}
         self.exclusive: set[Value] = set()
         self.has_unranked = False  # whether any tensor was; known after the rewrite
 
     def add(self, plan: Plan) -> None:
+        """Take over all that the plan holds but what the rewrite alone needs."""
         self.plans.append(plan)
-        self.places.update(plan.places)
-        self.inserts.update(plan.inserts)
+        self.places, plan.places = _merged(self.places, plan.places), {}
+        self.inserts, plan.inserts = _merged(self.inserts, plan.inserts), {}
         self.exclusive.update(plan.exclusive)
-        for order in plan.facts.orders.values():
-            self._cyclic.update(blocks_in_cycles(order))
+        self._cyclic.update(plan.cyclic)
         for moves in plan.moves.values():
-            self.moves.update((move.operands[0], move) for move in moves)
+            self.all_moves += moves
 
-    def forget_tensors(self, geometry: Geometry) -> None:
-        """Let go of what is known about each tensor, once the rewrite has replaced them all."""
-        self.has_unranked = not all(place.type.ranked for place in self.places.values())
-        self.geometry, self.plans, self.places, self.inserts = geometry, [], {}, {}
+    def take_types(self) -> dict[Value, MemRefType]:
+        """The memref type of each tensor, for the rewrite. All else that is known of tensors is let go."""
+        places, self.places, self.inserts = self.places, {}, {}
+        self.geometry = Geometry(self.geometry.run)
+        types = {value: place.type for value, place in places.items()}
+        self.has_unranked = not all(type_.ranked for type_ in set(types.values()))
+        return types
+
+    @property
+    def moves(self) -> dict[Operand, Move]:
+        """The last move of each operand that is the first of one."""
+        if not self._moves:
+            self._moves = {(move.op, move.slot): move for move in self.all_moves}
+        return self._moves
 
     def is_in_place(self, op: Operation, index: int) -> bool:
         """Whether the op works on this operand's own buffer."""
@@ -180,4 +211,13 @@ class Analysis:
 
     def source_lives_in_window(self, op: Operation) -> bool:
         """Whether an op of `inserts` would copy its source onto itself."""
-        return same_memory(*self.inserts[op])
+        source, window = self.inserts[op]
+        return same_memory(source, window)
+
+
+def _merged(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    """One of the two, with the entries of both."""
+    if not first:
+        return second
+    first.update(second)
+    return first

@@ -42,8 +42,11 @@ class Decisions:
         self._derived: dict[int, list[Operation]] = {}
         for op in clone.op.walk():
             self._derived.setdefault(id(op.location), []).append(op)
-        moves = (move for plan in run.analysis.plans for each in plan.moves.values() for move in each)
-        self._moves = {operand: move for move in moves for operand in move.operands}
+        self._moves = {
+            operand: move
+            for move in run.analysis.all_moves
+            for operand in [(move.op, move.slot), *move.others]
+        }
         self._originals = {self._latest(twin): value for value, twin in reversed(self._values.items())}
 
     def is_in_place(self, op: Operation, index: int) -> bool:

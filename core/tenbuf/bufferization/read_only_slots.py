@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Final, final
 
 from tenbuf.analysis.control_flow import ValueFlow
+from tenbuf.bufferization.aliasing import Relation
 from tenbuf.bufferization.extents import Geometry
-from tenbuf.bufferization.interface import Relation
+from tenbuf.bufferization.hooks import HookTable
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.nodes import Operation, Value
 
-MAX_TRACE = 64
+MAX_TRACE: Final = 64
 
 
-class ReadOnlySlots(NamedTuple):
-    slots: dict[int, bool]  # counted from the end; True if it is always one of its `origins`
-    origins: dict[int, list[Value]]  # the loop's arguments and the outer values that each may hold
+@final
+class ReadOnlySlots:
+    def __init__(self) -> None:
+        self.slots: dict[int, bool] = {}  # counted from the end; True if it is always one of its `origins`
+        self.origins: dict[int, list[Value]] = {}  # the loop's arguments and outer values that each may hold
 
 
-def read_only_slots(geometry: Geometry, loop: Operation) -> ReadOnlySlots:
-    """The carried tensors that can alias whatever is yielded to them, with no copy of their init.
+def read_only_slots(geometry: Geometry, hooks: HookTable, loop: Operation) -> ReadOnlySlots | None:
+    """The carried tensors that can alias whatever is yielded to them, with no copy of their init, if any.
 
     scf.for ... iter_args(%best = %a, %last = %a) {
       %pick = arith.select %c, %best, %b        // %best is only ever %a or %b
@@ -27,38 +30,40 @@ def read_only_slots(geometry: Geometry, loop: Operation) -> ReadOnlySlots:
       scf.yield %pick, %new
     }
     """
-    found, flows, arguments = ReadOnlySlots({}, {}), ValueFlow(), loop.body.args
+    found, flows, arguments = ReadOnlySlots(), ValueFlow(), loop.body.args
     for slot in range(-len(inits(loop)), 0):
         argument = arguments[slot]
-        if not argument.type.is_tensor or _may_be_written(geometry, flows, loop, argument):
+        if not argument.is_tensor or _may_be_written(hooks, flows, loop, argument):
             continue
-        origins = _origins(geometry, flows, loop, argument)
+        origins = _origins(hooks, flows, loop, argument)
         is_resized = origins is None and geometry.shape(argument) != geometry.shape(loop.operands[slot])
         if origins is not None or is_resized:
             found.slots[slot], found.origins[slot] = origins is not None, origins or []
-    # A value from a slot that is written would change in the next iteration.
-    is_closed = all(
-        found.slots.get(value.index - len(arguments))
-        for origins in found.origins.values()
-        for value in origins
-        if value.argument_of is loop.body
-    )
-    return found if is_closed else ReadOnlySlots({}, {})
+    for held in found.origins.values():
+        for value in held:
+            if value.argument_of is loop.body and not found.slots.get(value.index - len(arguments)):
+                return None  # A value from a slot that is written would change in the next iteration.
+    return found if found.slots else None
 
 
-def _origins(geometry: Geometry, flows: ValueFlow, loop: Operation, argument: Value) -> list[Value] | None:
+def _origins(hooks: HookTable, flows: ValueFlow, loop: Operation, argument: Value) -> list[Value] | None:
     """The loop's arguments and the outer values that a slot may hold, if it never holds anything else."""
     seen, origins = [argument], []
     for value in seen:
         is_outer = not value.block.parent.is_within(loop)
         if is_outer or value.argument_of is loop.body:
             origins.append(value)
-        if not is_outer and _is_carried_within(loop, value):
-            return None
-        choices = [] if is_outer else _selected(geometry, value) or flows.incoming(value)
-        if choices is None or len(seen) > MAX_TRACE:
-            return None
-        seen += [choice for choice in choices if choice not in seen]
+        if not is_outer:
+            if _is_carried_within(loop, value):
+                return None
+            choices = _selected(hooks, value) or flows.incoming(value)
+            if choices is None:
+                return None
+            for choice in choices:
+                if choice not in seen:
+                    seen.append(choice)
+                if len(seen) > MAX_TRACE:
+                    return None
     return origins
 
 
@@ -69,31 +74,31 @@ def _is_carried_within(loop: Operation, value: Value) -> bool:
     return value.op.kind.flow.is_loop or value.op.kind.flow.is_parallel
 
 
-def _selected(geometry: Geometry, value: Value) -> list[Value]:
+def _selected(hooks: HookTable, value: Value) -> list[Value]:
     """The operands that the value is chosen from, if its op is like `arith.select`."""
     op = value.op
-    interface = geometry.run.interface(op) if op and not op.regions else None
-    if op is None or interface is None:
+    if op is None or op.regions:
         return []
-    tensors = [(at, operand) for at, operand in enumerate(op.operands) if operand.type.is_tensor]
-    return [operand for at, operand in tensors if interface.aliasing(op, at) == (value.index, Relation.MAYBE)]
+    aliasing, chosen = hooks.of(op).aliasing, (value.index, Relation.MAYBE)
+    return [each for at, each in enumerate(op.operands) if each.is_tensor and aliasing(op, at) == chosen]
 
 
-def _may_be_written(geometry: Geometry, flows: ValueFlow, loop: Operation, argument: Value) -> bool:
+def _may_be_written(hooks: HookTable, flows: ValueFlow, loop: Operation, argument: Value) -> bool:
     """Whether an op in the loop may write the argument, or a value that aliases it."""
     seen = [argument]
     for value in seen:
         for op, slot in value.uses():
-            interface, parent = geometry.run.interface(op), op.parent
-            if op.kind.flow or op.kind.is_call or op.successors or len(seen) > MAX_TRACE:
+            own, parent = hooks.of(op), op.parent
+            if own.has_flow or own.is_call or op.successors or len(seen) > MAX_TRACE:
                 return True
-            if op.kind.is_terminator and parent is not None:
-                if parent is not loop and not parent.kind.flow.is_branch:
+            if own.is_terminator and parent is not None:
+                if parent is not loop and not hooks.of(parent).is_branch:
                     return True
-                onward = flows.outgoing(op, slot)
-                seen += [each for each in onward if each.op is not loop and each.argument_of is not loop.body]
-            elif interface is not None and interface.writes(op, slot):
+                if parent is not loop or hooks.of(loop).is_while_like:
+                    onward = flows.outgoing(op, slot)
+                    seen += [to for to in onward if to.op is not loop and to.argument_of is not loop.body]
+            elif own.writes(op, slot):
                 return True
-            elif interface is not None and (alias := interface.aliasing(op, slot)):
+            elif (alias := own.aliasing(op, slot)) is not None:
                 seen.append(op.results[alias.result])
     return False

@@ -42,8 +42,8 @@ class Rewriter(Builder):
         if self.is_checked:
             check_allocation(self.types.get(result), result, sizes)
         reason = Reason(Cause.NEW_VALUE, result, result.location)
-        self.allocations[result] = self.new_buffer(self.types[result], sizes, reason)
-        return self.allocations[result]
+        buffer = self.allocations[result] = self.new_buffer(self.types[result], sizes, reason)
+        return buffer
 
     def new_buffer(self, type: MemRefType, sizes: Sequence[Value], reason: Reason) -> Value:
         return self._explained(
@@ -71,7 +71,7 @@ class Rewriter(Builder):
         self.run.own(buffer)
 
     def copy(self, source: Value, target: Value, reason: Reason | Cause = Cause.REQUESTED) -> None:
-        if isinstance(reason, Cause):
+        if not isinstance(reason, Reason):
             reason = Reason(reason, None, source.location, self.location)
         self.run.reasons[self.run.buffers.copy(self, source, target)] = reason
 
@@ -110,7 +110,7 @@ class Rewriter(Builder):
 
     def drop_results(self, op: Operation, buffers: Iterable[Value]) -> None:
         """Keep the op, but not its tensor results, which become `buffers`."""
-        if tensors := [result for result in op.results if result.type.is_tensor]:
+        if tensors := [result for result in op.results if result.is_tensor]:
             self._redirect("drop_results", "`buffers`", tensors, buffers)
             drop_tensor_results(op)
 
@@ -119,7 +119,7 @@ class Rewriter(Builder):
         if name is not None:
             op.kind = self.context.definition(name)
         for result in op.results:
-            if result.type.is_tensor:
+            if result.is_tensor:
                 result.type = self.types[result]
 
     def _redirect(self, call: str, argument: str, results: list[Value], given: Iterable[Value]) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeVar, final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, Origin, RegionBranch
+from tenbuf.bufferization.aliasing import Origin
+from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, RegionBranch
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.bufferization.symbol_uses import address_taken
@@ -25,25 +25,28 @@ if TYPE_CHECKING:
     from tenbuf.module import Module
 
 State = TypeVar("State")
-_BY_EDGES = RegionBranch()  # for a loop or a branch that has no interface of its own
+_BY_EDGES: Final = RegionBranch()  # for a loop or a branch that has no interface of its own
 
 
+@final
 class _Census:
-    """A list of ops, indexed by the kinds that they have now."""
+    """A list of ops, with the kinds that they have now."""
 
     def __init__(self, ops: list[Operation]) -> None:
         self.ops = ops
-        self.numbers: defaultdict[OpKind, list[int]] = defaultdict(list)
-        for number, op in enumerate(ops):
-            self.numbers[op.kind].append(number)
+        self.kinds: dict[OpKind, int] = {}  # numbered in order
+        self.numbers: list[int] = []  # of each op's kind
+        for op in ops:
+            number = self.kinds.get(op.kind)
+            if number is None:
+                number = self.kinds[op.kind] = len(self.kinds)
+            self.numbers.append(number)
 
     def of(self, wanted: Callable[[OpKind], object]) -> list[Operation]:
-        found: list[int] = []
-        for kind, numbers in self.numbers.items():
-            if wanted(kind):
-                found += numbers
-        found.sort()
-        return [self.ops[number] for number in found]
+        is_wanted = [bool(wanted(kind)) for kind in self.kinds]
+        if True not in is_wanted:
+            return []
+        return [self.ops[at] for at, number in enumerate(self.numbers) if is_wanted[number]]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -70,6 +73,7 @@ class Run:
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
+        self._by_kind: dict[OpKind, Bufferizable] = {}  # those that `interface` has found
         self._registered, self._taken = self.context.interfaces, 0
         self.update_interfaces()
 
@@ -86,9 +90,10 @@ class Run:
 
     def state(self, kind: type[State]) -> State:
         """This run's one instance of `kind`, made on first use."""
-        if kind not in self._states:
-            self._states[kind] = kind()
-        return self._states[kind]  # type: ignore[no-any-return]
+        found: State | None = self._states.get(kind)
+        if found is None:
+            found = self._states[kind] = kind()
+        return found
 
     def own(self, buffer: Value) -> None:
         """State that a result is new heap memory, which tenbuf must free."""
@@ -102,8 +107,11 @@ class Run:
         """None if the op is to stay on tensors."""
         if not self.selects(op):
             return None
-        self.update_interfaces()
-        found = self.interfaces.get(op.kind.name)
+        found = self._by_kind.get(op.kind)
+        if found is None:
+            self.update_interfaces()
+            if (found := self.interfaces.get(op.kind.name)) is not None:
+                self._by_kind[op.kind] = found
         return _BY_EDGES if found is None and op.kind.flow else found
 
     def overriding(self, hook: str) -> set[str]:
@@ -177,10 +185,11 @@ class Run:
 
     def fresh_type(self, tensor: Any) -> MemRefType:
         """The type of a new buffer for a tensor type."""
-        if tensor not in self._fresh_types:
+        found = self._fresh_types.get(tensor)
+        if found is None:
             space = tensor.encoding if self.options.space_from_encoding else self.options.memory_space
-            self._fresh_types[tensor] = identity_type(tensor, space)
-        return self._fresh_types[tensor]
+            found = self._fresh_types[tensor] = identity_type(tensor, space)
+        return found
 
     def warn(self, message: object, location: Location | None, *notes: Diagnostic) -> None:
         self.module.warnings.append(Diagnostic("warning", str(message), location, notes))

@@ -11,39 +11,48 @@ from __future__ import annotations
 
 from tenbuf.analysis.motion import SMALL
 from tenbuf.bufferization.places import MAX_CHOICES, Buffer, Place, PlaceSet
-from tenbuf.bufferization.plan import Move, Plan, Spare
+from tenbuf.bufferization.plan import Move, Spare
+from tenbuf.bufferization.sites import EMPTY, Tensor
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType, byte_size
 
 
 def find_spare(
-    plan: Plan, old: Value, own: Place, place: Place, end: Operation, yielded: PlaceSet
+    tensors: dict[Value, Tensor], old: Value, own: Place, place: Place, end: Operation, yielded: PlaceSet
 ) -> Spare | None:
     """The spare for the slot that has `old` in `own`, and gets `place`. `end` yields all of `yielded`."""
     places = [place]
     for each in places:
         if len(places) > MAX_CHOICES or each.extent != each.buffer.extent:
             return None
-        places += each.buffer.choices
-    buffers = dict.fromkeys([each.buffer for each in places])
-    if any(other is not place for each in [own.buffer, *buffers] for other in yielded.places.get(each, [])):
-        return None  # Another slot may take one of the two buffers.
-    new = [buffer for buffer in buffers if not buffer.choices and buffer is not own.buffer]
-    blocks = [block for buffer in new if (block := _allocating_block(plan, buffer, own.type))]
+        if each.buffer.choices:
+            places += each.buffer.choices
+    new: list[Buffer] = []
+    always_swaps = True
+    for each in places:
+        if each.buffer is own.buffer:
+            always_swaps = False
+        elif not each.buffer.choices and each.buffer not in new:
+            new.append(each.buffer)
+    places.append(own)
+    for each in places:
+        if any(other is not place for other in yielded.places.get(each.buffer, EMPTY)):
+            return None  # Another slot may take one of the two buffers.
+    blocks = [block for buffer in new if (block := _allocating_block(tensors, buffer, own.type))]
     if not new or len(blocks) < len(new):
         return None
     if blocks != [end.block] and not (_are_arms(blocks, end) and _is_worth_hoisting(blocks, own.type)):
         return None
-    return Spare([buffer.allocated_by for buffer in new], old, own.buffer not in buffers)
+    return Spare([buffer.allocated_by for buffer in new], old, always_swaps)
 
 
-def _allocating_block(plan: Plan, buffer: Buffer, type_: MemRefType) -> Block | None:
+def _allocating_block(tensors: dict[Value, Tensor], buffer: Buffer, type_: MemRefType) -> Block | None:
     """The block that allocates the buffer, if that is an allocation of this type."""
     allocation = buffer.allocated_by
-    if isinstance(allocation, Value) and plan.places[allocation].type is type_:
+    if isinstance(allocation, Value) and tensors[allocation].home.type is type_:
         return allocation.block
     if isinstance(allocation, Move) and allocation.type is type_:
-        return allocation.operands[0][0].block
+        return allocation.op.block
     return None
 
 

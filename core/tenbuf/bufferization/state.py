@@ -2,46 +2,38 @@
 
 from __future__ import annotations
 
+from typing import Final, final
+
+from tenbuf.bufferization.aliasing import Origin
 from tenbuf.bufferization.extents import Extent, Hits
-from tenbuf.bufferization.facts import Facts, Site, Use
-from tenbuf.bufferization.interface import Origin
+from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.later_reads import LaterReads
-from tenbuf.bufferization.places import (
-    FROM_ELSEWHERE,
-    FROM_NOWHERE,
-    Buffer,
-    LiveValue,
-    Place,
-    PlaceSet,
-    overlap,
-)
+from tenbuf.bufferization.live_values import LiveValue
+from tenbuf.bufferization.places import FROM_ELSEWHERE, FROM_NOWHERE, Buffer, Place, PlaceSet, overlap
 from tenbuf.bufferization.plan import Action, Move, Plan
 from tenbuf.bufferization.reasons import Cause, Reason
+from tenbuf.bufferization.sites import EMPTY, Site, Tensor, Use, appended
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.layouts import conforms, identity_type, overlaps_itself, require_room
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
-MAX_MATERIALIZED = 16  # parts of one buffer, past which all of it counts
+MAX_MATERIALIZED: Final = 16  # parts of one buffer, past which all of it counts
 
 
+@final
 class AnalysisState:
-    """`site` is the current op, and `operands` holds the places of its tensor operands."""
-
-    site: Site
+    """Each `Tensor` holds its own place, and each `Use` the place that its op works on."""
 
     def __init__(self, facts: Facts, always_copy: bool, keeps_destinations: bool) -> None:
-        self.run, self.facts, self.geometry = facts.run, facts, facts.geometry
+        self.run, self.facts, self.geometry, self.tensors = facts.run, facts, facts.geometry, facts.tensors
         self.always_copy = always_copy  # the option `copy_before_write`
         self.keeps_destinations = keeps_destinations  # with it: whether any op of the module materializes
         self.plan = Plan(facts)
-        self.later_reads = LaterReads(facts)
+        self.later_reads = LaterReads(self.geometry)
         self.owns_results = False  # as in the function's `Boundary`
-        self.places: dict[Value, Place] = {}  # where each value is now
-        self.undefined: set[Value] = set()  # values whose contents mean nothing
-        self.operands: dict[int, Place] = {}
         self.written_operands = PlaceSet(self.geometry)  # of the current op, so far
-        self.in_use: list[Place] = []  # operands that the enclosing ops may access while their regions run
+        self.in_use: list[Place] = EMPTY  # operands that the enclosing ops may access while their regions run
         self.loop_start = 0  # of the innermost op whose regions may repeat
         self.cycle_start = -1  # of the innermost block that branches may lead back to
         self.carried_buffers: set[Buffer] = set()  # of the enclosing loops
@@ -51,15 +43,13 @@ class AnalysisState:
         self.written = self.escaped = self.materialized = FROM_NOWHERE
 
     def enter(self, site: Site) -> None:
-        try:
-            self.resume(site, {use.slot: self.places[site.op.operands[use.slot]] for use in site.uses})
-        except KeyError:
-            raise BufferizeError("a tensor is used ahead of its definition", site.op.location) from None
-        self.written_operands.places.clear()
-
-    def resume(self, site: Site, operands: dict[int, Place]) -> None:
-        """Go back to an op that the sweep has passed."""
-        self.site, self.operands = site, operands
+        """Give each of the op's uses the place that its tensor has now."""
+        for use in site.uses:
+            if not use.tensor.is_placed:
+                raise BufferizeError("a tensor is used ahead of its definition", site.op.location)
+            use.place = use.tensor.place
+        if self.written_operands.places:
+            self.written_operands.places.clear()
 
     def new_place(self, like: Value, position: int, type: MemRefType | None = None) -> Place:
         """All of a new buffer, with the shape of `like`."""
@@ -70,7 +60,7 @@ class AnalysisState:
         """The place of a result that aliases no operand."""
         place = self.new_place(result, position, type)
         buffer = place.buffer
-        if type is not None and origin in (Origin.FRESH, Origin.UNDEFINED):
+        if type is not None and (origin is Origin.FRESH or origin is Origin.UNDEFINED):
             require_room(type, result.location)
         if origin is Origin.UNDEFINED:
             buffer.allocated_by = result
@@ -81,46 +71,53 @@ class AnalysisState:
                 buffer.note_self_overlap()
         return place
 
-    def define(self, value: Value, place: Place, *, undefined: bool = False) -> None:
-        self.plan.places[value] = place
-        if undefined:
-            self.undefined.add(value)
-        self.assign(value, place)
+    def define(self, tensor: Tensor, place: Place, *, undefined: bool = False) -> None:
+        tensor.home, tensor.is_placed, tensor.is_undefined = place, True, undefined
+        self.assign(tensor, place)
 
-    def assign(self, value: Value, place: Place) -> None:
-        """Make the value live in `place` from here on."""
-        self.places[value] = place
-        live_end = self.facts.live_end(value)
-        is_needed = live_end and value not in self.undefined
-        for buffer, extent in place.alias_set:
-            buffer.live_end = max(buffer.live_end, live_end)
-            # No write can hit it in a read-only buffer, or in one from outside the loop.
-            if is_needed and not buffer.why_read_only and buffer.oldest_definition >= self.loop_start:
-                if buffer.holds_nothing:
-                    self._occupied.append(buffer)
-                buffer.add_live_value(LiveValue(value, place, extent, live_end))
+    def assign(self, tensor: Tensor, place: Place) -> None:
+        """Make the tensor live in `place` from here on."""
+        tensor.place = place
+        self._occupy(tensor, place)
+        for alias in place.buffer.aliases:
+            self._occupy(tensor, alias)
 
-    def forget_live_values(self) -> None:
-        """For the end of the sweep. They form cycles with their buffers, and the collector is paused."""
+    def _occupy(self, tensor: Tensor, part: Place) -> None:
+        buffer = part.buffer
+        buffer.live_end = max(buffer.live_end, tensor.live_end)
+        # No write can hit it in a read-only buffer, or in one from outside the loop.
+        may_be_hit = buffer.why_read_only is None and buffer.oldest_definition >= self.loop_start
+        if may_be_hit and tensor.live_end and not tensor.is_undefined:
+            if buffer.holds_nothing:
+                self._occupied.append(buffer)
+            buffer.add_live_value(LiveValue(tensor, tensor.place, part.extent))
+
+    def finish(self) -> Plan:
+        """The plan. All else is let go, and its cycles are cut, since the collector is paused."""
         for buffer in self._occupied:
-            buffer.live_values.clear()
-            buffer.by_offset = None
+            buffer.cut_cycles()
+        self.facts.forget_uses()
+        for tensor in self.tensors.values():
+            if tensor.is_placed:
+                tensor.home.buffer.cut_cycles()
+                self.plan.places[tensor.value] = tensor.home
+        return self.plan
 
     def give_new_buffer(
-        self, slot: int, why: Reason | Cause, *, copy: bool = True, type: MemRefType | None = None
+        self, use: Use, why: Reason | Cause, *, copy: bool = True, type: MemRefType | None = None
     ) -> Place:
-        """The new place of an operand of the current op, which is taken out of place."""
-        op, old = self.site.op, self.operands[slot]
-        value, reason = op.operands[slot], self.reason(why, slot) if isinstance(why, Cause) else why
-        place = self.new_place(value, self.site.start, type or self.contiguous_type(value, old))
+        """The new place of an operand, which is taken out of place."""
+        op, value, old = use.site.op, use.tensor.value, use.place
+        reason = why if isinstance(why, Reason) else self.reason(why, use)
+        place = self.new_place(value, use.site.start, type or self.contiguous_type(value, old))
         if type is not None and overlaps_itself(type):
             # Only a value that has this layout already is sure to agree wherever elements share memory.
             if not conforms(old.type, type):
                 require_room(type, op.location)
             place.buffer.note_self_overlap()
-        action = Action.COPY if copy and value not in self.undefined else Action.ALLOCATE
-        place.buffer.allocated_by = self.add_move(op, Move(action, [(op, slot)], place.type, reason))
-        self.operands[slot] = place
+        action = Action.COPY if copy and not use.tensor.is_undefined else Action.ALLOCATE
+        place.buffer.allocated_by = self.add_move(op, Move(action, op, use.slot, place.type, reason))
+        use.place = place
         return place
 
     def contiguous_type(self, value: Value, old: Place) -> MemRefType:
@@ -129,19 +126,21 @@ class AnalysisState:
         return fresh if fresh.space is old.type.space else identity_type(value.type, old.type.space)
 
     def add_move(self, before: Operation, move: Move) -> Move:
-        self.plan.moves.setdefault(before, []).append(move)
+        self.plan.moves[before] = appended(self.plan.moves.get(before, EMPTY), move)
         return move
 
-    def reason(self, cause: Cause, slot: int, reader: Use | None = None) -> Reason:
-        op = self.site.op
-        value = op.operands[slot]
-        sources = self.operands[slot].buffer.sources
-        first = sources.numbers(3) if cause in (Cause.ARGUMENT, Cause.RETURNED) else []
-        argument = min([source for source in first if source >= 0], default=None)
-        read = reader.op.location if reader else None
-        return Reason(cause, value, value.location, op.location, read, argument, op.kind.callee(op), slot)
+    def reason(
+        self, cause: Cause, use: Use, reader: Use | None = None, needed: Value | None = None
+    ) -> Reason:
+        op, value, argument = use.site.op, use.tensor.value, None
+        if cause is Cause.ARGUMENT or cause is Cause.RETURNED:
+            arguments = [source for source in use.place.buffer.sources.numbers(3) if source >= 0]
+            argument = arguments[0] if arguments else None
+        read = None if reader is None else reader.site.op.location
+        callee = op.kind.callee(op) if use.site.hooks.is_call else None
+        return Reason(cause, value, value.location, op.location, read, argument, callee, use.slot, needed)
 
-    def is_copy_requested(self, place: Place) -> bool:
+    def is_copy_requested(self, write: Use, place: Place) -> bool:
         """Whether the options ask for a copy ahead of this write. It must not swallow a materialization.
 
         %t = bufferization.to_tensor %m restrict writable
@@ -149,7 +148,7 @@ class AnalysisState:
         %r = bufferization.materialize_in_destination %v in %u  // or this would miss %m
         """
         return self.always_copy and not (
-            self.keeps_destinations and (self.site.materializes or not place.buffer.is_on_heap)
+            self.keeps_destinations and (write.site.materializes or not place.buffer.is_on_heap)
         )
 
     def why_not_writable(self, place: Place) -> Cause | None:
@@ -160,12 +159,14 @@ class AnalysisState:
           %r = tensor.insert %x into %t[%i]     // Cause.REPEATED: the loop does not carry %t
         }
         """
-        if place.buffer.why_read_only:
+        if place.buffer.why_read_only is not None:
             return place.buffer.why_read_only
-        for buffer, extent in place.buffer.aliases:
-            if buffer.why_read_only:
-                return buffer.why_read_only
-            if not self.thread_may_write(buffer, (extent,)):
+        for alias in place.buffer.aliases:
+            if alias.buffer.why_read_only is not None:
+                return alias.buffer.why_read_only
+            if alias.buffer.thread_windows is not None and not self.thread_may_write(
+                alias.buffer, (alias.extent,)
+            ):
                 return Cause.UNPUBLISHED
         if place.buffer.oldest_definition < self.loop_start:
             return Cause.REPEATED
@@ -188,23 +189,25 @@ class AnalysisState:
         """
         if not place.buffer.is_on_heap:
             self.materialized = place.buffer.sources.union(self.materialized)
-            for buffer, extent in place.alias_set:
+            for part in place.alias_set:
+                buffer = part.buffer
                 is_few = len(buffer.materialized) < MAX_MATERIALIZED
-                buffer.materialized = [*buffer.materialized, extent] if is_few else [buffer.extent]
+                buffer.materialized = (*buffer.materialized, part.extent) if is_few else (buffer.extent,)
 
-    def note_escape(self, slot: int) -> None:
+    def note_escape(self, use: Use) -> None:
         """Make an operand's buffer read-only, since it may be used through a memref from now on.
 
         %m = bufferization.to_buffer %t
         %r = tensor.insert %x into %t[%i]       // gets a copy, or %m would change
         """
-        place = self.operands[slot]
+        place = use.place
         # In a loop, writes that are already in place would run again, so the operand is copied first.
         is_in_cycle = place.buffer.oldest_definition <= self.cycle_start and not place.buffer.why_read_only
-        if is_in_cycle or any(buffer in self.carried_buffers for buffer, _ in place.alias_set):
-            place = self.give_new_buffer(slot, Cause.REPEATED)
+        if is_in_cycle or any(part.buffer in self.carried_buffers for part in place.alias_set):
+            place = self.give_new_buffer(use, Cause.REPEATED)
         self.escaped = place.buffer.sources.union(self.escaped)
-        for buffer, _ in place.alias_set:
+        for part in place.alias_set:
+            buffer = part.buffer
             buffer.why_read_only, buffer.has_escaped = buffer.why_read_only or Cause.READ_ONLY, True
 
     def note_exclusive(self, arguments: list[Value], given: list[Place]) -> None:
@@ -213,16 +216,13 @@ class AnalysisState:
         No two of them overlap, but two windows, or an empty buffer twice, would still be one allocation.
         """
         for place in given:
-            for buffer, extent in place.alias_set:
-                if (
-                    self.geometry.disjoint(extent, extent)
-                    or not Place(buffer, extent, place.type).fills_buffer
-                ):
+            for part in place.alias_set:
+                if part.extent.is_empty or not part.fills_buffer:
                     return
-        self.plan.exclusive += [each for each in arguments if not self.plan.places[each].type.layout]
+        self.plan.exclusive += [each for each in arguments if not self.tensors[each].home.type.layout]
 
     def resolved(self, place: Place) -> Place:
         """The place, with each pinned block argument replaced by where it stays."""
-        while place.buffer in self.pinned and place.extent == place.buffer.extent:
+        while self.pinned and place.buffer in self.pinned and place.extent == place.buffer.extent:
             place = self.pinned[place.buffer].with_type(place.type)
         return place

@@ -2,173 +2,180 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from itertools import islice
+from typing import Final, final
 
 from tenbuf.analysis.control_flow import passed_on
+from tenbuf.bufferization.aliasing import Origin, Relation
 from tenbuf.bufferization.blocks import Edges
-from tenbuf.bufferization.facts import Site, Use, is_tensor
+from tenbuf.bufferization.calls import sweep_call
 from tenbuf.bufferization.in_place import make_writable
-from tenbuf.bufferization.interface import Bufferizable, Origin, Relation
 from tenbuf.bufferization.joins import Incoming, Join, add_incoming
 from tenbuf.bufferization.later_reads import SkippedRange
 from tenbuf.bufferization.loops import Loop
 from tenbuf.bufferization.options import Layout
-from tenbuf.bufferization.places import ELSEWHERE, HEAP, Place, same_memory
-from tenbuf.bufferization.plan import NEW, Summary
+from tenbuf.bufferization.places import Place, same_memory
 from tenbuf.bufferization.reasons import Cause
+from tenbuf.bufferization.returns import Returns
+from tenbuf.bufferization.sites import NO_SLOT, Site, Tensor, Use
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import is_removable
-from tenbuf.ir.graphs import blocks_in_cycles
-from tenbuf.ir.layouts import any_layout_type, conforms, identity_type, overlaps_itself, subview_type
+from tenbuf.ir.layouts import any_layout_type, overlaps_itself, subview_type
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.types import MemRefType
 from tenbuf.ir.windows import Window, static_part
 
-MAX_ENCLOSING = 2
-MAX_USERS = 16
-MAX_BETWEEN = 64  # ops between a view and an insertion with the same stride
-OnExit = Callable[[Site], object]
+MAX_ENCLOSING: Final = 2
+MAX_USERS: Final = 16
+MAX_BETWEEN: Final = 64  # ops between a view and an insertion with the same stride
+
+# Who is given the terminators that leave a region with tensors; for a branch, what its results may be.
+Owner = Loop | Returns | Incoming | None
 
 
+@final
 class Sweep:
-    """`callees` has the summary for each call."""
+    def __init__(self, state: AnalysisState) -> None:
+        self.state, self.facts = state, state.facts
 
-    def __init__(self, state: AnalysisState, callees: Mapping[Operation, Summary]) -> None:
-        self.state, self.facts, self.callees = state, state.facts, callees
-
-    def region(self, region: Region, on_exit: OnExit | None, visible: list[Place], position: int) -> None:
-        """`on_exit` is given each terminator that leaves the region with tensors.
-
-        The arguments that have no place yet are read-only, and may alias any of `visible`.
-        """
+    def region(self, region: Region, owner: Owner, visible: list[Place], position: int) -> None:
+        """The arguments that have no place yet are read-only, and may alias any of `visible`."""
         state, order = self.state, self.facts.orders.get(region)
-        for block in region.blocks[:1]:
-            self._define_opaque([each for each in block.args if each not in state.places], visible, position)
+        if not region.blocks:
+            return
+        self._define_opaque(region.blocks[0].args, visible, position)
         if order is None:
-            for block in region.blocks:
-                self._block(block, on_exit, None)
+            self._block(region.blocks[0], owner, None)
             return
         edges, skipped, spans = Edges(state), state.later_reads.skipped, self.facts.spans
-        outer, cyclic, end = state.cycle_start, set(blocks_in_cycles(order)), spans[order[-1]][1]
+        outer, end, liveness = state.cycle_start, spans[order[-1]].end, self.facts.liveness[region]
         for block in order:
-            state.cycle_start = spans[block][0] if block in cyclic else outer
+            state.cycle_start = spans[block].start if block in self.facts.cyclic else outer
             edges.enter(block)
-            skipped.append(SkippedRange(spans[block][1], end, block, self.facts.liveness[region]))
-            self._block(block, on_exit, edges)
+            skipped.append(SkippedRange(spans[block].end, end, block, liveness))
+            self._block(block, owner, edges)
             skipped.pop()
         state.cycle_start = outer
         edges.close()
 
-    def _block(self, block: Block, on_exit: OnExit | None, edges: Edges | None) -> None:
-        for site in self.facts.sites.get(block, ()):
+    def _block(self, block: Block, owner: Owner, edges: Edges | None) -> None:
+        for site in self.facts.sites(block):
             self.state.enter(site)
-            op, interface = site.op, site.interface
-            if op.successors and edges:
+            op, hooks = site.op, site.hooks
+            if edges is not None and op.successors:
                 edges.leave(site)
-            elif op.kind.is_terminator and on_exit:
-                if interface is not None:
-                    self._place_operands(site, interface)
-                on_exit(site)
-            elif interface is None:
+            elif hooks.is_terminator and owner is not None:
+                self._place_operands(site)
+                self._exit(site, owner)
+            elif not hooks.has_interface:
                 self._stays_on_tensors(site)
-            elif op in self.callees:
-                self._place_call_operands(site, self.callees[op])
-                self._define_call_results(site, self.callees[op])
-            elif op.kind.flow:
-                self._place_operands(site, interface)
+            elif hooks.is_call and op in self.facts.calls:
+                sweep_call(self.state, site, self.facts.calls[op])
+            elif hooks.has_flow:
+                self._place_operands(site)
                 self._region_branch(site)
-                self._define_results(site, interface)
+                self._define_results(site)
             else:
-                self._place_operands(site, interface)
-                self._define_results(site, interface)
+                self._place_operands(site)
+                self._define_results(site)
                 if site.has_sites:
                     self._opaque_regions(site)
 
-    def _place_operands(self, site: Site, interface: Bufferizable) -> None:
+    def _exit(self, site: Site, owner: Loop | Returns | Incoming) -> None:
+        if isinstance(owner, Loop):
+            owner.visit_exit(site)
+        elif isinstance(owner, Returns):
+            owner.exits.append(site)
+        else:
+            branch = site.op.parent
+            assert branch is not None
+            for use in site.uses:
+                if use.is_passed:
+                    add_incoming(self.state, owner, branch.results[use.slot - len(site.op.operands)], use)
+
+    def _place_operands(self, site: Site) -> None:
         """Give each operand that the op itself accesses a buffer that its hooks allow."""
-        state, op = self.state, site.op
-        uses = [use for use in site.uses if not use.is_passed]
-        for use in uses:
-            if not interface.accepts(op, use.slot, state.operands[use.slot].type):
-                state.give_new_buffer(use.slot, Cause.LAYOUT)
-            if interface.consumes(op, use.slot) and not state.operands[use.slot].is_allocation:
-                state.give_new_buffer(use.slot, Cause.CONSUMED)
-        for use in uses:
-            if use.writes and (source := interface.inserted(op)) is not None:
-                self._insert(use, source)
+        state, op, hooks = self.state, site.op, site.hooks
+        for use in site.uses:
+            if use.is_passed:
+                continue
+            if hooks.accepts is not None and not hooks.accepts(op, use.slot, use.place.type):
+                state.give_new_buffer(use, Cause.LAYOUT)
+            if hooks.consumes is not None and hooks.consumes(op, use.slot) and not use.place.is_allocation:
+                state.give_new_buffer(use, Cause.CONSUMED)
+        for use in site.uses:
+            if use.is_passed:
+                continue
+            if use.writes and site.inserted != NO_SLOT:
+                self._insert(use, site.use(site.inserted))
             elif use.writes:
                 make_writable(state, use)
-            if use.writes and site.materializes and interface.materializes(op):
-                state.note_materialized(state.operands[use.slot])
-            if interface.escapes(op, use.slot):
-                state.note_escape(use.slot)
+            if use.writes and site.materializes and hooks.interface.materializes(op):
+                state.note_materialized(use.place)
+            if hooks.escapes is not None and hooks.escapes(op, use.slot):
+                state.note_escape(use)
 
-    def _insert(self, use: Use, source: int) -> None:
+    def _insert(self, use: Use, source: Use) -> None:
         """An insertion whose source is already in its window writes nothing, and so has no conflict.
 
         %tile = tensor.extract_slice %t[%i] [4] [1]
         %new = linalg.fill outs(%tile)                      // in place
         %r = tensor.insert_slice %new into %t[%i] [4] [1]
         """
-        state, place = self.state, self.state.operands[use.slot]
+        state, place = self.state, use.place
         target = Place(place.buffer, state.accessed(use, place), place.type)
-        if not same_memory(state.operands[source], target):
-            chosen = make_writable(state, use)
-            target = target if chosen is place else chosen.with_extent(state.accessed(use, chosen))
-        state.plan.inserts[use.op] = state.operands[source], target
+        if same_memory(source.place, target):
+            target = source.place
+        elif (chosen := make_writable(state, use)) is not place:
+            target = chosen.with_extent(state.accessed(use, chosen))
+        state.plan.inserts[use.site.op] = source.place, target
 
-    def _define_results(self, site: Site, interface: Bufferizable) -> None:
+    def _define_results(self, site: Site) -> None:
         """Place the tensor results that no region yields, as `aliasing` or else `origin` says."""
-        state, op = self.state, site.op
-        aliased: dict[int, list[Use]] = {}
+        state, op, hooks = self.state, site.op, site.hooks
+        incoming: Incoming | None = None
         for use in site.uses:
-            if use.alias:
-                aliased.setdefault(use.alias.result, []).append(use)
-        incoming: Incoming = {}
-        for result in op.results:
-            if not result.type.is_tensor or result in state.places:
+            result = use.result
+            if result is None or result.is_placed:
                 continue
-            uses = aliased.get(result.index)
-            if uses is None:
-                origin = interface.origin(op, result.index)
-                place = state.origin_place(result, origin, self._stated_type(result, interface), site.start)
-                state.define(result, place, undefined=origin is Origin.UNDEFINED)
-            elif (alias := uses[0].alias) and alias.relation is not Relation.MAYBE:
-                use, place = uses[0], state.operands[uses[0].slot]
-                if alias.relation is not Relation.SAME:
-                    place = self._view(result, use, alias.relation, self._stated_type(result, interface))
-                is_undefined = op.operands[use.slot] in state.undefined or interface.discards(op)
-                state.define(result, place, undefined=is_undefined and not use.writes)
-            else:
-                for use in uses:
-                    add_incoming(state, incoming, result, use.slot)
-        if incoming:
-            Join(state, incoming, site.start).define_all(interface.picked_by(op))
+            if use.relation is Relation.MAYBE or (incoming is not None and result.value in incoming):
+                incoming = {} if incoming is None else incoming
+                add_incoming(state, incoming, result.value, use)
+                continue
+            place = use.place if use.relation is Relation.SAME else self._view(result, use)
+            is_undefined = not use.writes and (use.tensor.is_undefined or not use.lives_on)
+            state.define(result, place, undefined=is_undefined)
+        for value in op.results:
+            if (
+                value.is_tensor
+                and not state.tensors[value].is_placed
+                and not (incoming and value in incoming)
+            ):
+                origin = hooks.interface.origin(op, value.index)
+                place = state.origin_place(value, origin, _stated_type(site, value), site.start)
+                state.define(state.tensors[value], place, undefined=origin is Origin.UNDEFINED)
+        if incoming is not None:
+            Join(state, incoming, site.start).define_all(hooks.interface.picked_by(op))
 
-    def _stated_type(self, result: Value, interface: Bufferizable) -> MemRefType | None:
-        op, places = self.state.site.op, self.state.operands
-        if op.kind.name not in self.state.run.overriding("buffer_type"):
-            return None
-        types = [places[at].type if at in places else value.type for at, value in enumerate(op.operands)]
-        return interface.buffer_type(op, result.index, types)
-
-    def _view(self, result: Value, use: Use, relation: Relation, type_: MemRefType | None) -> Place:
+    def _view(self, result: Tensor, use: Use) -> Place:
         """The place of a slice or a reshape. It is read-only if its elements may share memory."""
-        state, source, window = self.state, self.state.operands[use.slot], use.window
+        state, op, value, source, window = self.state, use.site.op, result.value, use.place, use.window
+        type_ = _stated_type(use.site, value)
         may_overlap = type_ is not None and overlaps_itself(type_)
         if type_ is None:
             if window is None:
-                raise BufferizeError(f"'{use.op.name}' is a view, but gives no type for it", use.op.location)
-            offsets, sizes, strides = map(static_part, window)
-            type_ = subview_type(source.type, offsets, sizes, strides, result.type.shape)
+                raise BufferizeError(f"'{op.name}' is a view, but gives no type for it", op.location)
+            offsets, sizes, strides = window
+            type_ = subview_type(
+                source.type, static_part(offsets), static_part(sizes), static_part(strides), value.type.shape
+            )
         enclosing = source.enclosing
-        if relation is Relation.SLICE and not source.is_whole:
+        if use.relation is Relation.SLICE and not source.is_whole:
             enclosing = (source.extent, *enclosing[:MAX_ENCLOSING])
         place = Place(source.buffer, state.later_reads.viewed(use, source.extent), type_, enclosing)
-        if may_overlap or (window is not None and self._may_repeat(use.op, window)):
-            place = Join(state, {result: [place]}, use.position).any_of(result)
+        if may_overlap or (window is not None and self._may_repeat(op, window)):
+            place = Join(state, {value: [place]}, use.site.start).any_of(value)
             place.buffer.note_self_overlap()
         return place
 
@@ -189,8 +196,8 @@ class Sweep:
         """
         form = self.state.geometry.form
         for op in [] if isinstance(stride, int) else list(islice(stride.users, MAX_USERS)):
-            site = self.facts.site_of.get(op)
-            if site is None or site.interface is None or site.interface.inserted(op) is None:
+            site = self.facts.site_of(op)
+            if site is None or site.inserted == NO_SLOT:
                 continue
             # A parallel insertion runs as part of its loop's terminator.
             if not _surely_follows(op if op.results else op.parent, view):
@@ -208,54 +215,46 @@ class Sweep:
           %r = tensor.insert %x into %t[%i]     // gets a copy
         }
         """
-        state, operands, outer = self.state, self.state.operands, self.state.in_use
-        own = [operands[use.slot] for use in site.uses if not use.is_passed]
-        for buffer, _ in [part for place in own for part in place.alias_set]:
-            buffer.live_end = max(buffer.live_end, site.end + 1)
-        state.in_use = outer + own
-        if site.op.kind.flow.is_branch:
+        state, outer = self.state, self.state.in_use
+        own = [use.place for use in site.uses if not use.is_passed]
+        for place in own:
+            for part in place.alias_set:
+                part.buffer.live_end = max(part.buffer.live_end, site.end + 1)
+        state.in_use = outer + own if own else outer
+        if site.hooks.is_branch:
             self._branch(site, own)
         else:
             self._loop(site, own)
         state.in_use = outer
-        state.resume(site, operands)
 
     def _branch(self, site: Site, own: list[Place]) -> None:
-        state, op = self.state, site.op
+        state, op, skipped = self.state, site.op, self.state.later_reads.skipped
         incoming: Incoming = {}
-
-        def on_exit(end: Site) -> None:
-            for use in end.uses:
-                if use.is_passed:
-                    add_incoming(state, incoming, op.results[use.slot - len(end.op.operands)], use.slot)
-
-        for slot, receiver in passed_on(op):
-            if receiver.argument_of is not None and is_tensor(receiver):
-                state.define(receiver, state.operands[slot])
-            elif is_tensor(receiver):  # No region may run.
-                add_incoming(state, incoming, receiver, slot)
+        for slot, receiver in passed_on(op) if site.receivers else []:
+            if receiver.argument_of is not None and receiver.is_tensor:
+                state.define(state.tensors[receiver], site.use(slot).place)
+            elif receiver.is_tensor:  # No region may run.
+                add_incoming(state, incoming, receiver, site.use(slot))
         for region in op.regions:
-            if region.blocks:
-                last = self.facts.orders.get(region, region.blocks)[-1]
-                state.later_reads.skipped.append(SkippedRange(self.facts.spans[last][1], site.end))
-                self.region(region, on_exit, own, site.start)
-                state.later_reads.skipped.pop()
+            blocks = self.facts.orders.get(region, region.blocks)
+            last = self.facts.spans.get(blocks[-1]) if blocks else None  # None if there is nothing to sweep
+            skipped.append(SkippedRange(site.end if last is None else last.end, site.end))
+            self.region(region, incoming, own, site.start)
+            skipped.pop()
         Join(state, incoming, site.end).define_all(op)
 
     def _loop(self, site: Site, own: list[Place]) -> None:
-        state, regions, flow = self.state, site.op.regions, site.op.kind.flow
-        loop = Loop(state, site)
+        state, loop = self.state, Loop(self.state, site)
         outer, state.loop_start = state.loop_start, site.start + 1
-        if flow.is_while_like:
-            self.region(regions[0], loop.visit_condition, own, site.start)
-        on_exit = loop.visit_parallel_insertions if flow.is_parallel else loop.visit_yield
-        self.region(regions[-1], on_exit, own, site.start)
+        if site.hooks.is_while_like:
+            self.region(site.op.regions[0], loop, own, site.start)
+        self.region(site.op.regions[-1], loop, own, site.start)
         state.loop_start = outer
         loop.define_results()
 
     def _opaque_regions(self, site: Site) -> None:
         """Sweep regions that have no edges, and so may run any number of times."""
-        state, operands = self.state, list(self.state.operands.values())
+        state, operands = self.state, [use.place for use in site.uses]
         outer, state.loop_start = state.loop_start, site.start + 1
         for region in site.op.regions:
             self.region(region, None, operands, site.start)
@@ -263,74 +262,39 @@ class Sweep:
 
     def _stays_on_tensors(self, site: Site) -> None:
         """The op keeps value semantics: it writes nothing, but its results may alias anything it sees."""
-        state, visible = self.state, list(self.state.operands.values())
+        tensors, visible = self.state.tensors, [use.place for use in site.uses]
         self._opaque_regions(site)
-        inner = [value for op in site.op.walk()[1:] for value in op.operands]
-        visible += [state.places[value] for value in inner if value in state.places]
+        inner = [tensors.get(value) for op in site.op.walk()[1:] for value in op.operands]
+        visible += [tensor.place for tensor in inner if tensor is not None and tensor.is_placed]
         self._define_opaque(site.op.results, visible, site.end)
 
     def _define_opaque(self, values: list[Value], visible: list[Place], position: int) -> None:
-        """Give each tensor a read-only place that may alias any of `visible`."""
-        state, incoming = self.state, {}
-        for value in values:
-            if is_tensor(value):
-                incoming[value] = [*visible, state.origin_place(value, Origin.READ_ONLY, None, position)]
-        if not incoming:
+        """Give each tensor that has no place yet a read-only one, which may alias any of `visible`."""
+        state = self.state
+        unplaced = [value for value in values if value.is_tensor and not state.tensors[value].is_placed]
+        if not unplaced:
             return
+        incoming = {
+            value: [*visible, state.origin_place(value, Origin.READ_ONLY, None, position)]
+            for value in unplaced
+        }
         join = Join(state, incoming, position)
-        for value in incoming:
+        for value in unplaced:
             type_ = state.run.fresh_type(value.type)
             is_dynamic = state.run.options.unknown_layout is not Layout.IDENTITY
-            state.define(value, join.any_of(value, any_layout_type(type_) if is_dynamic else type_))
+            place = join.any_of(value, any_layout_type(type_) if is_dynamic else type_)
+            state.define(state.tensors[value], place)
 
-    def _place_call_operands(self, site: Site, summary: Summary) -> None:
-        state, parameters = self.state, summary.boundary.parameters
-        for use in site.uses:
-            wanted = parameters[use.slot].type
-            if not conforms(state.operands[use.slot].type, wanted):
-                type_ = identity_type(wanted) if conforms(identity_type(wanted), wanted) else wanted
-                state.give_new_buffer(use.slot, Cause.LAYOUT, copy=use.reads, type=type_)
-        for use in site.uses:
-            if use.writes:
-                wanted = parameters[use.slot].type
-                make_writable(state, use, None if conforms(identity_type(wanted), wanted) else wanted)
-            if use.slot in summary.materializes:
-                state.note_materialized(state.operands[use.slot])
-            if use.slot in summary.escapes:
-                state.note_escape(use.slot)
 
-    def _define_call_results(self, site: Site, summary: Summary) -> None:
-        """Each result may be in the operands, the new memory or the other memory that the summary names."""
-        state, results = self.state, site.op.results
-        incoming: Incoming = {}
-        new_memory: dict[int, Place] = {}  # by group
-        choices: dict[tuple[frozenset[int], int], list[Place]] = {}  # by sources and group
-        for number, outcome in summary.outcomes.items():
-            result, key = results[number], (outcome.sources, outcome.group)
-            if key not in choices:
-                places = choices[key] = [state.operands[source] for source in outcome.sources if source >= 0]
-                if HEAP in outcome.sources:
-                    places.append(new_memory.setdefault(outcome.group, state.new_place(result, site.start)))
-                if ELSEWHERE in outcome.sources:
-                    places.append(state.origin_place(result, Origin.READ_ONLY, None, site.start))
-            incoming[result] = choices[key]
-        join = Join(state, incoming, site.start)
-        group_sizes: dict[int, int] = {}
-        for outcome in summary.outcomes.values():
-            group_sizes[outcome.group] = group_sizes.get(outcome.group, 0) + 1
-        for number, outcome in summary.outcomes.items():
-            result = results[number]
-            if outcome.is_argument:
-                place = incoming[result][0]
-                if place.type.shape != result.type.shape:
-                    place = place.with_type(place.type.with_shape(result.type.shape))
-            elif outcome.sources == NEW and group_sizes[outcome.group] == 1:
-                place = incoming[result][0].with_type(outcome.type)
-            else:
-                place = join.any_of(result, outcome.type)
-            if outcome.overlaps_itself:
-                place.buffer.note_self_overlap()
-            state.define(result, place)
+def _stated_type(site: Site, result: Value) -> MemRefType | None:
+    """The answer of the hook `buffer_type`."""
+    if site.hooks.buffer_type is None:
+        return None
+    types = [value.type for value in site.op.operands]
+    for use in site.uses:
+        types[use.slot] = use.place.type
+    found: MemRefType | None = site.hooks.buffer_type(site.op, result.index, types)
+    return found
 
 
 def _surely_follows(later: Operation | None, op: Operation) -> bool:

@@ -25,18 +25,20 @@ def address_taken(module: Module) -> set[Operation]:
     """
     attributes: set[Attribute] = set()
     for op in module.op.walk():
-        callee = op.kind.callee(op) if op.attrs and op.kind.is_call else None
+        if not op.attrs:
+            continue
+        is_callee_seen = False  # Another mention of it would count.
         for attribute in op.attrs.values():
-            if callee is not None and isinstance(attribute, SymbolRefAttr) and _names(attribute, callee):
-                callee = None  # Another mention would count.
+            if type(attribute) is SymbolRefAttr and not is_callee_seen and _names_callee(attribute, op):
+                is_callee_seen = True
             elif type(attribute) is not StringAttr:
                 attributes.add(attribute)
     names = _symbols_in(attributes, module.aliases)
     return {function for function in module.functions() if symbol_name(function) in names}
 
 
-def _names(reference: SymbolRefAttr, name: str) -> bool:
-    return reference.root == name and not reference.nested
+def _names_callee(reference: SymbolRefAttr, op: Operation) -> bool:
+    return not reference.nested and reference.root == op.kind.callee(op)
 
 
 def _symbols_in(attributes: set[Attribute], aliases: Mapping[str, Attribute]) -> set[str]:

@@ -2,7 +2,7 @@
 
 from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.call_graph import CallGraph
-from tenbuf.bufferization.interface import Origin
+from tenbuf.bufferization.aliasing import Origin
 from tenbuf.bufferization.run import Run
 from tenbuf.ir.nodes import Operation, Value
 

@@ -19,7 +19,7 @@ MEMREF_ELEMENTS: Final = ("!ptr.ptr<", "!ptr<ptr<", "!test.memref_element")
 
 def has_buffer_type(type_: Type, options: Options) -> bool:
     """Whether `type_` is a tensor type that a valid memref stands for, with nothing lost."""
-    return type_.is_tensor and _objection(type_, options) is None
+    return type_.is_tensor and _tensor_objection(type_, options) is None
 
 
 def _objection(type_: Any, options: Options) -> str | None:
@@ -27,8 +27,10 @@ def _objection(type_: Any, options: Options) -> str | None:
     if isinstance(type_, FunctionType):
         found = [_objection(each, options) for each in (*type_.inputs, *type_.results)]
         return next(filter(None, found), None)
-    if not type_.is_tensor:
-        return None
+    return _tensor_objection(type_, options) if type_.is_tensor else None
+
+
+def _tensor_objection(type_: Any, options: Options) -> str | None:
     element, encoding = type_.element, type_.encoding
     is_foreign = isinstance(element, OpaqueType) and not (
         isinstance(element, DialectType) and element.is_memref_element
@@ -61,13 +63,16 @@ def check_tensor_types(run: Run) -> None:
     %u = "quant.dcast"(%q) ...       // fine: %q never gets a buffer
     %s = tensor.extract_slice %q ... // refused
     """
-    ops, options = run.module.op.walk(), run.options
+    ops, options = run.ops(lambda kind: True), run.options
     present: set[Type] = set()
     for op in ops:
         for result in op.results:
             present.add(result.type)
-        if op.regions:
-            present.update(_argument_types(op))
+        for region in op.regions:
+            for block in region.blocks:
+                for argument in block.args:
+                    present.add(argument.type)
+    present.update([function.attrs["function_type"] for function in run.ops(lambda kind: kind.is_function)])
     if all(_objection(type_, options) is None for type_ in present):
         return
     for op in ops:

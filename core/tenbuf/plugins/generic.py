@@ -10,7 +10,8 @@ from copy import copy
 from typing import Self
 
 from tenbuf.analysis.control_flow import exits
-from tenbuf.bufferization.interface import Alias, Bufferizable, RegionBranch, Relation
+from tenbuf.bufferization.aliasing import Alias, Relation
+from tenbuf.bufferization.interface import Bufferizable, RegionBranch
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.errors import BufferizeError, PluginError
 from tenbuf.ir.effects import Access, Effect, Hazard

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tenbuf.bufferization.interface import Origin, Relation
+from tenbuf.bufferization.aliasing import Origin, Relation
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import Run
 from tenbuf.errors import MemoryFault, RunError, TenbufError

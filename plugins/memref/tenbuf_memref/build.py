@@ -32,7 +32,7 @@ def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | Non
     source = _strided_view(b, source)
     offsets, sizes, strides = map(static_part, window)
     type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
-    if type_.rank < len(sizes) and _is_misread(source.type, offsets, sizes, strides, type_):
+    if type_.rank < len(sizes) and is_misread(source.type, sizes, strides, type_.shape):
         whole, kept = subview(b, source, window), kept_axes(sizes, type_.shape) or []
         _, offset, _, steps = metadata(b, whole)
         kept_sizes = [window.sizes[axis] for axis in kept]
@@ -42,9 +42,10 @@ def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | Non
 
 
 @lru_cache(4096)
-def _is_misread(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape, part: Any) -> bool:
-    """MLIR tells dropped axes by their strides, so where two are alike it may drop the wrong one."""
-    whole: Any = subview_type(source, offsets, sizes, steps, sizes)
+def is_misread(source: MemRefType, sizes: Shape, steps: Shape, shape: Shape) -> bool:
+    """Whether MLIR may drop the wrong axis of a subview. It tells axes by strides, which may be alike."""
+    whole: Any = subview_type(source, (0,) * len(sizes), sizes, steps, sizes)
+    part: Any = subview_type(source, (0,) * len(sizes), sizes, steps, shape)
     old, new = whole.strides_and_offset()[0], part.strides_and_offset()[0]
     if 1 in part.shape and None in old:
         return True  # Folding a constant into a dynamic stride may change its mind, and then it crashes.

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from types import NoneType, UnionType
 from typing import Any
 
+from tenbuf.bufferization.aliasing import Alias, Origin, Relation
 from tenbuf.bufferization.facts import is_tensor
-from tenbuf.bufferization.interface import Alias, IterationSpace, Origin, Relation
+from tenbuf.bufferization.interface import IterationSpace
 from tenbuf.bufferization.plan import Boundary
 from tenbuf.interpreter.lazy import np
 from tenbuf.interpreter.machine import Jump

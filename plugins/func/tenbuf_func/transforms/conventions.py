@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, Final
 
 from tenbuf.api import (
     FALSE,
@@ -30,8 +30,9 @@ from tenbuf_func.ops.functions import ACCESS, WRITABLE
 from tenbuf_func.ops.slots import slot_attribute
 from tenbuf_func.transforms.callers import Callers, gains_from_alias
 
-LAYOUT = "bufferization.buffer_layout"
+LAYOUT: Final = "bufferization.buffer_layout"
 ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True), "read-write": (True, True)}
+_shared: Final = lru_cache(1024)(Parameter)  # Most arguments are like many others.
 
 
 def boundary_of(op: Operation, run: Run) -> Boundary:
@@ -44,39 +45,41 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     if op in callers.indirectly_called:
         return plain_boundary(op, run)
     options, signature = run.options, op.attrs["function_type"]
-    has_body = bool(op.regions[0].blocks)
+    has_body, is_upstream = bool(op.regions[0].blocks), options.upstream_convention
+    is_identity = options.boundary_layout is Layout.IDENTITY
     has_unknown_callers = not is_private(op) or (has_body and op in callers.address_taken)
-    owns_results = has_unknown_callers and not options.upstream_convention
-    parameters = {
-        at: _parameter(op, at, run, owns_results)
-        for at, type_ in enumerate(signature.inputs)
-        if has_buffer_type(type_, options)
-    }
-    results = {}
+    owns_results = has_unknown_callers and not is_upstream
+    parameters, results = {}, {}
+    for at, type_ in enumerate(signature.inputs):
+        if has_buffer_type(type_, options):
+            plain = run.fresh_type(type_)
+            stated = _annotated_type(op, "arg_attrs", at, plain)
+            if stated is None and not is_identity:
+                stated = any_layout_type(plain)
+            if stated is None and has_body and not owns_results:
+                stated = callers.argument_type(op, at, plain)
+            parameters[at] = _parameter(op, at, plain if stated is None else stated, run, owns_results)
     for at, type_ in enumerate(signature.results):
         if not type_.is_tensor:
             continue
-        if (annotated := _annotated_type(op, "res_attrs", at, run.fresh_type(type_))) is not None:
+        plain = run.fresh_type(type_)
+        if (annotated := _annotated_type(op, "res_attrs", at, plain)) is not None:
             results[at] = annotated
-        elif options.boundary_layout is Layout.IDENTITY:
-            if has_unknown_callers or options.upstream_convention or not has_body:
-                results[at] = run.fresh_type(type_)
+        elif is_identity:
+            if has_unknown_callers or is_upstream or not has_body:
+                results[at] = plain
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
-            results[at] = any_layout_type(run.fresh_type(type_))
-    is_free = has_body and not (has_unknown_callers or options.upstream_convention)
+            results[at] = any_layout_type(plain)
+    is_free = has_body and not (has_unknown_callers or is_upstream)
     may_return = (
         partial(gains_from_alias, run, op) if is_free and options.optimize and not options.workspace else None
     )
     return Boundary(parameters, results, owns_results, may_return)
 
 
-def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:
-    plain = run.fresh_type(op.attrs["function_type"].inputs[at])
-    type_ = _annotated_type(op, "arg_attrs", at, plain)
-    if type_ is None and run.options.boundary_layout is not Layout.IDENTITY:
-        type_ = any_layout_type(plain)
+def _parameter(op: Operation, at: int, type_: MemRefType, run: Run, is_public: bool) -> Parameter:
     writable = slot_attribute(op, "arg_attrs", at, WRITABLE)
-    if writable not in (None, TRUE, FALSE):
+    if writable is not None and writable is not TRUE and writable is not FALSE:
         raise BufferizeError(f"'{WRITABLE}' must be true or false", op.location)
     if not op.regions[0].blocks:
         access = slot_attribute(op, "arg_attrs", at, ACCESS) or StringAttr(
@@ -84,13 +87,13 @@ def _parameter(op: Operation, at: int, run: Run, is_public: bool) -> Parameter:
         )
         if not isinstance(access, StringAttr) or access.value not in ACCESSES:
             raise BufferizeError(f"'{ACCESS}' must be one of {', '.join(ACCESSES)}", op.location)
-        return Parameter(type_ or plain, True, False, *ACCESSES[access.value])
+        return _shared(type_, True, False, *ACCESSES[access.value])
     if is_public:
         donate = run.options.donate
         is_chosen = not is_private(op) and (donate if isinstance(donate, bool) else at in donate)
         is_donated = is_chosen if writable is None else writable is TRUE
-        return Parameter(type_ or plain, is_donated, is_donated)
-    return Parameter(type_ or run.state(Callers).argument_type(op, at, plain), writable is not FALSE)
+        return _shared(type_, is_donated, is_donated)
+    return _shared(type_, writable is not FALSE)
 
 
 def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemRefType | None:

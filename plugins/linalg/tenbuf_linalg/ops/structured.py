@@ -20,7 +20,6 @@ from tenbuf.api import (
     Machine,
     OpDef,
     Operation,
-    Rewriter,
     Shape,
     Steps,
     Value,
@@ -60,6 +59,7 @@ class Structured(OpDef, DestinationStyle):
     writes = staticmethod(operand_hooks.writes)
     aliasing = staticmethod(operand_hooks.aliasing)
     elementwise = staticmethod(operand_hooks.elementwise)
+    bufferize = staticmethod(operand_hooks.bufferize)
     effect_of = staticmethod(operand_hooks.effect_of)
 
     def nest(self, op: Operation) -> LoopNest:
@@ -154,9 +154,6 @@ class Structured(OpDef, DestinationStyle):
                 local = build.index(b, position.attrs["dim"].value)
                 position.replace([b.value("arith.addi", local, b.index(offset), type=INDEX)])
         return results
-
-    def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        rewriter.drop_results(op, self.outputs(op))
 
     def body_to_run(self, op: Operation, machine: Machine) -> Body:
         return Body(op.regions[0], machine)

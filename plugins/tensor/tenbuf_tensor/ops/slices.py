@@ -14,6 +14,7 @@ from tenbuf.api import (
     Effect,
     Hazard,
     Machine,
+    MemRefType,
     OpDef,
     Operation,
     Relation,
@@ -29,6 +30,7 @@ from tenbuf.api import (
     static_part,
     trace_size,
 )
+from tenbuf_memref.build import is_misread
 from tenbuf_memref.traits import WINDOW_FORMAT, WINDOW_OPERANDS, WINDOW_PROPERTIES, check_window
 from tenbuf_tensor.ops.shapes import hazard_of_window
 from tenbuf_tensor.state import InPlaceInserts
@@ -57,10 +59,18 @@ def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any
 def _buffer_window(op: Operation, part: Value) -> Window:
     """MLIR 22 crashes on a subview that drops an axis with a stride, which means nothing on one element."""
     window = Window.of(op)
-    if len(window.sizes) == part.type.rank:
+    if len(window.sizes) == part.type.rank or window.strides.count(1) == len(window.strides):
         return window
     pairs = zip(window.sizes, window.strides, strict=True)
     return window._replace(strides=tuple([1 if size == 1 else stride for size, stride in pairs]))
+
+
+def _drops_axes_plainly(op: Operation, source: MemRefType) -> bool:
+    """Whether a subview with the very window of this rank-reducing slice means the same to MLIR."""
+    _, sizes, strides = Window.of(op)
+    return strides.count(1) == len(strides) and not is_misread(
+        source, static_part(sizes), static_part(strides), op.result.type.shape
+    )
 
 
 def _is_size_of(size: int | Value, tensor: Value, axis: int) -> bool:
@@ -104,11 +114,11 @@ class ExtractSlice(OpDef, View):
         return _buffer_window(op, op.result)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        source = op.operands[0].type
-        if op.result.type.rank == source.rank and not permutation_of(source):
+        source, shape = op.operands[0].type, op.result.type.shape
+        if not permutation_of(source) and (len(shape) == source.rank or _drops_axes_plainly(op, source)):
             rewriter.become(op, "memref.subview")
         else:
-            rewriter.replace(op, [rewriter.subview(op.operands[0], self.window(op, 0), op.result.type.shape)])
+            rewriter.replace(op, [rewriter.subview(op.operands[0], self.window(op, 0), shape)])
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
         return [_window_view(op, args, args[0], op.result)]

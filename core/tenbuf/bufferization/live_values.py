@@ -1,0 +1,113 @@
+"""The values that are live in a buffer, indexed so that a write checks few of them."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Final, final
+
+from tenbuf.bufferization.extents import Extent
+from tenbuf.bufferization.sites import Tensor
+from tenbuf.ir.indices import Index
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.places import Place
+
+NO_AXIS: Final = -1
+MAX_REACH: Final = 2**61  # Constant offsets that are further apart may wrap round and meet.
+
+
+@final
+class LiveValue:
+    """A tensor in `place`, which so lives, or may live, in `extent` of a buffer."""
+
+    def __init__(self, tensor: Tensor, place: Place, extent: Extent) -> None:
+        self.tensor, self.place, self.extent = tensor, place, extent
+
+
+@final
+class _Sorted:
+    """Live values whose offsets along one axis differ by constants, sorted by those."""
+
+    def __init__(self) -> None:
+        self.widest = 0
+        self.starts: list[int] = []
+        self.values: list[LiveValue] = []
+
+
+@final
+class LiveIndex:
+    """For a buffer that covers `extent`. Each value is filed under the axis along which it is narrowest."""
+
+    def __init__(self, extent: Extent) -> None:
+        self._extent = extent
+        self._groups: dict[tuple[int, Index], _Sorted] = {}  # by axis, and the varying part of the offset
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._groups
+
+    def add(self, live: LiveValue) -> None:
+        axis = self._narrowest_axis(live.extent)
+        key, start, width = (axis, _base(live.extent, axis)), 0, 1
+        if axis != NO_AXIS:
+            start, width = _span(live.extent, axis)
+        group = self._groups.get(key)
+        if group is None:
+            group = self._groups[key] = _Sorted()
+        at = len(group.starts)
+        if at and group.starts[-1] > start:
+            at = bisect_right(group.starts, start)
+        group.starts.insert(at, start)
+        group.values.insert(at, live)
+        group.widest = max(group.widest, width)
+
+    def near(self, extent: Extent, now: int) -> Iterator[LiveValue]:
+        """Those that may overlap `extent`; lazily, since the first few conflicts settle the question."""
+        for (axis, base), group in list(self._groups.items()):
+            start, width = (0, 0) if axis == NO_AXIS else _span(extent, axis)
+            is_comparable = width > 0 and _base(extent, axis) == base
+            at = bisect_left(group.starts, start - group.widest + 1) if is_comparable else 0
+            while at < len(group.starts) and not (is_comparable and group.starts[at] >= start + width):
+                live = group.values[at]
+                if live.tensor.live_end < now:
+                    group.starts.pop(at)
+                    group.values.pop(at)
+                else:
+                    at += 1
+                    yield live
+            if not group.starts:
+                del self._groups[axis, base]
+
+    def _narrowest_axis(self, extent: Extent) -> int:
+        """The axis along which the extent covers the least share of the buffer."""
+        narrowest, least = NO_AXIS, 0.0
+        for axis, (_, size, _) in enumerate(() if extent is self._extent else self._extent.box):
+            _, width = _span(extent, axis)
+            total = size if isinstance(size, int) and size else 2**32
+            if width > 0 and width != total and (narrowest == NO_AXIS or width / total < least):
+                narrowest, least = axis, width / total
+        return narrowest
+
+
+def _range(extent: Extent, axis: int) -> tuple[Index, Index, Index]:
+    return (extent.reshapes[0].box if extent.reshapes else extent.box)[axis]
+
+
+def _constant(offset: Index) -> int:
+    return offset if isinstance(offset, int) else offset.terms.get((), 0)
+
+
+def _base(extent: Extent, axis: int) -> Index:
+    """The part of an axis' offset that is not constant."""
+    offset = 0 if axis == NO_AXIS else _range(extent, axis)[0]
+    return 0 if isinstance(offset, int) else offset - _constant(offset)
+
+
+def _span(extent: Extent, axis: int) -> tuple[int, int]:
+    """The first position that is covered from the base on, and the width; that is 0 if it is not known."""
+    offset, size, stride = _range(extent, axis)
+    if not (isinstance(size, int) and isinstance(stride, int) and size > 0 and stride > 0):
+        return 0, 0
+    start = _constant(offset)
+    return (start, (size - 1) * stride + 1) if abs(start) + size * stride < MAX_REACH else (0, 0)

@@ -1,0 +1,111 @@
+"""What the analysis keeps for each tensor, each op that touches one, and each tensor operand."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, final
+
+from tenbuf.bufferization.aliasing import Relation
+from tenbuf.bufferization.hooks import Hooks
+from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.types import MemRefType, Type
+from tenbuf.ir.windows import Window
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.places import Place
+
+Item = TypeVar("Item")
+NO_SLOT: Final = -1
+EMPTY: Final[list[Any]] = []  # stands for many lists that would stay empty; nothing is ever added to it
+
+
+@final
+class Tensor:
+    """A tensor value. Its `uses` are sorted by position."""
+
+    home: Place  # where it is defined
+    place: Place  # where it is now, which is elsewhere once it has been copied out
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+        self.uses: list[Use] = EMPTY
+        self.live_end = 0  # no use can follow this position
+        self.is_placed = False  # the sweep has passed its definition
+        self.is_undefined = False  # its contents mean nothing
+        self.is_read = False  # by one of its uses; in the end, also by way of the results that it lives on in
+
+
+@final
+class Use:
+    """A tensor operand."""
+
+    place: Place  # of the buffer that the op works on; known once the sweep has reached the op
+
+    def __init__(self, site: Site, slot: int, tensor: Tensor) -> None:
+        self.site, self.slot, self.tensor = site, slot, tensor
+        self.reads, self.writes = True, False
+        self.is_passed = False  # by control flow, to a block argument or a result
+        self.result: Tensor | None = None  # the one that lives in its buffer,
+        self.relation = Relation.SAME  # and how
+        self.lives_on = False  # its elements may be those of `result`: in a view, or around an insertion
+        self.window: Window | None = None
+
+
+class Destination(NamedTuple):
+    """An argument that a function overwrites without reading it, and returns."""
+
+    argument: int
+    result: int
+    type: MemRefType
+    may_be: frozenset[int]  # the other arguments that may be the very same buffer
+
+
+@final
+class Site:
+    """An op that touches tensors, itself or in its regions; it spans the positions `start` to `end`."""
+
+    def __init__(self, op: Operation, start: int, hooks: Hooks) -> None:
+        self.op, self.hooks = op, hooks
+        self.start = self.end = start
+        self.uses: list[Use] = EMPTY  # by slot
+        self.inserted = NO_SLOT  # the answer of that hook
+        self.has_sites = False  # in its regions
+        self.stays_on_tensors = False
+        self.materializes = False  # itself, in its regions or in its callee
+        self.has_several_writes = False
+        self.receivers: list[Value | None] = EMPTY  # by slot: the first value that control flow makes of it
+        self.operand_types: tuple[Type, ...] = ()  # if it stays on tensors
+        self.destinations: dict[int, Destination] | None = None  # of a call, by operand
+
+    def use(self, slot: int) -> Use:
+        """That of a tensor operand. The search is short where most operands are tensors."""
+        uses = self.uses
+        low, high = max(0, slot + len(uses) - len(self.op.operands)), min(slot, len(uses) - 1)
+        while low < high:
+            middle = (low + high) >> 1
+            if uses[middle].slot < slot:
+                low = middle + 1
+            else:
+                high = middle
+        return uses[low]
+
+    def elementwise(self, slot: int, written: int) -> bool:
+        """Whether an operand and a written one may be the very same buffer."""
+        if self.destinations is not None:
+            return written in self.destinations and slot in self.destinations[written].may_be
+        return bool(self.hooks.elementwise(self.op, slot, written))
+
+
+@final
+class Span:
+    """A block's first and last position, and its sites."""
+
+    def __init__(self, start: int, end: int, sites: list[Site]) -> None:
+        self.start, self.end, self.sites = start, end, sites
+
+
+def appended(items: list[Item], item: Item) -> list[Item]:
+    """The list with one more item: the same list, unless that is empty and so may be `EMPTY`."""
+    if not items:
+        return [item]
+    items.append(item)
+    return items
