@@ -168,10 +168,11 @@ class Operation:
     def fingerprint(self) -> tuple[object, ...]:
         """A key that is equal for ops of one kind, with equal types and attributes. Regions are counted."""
         parts: list[object] = [self.kind, self.segments, len(self.regions), len(self.successors)]
-        for values in (self.operands, self.results):
-            parts.append(len(values))
-            for value in values:
-                parts.append(value.type)
+        parts.append(len(self.operands))
+        for value in self.operands:
+            parts.append(value.type)
+        for value in self.results:
+            parts.append(value.type)
         for name, attribute in self.attrs.items():
             parts.append(name)
             parts.append(attribute)
@@ -432,23 +433,41 @@ def _collect(parent: Operation, found: list[Operation]) -> None:
 def _clone(
     op: Operation, values: dict[Value, Value], blocks: dict[Block, Block], unmapped: list[Operation]
 ) -> Operation:
-    operands = [values.get(value, value) for value in op.operands]
-    copy = Operation(op.kind, operands, (), op.attrs.copy(), op.location, op.segments)
-    if any(value is operands[at] for at, value in enumerate(op.operands)):
+    operands, is_mapped = op.operands.copy(), True
+    for at, value in enumerate(operands):
+        if (mapped := values.get(value)) is None:
+            is_mapped = False
+        else:
+            operands[at] = mapped
+    types = [result.type for result in op.results]
+    copy = Operation(op.kind, operands, types, op.attrs.copy(), op.location, op.segments)
+    if not is_mapped:
         unmapped.append(copy)
     for result in op.results:
-        values[result] = copy.add_result(result.type)
+        values[result] = copy.results[result.index]
     if op.successors:
         copy.successors = tuple([blocks.get(block, block) for block in op.successors])
     if op.regions:
-        copy.regions = tuple([Region() for _ in op.regions])
-    for at, region in enumerate(op.regions):
-        copy.regions[at].op = copy
-        for block in region.blocks:
-            blocks[block] = new_block = copy.regions[at].append(Block())
-            for argument in block.args:
-                values[argument] = new_block.add_argument(argument.type, argument.location)
-        for block in region.blocks:
-            for inner in block.ops():
-                blocks[block].insert(_clone(inner, values, blocks, unmapped))
+        copy.regions = tuple([_clone_region(region, copy, values, blocks, unmapped) for region in op.regions])
+    return copy
+
+
+def _clone_region(
+    region: Region,
+    parent: Operation,
+    values: dict[Value, Value],
+    blocks: dict[Block, Block],
+    unmapped: list[Operation],
+) -> Region:
+    copy = Region()
+    copy.op = parent
+    for block in region.blocks:
+        blocks[block] = new_block = copy.append(Block())
+        for argument in block.args:
+            values[argument] = new_block.add_argument(argument.type, argument.argument_location)
+    for at, block in enumerate(region.blocks):
+        op = block.first
+        while op is not None:
+            copy.blocks[at].insert(_clone(op, values, blocks, unmapped))
+            op = op.next
     return copy

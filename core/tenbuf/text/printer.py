@@ -74,6 +74,7 @@ class Printer:
         self._counts: dict[str, int] = {}  # of the names with each hint
         self._labels: dict[Block, str] = {}
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
+        self._dictionaries: dict[DictAttr, str] = {}  # those of arguments
         self._prefix = "builtin."
         self._styles: dict[object, _Style] = {}
         self._templates: dict[object, list[str | int] | None] = {}
@@ -176,7 +177,9 @@ class Printer:
     def argument(self, argument: Value, attrs: DictAttr | None = None) -> str:
         text = f"{self.value(argument)}: {self.attribute(argument.type)}"
         if attrs is not None and attrs.entries:
-            text += f" {self.dictionary(attrs.entries)}"
+            if attrs not in self._dictionaries:
+                self._dictionaries[attrs] = self.dictionary(attrs.entries)
+            text += f" {self._dictionaries[attrs]}"
         return text + self.annotation(argument.location)
 
     def assignments(self, arguments: Iterable[Value], values: Iterable[Value]) -> str:

@@ -148,14 +148,12 @@ def _parse_argument(parser: Parser) -> _Slot:
     ref = parser.operand() if parser.peek() == "%" else None
     if ref is not None:
         parser.expect(":")
-    slot, annotation = _parse_slot(parser), parser.annotation()
-    if ref is None:
-        return slot
-    return slot._replace(named=Argument(ref, slot.type, Location(parser.source, ref.offset, annotation)))
+    type_, attrs, annotation = parser.type(), _parse_attributes(parser), parser.annotation()
+    return _Slot(type_, attrs, ref and Argument(ref, type_, Location(parser.source, ref.offset, annotation)))
 
 
-def _parse_slot(parser: Parser) -> _Slot:
-    return _Slot(parser.type(), DictAttr.of(parser.dictionary()))
+def _parse_attributes(parser: Parser) -> DictAttr:
+    return parser.attribute() if parser.peek() == "{" else NO_ATTRIBUTES
 
 
 def _parse_results(parser: Parser) -> list[_Slot]:
@@ -163,7 +161,7 @@ def _parse_results(parser: Parser) -> list[_Slot]:
         return []
     if parser.peek() != "(":
         return [_Slot(parser.type())]
-    return parser.delimited("()", lambda: _parse_slot(parser))
+    return parser.delimited("()", lambda: _Slot(parser.type(), _parse_attributes(parser)))
 
 
 def _spell_slots(printer: Printer, types: Sequence[Any], dictionaries: Sequence[DictAttr]) -> str:
