@@ -33,10 +33,13 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Nothing is loaded until it is used, so that a command can first tune the cycle collector."""
+        """Nothing is loaded until it is used, and then with the cycle collector paused."""
+        from tenbuf.limits import bulk_work
+
         for home in ("errors", "library", "interpreter.reports") if name in __all__ else ():
-            if found := getattr(import_module(f"tenbuf.{home}"), name, None):
-                return globals().setdefault(name, found)
+            with bulk_work:
+                if found := getattr(import_module(f"tenbuf.{home}"), name, None):
+                    return globals().setdefault(name, found)
         if name.isidentifier() and find_spec(f"tenbuf.{name}"):
             return import_module(f"tenbuf.{name}")
         raise AttributeError(f"module 'tenbuf' has no attribute '{name}'")

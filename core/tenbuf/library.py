@@ -13,6 +13,7 @@ from tenbuf.errors import OptionError, Source
 from tenbuf.interop.bindings import IrModule, Theirs, from_bindings, to_bindings
 from tenbuf.interpreter.functions import find_function
 from tenbuf.ir.registry import Registry
+from tenbuf.limits import bulk_work
 from tenbuf.module import Module, parse_module
 from tenbuf.plugins.context import Context
 
@@ -29,6 +30,7 @@ Program = Module | Input
 Via = str | PathLike[str] | None
 
 
+@bulk_work
 def parse(
     text: Input, *, filename: str = "<input>", context: Registry | None = None, via: Via = None
 ) -> Module:
@@ -53,6 +55,7 @@ def parse(
 def bufferize(program: Module | str | bytes, **options: Any) -> Module: ...
 @overload
 def bufferize(program: Theirs, **options: Any) -> Theirs: ...
+@bulk_work
 def bufferize(
     program: Program,
     *,
@@ -102,6 +105,7 @@ def analyze(
     return Decisions(module, Options.of(options, module.context))
 
 
+@bulk_work
 def optimize(program: Program, pipeline: str, context: Registry | None = None, *, via: Via = None) -> Module:
     """The program after a pipeline in mlir-opt's spelling, as a new module; `program` never changes."""
     from tenbuf.passes.manager import run_pipeline
@@ -112,6 +116,7 @@ def optimize(program: Program, pipeline: str, context: Registry | None = None, *
     return module
 
 
+@bulk_work
 def explain(
     program: Program,
     *,

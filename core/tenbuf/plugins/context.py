@@ -11,6 +11,7 @@ from typing import Any
 from tenbuf.errors import PluginError, blame
 from tenbuf.ir.definition import OpKind
 from tenbuf.ir.registry import Registry
+from tenbuf.limits import bulk_work
 from tenbuf.passes.manager import Pass
 from tenbuf.plugins.builtin import BUILTIN_OPS
 from tenbuf.plugins.definition import OpDef, UnregisteredOp
@@ -27,6 +28,7 @@ class Context(Registry):
     Threads may share a context. It changes only by loading a built-in dialect when that is first named.
     """
 
+    @bulk_work
     def __init__(
         self, plugins: Iterable[object] = (), *, blocked: Iterable[str] = (), allow_unregistered: bool = True
     ) -> None:
