@@ -9,7 +9,6 @@ from tenbuf.analysis.control_flow import passed_on
 from tenbuf.analysis.liveness import BlockLiveness
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.hooks import HookTable
-from tenbuf.bufferization.read_only_slots import ReadOnlySlots, read_only_slots
 from tenbuf.bufferization.sites import EMPTY, Site, Span, Tensor, Use, appended
 from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
@@ -51,10 +50,10 @@ class Facts:
         self.liveness: dict[Region, BlockLiveness] = {}
         self.headers: set[Block] = set()  # blocks that an edge leads back to
         self.cyclic: set[Block] = set()  # all blocks that control may come back to
-        self.read_only: dict[Operation, ReadOnlySlots] = {}
         self._site_index: dict[Operation, Site] = {}  # for the blocks that `site_of` was asked about
         self._clock = self._last_materialized = 0
         self._regions(root)
+        self._note_indirect_reads()
 
     def sites(self, block: Block) -> list[Site]:
         span = self.spans.get(block)
@@ -75,6 +74,11 @@ class Facts:
                 site.uses = EMPTY
         for tensor in self.tensors.values():
             tensor.uses = EMPTY
+
+    def _note_indirect_reads(self) -> None:
+        """Mark as read each tensor whose elements live on in one that is read, which comes later."""
+        for tensor in reversed(list(self.tensors.values())):
+            tensor.is_read = any(use.leads_to_read for use in tensor.uses)
 
     def _tensor(self, value: Value) -> Tensor:
         found = self.tensors.get(value)
@@ -162,12 +166,9 @@ class Facts:
             self._last_materialized = max(self._last_materialized, position)
         if hooks.inserted is not None and (source := hooks.inserted(op)) is not None:
             site.inserted = source
-        for slot, value in enumerate(op.operands):
-            if value.is_tensor:
-                use = Use(site, slot, self._tensor(value))
-                site.uses = appended(site.uses, use)
-                use.tensor.uses = appended(use.tensor.uses, use)
-                use.tensor.live_end = max(use.tensor.live_end, position)
+        site.uses = [
+            Use(site, at, self._tensor(each)) for at, each in enumerate(op.operands) if each.is_tensor
+        ]
         if site.uses and (hooks.has_flow or hooks.is_terminator):
             self._follow_edges(site)
         has_write = False
@@ -181,7 +182,8 @@ class Facts:
                     use.result = self._tensor(op.results[site.destinations[use.slot].result])
             else:
                 self._ask(use)
-            use.tensor.is_read |= use.reads
+            use.tensor.uses = appended(use.tensor.uses, use)
+            use.tensor.live_end = max(use.tensor.live_end, position)
             site.has_several_writes |= has_write and use.writes
             has_write |= use.writes
         return site
@@ -214,22 +216,17 @@ class Facts:
         return site
 
     def _follow_edges(self, site: Site) -> None:
-        """Mark the operands that control flow passes on, and as written those that a loop may write."""
+        """Mark the operands that control flow passes on, and as written those that a loop carries."""
         op, pairs = site.op, passed_on(site.op)
         if not pairs:
             return
         site.receivers = [None] * len(op.operands)
         for slot, receiver in reversed(pairs):
             site.receivers[slot] = receiver
-        carried, read_only = self._carried(site), None
-        if site.hooks.is_loop and not site.stays_on_tensors:
-            read_only = read_only_slots(self.geometry, self.hooks, op)
-        if read_only is not None:
-            self.read_only[op] = read_only
+        carried = self._carried(site)
         for use in site.uses:
             use.is_passed = site.receivers[use.slot] is not None
-            if use.is_passed and use.slot in carried:
-                use.writes = read_only is None or use.slot - len(op.operands) not in read_only.slots
+            use.writes = use.is_passed and use.slot in carried
 
     def _carried(self, site: Site) -> Container[int]:
         """The operands that become loop-carried values."""

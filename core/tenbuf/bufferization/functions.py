@@ -9,7 +9,6 @@ from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.hooks import HookTable
-from tenbuf.bufferization.later_reads import note_indirect_reads
 from tenbuf.bufferization.places import FROM_NOWHERE
 from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
@@ -147,8 +146,6 @@ class _Analyzer:
 
 def _summarize(state: AnalysisState, boundary: Boundary, outcomes: dict[int, Outcome]) -> Summary:
     arguments = [state.tensors[state.facts.root.body.args[at]] for at in boundary.parameters]
-    if not all(each.is_read for each in arguments):
-        note_indirect_reads(list(state.tensors.values()))
     reads = frozenset([each.value.index for each in arguments if each.is_read])
     writes, escapes = _arguments_in(state.written), _arguments_in(state.escaped)
     return Summary(boundary, reads, writes, escapes, outcomes, _arguments_in(state.materialized))

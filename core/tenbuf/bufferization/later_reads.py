@@ -112,13 +112,13 @@ class LaterReads:
         if len(tensor.uses) <= MAX_UNFILTERED:
             return tensor.uses
         if tensor not in self._reading_uses:
-            self._reading_uses[tensor] = [use for use in tensor.uses if _may_lead_to_read(use)]
+            self._reading_uses[tensor] = [use for use in tensor.uses if use.leads_to_read]
         return self._reading_uses[tensor]
 
     def _read_in_other_block(self, tensor: Tensor) -> Use | None:
         if any(each.is_live_out(tensor.value) for each in self.skipped):
             for use in reversed(tensor.uses):
-                if _may_lead_to_read(use):
+                if use.leads_to_read:
                     return use
         return None
 
@@ -164,14 +164,6 @@ class _InsertChain:
         self.positions: dict[Extent, int] = {}  # where each window is last written
 
 
-def note_indirect_reads(tensors: list[Tensor]) -> None:
-    """Mark as read each tensor whose elements live on in one that is read. That one comes later."""
-    for tensor in reversed(tensors):
-        tensor.is_read = tensor.is_read or any(
-            use.lives_on and use.result is not None and use.result.is_read for use in tensor.uses
-        )
-
-
 def _is_safe_from(write: Use, place: Place, home: Place, other: Use) -> bool:
     """Whether `other`, an operand of the writing op that may live in `home`, is no conflict for the write.
 
@@ -181,13 +173,6 @@ def _is_safe_from(write: Use, place: Place, home: Place, other: Use) -> bool:
     if other.writes or other.place is not home:
         return True  # Written operands get buffers that are apart from one another.
     return same_memory(home, place) and write.site.elementwise(other.slot, write.slot)
-
-
-def _may_lead_to_read(use: Use) -> bool:
-    """False for a use that only provides memory, such as a slice that is only filled."""
-    if use.reads or not use.lives_on or use.result is None:
-        return use.reads
-    return any(each.reads or each.lives_on for each in use.result.uses)
 
 
 def _first_from(uses: list[Use], position: int, low: int) -> int:

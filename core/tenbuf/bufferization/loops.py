@@ -12,7 +12,7 @@ from tenbuf.bufferization.in_place import make_writable
 from tenbuf.bufferization.joins import Incoming, Join, is_tangled
 from tenbuf.bufferization.places import FROM_HEAP, Buffer, Place, PlaceSet, same_memory, sources_of
 from tenbuf.bufferization.plan import Action, LoopPlan, Move
-from tenbuf.bufferization.read_only_slots import ReadOnlySlots
+from tenbuf.bufferization.read_only_slots import ReadOnlySlots, read_only_slots
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.sites import EMPTY, NO_SLOT, Site, Use
 from tenbuf.bufferization.spares import find_spare
@@ -32,11 +32,13 @@ class Loop:
     def __init__(self, state: AnalysisState, site: Site) -> None:
         self.state, self.site, self.op = state, site, site.op
         self.plan = LoopPlan()
+        found = read_only_slots(state.geometry, state.facts.hooks, self.op) if site.hooks.is_loop else None
+        for slot in () if found is None else found.slots:
+            _use(site, slot).writes = False
         self.inits: Slots = {}
         for use in site.uses:
             if use.writes and use.is_passed:
                 self.inits[use.slot - len(site.op.operands)] = make_writable(state, use)
-        found = state.facts.read_only.get(site.op)
         given = {} if found is None else self._given(found)
         if any(is_tangled(place) for places in given.values() for place in places):
             # The read-only slots get buffers of their own after all, which ends a long chain of aliases.
@@ -45,6 +47,7 @@ class Loop:
             found = None
         self.carried: Slots = {}  # the places of the arguments that are written
         self.read_only: Slots = {}  # and of those that are not
+        self.has_known_origins = {} if found is None else found.slots  # by read-only slot
         self.keeps_shape: set[int] = set()
         self.forwarded: dict[Value, Place] = {}  # the arguments of a `while`'s second region
         self.forwarded_in: dict[Buffer, list[Value]] = {}  # the same, by buffer
@@ -204,7 +207,7 @@ class Loop:
         for slot, own in self.read_only.items():
             place = _use(site, slot).place
             is_safe = (
-                state.facts.read_only[self.op].slots[slot]
+                self.has_known_origins[slot]
                 or (place.buffer in read_only_buffers and place.is_whole)
                 or not (state.why_not_writable(place) or overwritten.overlaps(place))
             )

@@ -31,7 +31,7 @@ class Tensor:
         self.live_end = 0  # no use can follow this position
         self.is_placed = False  # the sweep has passed its definition
         self.is_undefined = False  # its contents mean nothing
-        self.is_read = False  # by one of its uses; in the end, also by way of the results that it lives on in
+        self.is_read = False  # by one of its uses, or by way of a result that it lives on in
 
 
 @final
@@ -48,6 +48,11 @@ class Use:
         self.relation = Relation.SAME  # and how
         self.lives_on = False  # its elements may be those of `result`: in a view, or around an insertion
         self.window: Window | None = None
+
+    @property
+    def leads_to_read(self) -> bool:
+        """False for a use that only provides memory, such as a slice that is only filled."""
+        return self.reads or (self.lives_on and self.result is not None and self.result.is_read)
 
 
 class Destination(NamedTuple):
@@ -87,6 +92,13 @@ class Site:
             else:
                 high = middle
         return uses[low]
+
+    def forget_uses(self) -> None:
+        """Let go of the op's uses, and of all uses of the tensors that no later op needs."""
+        for use in self.uses:
+            if use.tensor.live_end <= self.start:
+                use.tensor.uses = EMPTY
+        self.uses = EMPTY
 
     def elementwise(self, slot: int, written: int) -> bool:
         """Whether an operand and a written one may be the very same buffer."""

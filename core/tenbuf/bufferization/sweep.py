@@ -81,6 +81,9 @@ class Sweep:
                 self._define_results(site)
                 if site.has_sites:
                     self._opaque_regions(site)
+            # Terminators are checked last, and `destinations.py` looks back at a private function's uses.
+            if self.state.owns_results and not (hooks.is_terminator or op.successors):
+                site.forget_uses()
 
     def _exit(self, site: Site, owner: Loop | Returns | Incoming) -> None:
         if isinstance(owner, Loop):

@@ -14,16 +14,17 @@ def drop_carried(loop: Operation, slots: Collection[int]) -> None:
         return
     dropped = set(slots)
 
-    def kept(values: list[Value]) -> list[Value]:
-        return [value for at, value in enumerate(values, -len(values)) if at not in dropped]
-
     inits = loop.kind.flow.inits
-    loop.set_group(inits, kept(loop.group(inits)))
-    loop.body.keep_arguments(kept(loop.body.args))
+    loop.set_group(inits, _without(loop.group(inits), dropped))
+    loop.body.keep_arguments(_without(loop.body.args, dropped))
     back = loop.regions[-1].blocks[0].terminator
-    back.set_operands(kept(back.operands))
+    back.set_operands(_without(back.operands, dropped))
     if not loop.kind.flow.is_while_like:
-        loop.keep_results(kept(loop.results))
+        loop.keep_results(_without(loop.results, dropped))
+
+
+def _without(values: list[Value], slots: set[int]) -> list[Value]:
+    return [value for at, value in enumerate(values) if at - len(values) not in slots]
 
 
 def add_carried(loop: Operation, init: Value, following: Value) -> Value:

@@ -10,11 +10,12 @@ result is `wrap` of the exact one; `analysis.index_ranges` decides where.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
-MAX_TERMS = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
-MAX_DEPTH = 8
-MIN_INDEX, MAX_INDEX = -(2**63), 2**63 - 1
+MAX_TERMS: Final = 12  # A longer polynomial is treated as one unknown, which bounds the cost of every step.
+MAX_DEPTH: Final = 8
+MIN_INDEX: Final = -(2**63)
+MAX_INDEX: Final = 2**63 - 1
 TYPICAL_SIZE = 64
 
 Monomial = tuple[Hashable, ...]  # atoms, multiplied; () is the constant term
@@ -48,12 +49,12 @@ class Polynomial:
 
     def _plus(self, other: Index, sign: int) -> Index:
         terms = self.terms.copy()
-        for monomial, factor in other.terms.items() if isinstance(other, Polynomial) else (((), other),):
+        for monomial, factor in terms_of(other).items():
             if total := terms.get(monomial, 0) + sign * factor:
                 terms[monomial] = total
             else:
                 terms.pop(monomial, None)
-        return Polynomial(terms) if any(terms) else terms.get((), 0)
+        return _index_of(terms)
 
     def __mul__(self, other: Index) -> Index:
         if not isinstance(other, Polynomial):
@@ -245,13 +246,22 @@ def is_tractable(index: Index, degree: int = 3, factors_below: int = 2**62) -> b
 
 
 def _canonical(terms: dict[Monomial, int]) -> Index:
-    terms = {monomial: factor for monomial, factor in terms.items() if factor}
-    return Polynomial(terms) if any(terms) else terms.get((), 0)
+    return _index_of({monomial: factor for monomial, factor in terms.items() if factor})
+
+
+def _index_of(terms: dict[Monomial, int]) -> Index:
+    """A number, if there is only a constant term. No factor is 0."""
+    return Polynomial(terms) if any(len(monomial) > 0 for monomial in terms) else terms.get((), 0)
 
 
 def _depth(indices: Iterable[Index]) -> int:
-    calls = [atom for index in indices for monomial in terms_of(index) for atom in monomial]
-    return max((atom.depth for atom in calls if isinstance(atom, Call)), default=0)
+    depth = 0
+    for index in indices:
+        for monomial in terms_of(index):
+            for atom in monomial:
+                if isinstance(atom, Call):
+                    depth = max(depth, atom.depth)
+    return depth
 
 
 def _call(function: str, arguments: Iterable[Index]) -> Polynomial:

@@ -146,8 +146,9 @@ def may_overlap_itself(type_: MemRefType) -> bool:
 def overlaps_itself(type_: MemRefType) -> bool:
     """Whether two elements have one address even if each dynamic size is only 2."""
     layout = type_.strides_and_offset() if type_.layout else None
-    shape = tuple([2 if size is None else size for size in type_.shape])
-    return layout is not None and _addresses_may_repeat(shape, layout[0])
+    if layout is None:
+        return False
+    return _addresses_may_repeat(tuple([2 if size is None else size for size in type_.shape]), layout[0])
 
 
 def require_room(type_: MemRefType, location: Location | None) -> None:
@@ -187,6 +188,8 @@ def _is_injective(map_: AffineMap) -> bool:
 
 def conforms(actual: MemRefType, wanted: MemRefType) -> bool:
     """Whether every buffer of type `actual` has the layout and space of `wanted`, so a cast cannot lie."""
+    if actual is wanted:
+        return True
     if actual.space is not wanted.space:
         return False
     if not wanted.ranked or (actual.layout is wanted.layout and actual.ranked):
