@@ -120,14 +120,15 @@ def _rewrite(run: Run) -> None:
     run.forget_ops()
     given = run.state(_InputAllocations)
     for op in _allocations(run):
-        if op not in given and op.result not in run.owned and not run.buffers.is_freed_manually(op):
+        if op not in given and not run.buffers.is_freed_manually(op):
             run.own(op.result)  # A hook has built it, and its effect states that it must be freed.
             run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
 
 
 def _allocations(run: Run) -> list[Operation]:
+    """Those that tenbuf does not own yet."""
     ops = run.ops(lambda kind: not (kind.is_view or kind.is_destination_style or kind.is_lanewise))
-    return [op for op in ops if is_allocation(op)]
+    return [op for op in ops if op.results and op.result not in run.owned and is_allocation(op)]
 
 
 def _fold(run: Run) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
@@ -14,6 +14,7 @@ from tenbuf.api import (
     IntegerAttr,
     MemRefType,
     Operation,
+    Type,
     Value,
     Window,
     conforms,
@@ -27,16 +28,16 @@ from tenbuf_memref.traits import full_shape
 from tenbuf_scf.build import branch, loop
 
 
-@cache
-def _aligned(alignment: int) -> dict[str, IntegerAttr]:
-    return {"alignment": IntegerAttr(alignment)} if alignment else {}
+@lru_cache(256)
+def _aligned(alignment: int, element: Type) -> dict[str, IntegerAttr]:
+    return {"alignment": IntegerAttr(max(alignment, natural_alignment(element)))} if alignment else {}
 
 
 class Buffers:
     def allocate(self, builder: Builder, type: MemRefType, sizes: Sequence[Value], alignment: int) -> Value:
-        alignment = alignment and max(alignment, natural_alignment(type.element))
         if type.layout is None or type.strides_and_offset() is None:
-            return builder.create("memref.alloc", sizes, types=(type,), attrs=_aligned(alignment)).result
+            attrs = _aligned(alignment, type.element)
+            return builder.create("memref.alloc", sizes, types=(type,), attrs=attrs).result
         if conforms(plain := identity_type(type), type):
             return build.cast(builder, self.allocate(builder, plain, sizes, alignment), type)
 

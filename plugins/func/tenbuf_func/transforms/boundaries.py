@@ -80,7 +80,8 @@ class CallInterface(Bufferizable):
         analysis, passed = rewriter.run.analysis, op.operands.copy()
         summary = analysis.summaries[analysis.callees[op]]
         for at, parameter in summary.boundary.parameters.items():
-            op.set_operand(at, rewriter.cast(passed[at], parameter.type))
+            if passed[at].type is not parameter.type:
+                op.set_operand(at, rewriter.cast(passed[at], parameter.type))
         for at, outcome in summary.outcomes.items():
             op.results[at].type = outcome.type
             if outcome.is_argument:

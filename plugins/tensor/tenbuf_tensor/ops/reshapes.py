@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
@@ -92,6 +93,10 @@ class Cast(SameShape, View):
         return checked_result(op, args[0])
 
 
+# A network has few distinct reshapes.
+_collapsed_type, _expanded_type = lru_cache(1024)(collapsed_type), lru_cache(1024)(expanded_type)
+
+
 class _Regrouping(OpDef, View):
     results = "result:ranked-tensor"
     effect = Effect.NONE
@@ -127,7 +132,7 @@ class CollapseShape(CollapseShapeLike, _Regrouping):
         return self.buffer_type(op, 0, [buffer]) is not None
 
     def buffer_type(self, op: Operation, result: int, operands: Sequence[Any]) -> MemRefType | None:
-        return collapsed_type(operands[0], groups_of(op), op.result.type.shape)
+        return _collapsed_type(operands[0], groups_of(op), op.result.type.shape)
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> list[Any]:
         shape = args[0].shape
@@ -158,12 +163,15 @@ class ExpandShape(ExpandShapeLike, _Regrouping):
         return buffer.strides_and_offset() is not None
 
     def buffer_type(self, op: Operation, result: int, operands: Sequence[Any]) -> MemRefType:
-        return expanded_type(operands[0], groups_of(op), op.result.type.shape)
+        return _expanded_type(operands[0], groups_of(op), op.result.type.shape)
 
     def hazard_of(self, op: Operation) -> Hazard:
         return hazard_of_shapes(op)
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
+        if op.result.type.is_static and len(op.operands) == 1:
+            rewriter.become(op, self.buffer_op)
+            return
         # On buffers, the output shape must be static exactly where the type is.
         extents, groups = build.typed_sizes(rewriter, op.result.type, self.extents(op)), groups_of(op)
         if all(_follows_by_division([extents[axis] for axis in group]) for group in groups):
