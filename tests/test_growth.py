@@ -92,6 +92,10 @@ def test_a_workspace_for_buffers_that_are_never_freed():
     assert not superlinear(memref_selects, JOBS["workspace"], sizes=(25, 50, 100))
 
 
+def test_a_chain_gets_past_choices_that_add_nothing():
+    assert repeated_moves([BY_NAME["cast_shape"]], 50, seed=0).count("\n") >= 50
+
+
 def test_quadratic_work_is_found():
     def compare_all(text):
         return [first == second for first in text.splitlines() for second in text.splitlines()]

@@ -122,7 +122,11 @@ def repeated_moves(moves: Sequence[Move], lines: int, seed: int) -> str:
     with b.scope(may_branch=True) as body:
         arguments = _arguments(b)
         donated = {n for n, value in enumerate(arguments) if isinstance(value, Tensor) and choose.chance(60)}
-        while sum(text.count("\n") + 1 for text in body.lines + b.functions) < lines:
+        before = None
+        while (count := sum(text.count("\n") + 1 for text in body.lines + b.functions)) < lines:
+            if count == before:  # These choices add nothing, as a cast to the same type does.
+                seed += 2
+            before = count
             if is_chain:
                 b.choose = SeededChoices(seed)
                 b.hide_old(CHAIN_WIDTH)
