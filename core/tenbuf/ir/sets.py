@@ -6,20 +6,44 @@ The work of an operation grows with the parts in which its two sets differ, not 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeAlias, final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.nodes import Value
 
-WIDTH = 512  # members to a node
+WIDTH = 512  # members to a leaf
 LOWEST = -2  # of the numbers that a set can hold
 
-# None if empty, else (bits, left, right). The nodes are numbered as in a heap: 2n and 2n + 1 lie below n.
-Tree = Any
-_BARE = (0, None, None)
+
+@final
+class _Node:
+    """A Patricia tree over `count` leaves from `first` on. A leaf has `bits`, any other both halves."""
+
+    __slots__ = ("bits", "count", "first", "high", "low")
+
+    def __init__(self, first: int, count: int, bits: int, low: _Node | None, high: _Node | None) -> None:
+        self.first, self.count, self.bits, self.low, self.high = first, count, bits, low, high
+
+    def covers(self, leaf: int) -> bool:
+        return self.first <= leaf < self.first + self.count
+
+    def is_low(self, leaf: int) -> bool:
+        return leaf < self.first + (self.count >> 1)
+
+    def with_halves(self, low: _Node | None, high: _Node | None) -> _Node | None:
+        if low is self.low and high is self.high:
+            return self
+        return high if low is None else low if high is None else _Node(self.first, self.count, 0, low, high)
+
+    def with_bits(self, bits: int) -> _Node | None:
+        return self if bits == self.bits else _Node(self.first, 1, bits, None, None) if bits else None
 
 
+Tree: TypeAlias = _Node | None  # None if it is empty
+
+
+@final
 class IntSet:
     """As a key, one is equal only to itself."""
 
@@ -30,7 +54,10 @@ class IntSet:
 
     @staticmethod
     def of(numbers: Iterable[int]) -> IntSet:
-        return IntSet(_tree_of(numbers))
+        tree: Tree = None
+        for number in numbers:
+            tree = _with_number(tree, number)
+        return IntSet(tree)
 
     def union(self, other: IntSet) -> IntSet:
         tree = _union(self._tree, other._tree)
@@ -40,7 +67,7 @@ class IntSet:
         return IntSet(_minus(self._tree, other._tree))
 
     def equals(self, other: IntSet) -> bool:
-        return self is other or bool(self._tree == other._tree)
+        return _are_equal(self._tree, other._tree)
 
     def is_subset(self, other: IntSet) -> bool:
         return _minus(self._tree, other._tree) is None
@@ -50,7 +77,9 @@ class IntSet:
 
     def numbers(self, limit: int = -1) -> list[int]:
         """In rising order; with a `limit`, only the first so many."""
-        return _numbers(self._tree, limit)
+        found: list[int] = []
+        _list(self._tree, limit, found)
+        return found
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -68,87 +97,102 @@ class ValueSet:
 
     def of(self, values: Iterable[Value]) -> ValueSet:
         """A set of the same family, with just these values."""
-        numbers = []
+        tree: Tree = None
         for value in values:
-            if value not in self._numbers:
-                self._numbers[value] = len(self._values)
+            number = self._numbers.get(value)
+            if number is None:
+                number = self._numbers[value] = len(self._values)
                 self._values.append(value)
-            numbers.append(self._numbers[value])
-        return self._with(_tree_of(numbers))
+            tree = _with_number(tree, number)
+        return self._with(tree)
 
     def union(self, other: ValueSet) -> ValueSet:
-        return self._with(_union(self._tree, other._tree))
+        tree = _union(self._tree, other._tree)
+        return other if tree is other._tree else self._with(tree)
 
     def minus(self, other: ValueSet) -> ValueSet:
         return self._with(_minus(self._tree, other._tree))
 
     def equals(self, other: ValueSet) -> bool:
-        return bool(self._tree == other._tree)
+        return _are_equal(self._tree, other._tree)
 
     def has(self, value: Value) -> bool:
-        return value in self._numbers and _has(self._tree, self._numbers[value])
+        number = self._numbers.get(value)
+        return number is not None and _has(self._tree, number)
 
     def values(self) -> list[Value]:
         """In the order that the family first saw them."""
-        return [self._values[number] for number in _numbers(self._tree, -1)]
+        numbers: list[int] = []
+        _list(self._tree, -1, numbers)
+        return [self._values[number] for number in numbers]
 
     def _with(self, tree: Tree) -> ValueSet:
         return self if tree is self._tree else ValueSet(tree, self._numbers, self._values)
 
 
-def _tree_of(numbers: Iterable[int]) -> Tree:
-    nodes: dict[int, int] = {}
-    for number in numbers:
-        node, bit = divmod(number - LOWEST + WIDTH, WIDTH)
-        nodes[node] = nodes.get(node, 0) | 1 << bit
-    tree: Tree = None
-    for node, bits in nodes.items():
-        tree = _union(tree, _path(node, bits))
-    return tree
+def _with_number(tree: Tree, number: int) -> Tree:
+    at = number - LOWEST
+    return _union(tree, _Node(at // WIDTH, 1, 1 << at % WIDTH, None, None))
 
 
 def _has(tree: Tree, number: int) -> bool:
-    node, bit = divmod(number - LOWEST + WIDTH, WIDTH)
-    for level in range(node.bit_length() - 2, -1, -1):
-        tree = tree and tree[1 + (node >> level & 1)]
-    return bool(tree and tree[0] >> bit & 1)
+    leaf = (number - LOWEST) // WIDTH
+    while tree is not None and tree.count > 1:
+        tree = tree.low if tree.is_low(leaf) else tree.high
+    return tree is not None and tree.first == leaf and tree.bits >> (number - LOWEST) % WIDTH & 1 == 1
 
 
-def _numbers(root: Tree, limit: int) -> list[int]:
-    found: list[int] = []
-    nodes = [(1, root)] if root else []
-    for node, (bits, left, right) in nodes:
-        nodes += [(2 * node + side, tree) for side, tree in enumerate((left, right)) if tree]
-        while bits:
-            if len(found) == limit:
-                return found
-            lowest = bits & -bits
-            found.append((node - 1) * WIDTH + lowest.bit_length() - 1 + LOWEST)
-            bits ^= lowest
-    return found
-
-
-def _path(node: int, bits: int) -> Tree:
-    tree: Tree = (bits, None, None)
-    while node > 1:
-        tree = (0, None, tree) if node & 1 else (0, tree, None)
-        node >>= 1
-    return tree
+def _list(tree: Tree, limit: int, found: list[int]) -> None:
+    if tree is None or len(found) == limit:
+        return
+    _list(tree.low, limit, found)
+    _list(tree.high, limit, found)
+    bits = tree.bits
+    while bits and len(found) != limit:
+        rest = bits & (bits - 1)
+        found.append(tree.first * WIDTH + (bits ^ rest).bit_length() - 1 + LOWEST)
+        bits = rest
 
 
 def _union(first: Tree, second: Tree) -> Tree:
+    """It is `first` or `second` itself where that has all members."""
     if first is second or first is None or second is None:
-        return first or second
-    joined = (first[0] | second[0], _union(first[1], second[1]), _union(first[2], second[2]))
-    return first if _is_alike(joined, first) else second if _is_alike(joined, second) else joined
+        return second if first is None else first
+    if first.count < second.count:
+        first, second = second, first
+    if not first.covers(second.first):
+        low, high = (first, second) if first.first < second.first else (second, first)
+        count = 1 << (low.first ^ high.first).bit_length()
+        return _Node(low.first - low.first % count, count, 0, low, high)
+    if first.count > second.count:
+        if first.is_low(second.first):
+            return first.with_halves(_union(first.low, second), first.high)
+        return first.with_halves(first.low, _union(first.high, second))
+    if first.count == 1:
+        bits = first.bits | second.bits
+        return first if bits == first.bits else second.with_bits(bits)
+    lows, highs = _union(first.low, second.low), _union(first.high, second.high)
+    return first if lows is first.low and highs is first.high else second.with_halves(lows, highs)
 
 
 def _minus(first: Tree, second: Tree) -> Tree:
     if first is second or first is None or second is None:
         return None if first is second else first
-    rest = (first[0] & ~second[0], _minus(first[1], second[1]), _minus(first[2], second[2]))
-    return first if _is_alike(rest, first) else None if _is_alike(rest, _BARE) else rest
+    if first.count < second.count:
+        return _minus(first, second.low if second.is_low(first.first) else second.high)
+    if not first.covers(second.first):
+        return first
+    if first.count > second.count:
+        if first.is_low(second.first):
+            return first.with_halves(_minus(first.low, second), first.high)
+        return first.with_halves(first.low, _minus(first.high, second))
+    if first.count == 1:
+        return first.with_bits(first.bits ^ (first.bits & second.bits))
+    return first.with_halves(_minus(first.low, second.low), _minus(first.high, second.high))
 
 
-def _is_alike(new: Tree, old: Tree) -> bool:
-    return new[1] is old[1] and new[2] is old[2] and bool(new[0] == old[0])
+def _are_equal(first: Tree, second: Tree) -> bool:
+    if first is second or first is None or second is None:
+        return first is second
+    is_alike = first.first == second.first and first.bits == second.bits
+    return is_alike and _are_equal(first.low, second.low) and _are_equal(first.high, second.high)
