@@ -7,14 +7,15 @@ views, control flow, calls, raw pointers, memory that holds pointers, and the to
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache
-from itertools import filterfalse
+from functools import lru_cache
 from typing import Any, TypeVar
+
+from mypy_extensions import mypyc_attr
 
 from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
 from tenbuf.analysis.liveness import is_buffer
 from tenbuf.analysis.origins import Origins, holds_memrefs, is_opaque, may_be_address, may_point, starts_task
-from tenbuf.analysis.reach import Fate, Node, Reach, Role, UseEffect, join, join_effects
+from tenbuf.analysis.reach import NOWHERE, Fate, Node, Reach, Role, UseEffect, join, join_effects
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -23,15 +24,20 @@ Summary = TypeVar("Summary")
 
 
 @lru_cache
-def _fate_of(capture: Capture, access: Access, role: Role) -> Fate:
+def _reach_of(capture: Capture, access: Access, role: Role) -> Reach:
     fate = Fate.NONE if capture is Capture.NONE else Fate.CAPTURED
     fate |= Fate.KEPT if capture is Capture.KEEP else Fate.NONE
     if role is Role.POINTER:
         fate |= Fate.WRITTEN if Access.WRITE in access else Fate.NONE
         fate |= Fate.FREED if Access.FREE in access else Fate.NONE
-    return fate
+    return Reach(fate)
 
 
+def _entry_arguments(op: Operation) -> list[Value]:
+    return [each for region in op.regions if region.blocks for each in region.blocks[0].args]
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
 class AliasAnalysis(Origins):
     """For the program as it is when each question is first asked."""
 
@@ -47,6 +53,7 @@ class AliasAnalysis(Origins):
         self._awaited: dict[Node, bool] = {}
         self._returned: dict[tuple[Operation, int], set[Node]] = {}  # by a call's operand
         self._waiting: dict[Operation, bool] = {}
+        self._takes_addresses: bool | None = None
 
     def returns(self, call: Operation, slot: int, result: Value) -> bool:
         operand = call, slot
@@ -63,12 +70,12 @@ class AliasAnalysis(Origins):
 
     def receivers(self, op: Operation, slot: int) -> list[Value]:
         """The values, in any function, that an operand is passed to or that may point to where it does."""
-        reach, onward, _ = self.effect_of_use(op, slot, Role.POINTER)
-        found = [value for value, role in onward if role is Role.POINTER]
+        effect = self.effect_of_use(op, slot, Role.POINTER)
+        found = [value for value, role in effect.onward if role is Role.POINTER]
         if callees := self.calls.callees(op):
             at = slot - op.kind.is_indirect_call
             found += [callee.body.args[at] for callee in callees if has_body(callee)]
-        elif reach.returned and op.parent is not None:
+        elif effect.reach.returned and op.parent is not None:
             found += [call.results[slot] for call in self.calls.calls_of(op.parent)]
         return found
 
@@ -84,27 +91,35 @@ class AliasAnalysis(Origins):
         combine: Callable[[list[Summary]], Summary],
     ) -> Summary:
         """Combine what `own` gives for the node and for all that it leads to. `known` is a cache."""
+        if node in known:
+            return known[node]
         for group in components(
             [node], lambda each: () if each in known else self.effect_of_value(each).onward
         ):
             if group[0] not in known:
                 effects = [self.effect_of_value(each) for each in group]
-                later = [known[each] for effect in effects for each in effect.onward if each in known]
-                known.update(dict.fromkeys(group, combine([*map(own, group, effects), *later])))
+                parts = [own(group[at], effect) for at, effect in enumerate(effects)]
+                parts += [known[each] for effect in effects for each in effect.onward if each in known]
+                summary = combine(parts)
+                for each in group:
+                    known[each] = summary
         return known[node]
 
     def effect_of_value(self, node: Node) -> UseEffect:
         """What all uses of a value do."""
-        if node not in self._effects:
-            self._effects[node] = self.effect_of_uses(node[0].uses(), node[1])
-        return self._effects[node]
+        effect = self._effects.get(node)
+        if effect is None:
+            effect = self._effects[node] = self.effect_of_uses(node[0].uses(), node[1])
+        return effect
 
     def effect_of_uses(self, uses: Sequence[tuple[Operation, int]], role: Role) -> UseEffect:
         """What some uses of one value do, with the tasks that they are in."""
         effects = [self.effect_of_use(op, slot, role) for op, slot in uses]
         around = {task: op.operands[slot] for op, slot in uses for task in self.tasks_around(op.block)}
-        tasks = [task for task, value in around.items() if not value.block.parent.is_within(task)]
-        return join_effects(effects + [self.start(task, role) for task in tasks])
+        for task, value in around.items():
+            if not value.block.parent.is_within(task):
+                effects.append(self.start(task, role))
+        return join_effects(effects)
 
     def effect_of_use(self, op: Operation, slot: int, role: Role) -> UseEffect:
         """What one use does."""
@@ -112,7 +127,7 @@ class AliasAnalysis(Origins):
         if kind.is_call or kind.is_indirect_call:
             return self._call(op, slot, role)
         if receivers := self._flow.outgoing(op, slot):
-            return UseEffect(Reach(), [(each, role) for each in receivers], [op])
+            return UseEffect(NOWHERE, [(each, role) for each in receivers], [op])
         if kind.is_terminator or op.successors or (op.next is None and not kind.is_registered):
             return self._leave(op, slot, role)
         capture = kind.capture(op, slot)
@@ -123,25 +138,24 @@ class AliasAnalysis(Origins):
                 )  # No type tells it from a pointer.
             return self.store(op, op.operands[slot + 1], role)
         access = kind.access(op, slot) if value.type.is_memref else Access.READ
-        fate = _fate_of(capture, access, role)
-        arguments = [each for region in op.regions for block in region.blocks[:1] for each in block.args]
-        results = (
-            op.results if role is not Role.TOKEN or kind.is_unknown else filterfalse(is_buffer, op.results)
-        )
-        onward = [(each, role) for each in results if self._gives(op, slot, each)]
-        onward += [(each, role) for each in arguments if may_point(each) and not kind.flow]
-        effects = [UseEffect(Reach(fate), onward, [op])]
+        arguments = [] if kind.flow else _entry_arguments(op)
+        onward = [
+            (each, role)
+            for each in op.results
+            if (role is not Role.TOKEN or kind.is_unknown or not is_buffer(each))
+            and self._gives(op, slot, each)
+        ]
+        onward += [(each, role) for each in arguments if may_point(each)]
+        effects = [UseEffect(_reach_of(capture, access, role), onward, [op])]
         if may_be_address(value.type) and not kind.flow:
-            effects += [
-                UseEffect(Reach(), [(each, role) for each in arguments if each.type is value.type], [])
-            ]
+            onward += [(each, role) for each in arguments if each.type is value.type]
             effects += self._store_in_outputs(op, value.type, role)
         if role is Role.TOKEN and self._is_wait(op, value):
             effects.append(UseEffect(Reach(Fate.AWAITED), [], []))
         elif starts_task(op, on_memrefs=not value.type.is_tensor):
             effects.append(self.start(op, role))
         if role is not Role.POINTER and Access.READ in access and kind.effect_of(op) is not Effect.NONE:
-            effects.append(self._load(op, slot, role, op.results + arguments))
+            effects.append(self._load(op, slot, role, op.results + _entry_arguments(op)))
         return join_effects(effects)
 
     def start(self, op: Operation, role: Role, fate: Fate = Fate.NONE) -> UseEffect:
@@ -152,7 +166,7 @@ class AliasAnalysis(Origins):
         """
         tokens = [(each, Role.TOKEN) for each in op.results if is_opaque(each.type)]
         if role is Role.TOKEN:
-            return UseEffect(Reach(), tokens, [op])
+            return UseEffect(NOWHERE, tokens, [op])
         if wait := self._tagged_wait(op):
             return UseEffect(Reach(Fate.CAPTURED), tokens, [op, wait])
         if any(Fate.AWAITED in self.reach(*token).fate for token in tokens):
@@ -193,10 +207,9 @@ class AliasAnalysis(Origins):
             return UseEffect(Reach(Fate.NONE if op.kind.is_registered else Fate.KEPT), [], [op])
         if parent.kind.is_isolated:
             return UseEffect(Reach(returned=((slot, role),)), [], [op])
-        arguments = [each for region in parent.regions for block in region.blocks[:1] for each in block.args]
         onward = [
             (each, role)
-            for each in parent.results + arguments
+            for each in parent.results + _entry_arguments(parent)
             if each.type is value.type or (may_point(value) and is_opaque(each.type))
         ]
         own = UseEffect(Reach(Fate.NONE if op.kind.is_terminator else Fate.WRITTEN), onward, [op])
@@ -233,10 +246,10 @@ class AliasAnalysis(Origins):
         """An op that reads a container may give what it holds, or copy that into another."""
         container = op.operands[slot].type
         if role is Role.TOKEN and not container.is_memref:
-            return UseEffect(Reach(), [], [])
+            return UseEffect(NOWHERE, [], [])
         loaded = [each for each in outputs if may_point(each) or may_be_address(each.type)]
         onward = [(each, Role.TOKEN if role is Role.TOKEN else Role.POINTER) for each in loaded]
-        effects = [UseEffect(Reach(), onward + [(each, role) for each in loaded if holds_memrefs(each)], [])]
+        effects = [UseEffect(NOWHERE, onward + [(each, role) for each in loaded if holds_memrefs(each)], [])]
         if container.is_memref:
             effects += self._store_in_outputs(op, container.element, role)
         return join_effects(effects)
@@ -299,7 +312,7 @@ class AliasAnalysis(Origins):
             for group in [[each for each in group if has_body(each)] for group in pending]:
                 if group and group[0] not in self._parameters:
                     self._summarize(group)
-        return self._parameters[function].get((function.body.args[at], role), Reach())
+        return self._parameters[function].get((function.body.args[at], role), NOWHERE)
 
     def _unsummarized_callees(self, function: Operation) -> list[Operation]:
         return [] if function in self._parameters else self.calls.called_from(function)
@@ -313,7 +326,7 @@ class AliasAnalysis(Origins):
             for function in group:
                 summary = self._parameters[function]
                 for node in [(each, role) for each in function.body.args for role in self._roles(each)]:
-                    old = summary.get(node, Reach())
+                    old = summary.get(node, NOWHERE)
                     summary[node] = new = join([old, self.reach(*node)])
                     has_grown |= new != old
             if not (has_grown and self.calls.is_recursive(group)):
@@ -330,15 +343,13 @@ class AliasAnalysis(Origins):
         if is_buffer(argument):
             element = type_.element
             holds = (
-                element.is_memref or is_opaque(element) or (may_be_address(element) and self._has_addresses)
+                element.is_memref or is_opaque(element) or (may_be_address(element) and self._has_addresses())
             )
             return Role if holds else [Role.POINTER]
-        return [Role.POINTER, Role.CONTAINER] if may_be_address(type_) and self._has_addresses else []
+        return [Role.POINTER, Role.CONTAINER] if may_be_address(type_) and self._has_addresses() else []
 
-    @cached_property
     def _has_addresses(self) -> bool:
-        return any(
-            op.kind.may_capture and may_be_address(r.type)
-            for op in self.calls.root.walk()
-            for r in op.results
-        )
+        if self._takes_addresses is None:
+            capturing = [op for op in self.calls.root.walk() if op.kind.may_capture]
+            self._takes_addresses = any(may_be_address(each.type) for op in capturing for each in op.results)
+        return self._takes_addresses

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.live_ranges import LiveRanges, hull
-from tenbuf.analysis.liveness import is_buffer
+from tenbuf.analysis.liveness import has_buffers, is_buffer
 from tenbuf.analysis.origins import is_opaque, starts_task
 from tenbuf.analysis.reach import Fate, Reach, Role, UseEffect
 from tenbuf.ir.definition import OpKind
@@ -15,6 +17,7 @@ from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import enclosing_scope
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Captures:
     """Finds the ops that capture or free a buffer, and follows what they give.
 
@@ -52,24 +55,28 @@ class Captures:
     def _follow(self, op: Operation) -> bool:
         """Whether the op captures or frees any buffer."""
         aliases, kind = self.aliases, op.kind
+        if not op.regions and not has_buffers(op.operands):
+            return False
         only_reads = not kind.may_capture and kind.effect_of(op) in (Effect.NONE, Effect.READ)
         if only_reads and not any(is_opaque(result.type) for result in op.results):
             return False
-        effects = [
-            (each, aliases.effect_of_use(op, at, Role.POINTER))
-            for at, each in enumerate(op.operands)
-            if is_buffer(each)
-        ]
-        if op.regions and starts_task(op):
-            effects += [(each, aliases.start(op, Role.POINTER)) for each in aliases.uses.captured(op)]
         found = False
-        for buffer, (reach, onward, ends) in effects:
-            # Views and other memrefs are followed by whoever reads `aliases.sources`.
-            hidden = [node for node in onward if node[1] is not Role.POINTER or not is_buffer(node[0])]
-            if hidden or reach.fate not in (Fate.NONE, Fate.WRITTEN) or reach.stored_in:
-                self._hold(op, buffer, UseEffect(reach, hidden, ends))
-                found = True
+        for at, each in enumerate(op.operands):
+            if is_buffer(each):
+                found |= self._note(op, each, aliases.effect_of_use(op, at, Role.POINTER))
+        if op.regions and starts_task(op):
+            for each in aliases.uses.captured(op):
+                found |= self._note(op, each, aliases.start(op, Role.POINTER))
         return found
+
+    def _note(self, op: Operation, buffer: Value, effect: UseEffect) -> bool:
+        """Whether a use captures or frees. Views and other memrefs are followed through `aliases.sources`."""
+        hidden = [node for node in effect.onward if node[1] is not Role.POINTER or not is_buffer(node[0])]
+        fate = effect.reach.fate
+        if not hidden and (fate is Fate.NONE or fate is Fate.WRITTEN) and not effect.reach.stored_in:
+            return False
+        self._hold(op, buffer, UseEffect(effect.reach, hidden, effect.ends))
+        return True
 
     def _hold(self, op: Operation, buffer: Value, effect: UseEffect) -> None:
         reach = self.aliases.reach_beyond(effect)

@@ -11,52 +11,64 @@ from tenbuf.ir.region_branch import EACH, PARENT
 
 def exits(op: Operation) -> list[Operation]:
     """The terminators that leave the op's regions."""
-    return [end for region in op.regions for end in _region_exits(region)]
-
-
-def _region_exits(region: Region) -> list[Operation]:
-    ends = [block.last for block in region.blocks if not block.successors]
-    return [end for end in ends if end is not None and not end.kind.is_dead_end]
-
-
-def _regions(op: Operation, number: int) -> tuple[Region, ...]:
-    return op.regions if number == EACH else op.regions[number : number + 1]
+    found = []
+    for region in op.regions:
+        for block in region.blocks:
+            end = block.last
+            if end is not None and not end.successors and not end.kind.is_dead_end:
+                found.append(end)
+    return found
 
 
 def successor_inputs(op: Operation) -> list[list[Value]]:
     """For each edge from a region op or a region's terminator: the values that its last operands become."""
-    owner = op.parent if op.kind.is_terminator else op
-    if owner is None or op.successors:
-        return []
-    found = []
-    for source, target, group in owner.kind.flow:
+    owner = None if op.successors else op.parent if op.kind.is_terminator else op
+    found: list[list[Value]] = []
+    if owner is None:
+        return found
+    flow = owner.kind.flow
+    for source, target, group in flow:
         if owner is op and source == PARENT:
             count = len(op.span(group)) if group else 0
-        elif owner is not op and source != PARENT and op.block and op.block.region in _regions(owner, source):
+        elif owner is not op and (source == EACH or (source != PARENT and _is_in(op, owner, source))):
             count = len(op.operands)
-            if owner.kind.flow.is_loop:  # Operands before these, such as a condition, are not passed on.
-                count = len(inits(owner) if target == 0 or owner.kind.flow.is_for_like else owner.results)
+            if flow.is_loop:  # Operands before these, such as a condition, are not passed on.
+                count = len(inits(owner) if target == 0 or flow.is_for_like else owner.results)
         else:
             continue
-        entries = [block.args for region in _regions(owner, target) for block in region.blocks[:1]]
-        for values in [owner.results] if target == PARENT else entries:
-            found.append(values[max(len(values) - count, 0) :])
+        if target == PARENT:
+            found.append(last_values(owner.results, count))
+            continue
+        for number, region in enumerate(owner.regions):
+            if region.blocks and target in (EACH, number):
+                found.append(last_values(region.blocks[0].args, count))
     return found
+
+
+def _is_in(op: Operation, owner: Operation, region: int) -> bool:
+    return op.block is not None and region < len(owner.regions) and op.block.region is owner.regions[region]
+
+
+def last_values(values: list[Value], count: int) -> list[Value]:
+    """The last so many. An edge passes its last operands to the last arguments or results."""
+    return [values[at] for at in range(max(len(values) - count, 0), len(values))]
 
 
 def passed_on(op: Operation) -> list[tuple[int, Value]]:
     """Each operand position that control flow passes on, with a value that it becomes."""
     pairs: list[tuple[int, Value]] = []
     for number, block in enumerate(op.successors):
-        pairs += zip(op.kind.successor_operands(op, number), block.args, strict=False)
+        if block.args:
+            pairs += zip(op.kind.successor_operands(op, number), block.args, strict=False)
     for values in successor_inputs(op):
-        pairs += enumerate(values, len(op.operands) - len(values))
+        for at, value in enumerate(values):
+            pairs.append((len(op.operands) - len(values) + at, value))
     return pairs
 
 
 def carried_values(loop: Operation) -> list[Value]:
     """The arguments of a loop's first region that its inits become."""
-    return loop.body.args[len(loop.body.args) - len(inits(loop)) :]
+    return last_values(loop.body.args, len(inits(loop)))
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -70,6 +82,9 @@ class ValueFlow:
 
     def incoming(self, value: Value) -> list[Value] | None:
         """The values that control flow may pass to a block argument or a result; None if it passes none."""
+        known = self._incoming.get(value)
+        if known is not None:
+            return known
         block = value.argument_of
         if block is not None and block.region is not None and block is not block.region.blocks[0]:
             if block.region not in self._followed:

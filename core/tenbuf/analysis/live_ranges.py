@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
+
+from mypy_extensions import mypyc_attr
 
 from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.reach import Node, Role, UseEffect
@@ -23,6 +24,7 @@ def hull(ranges: Sequence[range]) -> range:
     return range(min([each.start for each in ranges]), max([each.stop for each in ranges]))
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class LiveRanges:
     """For one function, as it is now. A position is an index into `ops`, and a live range is one interval.
 
@@ -37,6 +39,7 @@ class LiveRanges:
         self.cycles: list[Cycle] = []  # inner ones first
         self.cycle_of: dict[Block, range] = {}  # for a block that edges lead back to
         self._ranges: dict[Node, range] = {}
+        self._waits: list[Operation] | None = None
         self._number(scope.regions[0])
 
     def of(self, value: Value, role: Role = Role.POINTER) -> range:
@@ -76,6 +79,8 @@ class LiveRanges:
         Another op of the same name and attributes is taken to start a task too, and not to wait for one.
         """
         first = self.seen_from(self.scope.body, op).start
+        if self._waits is None:
+            self._waits = self._find_waits()
         for wait in self._waits:
             if self.spans[wait].start < first:
                 break
@@ -93,8 +98,7 @@ class LiveRanges:
             for task in self.aliases.tasks_around(wait.block)
         )
 
-    @cached_property
-    def _waits(self) -> list[Operation]:
+    def _find_waits(self) -> list[Operation]:
         """Latest first. Of ops that are alike, and follow one another here, the last stands for all."""
         found: list[Operation] = []
         for op in reversed(self.ops):
@@ -107,7 +111,11 @@ class LiveRanges:
         return self.between(node[0], effect.ends)
 
     def _number(self, region: Region) -> None:
-        for blocks in reversed(list(components(region.blocks[:1], lambda block: block.successors))):
+        is_plain = len(region.blocks) == 1 and not region.blocks[0].successors
+        groups = (
+            [region.blocks] if is_plain else components(region.blocks[:1], lambda block: block.successors)
+        )
+        for blocks in reversed(list(groups)):
             start = len(self.ops)
             for block in blocks:
                 self._number_block(block)

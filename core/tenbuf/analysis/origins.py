@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.analysis.call_graph import CallGraph
 from tenbuf.analysis.control_flow import ValueFlow
 from tenbuf.analysis.liveness import BufferUses, is_buffer
@@ -54,6 +56,7 @@ def starts_task(op: Operation, *, on_memrefs: bool = False) -> bool:
     return on_memrefs or bool(op.regions and not op.results) or any(is_opaque(r.type) for r in op.results)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Origins:
     """`shares(op, slot, result)` tells if a tensor op's result may get an operand's buffer; else any may."""
 
@@ -77,7 +80,7 @@ class Origins:
         if value.op is None:
             return () if op.kind.is_isolated or value.block is not _entry(value) else self.uses.of(op)
         if op.kind.is_view and value.index == 0:
-            return op.operands[:1]
+            return [op.operands[0]]
         if self.calls.callees(op):
             return [
                 each for at, each in enumerate(op.operands) if is_buffer(each) and self.returns(op, at, value)
@@ -133,7 +136,7 @@ class Origins:
         if kind.is_view:
             return slot == result.index == 0
         effect = kind.effect_of(op)
-        if effect in (Effect.ALLOCATE, Effect.STACK) or kind.flow:
+        if effect is Effect.ALLOCATE or effect is Effect.STACK or kind.flow:
             return False
         if not is_buffer(operand):
             if is_opaque(operand.type) and kind.synchronization(op) is not Synchronization.NONE:

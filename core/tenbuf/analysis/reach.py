@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from enum import Enum, Flag, auto
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from tenbuf.ir.graphs import merged
 from tenbuf.ir.nodes import Operation, Value
@@ -16,6 +15,8 @@ class Role(Enum):
     POINTER = auto()  # it may point into the buffer: a memref, a tensor, a raw pointer or an address
     CONTAINER = auto()  # it points to memory that may hold such a pointer
     TOKEN = auto()  # it stands for a task that may be using the buffer
+
+    __hash__ = object.__hash__  # Roles are in many keys, and the hash of `Enum` runs as Python.
 
 
 class Fate(Flag):
@@ -47,19 +48,30 @@ class Reach(NamedTuple):
         return bool(Fate.KEPT in self.fate or self.returned or self.stored_in)
 
 
-class UseEffect(NamedTuple):
+NOWHERE = Reach()
+
+
+@final
+class UseEffect:
     """What some uses do to a buffer, the values that they pass it to, and the ops at which they end."""
 
-    reach: Reach
-    onward: list[Node]
-    ends: list[Operation]
+    __slots__ = ("ends", "onward", "reach")
+
+    def __init__(self, reach: Reach, onward: list[Node], ends: list[Operation]) -> None:
+        self.reach, self.onward, self.ends = reach, onward, ends
 
 
-def join(reaches: Sequence[Reach]) -> Reach:
-    fate = Fate.NONE
+def join(reaches: list[Reach]) -> Reach:
+    distinct: list[Reach] = []
     for each in reaches:
+        if each != NOWHERE and (not distinct or each != distinct[-1]):
+            distinct.append(each)
+    if len(distinct) <= 1:
+        return distinct[0] if distinct else NOWHERE
+    fate = Fate.NONE
+    for each in distinct:
         fate |= each.fate
-    return Reach(fate, merged([each.returned for each in reaches]), merged([e.stored_in for e in reaches]))
+    return Reach(fate, merged([each.returned for each in distinct]), merged([e.stored_in for e in distinct]))
 
 
 def join_effects(effects: list[UseEffect]) -> UseEffect:

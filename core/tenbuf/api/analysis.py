@@ -4,9 +4,9 @@ from tenbuf.analysis.aliases import AliasAnalysis
 from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
 from tenbuf.analysis.captures import Captures
 from tenbuf.analysis.clobbers import Clobbers
-from tenbuf.analysis.control_flow import ValueFlow, carried_values, passed_on
+from tenbuf.analysis.control_flow import ValueFlow, carried_values, last_values, passed_on
 from tenbuf.analysis.live_ranges import LiveRanges, hull
-from tenbuf.analysis.liveness import BlockLiveness, BufferUses, is_buffer
+from tenbuf.analysis.liveness import BlockLiveness, BufferUses, has_buffers, is_buffer
 from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
@@ -30,7 +30,7 @@ from tenbuf.passes.simplify import remove_dead_code, share_constants
 __all__ = [
     # Aliases and escapes
     "AliasAnalysis", "analyze_aliases", "Fate", "Role", "Captures", "Clobbers", "viewed", "is_buffer",
-    "is_opaque", "is_allocation", "is_deallocation", "starts_task",
+    "has_buffers", "is_opaque", "is_allocation", "is_deallocation", "starts_task",
     # Liveness
     "LiveRanges", "hull", "BlockLiveness", "BufferUses", "ValueSet",
     # Moving ops
@@ -38,7 +38,7 @@ __all__ = [
     # Calls and control flow
     "CallGraph", "call_arguments", "has_body", "ValueFlow", "carried_values", "passed_on",
     "reverse_postorder", "blocks_in_cycles", "latches", "split_edges", "rejoin_edges", "summarize_reach",
-    "merged", "components", "predecessors",
+    "merged", "components", "predecessors", "last_values",
     # The parts of a size's formula
     "terms_of", "product_of", "Call", "atoms",
     # Other helpers of memory passes

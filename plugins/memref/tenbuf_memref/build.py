@@ -126,11 +126,13 @@ def can_cast(source: MemRefType, target: MemRefType) -> bool:
     return shapes_agree((have[1], *have[0]), (want[1], *want[0]))
 
 
+def address(b: Builder, buffer: Value) -> Value:
+    """Where the allocation that the buffer points into starts."""
+    return b.value("memref.extract_aligned_pointer_as_index", buffer, type=INDEX)
+
+
 def compare_allocations(b: Builder, first: Value, second: Value, *, equal: bool) -> Value:
-    addresses = [
-        b.value("memref.extract_aligned_pointer_as_index", each, type=INDEX) for each in (first, second)
-    ]
-    return compare(b, "eq" if equal else "ne", *addresses)
+    return compare(b, "eq" if equal else "ne", address(b, first), address(b, second))
 
 
 def dim(b: Builder, buffer: Value, axis: int | Value) -> Value:

@@ -23,18 +23,18 @@ def forward_block_arguments(run: Run) -> None:
 def _forward(region: Region) -> None:
     order = reverse_postorder(region)
     unique = _unique_values([value for block in order[1:] for value in block.args if value.type.is_tensor])
-    for block in order:
+    shortened = {argument.block for argument in unique}
+    for block in order if unique else ():
         branch, changed = block.terminator, {}
         for number, successor in enumerate(branch.successors):
-            passed = zip(successor.args, passed_values(branch, number), strict=True)
-            kept = [value for argument, value in passed if argument not in unique]
-            if len(kept) < len(successor.args):
-                changed[number] = kept
+            if successor in shortened:
+                passed = passed_values(branch, number)
+                changed[number] = [passed[each.index] for each in successor.args if each not in unique]
         if changed:
             branch.kind.set_successor_operands(branch, changed)
     for argument, value in unique.items():
         argument.replace_uses(value)
-    for block in order[1:]:
+    for block in shortened:
         block.keep_arguments([argument for argument in block.args if argument not in unique])
 
 
@@ -47,10 +47,12 @@ def _unique_values(arguments: list[Value]) -> dict[Value, Value]:
     incoming = {argument: flows.incoming(argument) or [] for argument in arguments}
     known: dict[Value, Value] = {}
     for _ in range(MAX_ITERATIONS):
-        before = known.copy()
+        is_changed = False
         for argument, passed in incoming.items():
-            values = {known.get(value, value) for value in passed if value in known or value not in incoming}
-            known[argument] = values.pop() if len(values) == 1 else argument
-        if known == before:
+            values = [known.get(value, value) for value in passed if value in known or value not in incoming]
+            found = values[0] if values and all(value is values[0] for value in values) else argument
+            if known.get(argument) is not found:
+                known[argument], is_changed = found, True
+        if not is_changed:
             return {argument: value for argument, value in known.items() if value is not argument}
     return {}

@@ -7,115 +7,193 @@ that many blocks with many live buffers take linear time.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from typing import final
 
-from tenbuf.api import I1, Block, Value
-from tenbuf.api.analysis import BlockLiveness, BufferUses, ValueSet, is_buffer, latches
+from tenbuf.api import I1, Block, Operation, Region, Value
+from tenbuf.api.analysis import (
+    BlockLiveness,
+    BufferUses,
+    ValueSet,
+    has_buffers,
+    is_buffer,
+    latches,
+    predecessors,
+    rejoin_edges,
+    reverse_postorder,
+    split_edges,
+)
 from tenbuf_memory.deallocation.loops import LoopCarried
-from tenbuf_memory.deallocation.ownership import OnExit, Owned, Owners, Transfer
+from tenbuf_memory.deallocation.ownership import Exits, Owned, Owners, Transfer, new_placeholder
 
 
+@final
 class BlockDeallocator:
-    """`order` is a reverse postorder, in which a branch with several edges leads to blocks of its own.
-
-    `walk` goes through one block, given what it owns and what lives on, and gives what it owns at its end.
-    """
+    """`walk` goes through one block, given what it owns and what lives on, and updates what it owns."""
 
     def __init__(
         self,
         owners: Owners,
         uses: BufferUses,
-        order: list[Block],
-        walk: Callable[[Block, Owned, Iterable[Value]], Owned],
-        carried: Callable[[Sequence[Value]], LoopCarried],
+        region: Region,
+        walk: Callable[[Block, Owned, list[Value]], None],
+        carried: Callable[[list[Value]], LoopCarried],
     ) -> None:
-        self.owners, self.order, self.walk, self.carried = owners, order, walk, carried
-        self.liveness = BlockLiveness(order, is_buffer, uses)
+        self.owners, self.uses, self.walk, self.carried = owners, uses, walk, carried
+        self.order = reverse_postorder(region)
+        self.splits = _edges_with_buffers(self.order)
+        if self.splits:  # So only a plain jump passes buffers.
+            split_edges(owners.rewriter, self.splits)
+            self.order = reverse_postorder(region)
+        self.liveness = BlockLiveness(self.order, is_buffer, uses)
+        self.latches = latches(self.order)
         self.flags: Owned = {}
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
-        self.ending: dict[Block, Sequence[Value]] = {}  # roots that the edge into a block may have let go
         self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
-        self.edges: dict[
-            Block, list[Transfer]
-        ] = {}  # into the blocks that are still to come, and the headers
-        self.placeholders: dict[Block, dict[int, Value]] = {}
-        self.latches = latches(order)
+        self.borrowers = self.liveness.blocks[self.order[0]].live_in.of([])  # those that are in no such root
+        self.edges: dict[Block, list[Transfer]] = {}  # that pass buffers, by their target
+        self.placeholders: dict[Value, Value] = {}  # for the flags of block arguments
         self.departed: dict[Block, set[Value]] = {header: set() for header in self.latches}
+        self.dying: dict[Operation, dict[int, Owned]] = {}  # on each edge of a branch
 
-    def follow(self, owned: Owned, on_exit: OnExit) -> None:
-        owners, liveness, entry = self.owners, self.liveness, self.order[0]
-        self.flags.update(owned)
-        self.held[entry], self.ending[entry] = ValueSet.empty().of(owned), list(owned)
-        self._note_holders(liveness.live_in[entry].values())
+    def follow(self, initial: Owned) -> Exits:
+        entry, exits = self.order[0], list[tuple[Operation, Owned]]()
+        self.flags.update(initial)
+        self.held[entry] = ValueSet.empty().of(initial)
+        self._note_holders(self.liveness.blocks[entry].live_in.values())
         for block in self.order:
-            held, exports = self.held.pop(block), liveness.exports[block]
-            arguments = self._enter(block)
-            ending, used = (
-                self.ending.pop(block, ()),
-                owners.roots_of([*liveness.imports[block], *block.args]),
-            )
-            owned = {root: self.flags[root] for root in (*ending, *used) if held.has(root)}
-            passing = held.minus(held.of(owned))
-            living = [value for root in owned for value in self._live_holder(root, block)] + list(exports)
-            owned = self.walk(block, owned | arguments, living)
-            self.flags.update(owned)
-            self._note_holders(exports)
-            if block.successors:
-                self._leave(block, passing, owned, living)
-            elif not block.terminator.kind.is_dead_end:
-                on_exit(block.terminator, owned)
-        for header, flags in reversed(self.placeholders.items()):
-            edges = self.edges[header]
-            for at, flag in owners.settle_flags(flags, edges, entry.terminator).items():
-                if isinstance(flag, Value):
-                    owners.resolve(flag, owners.received_flag(at, edges, header.add_argument(I1)))
+            owned = initial.copy() if block is entry else {}
+            self._block(block, owned)
+            if not block.successors and not block.terminator.kind.is_dead_end:
+                exits.append((block.terminator, owned))
+        self._pass_flags()
+        self._free_on_edges()
+        rejoin_edges(self.splits)
+        return exits
+
+    def _block(self, block: Block, owned: Owned) -> None:
+        held, live = self.held.pop(block), self.liveness.blocks[block]
+        arguments = self._enter(block) if has_buffers(block.args) else {}
+        for root in self.owners.roots_of(live.imports + block.args if block.args else live.imports):
+            if held.has(root):
+                owned[root] = self.flags[root]
+        touched, living = list(owned), live.exports.copy()
+        for root in touched:
+            if (holder := self._holder(root, live.live_out)) is not None:
+                living.append(holder)
+        owned.update(arguments)
+        self.walk(block, owned, living)
+        self.flags.update(owned)
+        self._note_holders(live.exports)
+        branch = block.terminator
+        if not branch.kind.is_registered:
+            for successor in branch.successors:
+                self.held.setdefault(successor, held.of([]))
+        elif len(branch.successors) > 1:
+            self._branch(branch, _updated(held, touched, owned), live.live_out)
+        elif branch.successors:
+            self._jump(branch, owned, living)
+            self.held.setdefault(branch.successors[0], _updated(held, touched, owned))
 
     def _enter(self, block: Block) -> Owned:
         """Set the roots of the block's arguments, and give those that own memory."""
-        owners, arguments, edges = self.owners, block.args.copy(), self.edges.pop(block, [])
-        if block in self.latches and arguments:
-            self.edges[block] = edges
+        arguments, edges = block.args, self.edges.setdefault(block, [])
+        if block in self.latches:
             entries = [edge.op.operands for edge in edges]
             returns = [latch.terminator.operands for latch in self.latches[block]]
             carried = self.carried(arguments)
-            self.placeholders[block] = carried.open(carried.memrefs, self.departed[block], entries, returns)
-            return {arguments[at]: flag for at, flag in self.placeholders[block].items()}
-        receivers = owners.receive(arguments, edges) if edges else {}
-        return {
-            arguments[at]: flag or owners.received_flag(at, edges, block.add_argument(I1))
-            for at, flag in receivers.items()
-        }
-
-    def _leave(self, block: Block, passing: ValueSet, owned: Owned, living: list[Value]) -> None:
-        owners, liveness, branch = self.owners, self.liveness, block.terminator
-        if not branch.kind.is_registered:
-            for successor in block.successors:
-                self.held.setdefault(successor, passing.of(()))
-        elif len(block.successors) > 1:
-            held = passing.union(passing.of(owned))
-            for successor in block.successors:
-                dead = liveness.live_out[block].minus(liveness.live_in[successor]).values()
-                self.held[successor], self.ending[successor] = held, owners.roots_of(branch.operands + dead)
+            carried.open(carried.memrefs, self.departed[block], entries, returns)
+            receivers = dict.fromkeys(carried.memrefs, False)
         else:
-            successor, live = block.successors[0], set(owners.roots_of(living))
-            leaving = {root: flag for root, flag in owned.items() if root not in live}
-            self.held.setdefault(
-                successor, passing.union(passing.of([root for root in owned if root in live]))
-            )
-            if successor in self.departed:
-                self.departed[successor].update(leaving)
-            self.edges.setdefault(successor, []).append(owners.transfer(branch, branch.operands, leaving))
+            receivers = self.owners.receive(arguments, edges) if edges else {}
+        owned: Owned = {}
+        for at, is_always in receivers.items():
+            if not is_always:
+                self.placeholders[arguments[at]] = new_placeholder()
+            owned[arguments[at]] = is_always or self.placeholders[arguments[at]]
+        return owned
 
-    def _note_holders(self, values: Iterable[Value]) -> None:
+    def _jump(self, jump: Operation, owned: Owned, living: list[Value]) -> None:
+        """The roots that no `living` value points into leave `owned`, for the target's arguments."""
+        target, kept = jump.successors[0], set(self.owners.roots_of(living))
+        leaving = {root: owned.pop(root) for root in list(owned) if root not in kept}
+        if target in self.departed:
+            self.departed[target].update(leaving)
+        edge = self.owners.transfer(jump, jump.operands, leaving)
+        if has_buffers(target.args):
+            self.edges.setdefault(target, []).append(edge)
+
+    def _branch(self, branch: Operation, held: ValueSet, live_out: ValueSet) -> None:
+        """Note the roots that die on each of several edges."""
+        used = self.uses.of(branch)
+        for number, successor in enumerate(branch.successors):
+            live_in = self.liveness.blocks[successor].live_in
+            roots = self.owners.roots_of(used + live_out.minus(live_in).minus(self.borrowers).values())
+            dying = [root for root in roots if held.has(root) and self._holder(root, live_in) is None]
+            if dying:
+                self.dying.setdefault(branch, {})[number] = {root: self.flags[root] for root in dying}
+            self.held.setdefault(successor, held.minus(held.of(dying)))
+
+    def _pass_flags(self) -> None:
+        """Give each flag that varies a block argument."""
+        owners, placeholders = self.owners, self.placeholders
+        owners.rewriter.before(self.order[0].terminator)
+        varying = owners.settle(
+            {
+                flag: [edge.flags[argument.index] for edge in self.edges[argument.block]]
+                for argument, flag in placeholders.items()
+            }
+        )
+        arguments = [argument for argument, flag in placeholders.items() if flag in varying]
+        for argument in arguments:
+            owners.resolve(placeholders[argument], argument.block.add_argument(I1))
+        for argument in arguments:
+            owners.pass_flag(argument.index, self.edges[argument.block])
+
+    def _free_on_edges(self) -> None:
+        """Free at the start of each edge's target, which gets a block of its own if others lead there too."""
+        b, incoming = self.owners.rewriter, predecessors(self.order) if self.dying else {}
+        for branch, edges in self.dying.items():
+            split_edges(b, {branch: [at for at in edges if len(incoming[branch.successors[at]]) > 1]})
+            for at, roots in edges.items():
+                b.before(branch).at_start(branch.successors[at])
+                for root, flag in roots.items():
+                    self.owners.free(root, flag, b)
+
+    def _note_holders(self, values: list[Value]) -> None:
         for value in values:
-            for root in self.owners.roots.get(value, ()):
-                self.holders.setdefault(root, deque()).append(value)
+            roots = [root for root in self.owners.roots.get(value, ()) if root in self.flags]
+            for root in roots:
+                if root not in self.holders:
+                    self.holders[root] = deque()
+                self.holders[root].append(value)
+            if not roots:
+                self.borrowers = self.borrowers.union(self.borrowers.of([value]))
 
-    def _live_holder(self, root: Value, block: Block) -> list[Value]:
-        """A value from an earlier block that keeps the root alive past this one, if there is any."""
-        holders = self.holders.get(root, deque())
-        for _ in range(len(holders)):
-            if self.liveness.is_live_out(holders[-1], block):
-                return [holders[-1]]
-            holders.rotate()  # The next search starts where this one ends.
-        return []
+    def _holder(self, root: Value, live: ValueSet) -> Value | None:
+        """A live value that keeps the root alive, of those defined so far."""
+        holders = self.holders.get(root)
+        if holders is not None:
+            for _ in range(len(holders)):
+                if live.has(holders[-1]):
+                    return holders[-1]
+                holders.rotate()  # The next search starts where this one ends.
+        return None
+
+
+def _edges_with_buffers(blocks: list[Block]) -> dict[Operation, list[int]]:
+    """For each branch with several edges, the numbers of those that pass a buffer."""
+    found: dict[Operation, list[int]] = {}
+    for block in blocks:
+        for number, successor in enumerate(block.successors if len(block.successors) > 1 else ()):
+            if has_buffers(successor.args) and block.terminator.kind.is_registered:
+                found.setdefault(block.terminator, []).append(number)
+    return found
+
+
+def _updated(held: ValueSet, touched: list[Value], owned: Owned) -> ValueSet:
+    """The roots that are held once a block has replaced the `touched` ones by those that are `owned`."""
+    if gone := [root for root in touched if root not in owned]:
+        held = held.minus(held.of(gone))
+    new = [root for root in owned if not held.has(root)]
+    return held.union(held.of(new)) if new else held

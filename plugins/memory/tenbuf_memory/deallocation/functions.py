@@ -6,12 +6,12 @@ from collections.abc import Callable, Container, Sequence
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.api import Builder, Cause, Operation, Reason, Rewriter, Run, Value, enclosing_scope, simplify
+from tenbuf.api import UNCHANGED, Builder, Cause, Operation, Reason, Rewriter, Run, Value, enclosing_scope
 from tenbuf.api.analysis import Captures, Fate, Role, analyze_aliases, has_body, is_buffer
 from tenbuf_memory.deallocation.deferred import free_on_return
-from tenbuf_memory.deallocation.ownership import Flag, Owned, Owners, Ownership, Transfer
+from tenbuf_memory.deallocation.ownership import Flag, Owners, Ownership, Transfer
 from tenbuf_memory.deallocation.regions import RegionDeallocator
-from tenbuf_memory.deallocation.results import Convention, ResultOwnership
+from tenbuf_memory.deallocation.results import Convention, ResultOwnership, conventions_of
 from tenbuf_scf.build import branch
 
 
@@ -57,37 +57,41 @@ class Deallocator(Ownership):
 
     def _has_work(self, function: Operation) -> bool:
         """Whether a function that allocates nothing gets new memory from a call, or has results to settle."""
-        if any(each is not Convention.BORROWED for each in self.results.conventions(function).values()):
+        if not _only_lends(self.results.functions[function].conventions):
             return True
         return any(
             self.results.functions[each].may_be_owned for each in self.aliases.calls.called_from(function)
         )
 
     def _function(self, function: Operation, is_recursive: bool) -> None:
-        regions = RegionDeallocator(self.rewriter, self.aliases, self, self.captures.escaping)
+        regions = RegionDeallocator(self.rewriter, function, self.aliases, self, self.captures.escaping)
         owners, results = regions.owners, self.results.functions[function]
-        owners.arguments.update(filter(is_buffer, function.body.args))
-        owners.roots.update((argument, (argument,)) for argument in owners.arguments)
-        exits: list[tuple[Operation, Owned]] = []
-        regions.region(function.regions[0], {}, lambda op, owned: exits.append((op, owned)))
+        for argument in function.body.args:
+            if is_buffer(argument):
+                owners.arguments.add(argument)
+                owners.roots[argument] = (argument,)
+        exits = regions.region(function.regions[0], {})
+        owners.guard_frees()
         self._note_last_uses(function, owners)
 
-        returns = [owners.transfer(op, op.operands.copy(), owned) for op, owned in exits]
-        for at, convention in self.results.conventions(function).items():
-            is_new = any(each.flags[at] is not False or each.co_owners[at] for each in returns)
+        returns = [owners.transfer(op, op.operands, owned) for op, owned in exits]
+        for at, convention in results.conventions.items():
+            is_new = any(each.flags[at] is not False or each.co_owners.get(at) for each in returns)
             if at in results.owned or (convention is Convention.EITHER and is_new):
                 results.own(at)
                 for each in returns:
-                    self._clone_unless_owned(each, at, owners.first_argument(each.borrowed[at]))
+                    if each.flags[at] is not True:
+                        self._clone_unless_owned(each, at, owners.first_argument(each.borrowed[at]))
             elif convention is Convention.AS_WRITTEN and not is_recursive:
                 self.results.settle(function, at, returns)
         for at in results.flags:
             owners.pass_flag(at, returns)
-        free_on_return(self.run, self._deferred)
-        self._deferred.clear()
+        if self._deferred:
+            free_on_return(self.run, self._deferred)
+            self._deferred.clear()
+            owners.needs_folding = True
         self.run.state(Transferred).update(owners.abandoned, owners.transferred)
-        if owners.needs_folding:
-            simplify(self.run.context, function)
+        owners.finish()
 
     def may_own(self, result: Value) -> bool:
         return result not in self.captures.long_lived and self._may_be_ours(result)
@@ -129,11 +133,12 @@ class Deallocator(Ownership):
     def _note_last_uses(self, function: Operation, owners: Owners) -> None:
         scratch = self.run.state(Scratch)
         lent = [argument for argument in function.body.args if argument in scratch]
-        seen: set[Value] = set()
-        for op in reversed(function.body.ops()) if lent else ():
+        seen, op, unused = set[Value](), function.body.last, len(lent)
+        while op is not None and unused:
             for root in owners.unseen(owners.roots_of(self.aliases.uses.of(op)), seen):
                 if root in scratch:
-                    scratch[root] = op
+                    scratch[root], unused = op, unused - 1
+            op = op.prev
         for argument in lent:
             if argument in owners.abandoned or len(function.regions[0].blocks) > 1:
                 del scratch[argument]
@@ -151,14 +156,14 @@ class Deallocator(Ownership):
 
         if flag is False:
             op.set_operand(at, *clone(rewriter))
-        elif flag is not True:
+        elif isinstance(flag, Value):
             op.set_operand(at, *branch(self.run.builder().before(op), flag, lambda _: [buffer], clone))
 
 
-def free_own_buffers(run: Run) -> None:
+def free_own_buffers(run: Run) -> object:
     """Free what bufferization allocated. Memrefs that the program had before stay its own business."""
     if run.options.workspace or not run.options.deallocate:
-        return
+        return UNCHANGED
     summaries = run.analysis.summaries
 
     def convention(function: Operation, at: int) -> Convention:
@@ -168,8 +173,15 @@ def free_own_buffers(run: Run) -> None:
         return Convention.OWNED if outcome.is_new else Convention.BORROWED
 
     busy = {enclosing_scope(buffer.op) for buffer in run.owned if buffer.op and buffer.op.block}
+    if not busy and all(_only_lends(conventions_of(each, convention)) for each in run.module.functions()):
+        return UNCHANGED
     run.state(Scratch).update((each, None) for each in donated_scratch(run) if each.block.parent in busy)
     Deallocator(run, run.owned.__contains__, convention, run.analysis.exclusive).functions(busy)
+    return None
+
+
+def _only_lends(conventions: dict[int, Convention]) -> bool:
+    return all(each is Convention.BORROWED for each in conventions.values())
 
 
 def donated_scratch(run: Run) -> list[Value]:

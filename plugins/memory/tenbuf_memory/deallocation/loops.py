@@ -2,73 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
+from typing import final
 
-from tenbuf.api import I1, Value
-from tenbuf.api.analysis import AliasAnalysis, components, is_buffer, merged, summarize_reach
+from tenbuf.api import Value
+from tenbuf.api.analysis import AliasAnalysis, components, is_buffer, merged
 from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots, are_many
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
 
 
+@final
 class LoopCarried:
     """`arguments` are those of a loop's body, or of a block that an edge leads back to."""
 
     def __init__(
-        self, owners: Owners, aliases: AliasAnalysis, ownership: Ownership, arguments: Sequence[Value]
+        self, owners: Owners, aliases: AliasAnalysis, ownership: Ownership, arguments: list[Value]
     ) -> None:
         self.owners, self.aliases, self.ownership, self.arguments = owners, aliases, ownership, arguments
         self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
+        self._buffers = [argument for argument in arguments if is_buffer(argument)]
         self._sources: dict[Value, Sequence[Value]] = {}
         self._stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees
+        # The values that may flow into the arguments, as components, each after those that flow into it.
+        self._component: dict[Value, int] = {}
+        self._earlier: list[list[int]] = []
+        self._known: list[Roots] = []  # the roots, if it is a value from before the loop
+        self._may_be_new: list[bool] = []
+        for values in components(self._buffers, self._sources_of):
+            self._add_component(values)
 
-    def owning_slots(self, spare: Sequence[Value], leaving: Sequence[int]) -> list[int]:
+    def _add_component(self, values: list[Value]) -> None:
+        known, earlier = self.owners.roots.get(values[0]), list[int]()
+        for value in values:
+            for source in self._sources[value]:
+                if source in self._component:
+                    earlier.append(self._component[source])
+        may_be_new = any(self._may_be_new[each] for each in earlier)
+        for value in values:
+            self._component[value] = len(self._earlier)
+            may_be_new = may_be_new or (known is None and self.ownership.may_own(value))
+        self._earlier.append(earlier)
+        self._known.append(() if known is None else known)
+        self._may_be_new.append(may_be_new)
+
+    def owning_slots(self, spare: list[Value], leaving: list[int]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots.
 
         Given so many, a slot that is `leaving` the block owns it too, as do those that it swaps with.
         That spares a comparison of addresses for each root.
         """
-        roots, given = self.owners.roots, set(spare)
-        new = self._gather(
-            lambda value: (value,) if value not in roots and self.ownership.may_own(value) else (),
-            lambda found: found[:1],
-        )
-        old: dict[Value, Roots] = {}
-        if len(given) > MAX_ROTATING:
-            old = self._gather(
-                lambda value: [root for root in roots.get(value, ()) if root in given],
-                lambda found: found[: MAX_ROTATING + 1],
-            )
+        slots = [at for at in self.memrefs if self._may_be_new[self._component[self.arguments[at]]]]
+        if len(spare) <= MAX_ROTATING or len(slots) == len(self.memrefs):
+            return slots
+        given, new = set(spare), set(slots)
+        old = self._gather(lambda root: root in given, lambda found: found[: MAX_ROTATING + 1])
         handed_on = {root for at in leaving for root in old.get(self.arguments[at], ())}
 
-        def must_own(argument: Value) -> bool:
-            passing = old.get(argument, ())
-            return bool(new[argument]) or len(passing) > MAX_ROTATING or not handed_on.isdisjoint(passing)
+        def must_own(passing: Roots) -> bool:
+            return len(passing) > MAX_ROTATING or not handed_on.isdisjoint(passing)
 
-        return [at for at in self.memrefs if must_own(self.arguments[at])]
+        return [at for at in self.memrefs if at in new or must_own(old[self.arguments[at]])]
 
     def open(
         self,
-        slots: Sequence[int],
+        slots: list[int],
         moved: Container[Value],
-        entries: Sequence[Sequence[Value]],
-        returns: Sequence[Sequence[Value]],
+        entries: list[list[Value]],
+        returns: list[list[Value]],
         *,
         is_region: bool = False,
-    ) -> dict[int, Value]:
-        """Set the arguments' roots, and give placeholders for the flags of the owning `slots`."""
-        roots = self.owners.roots
+    ) -> None:
+        """Set the arguments' roots, given the `slots` that own their memory."""
         outer = self._gather(
-            lambda value: [root for root in roots.get(value, ()) if root not in moved],
-            self._grouped if is_region else self.owners.shortened,
+            lambda root: root not in moved, self._grouped if is_region else self.owners.shortened
         )
         own: dict[Value, Roots] = {self.arguments[at]: (self.arguments[at],) for at in slots}
-        if len(slots) > 1:
+        if len(slots) > 1 and not all(self.ownership.is_exclusive(argument) for argument in own):
             for group in self._sharing(slots, moved, entries, returns, is_region):
                 own.update(dict.fromkeys(group, group))
-        for argument in filter(is_buffer, self.arguments):
-            roots[argument] = own.get(argument, ()) + outer[argument]
-        return {at: Value(I1, None, 0) for at in slots}
+        for argument, roots in outer.items():
+            self.owners.roots[argument] = own[argument] + roots if argument in own else roots
 
     def _grouped(self, roots: Roots) -> Roots:
         roots = self.owners.shortened(roots)
@@ -90,10 +104,10 @@ class LoopCarried:
 
     def _sharing(
         self,
-        slots: Sequence[int],
+        slots: list[int],
         moved: Container[Value],
-        entries: Sequence[Sequence[Value]],
-        returns: Sequence[Sequence[Value]],
+        entries: list[list[Value]],
+        returns: list[list[Value]],
         is_region: bool,
     ) -> list[Roots]:
         """Groups of owning arguments. Two of a group may hold the same memory, which only one can own."""
@@ -136,16 +150,20 @@ class LoopCarried:
         return value in self.owners.roots or self.ownership.always_owns(value)
 
     def _sources_of(self, value: Value) -> Sequence[Value]:
-        if value not in self._sources:
-            self._sources[value] = () if self._is_source(value) else self.aliases.sources(value)
-        return self._sources[value]
+        found = self._sources.get(value)
+        if found is None:
+            found = self._sources[value] = () if self._is_source(value) else self.aliases.sources(value)
+        return found
 
     def _gather(
-        self, found: Callable[[Value], Iterable[Value]], shorten: Callable[[Roots], Roots]
+        self, is_wanted: Callable[[Value], bool], shorten: Callable[[Roots], Roots]
     ) -> dict[Value, Roots]:
-        """For each value, what is `found` at the sources that may flow into it."""
-
-        def merge(group: list[Value], below: list[Roots]) -> Roots:
-            return shorten(merged([tuple(found(value)) for value in group] + below))
-
-        return summarize_reach(list(filter(is_buffer, self.arguments)), self._sources_of, merge)
+        """For each buffer argument, the wanted roots of the values from before the loop that flow into it."""
+        found: list[Roots] = []
+        for at, earlier in enumerate(self._earlier):
+            if earlier:
+                roots = merged([found[each] for each in earlier])
+            else:
+                roots = tuple([root for root in self._known[at] if is_wanted(root)])
+            found.append(shorten(roots) if roots else roots)
+        return {argument: found[self._component[argument]] for argument in self._buffers}

@@ -6,43 +6,55 @@ freed once no value that may point into it is used any more.
 
 A function's arguments are roots too, which own nothing. Where a value may point into very many roots that
 cannot be freed meanwhile, one `RootGroup` stands in for them.
+
+A flag that goes round a loop is a *placeholder* until all edges are known. Most then turn out to be constant.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Sequence
+from itertools import takewhile
+from typing import final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.api import FALSE, I1, TRUE, Builder, Operation, Rewriter, Value
-from tenbuf_memref.build import compare_allocations
+from tenbuf.api import FALSE, I1, TRUE, Block, Builder, Operation, Rewriter, Value, is_pure, simplify
+from tenbuf.api.analysis import merged, share_constants
+from tenbuf_affine.build import compare
+from tenbuf_memref.build import address, compare_allocations
 from tenbuf_scf.build import branch
 
 Flag = bool | Value
 Owned = dict[Value, Flag]
 Roots = tuple[Value, ...]
-OnExit = Callable[[Operation, Owned], object]
+Exits = list[tuple[Operation, Owned]]  # terminators that leave a region, each with what is owned there
 MAX_LISTED = 16  # roots of one value, past which those that it only borrows are grouped
 
 
-def are_many(roots: Sequence[Value]) -> bool:
+def are_many(roots: Roots) -> bool:
     return len(roots) > MAX_LISTED
 
 
-class RootGroup(NamedTuple):
-    members: Roots  # which may be stand-ins in turn
-    first_argument: int | None  # the least number of a function argument among them
+def new_placeholder() -> Value:
+    return Value(I1, None, 0)
 
 
-class Transfer(NamedTuple):
-    """What crosses one edge. For each value: whether it brings ownership, which roots that stay behind it
-    points into, and which other values of this edge may own its memory."""
+@final
+class RootGroup:
+    def __init__(self, members: Roots, first_argument: int | None) -> None:
+        self.members = members  # which may be stand-ins in turn
+        self.first_argument = first_argument  # the least number of a function argument among them
 
-    op: Operation
-    flags: list[Flag]
-    borrowed: list[list[Value]]
-    co_owners: list[set[int]]
+
+@final
+class Transfer:
+    """What the values that cross one edge bring along, by their positions."""
+
+    def __init__(self, op: Operation) -> None:
+        self.op = op
+        self.flags: list[Flag] = []  # whether each brings ownership
+        self.borrowed: list[Roots] = []  # the roots that it points into, and that stay behind
+        self.co_owners: dict[int, set[int]] = {}  # the other values of this edge that may own its memory
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -71,30 +83,40 @@ class Ownership:
         return False
 
 
+@final
 class Owners:
-    def __init__(self, rewriter: Rewriter) -> None:
-        self.rewriter = rewriter
+    """For one function. `finish` completes the ops that it has built."""
+
+    def __init__(self, rewriter: Rewriter, function: Operation) -> None:
+        self.rewriter, self.function = rewriter, function
+        self.home = function.body  # the block that gets the constants `true` and `false`
         self.roots: dict[Value, Roots] = {}  # all that a value may point into
         self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
         self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
         self.transferred: set[Value] = set()  # roots whose ownership some edge takes over
         self.groups: dict[Value, RootGroup] = {}  # by stand-in
         self.arguments: set[Value] = set()  # the roots that are function arguments, or stand in for some
+        self._resolved: dict[Value, Flag] = {}  # what the placeholders turned out to be
+        self._constants: dict[tuple[Block, bool], Value] = {}
+        self._unguarded: list[tuple[Operation, Value]] = []  # frees that still lack the test of their flag
         self.needs_folding = False
-        self._resolved: dict[Value, Flag] = {}  # what placeholders for carried flags turned out to be
+        self._built: list[Operation] = []
+        rewriter.created = self._built
 
-    def roots_of(self, values: Iterable[Value]) -> Roots:
-        return tuple({root: None for value in values for root in self.roots.get(value, ())})
+    def roots_of(self, values: list[Value]) -> Roots:
+        if len(values) == 1:
+            return self.roots.get(values[0], ())
+        return merged([self.roots.get(value, ()) for value in values])
 
     def set_roots(self, value: Value, roots: Roots) -> None:
         self.roots[value] = self.shortened(roots)
 
     def shortened(self, roots: Roots) -> Roots:
         """The roots, with one stand-in for the function arguments if those are many."""
-        arguments = [root for root in roots if root in self.arguments] if are_many(roots) else []
+        arguments = tuple([root for root in roots if root in self.arguments]) if are_many(roots) else ()
         if not are_many(arguments):
             return roots
-        return (*[root for root in roots if root not in self.arguments], self.stand_in(tuple(arguments)))
+        return (*[root for root in roots if root not in self.arguments], self.stand_in(arguments))
 
     def stand_in(self, members: Roots) -> Value:
         value = Value(I1, None, 0)
@@ -123,60 +145,137 @@ class Owners:
 
     def free(self, root: Value, flag: Flag, builder: Builder) -> None:
         flag = self.current(flag)
-        if flag is False or root in self.abandoned:
-            return
-        free = self.rewriter.run.buffers.free
-        if flag is True:
-            free(builder, root)
-        else:
-            branch(builder, flag, lambda inner: free(inner, root).results)
+        if flag is not False and root not in self.abandoned:
+            op = self.rewriter.run.buffers.free(builder, root)
+            if isinstance(flag, Value):
+                self._unguarded.append((op, flag))
+
+    def guard_frees(self) -> None:
+        """Have each free run only if its flag is set. No placeholder may be open."""
+        for op, flag in self._unguarded:
+            known = self.current(flag)
+            if isinstance(known, Value):
+                self._guard(op, known)
+            elif not known:
+                op.erase()
+        self._unguarded.clear()
+
+    def _guard(self, free: Operation, flag: Value) -> None:
+        branch(self.rewriter.before(free), flag, lambda inner: inner.insert(free.detach()).results)
+
+    def finish(self) -> None:
+        self.guard_frees()
+        self.rewriter.created = None
+        for op in reversed(self._built):
+            if len(op.results) == 1 and not op.result.users and is_pure(op):  # Nothing tests that flag.
+                op.erase()
+        if self.needs_folding:
+            simplify(self.rewriter.context, self.function)
+        elif new := {op: None for op in self._built if op.results and not op.operands}:
+            leading = takewhile(lambda op: not op.operands, self.function.body.ops())
+            share_constants(self.function, [*[op for op in leading if op not in new], *new])
 
     def current(self, flag: Flag) -> Flag:
-        return self._resolved.get(flag, flag) if isinstance(flag, Value) else flag
+        while isinstance(flag, Value) and flag in self._resolved:
+            flag = self._resolved[flag]
+        return flag
 
     def resolve(self, placeholder: Value, flag: Flag) -> None:
         self._resolved[placeholder] = flag
         if placeholder.users:
             placeholder.replace_uses(self.materialize(flag))
+            self.needs_folding |= isinstance(flag, bool)
 
     def materialize(self, flag: Flag) -> Value:
         flag = self.current(flag)
         if isinstance(flag, Value):
             return flag
-        self.needs_folding = True
-        return self.rewriter.constant(TRUE if flag else FALSE)
+        found = self._constants.get((self.home, flag))
+        if found is None:
+            b = self.rewriter.inside(self.home).at_start(self.home)
+            found = self._constants[self.home, flag] = b.constant(TRUE if flag else FALSE)
+        return found
 
-    def transfer(self, op: Operation, values: Sequence[Value], leaving: Owned) -> Transfer:
+    def transfer(self, op: Operation, values: list[Value], leaving: Owned) -> Transfer:
         """Just before `op`, pass each leaving root to a value that points into it, or else free it."""
-        b = self.rewriter.before(op)
-        edge = Transfer(op, [False] * len(values), [[] for _ in values], [set() for _ in values])
-        holders: dict[Value, list[int]] = {root: [] for root in leaving}
+        b, edge = self.rewriter.before(op), Transfer(op)
+        holders: dict[Value, list[int]] = {}
         for at, value in enumerate(values):
-            for root in self.roots.get(value, ()):
-                holders[root].append(at) if root in leaving else edge.borrowed[at].append(root)
+            roots = self.roots.get(value, ())
+            staying = []
+            for root in roots if leaving else ():
+                if root in leaving:
+                    holders.setdefault(root, []).append(at)
+                else:
+                    staying.append(root)
+            edge.flags.append(False)
+            edge.borrowed.append(tuple(staying) if leaving else roots)
+        addresses: dict[Value, Value] = {}
         unclaimed: Owned = {}
-        for root in leaving:
-            flag = self.current(leaving[root])
-            if holders[root]:
-                self.transferred.add(root)
-            if root in self.abandoned or any(values[at].type.is_tensor for at in holders[root]):
-                continue
-            certain = [at for at in holders[root] if self.bases.get(values[at], values[at]) is root]
-            takers = certain[:1] or holders[root]
-            for at in takers:
-                taken = (
-                    flag
-                    if certain
-                    else self._both(flag, compare_allocations(b, values[at], root, equal=True))
-                )
-                edge.flags[at] = self._either(edge.flags[at], taken)
-                flag = False if certain else self._unless(flag, taken)
-            for at in holders[root]:
-                edge.co_owners[at].update(taker for taker in takers if taker != at)
-            unclaimed[root] = flag
+        for root, flag in leaving.items():
+            if root in holders:
+                flag = self._hand_over(root, self.current(flag), holders[root], values, edge, addresses)
+            if flag is not False:
+                unclaimed[root] = flag
         for root, flag in unclaimed.items():
             self.free(root, flag, b)
         return edge
+
+    def _hand_over(
+        self,
+        root: Value,
+        flag: Flag,
+        holders: list[int],
+        values: list[Value],
+        edge: Transfer,
+        addresses: dict[Value, Value],
+    ) -> Flag:
+        """The root's flag once the first of the `holders` that points into it has taken it over."""
+        self.transferred.add(root)
+        certain = -1
+        for at in holders:
+            if values[at].type.is_tensor or root in self.abandoned:
+                return False
+            if certain < 0 and self.bases.get(values[at], values[at]) is root:
+                certain = at
+        takers = holders if certain < 0 else [certain]
+        for at in holders if len(holders) > 1 else ():
+            edge.co_owners.setdefault(at, set()).update([taker for taker in takers if taker != at])
+        if certain >= 0:
+            edge.flags[certain] = self._either(edge.flags[certain], flag)
+            return False
+        for at in takers:
+            for buffer in (values[at], root):
+                if buffer not in addresses:
+                    addresses[buffer] = address(self.rewriter, buffer)
+            taken = self._both(flag, compare(self.rewriter, "eq", addresses[values[at]], addresses[root]))
+            edge.flags[at] = self._either(edge.flags[at], taken)
+            flag = self._unless(flag, taken)
+        return flag
+
+    def keep_chosen(self, select: Operation, following: Operation, owned: Owned) -> None:
+        """Let a select between two owners own the one that it picks, and free the other.
+
+        %kept = arith.select %c, %a, %b
+        %other = arith.select %c, %b, %a
+        memref.dealloc %other
+        """
+        condition, first, second = select.operands
+        b, chosen = self.rewriter.before(following), select.result
+        flags = self.current(owned.pop(first)), self.current(owned.pop(second))
+        owned[chosen] = self._select(condition, flags[0], flags[1])
+        other = b.value(select.name, condition, second, first, type=chosen.type)
+        self.free(other, self._select(condition, flags[1], flags[0]), b)
+        self.transferred.update(select.operands[1:])
+        borrowed = [root for root in self.roots[chosen] if root is not first and root is not second]
+        self.roots[chosen] = (chosen, *borrowed)
+
+    def _select(self, condition: Value, first: Flag, second: Flag) -> Flag:
+        if first is second:
+            return first
+        return self.rewriter.value(
+            "arith.select", condition, self.materialize(first), self.materialize(second), type=I1
+        )
 
     def unless_same(self, op: Operation, root: Value, flag: Flag, buffer: Value) -> Flag:
         """The root's flag once `op` has taken over the memory of `buffer`, which may be the root's."""
@@ -200,46 +299,55 @@ class Owners:
             return False if taken else flag
         return self.rewriter.value("arith.xori", self.materialize(flag), taken, type=I1)
 
-    def receive(self, targets: Sequence[Value], edges: Sequence[Transfer]) -> dict[int, Flag | None]:
-        """Set the roots of the values that `edges` lead to. Gives the owners: a fixed flag, or None."""
-        receivers: dict[int, Flag | None] = {}
+    def receive(self, targets: list[Value], edges: list[Transfer]) -> dict[int, bool]:
+        """Set the roots of the values that `edges` lead to. Gives the owners, and if each always is one."""
+        receivers: dict[int, bool] = {}
         for at in range(len(targets)):
-            flags = {edge.flags[at] for edge in edges}
-            if flags - {False}:
-                receivers[at] = True if flags == {True} else None
+            ever, always = False, True
+            for edge in edges:
+                flag = self.current(edge.flags[at])
+                ever, always = ever or flag is not False, always and flag is True
+            if ever:
+                receivers[at] = always
         for at, target in enumerate(targets):
-            roots = [targets[other] for edge in edges for other in edge.co_owners[at] if other in receivers]
-            roots += [root for edge in edges for root in edge.borrowed[at]]
-            self.set_roots(target, tuple(dict.fromkeys([target, *roots] if at in receivers else roots)))
+            parts: list[Roots] = [(target,) if at in receivers else ()]
+            for edge in edges:
+                if at in edge.co_owners:
+                    parts.append(tuple([targets[each] for each in edge.co_owners[at] if each in receivers]))
+            for edge in edges:
+                parts.append(edge.borrowed[at])
+            self.set_roots(target, merged(parts))
         return receivers
 
-    def pass_flag(self, at: int, edges: Sequence[Transfer]) -> None:
+    def pass_flag(self, at: int, edges: list[Transfer]) -> None:
         """Have each edge also pass the flag of one of its values."""
         for edge in edges:
-            self.rewriter.before(edge.op)
+            self.rewriter.location = edge.op.location
             edge.op.append_operand(self.materialize(edge.flags[at]))
 
-    def received_flag(self, at: int, edges: Sequence[Transfer], receiver: Value) -> Value:
+    def received_flag(self, at: int, edges: list[Transfer], receiver: Value) -> Value:
         """The receiver, a new argument or result, once each edge passes it that flag."""
         self.pass_flag(at, edges)
         return receiver
 
-    def settle_flags(
-        self, flags: dict[int, Value], edges: Sequence[Transfer], loop: Operation
-    ) -> dict[int, Flag]:
-        """Replace each placeholder for a carried flag that never changes by that constant; give them all."""
-        settled: dict[int, Flag] = dict(flags)
-        for constant in (True, False):
-            hopes, takers = dict(flags), dict[Flag, list[int]]()
-            for at in flags:
-                for edge in edges:
-                    takers.setdefault(self.current(edge.flags[at]), []).append(at)
-            alike = {constant, *flags.values()}
-            unlike = [flag for flag in takers if flag not in alike]
-            while unlike:
-                unlike += [hopes.pop(at) for at in takers.get(unlike.pop(), ()) if at in hopes]
-            self.rewriter.before(loop)
-            for at, flag in hopes.items():
-                settled[at] = constant
-                self.resolve(flag, constant)
-        return settled
+    def settle(self, incoming: dict[Value, list[Flag]]) -> set[Value]:
+        """The placeholders that vary. Each other one becomes the one flag that its edges ever bring."""
+        takers: dict[Flag, list[Value]] = {}
+        for placeholder, flags in incoming.items():
+            for flag in flags:
+                takers.setdefault(self.current(flag), []).append(placeholder)
+        only: dict[Flag, Flag] = {flag: flag for flag in takers if flag not in incoming}
+        pending, varying = list(only), set[Value]()
+        while pending:
+            source = pending.pop()
+            for taker in takers.get(source, ()):
+                if taker not in only:
+                    only[taker] = only[source]
+                    pending.append(taker)
+                if taker not in varying and (source in varying or only[taker] is not only[source]):
+                    varying.add(taker)
+                    pending.append(taker)
+        for placeholder in incoming:
+            if placeholder not in varying:
+                self.resolve(placeholder, only.get(placeholder, False))
+        return varying

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import cached_property, reduce
+from functools import reduce
+from typing import final
 
 from tenbuf.api import (
     I1,
@@ -38,10 +39,19 @@ class Convention(Enum):
     AS_WRITTEN = auto()  # never cloned, since the program may rely on what it aliases
 
 
+def conventions_of(
+    function: Operation, convention: Callable[[Operation, int], Convention]
+) -> dict[int, Convention]:
+    types = function.attrs["function_type"].results
+    return {at: convention(function, at) for at, type_ in enumerate(types) if type_.is_memref}
+
+
+@final
 class Results:
     """What callers are told about a function's results, by number."""
 
-    def __init__(self) -> None:
+    def __init__(self, conventions: dict[int, Convention]) -> None:
+        self.conventions = conventions
         self.may_be_owned: set[int] = set()  # theirs to free on some path
         self.owned: set[int] = set()  # on every path
         self.comparable: set[int] = set()  # unless it is the memory of an argument, or of one of `globals`
@@ -50,13 +60,14 @@ class Results:
         self.shared: dict[int, set[int]] = {}  # the other results that may own its memory
 
     def own(self, at: int) -> None:
-        for numbers in (self.may_be_owned, self.owned, self.comparable):
-            numbers.add(at)
+        self.may_be_owned.add(at)
+        self.owned.add(at)
+        self.comparable.add(at)
 
 
 def _common(candidates: Sequence[Results]) -> Results:
     """What holds whichever of several functions an indirect call reaches."""
-    common = Results()
+    common = Results({})
     common.owned = set.intersection(*[each.owned for each in candidates])
     common.comparable = set.intersection(*[each.comparable for each in candidates])
     common.may_be_owned = common.comparable & set.union(*[each.may_be_owned for each in candidates])
@@ -67,6 +78,7 @@ def _common(candidates: Sequence[Results]) -> Results:
     return common
 
 
+@final
 class ResultOwnership:
     """`is_managed` picks the allocations that are freed; `convention` is asked about each memref result."""
 
@@ -79,11 +91,8 @@ class ResultOwnership:
     ) -> None:
         self.run, self.aliases, self.is_managed, self.convention = run, aliases, is_managed, convention
         self.functions: dict[Operation, Results] = {}
-        self._unknown = Results()
-
-    def conventions(self, function: Operation) -> dict[int, Convention]:
-        types = function.attrs["function_type"].results
-        return {at: self.convention(function, at) for at, type_ in enumerate(types) if type_.is_memref}
+        self._unknown = Results({})
+        self._address_taken: set[Operation] | None = None
 
     def of(self, result: Value) -> Results:
         """What is known about the results of the op that gives this one, if that is a call."""
@@ -106,10 +115,10 @@ class ResultOwnership:
 
     def declare(self, function: Operation, *, is_recursive: bool) -> None:
         """Settle what must be known before the function's body is deallocated, or without one."""
-        results = self.functions[function] = Results()
-        conventions = self.conventions(function)
+        conventions = conventions_of(function, self.convention)
+        results = self.functions[function] = Results(conventions)
+        is_fixed = is_recursive or not has_body(function)
         for at, convention in conventions.items():
-            is_fixed = is_recursive or not has_body(function)
             if convention is Convention.OWNED or (convention is Convention.EITHER and is_fixed):
                 results.own(at)
             elif convention is Convention.AS_WRITTEN and has_body(function):
@@ -122,7 +131,7 @@ class ResultOwnership:
     def settle(self, function: Operation, at: int, returns: list[Transfer]) -> None:
         """Decide how callers learn whether they own a result that is returned as it is."""
         results, flags = self.functions[function], {each.flags[at] for each in returns}
-        results.shared[at] = {other for each in returns for other in each.co_owners[at]}
+        results.shared[at] = {other for each in returns for other in each.co_owners.get(at, ())}
         if results.shared[at]:
             results.comparable.discard(at)
         if flags == {True}:
@@ -149,6 +158,8 @@ class ResultOwnership:
 
     def _add_flag(self, function: Operation, at: int) -> bool:
         """Give the function and its calls one more result, if its signature is free to change."""
+        if self._address_taken is None:
+            self._address_taken = address_taken(self.run.module)
         if not is_private(function) or function in self._address_taken:
             return False
         signature, calls = function.attrs["function_type"], self.aliases.calls.calls_of(function)
@@ -161,7 +172,3 @@ class ResultOwnership:
         self.functions[function].flags[at] = len(signature.results)
         self.functions[function].may_be_owned.add(at)
         return True
-
-    @cached_property
-    def _address_taken(self) -> set[Operation]:
-        return address_taken(self.run.module)

@@ -5,9 +5,10 @@ Both work on deallocated code, where an allocation and its plain free in one blo
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import final
 
 from tenbuf.api import (
+    UNCHANGED,
     Block,
     Cause,
     Geometry,
@@ -19,7 +20,6 @@ from tenbuf.api import (
     Value,
     byte_size,
     enclosing_scope,
-    simplify,
 )
 from tenbuf.api.analysis import (
     AliasAnalysis,
@@ -51,7 +51,10 @@ MAX_HOISTED = 256  # temporaries of one loop, the largest first
 def plain_free(buffer: Value) -> Operation | None:
     """The op in the buffer's own block that frees it unconditionally."""
     block = buffer.block
-    return next((op for op in reversed(buffer.users) if op.block is block and is_deallocation(op)), None)
+    for op in reversed(list(buffer.users)):
+        if op.block is block and is_deallocation(op):
+            return op
+    return None
 
 
 def _is_structured(op: Operation) -> bool:
@@ -62,21 +65,27 @@ def _blocks_of(op: Operation) -> list[Block]:
     return [block for region in op.regions for block in region.blocks]
 
 
-def _highest(peaks: list[Bytes]) -> Bytes:
-    return [max([peak[kind] for peak in peaks], default=0) for kind in (0, 1)]
+def _higher(first: Bytes, second: Bytes) -> Bytes:
+    return [max(first[0], second[0]), max(first[1], second[1])]
 
 
-def reuse_buffers(run: Run) -> None:
-    if run.options.deallocate:
-        reuser = Reuser(run)
-        scopes = {enclosing_scope(op): None for op in own_allocations(run)}
-        for group in reuser.calls.callees_first([scope for scope in scopes if scope.kind.is_function]):
-            for function in group:
-                reuser.function(function)
+def reuse_buffers(run: Run) -> object:
+    temporaries = [op for op in own_allocations(run) if plain_free(op.result)]
+    if not (temporaries and run.options.deallocate):
+        return UNCHANGED
+    reuser = Reuser(run, temporaries)
+    scopes = {enclosing_scope(op): None for op in temporaries}
+    for group in reuser.calls.callees_first([scope for scope in scopes if scope.kind.is_function]):
+        for function in group:
+            reuser.function(function)
+    return None
 
 
+@final
 class Reuser:
-    def __init__(self, run: Run) -> None:
+    """Only a block that holds one of the `temporaries`, at any depth, has anything to share or to hoist."""
+
+    def __init__(self, run: Run, temporaries: list[Operation]) -> None:
         self.run = run
         self.rewriter = Rewriter(run)
         self.geometry = Geometry(run)
@@ -84,28 +93,34 @@ class Reuser:
         self.bounder = Bounder(self.rewriter, self.geometry, self.hoister.motion)
         self.calls = CallGraph(run.module.op)
         self.peaks: dict[Operation, Bytes] = {}  # of functions, and of ops with regions
+        self.timelines: dict[Block, Timeline] = {}  # of the `allocating` blocks that are not done yet
         self.scratch = run.state(Scratch)
         self.has_new_constants = False
-        self.allocating: set[Operation] = set()  # the ops around ours
-        for op in own_allocations(run):
-            while (parent := op.parent) is not None and parent not in self.allocating:
-                self.allocating.add(op := parent)
+        self.allocating: set[Block] = set()
+        for op in temporaries:
+            while (block := op.block) is not None and block not in self.allocating:
+                self.allocating.add(block)
+                op = block.parent
 
     def function(self, function: Operation) -> None:
-        if function in self.allocating:
-            region = function.regions[0]
-            for block in region.blocks:
-                self.block(block, repeats=False, limit=0)
-            if cyclic := set(blocks_in_cycles(region.blocks)):
-                order = reverse_postorder(region)
-                last = max([at for at, block in enumerate(order) if block in cyclic], default=0)
-                affordable = self._affordable(order[1 : last + 1], 0)
-                self._hoist_to_entry(function, [pair for pair in affordable if pair[0].block in cyclic])
+        blocks = [block for block in _blocks_of(function) if block in self.allocating]
+        for block in blocks:
+            self.block(block, repeats=False, limit=0)
+        if blocks and blocks[-1] is not function.body:
+            self._hoist_out_of_cycles(function)
         if self.has_new_constants:
             share_constants(function)
             self.has_new_constants = False
         if self.calls.calls_of(function):
             self._peak(function)
+        self.timelines.clear()
+
+    def _hoist_out_of_cycles(self, function: Operation) -> None:
+        if cyclic := set(blocks_in_cycles(function.regions[0].blocks)):
+            order = reverse_postorder(function.regions[0])
+            last = max([at for at, block in enumerate(order) if block in cyclic], default=0)
+            affordable = self._affordable(order[1 : last + 1], 0)
+            self._hoist_to_entry(function, [pair for pair in affordable if pair[0].block in cyclic])
 
     def _hoist_to_entry(self, function: Operation, temporaries: list[tuple[Operation, Operation]]) -> None:
         """Allocate once what a loop of blocks allocates in every iteration, and free it anew."""
@@ -116,34 +131,60 @@ class Reuser:
                 free.erase()
                 hoisted.add(allocation.result)
         if hoisted:
-            regions = RegionDeallocator(self.rewriter, aliases, Ownership(hoisted), {})
-            regions.region(function.regions[0], {}, lambda op, owned: regions.owners.transfer(op, [], owned))
-            if regions.owners.needs_folding:
-                simplify(self.run.context, function)
+            regions = RegionDeallocator(self.rewriter, function, aliases, Ownership(hoisted), {})
+            for end, owned in regions.region(function.regions[0], {}):
+                regions.owners.transfer(end, [], owned)
+            regions.owners.finish()
+            self.timelines.clear()
 
     def block(self, block: Block, repeats: bool, limit: int) -> None:
         """It may hold `limit` static bytes at once, or its own peak if that is more."""
-        if nested := [op for op in block.ops() if op in self.allocating and _is_structured(op)]:
+        if nested := [op for op in block.ops() if op.regions and self._allocates(op) and _is_structured(op)]:
             timeline = self._timeline(block)
             limit = max(limit, timeline.peak()[0])
             for op in nested:
                 self._nested(op, repeats, limit - timeline.held_at[op])
         if block.parent.kind.flow.is_for_like:
-            self.bounder.enlarge([op for op, _ in self._temporaries(block)], block.parent)
+            varying = [op for op, _ in self._temporaries(block) if op.operands]
+            if varying:
+                self.bounder.enlarge(varying, block.parent)
+                self._changed(block)
+        self._share(block, repeats, is_dynamic=True)
+        self._share(block, repeats, is_dynamic=False)
+
+    def _allocates(self, op: Operation) -> bool:
+        return any(block in self.allocating for block in _blocks_of(op))
+
+    def _share(self, block: Block, repeats: bool, is_dynamic: bool) -> None:
         timeline = self._timeline(block)
-        for is_dynamic in (True, False):
-            lifetimes = [each for each in timeline.lifetimes.values() if each.is_dynamic == is_dynamic]
-            if len(lifetimes) < 2:
-                continue
-            chains, pools = share(lifetimes, timeline.booked(is_dynamic), self.run.options.alignment, repeats)
-            for chain in chains:
+        lifetimes = [each for each in timeline.lifetimes.values() if each.is_dynamic == is_dynamic]
+        if len(lifetimes) < 2:
+            return
+        sharing = share(lifetimes, timeline.booked(is_dynamic), self.run.options.alignment, repeats)
+        for chain in sharing.chains:
+            if len(chain) > 1:
                 self._take_turns(chain)
-            for pool in pools:
-                self._pool(pool)
-            if is_dynamic:
-                timeline = self._timeline(block)
+                self._changed(block)
+        for pool in sharing.pools:
+            self._pool(pool)
+            self._changed(block)
+
+    def _changed(self, block: Block) -> None:
+        """Forget what is known about the block and those around it."""
+        outer: Block | None = block
+        while outer is not None:
+            self.timelines.pop(outer, None)
+            outer = None if self.peaks.pop(outer.parent, None) is None else outer.parent.block
 
     def _timeline(self, block: Block) -> Timeline:
+        timeline = self.timelines.get(block)
+        if timeline is None:
+            timeline = self._new_timeline(block)
+            if block in self.allocating:
+                self.timelines[block] = timeline
+        return timeline
+
+    def _new_timeline(self, block: Block) -> Timeline:
         timeline = Timeline()
         released: dict[Operation | None, list[Value]] = {}
         for argument in block.args:
@@ -153,28 +194,36 @@ class Reuser:
         for argument in released.get(None, ()):
             timeline.close(argument, None)
         for op in block.ops():
-            if op.kind.is_call:
-                timeline.visit(
-                    op, _highest([self.peaks.get(each, [0, 0]) for each in self.calls.callees(op)])
-                )
-            elif op.regions and _is_structured(op):
+            if op.regions and _is_structured(op):
                 timeline.visit(op, self._peak(op))
+            elif op.kind.is_call:
+                timeline.visit(op, self._callee_peak(op))
             if is_deallocation(op):
                 timeline.close(op.operands[0], op)
-            for result in () if op.kind.is_view else op.results:
-                if result.type.is_memref and result.type.ranked and (self._is_ours(op) or plain_free(result)):
-                    timeline.open(result, self._size(result), is_ours=self._is_ours(op))
-            for argument in released.get(op, ()) if released else ():
-                timeline.close(argument, None)
+            for result in op.results:
+                if result.type.is_memref and not op.kind.is_view and result.type.ranked:
+                    is_ours = is_plain_allocation(self.run, op)
+                    if is_ours or plain_free(result):
+                        timeline.open(result, self._size(result), is_ours=is_ours)
+            if released and op in released:
+                for argument in released[op]:
+                    timeline.close(argument, None)
         return timeline
 
     def _peak(self, op: Operation) -> Bytes:
-        if op not in self.peaks:
-            self.peaks[op] = _highest([self._timeline(block).peak() for block in _blocks_of(op)])
-        return self.peaks[op]
+        peak = self.peaks.get(op)
+        if peak is None:
+            peak = [0, 0]
+            for block in _blocks_of(op):
+                peak = _higher(peak, self._timeline(block).peak())
+            self.peaks[op] = peak
+        return peak
 
-    def _is_ours(self, op: Operation) -> bool:
-        return is_plain_allocation(self.run, op)
+    def _callee_peak(self, call: Operation) -> Bytes:
+        peak = [0, 0]
+        for callee in self.calls.callees(call):
+            peak = _higher(peak, self.peaks.get(callee, peak))
+        return peak
 
     def _size(self, buffer: Value) -> Index:
         size: Index = byte_size(buffer.type.element) or 1
@@ -183,25 +232,29 @@ class Reuser:
         return size
 
     def _nested(self, op: Operation, repeats: bool, limit: int) -> None:
-        flow = op.kind.flow
+        flow, blocks = op.kind.flow, _blocks_of(op)
         repeats = flow.is_loop or (repeats and flow.is_branch)
         limit = max(limit, self._peak(op)[0])
-        for block in _blocks_of(op):
-            self.block(block, repeats, limit)
-        for allocation, free in self._affordable(_blocks_of(op), limit) if repeats else ():
+        for block in blocks:
+            if block in self.allocating:
+                self.block(block, repeats, limit)
+        for allocation, free in self._affordable(blocks, limit) if repeats else ():
             if self.hoister.hoist(allocation, op):
                 assert op.next is not None
                 self.hoister.motion.move_before(free, op.next)
-        del self.peaks[op]
 
     def _affordable(self, blocks: list[Block], limit: int) -> list[tuple[Operation, Operation]]:
         """The temporaries that can be held all through the blocks without raising the peak above `limit`."""
-        temporaries = [pair for block in blocks for pair in self._temporaries(block)]
+        temporaries = [
+            pair for block in blocks if block in self.allocating for pair in self._temporaries(block)
+        ]
         if not temporaries:
             return []
         timelines = {block: self._timeline(block) for block in blocks}
         peaks = {block: timeline.peak() for block, timeline in timelines.items()}
-        room = _highest([[limit, 0], *peaks.values()])
+        room = [limit, 0]
+        for peak in peaks.values():
+            room = _higher(room, peak)
         lifetimes = [timelines[op.result.block].lifetimes[op.result] for op, _ in temporaries]
         chosen = set()
         for held in sorted(lifetimes, key=lambda each: -each.bytes)[:MAX_HOISTED]:
@@ -214,15 +267,16 @@ class Reuser:
                 room[kind] -= held.bytes
                 timelines[block].remove(held)
                 peaks[block] = timelines[block].peak()
+                self._changed(block)
         return [pair for pair in temporaries if pair[0].result in chosen]
 
-    def _temporaries(self, block: Block) -> Iterator[tuple[Operation, Operation]]:
-        for op in block:
-            if self._is_ours(op) and (free := plain_free(op.result)):
-                yield op, free
+    def _temporaries(self, block: Block) -> list[tuple[Operation, Operation]]:
+        """Our allocations that the block frees by name, each with its free."""
+        ours = [op for op in block.ops() if is_plain_allocation(self.run, op)]
+        return [(op, free) for op in ours if (free := plain_free(op.result))]
 
     def _take_turns(self, chain: Chain) -> None:
-        host, *guests = chain
+        host, guests = chain[0], chain[1:]
         self._note_guests([each.buffer.op for each in chain])
         if any(guest.buffer.type.element is not host.buffer.type.element for guest in guests):
             self._take_turns_in_bytes(chain)

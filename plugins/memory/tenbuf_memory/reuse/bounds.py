@@ -20,11 +20,10 @@ class Bounder:
     def __init__(self, rewriter: Rewriter, geometry: Geometry, motion: Motion) -> None:
         self.rewriter, self.geometry, self.motion = rewriter, geometry, motion
 
-    def enlarge(self, allocations: list[Operation], loop: Operation) -> None:
+    def enlarge(self, varying: list[Operation], loop: Operation) -> None:
         """All take their sizes from the first iteration, or all from the last, which so has the old peak."""
         inductions = loop.kind.inductions(loop)
-        varying = [op for op in allocations if op.operands]
-        if not varying or len(inductions) != 1 or inductions[0].variable.type is not INDEX:
+        if len(inductions) != 1 or inductions[0].variable.type is not INDEX:
             return
         b = self.rewriter.before(varying[0])
         built: list[Operation] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import accumulate
 from operator import add
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from tenbuf.api import Index, Operation, Value
 from tenbuf.api.analysis import estimate
@@ -24,6 +24,7 @@ FEWEST_POOLED = 8
 MAX_SPLITS = 5  # how often a pool that would raise the peak is cut in two
 
 
+@final
 class Interval:
     """A buffer, held from event `start` of its block until event `end`, where `free` releases it.
 
@@ -45,7 +46,8 @@ class Interval:
     )
 
     def __init__(self, buffer: Value, size: Index, start: int) -> None:
-        self.buffer, self.size, self.bytes = buffer, size, estimate(size)
+        self.buffer, self.size = buffer, size
+        self.bytes = size if isinstance(size, int) else estimate(size)
         self.element, self.space = buffer.type.element, buffer.type.space
         self.is_dynamic = not isinstance(size, int)
         self.start = self.end = start
@@ -54,6 +56,14 @@ class Interval:
 
 
 Chain = list[Interval]  # They take turns in the memory of the first.
+
+
+def highest(usage: list[int], start: int = 0, end: int = -1) -> int:
+    """The most bytes held from `start` until just before `end`; by default, at any event."""
+    most = 0
+    for at in range(start, len(usage) if end < 0 else end):
+        most = max(most, usage[at])
+    return most
 
 
 class Pool(NamedTuple):
@@ -67,7 +77,7 @@ class Sharing(NamedTuple):
 
     @property
     def allocated(self) -> int:
-        chained = sum(host.bytes for host, *_ in self.chains if host.is_ours)
+        chained = sum(each[0].bytes for each in self.chains if each[0].is_ours)
         return chained + sum(pool.packing.size for pool in self.pools)
 
 
@@ -141,9 +151,12 @@ def chain(lifetimes: list[Interval], usage: list[int], peak: int) -> list[Chain]
     for wanted in lifetimes:
         while offers and offers[-1].end < wanted.start:
             idle.append(chain_of[offers.pop()])
-        del idle[:-MAX_IDLE]
+        if len(idle) > MAX_IDLE:
+            del idle[:-MAX_IDLE]
         fitting = [each for each in reversed(idle) if _fits(each, wanted)] if wanted.is_ours else []
-        for offered in sorted(fitting, key=lambda each: (each[0].is_ours, each[0].bytes)):
+        if len(fitting) > 1:
+            fitting.sort(key=_waste)
+        for offered in fitting:
             if not _can_wait(offered, wanted, usage, peak):
                 idle.remove(offered)  # It could not wait any longer either.
             elif _hold(offered, wanted, usage, peak):
@@ -154,9 +167,13 @@ def chain(lifetimes: list[Interval], usage: list[int], peak: int) -> list[Chain]
     return [each for first, each in chain_of.items() if each[0] is first]
 
 
+def _waste(offered: Chain) -> tuple[bool, int]:
+    return offered[0].is_ours, offered[0].bytes
+
+
 def _fits(offered: Chain, wanted: Interval) -> bool:
     host = offered[0]
-    if host.space is not wanted.space:
+    if host.space is not wanted.space or (wanted.free is not None and not host.bytes >= wanted.bytes > 0):
         return False
     if host.element is not wanted.element:
         # They would be views of a byte buffer, which cannot leave the block. Static sizes are left to pools.
@@ -170,7 +187,7 @@ def _fits(offered: Chain, wanted: Interval) -> bool:
         is_plain = all(each.element is host.element for each in offered)
         return host.is_ours and host.size == wanted.size and is_plain
     # Dynamic sizes can be compared if they are in proportion.
-    return host.bytes >= wanted.bytes > 0 and host.size * wanted.bytes == wanted.size * host.bytes
+    return not host.is_dynamic or host.size * wanted.bytes == wanted.size * host.bytes
 
 
 def _can_wait(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> bool:
@@ -178,7 +195,9 @@ def _can_wait(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> 
 
 
 def _has_room(usage: list[int], start: int, end: int, extra: int, peak: int) -> bool:
-    return extra <= 0 or start >= end or (end - start <= MAX_WAIT and max(usage[start:end]) + extra <= peak)
+    return (
+        extra <= 0 or start >= end or (end - start <= MAX_WAIT and highest(usage, start, end) + extra <= peak)
+    )
 
 
 def _hold(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> bool:
@@ -186,10 +205,12 @@ def _hold(offered: Chain, wanted: Interval, usage: list[int], peak: int) -> bool
     held = offered[0].bytes if offered[0].is_ours else 0
     if not _has_room(usage, wanted.start, wanted.end, held - wanted.bytes, peak):
         return False
-    for start, end, extra in (
-        (offered[-1].end, wanted.start, held),
-        (wanted.start, wanted.end, held - wanted.bytes),
-    ):
-        if extra and end - start <= MAX_WAIT:
-            usage[start:end] = [each + extra for each in usage[start:end]]
+    _book(usage, offered[-1].end, wanted.start, held)
+    _book(usage, wanted.start, wanted.end, held - wanted.bytes)
     return True
+
+
+def _book(usage: list[int], start: int, end: int, extra: int) -> None:
+    if extra and end - start <= MAX_WAIT:
+        for at in range(start, end):
+            usage[at] += extra

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from itertools import accumulate
+from typing import final
 
 from tenbuf.api import Index, Operation, Value
-from tenbuf_memory.reuse.sharing import Interval
+from tenbuf_memory.reuse.sharing import Interval, highest
 
 Bytes = list[int]  # static, then dynamic
 MINOR = 8  # Buffers that hold under this part of the peak are taken not to make it at any size.
 
 
+@final
 class Timeline:
     """The allocations and frees of one block, and the bytes held after each.
 
@@ -25,22 +27,27 @@ class Timeline:
     def open(self, buffer: Value, size: Index, *, is_ours: bool = False, is_donated: bool = False) -> None:
         self.lifetimes[buffer] = held = Interval(buffer, size, len(self.usages[0]))
         held.is_ours, held.is_donated = is_ours, is_donated
-        self._change(held.is_dynamic, 0 if is_donated else held.bytes)
+        self._book(held, 1)
 
     def close(self, buffer: Value, free: Operation | None) -> None:
         if held := self.lifetimes.get(buffer):
             held.end, held.free = len(self.usages[0]), free
-            self._change(held.is_dynamic, 0 if held.is_donated else -held.bytes)
+            self._book(held, -1)
 
     def visit(self, op: Operation, extra: Bytes) -> None:
         """Count what the op's regions or its callee hold."""
         self.held_at[op] = self.usages[0][-1]
-        for usage, size in zip(self.usages, extra, strict=True) if any(extra) else ():
-            usage += [usage[-1] + size, usage[-1]]
+        if extra[0] or extra[1]:
+            self._change(extra[0], extra[1])
+            self._change(-extra[0], -extra[1])
 
-    def _change(self, is_dynamic: bool, size: int) -> None:
-        for kind, usage in enumerate(self.usages):
-            usage.append(usage[-1] + (size if kind == is_dynamic else 0))
+    def _book(self, held: Interval, sign: int) -> None:
+        size = 0 if held.is_donated else sign * held.bytes
+        self._change(0 if held.is_dynamic else size, size if held.is_dynamic else 0)
+
+    def _change(self, static: int, dynamic: int) -> None:
+        self.usages[0].append(self.usages[0][-1] + static)
+        self.usages[1].append(self.usages[1][-1] + dynamic)
 
     def booked(self, is_dynamic: bool) -> list[int]:
         """One kind's usage, which counts as full wherever the other kind holds more than at this one's peak.
@@ -48,8 +55,9 @@ class Timeline:
         Whatever the dynamic sizes are, it then costs nothing to hold more, up to that peak.
         """
         own, other = self.usages[is_dynamic], self.usages[not is_dynamic]
-        peak, beside = max(zip(own, other, strict=True))
-        usage = [peak if rest > beside else held for held, rest in zip(own, other, strict=True)]
+        peak = highest(own)
+        beside = highest([other[at] for at, held in enumerate(own) if held == peak])
+        usage = [peak if other[at] > beside else held for at, held in enumerate(own)]
         slower = self._slower_growing() if is_dynamic else [0]
         if (most := max(slower)) * MINOR <= peak:
             return usage
@@ -71,7 +79,7 @@ class Timeline:
         return list(accumulate(changes))
 
     def peak(self) -> Bytes:
-        return [max(usage) for usage in self.usages]
+        return [highest(self.usages[0]), highest(self.usages[1])]
 
     def peak_without(self, held: Interval) -> int:
         """The most bytes of its kind that the other buffers hold at once."""

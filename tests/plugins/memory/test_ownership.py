@@ -1,0 +1,92 @@
+"""Ownership is passed on with few run-time flags and comparisons."""
+
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+from support.checking import check_in_interpreter
+
+import tenbuf
+
+ROW = "tensor<4xi32>"
+ROW_BYTES = 16
+
+
+def add(result, left, right="%a"):
+    return f"{result} = linalg.add ins({left}, {right} : {ROW}, {ROW}) outs(%e : {ROW}) -> {ROW}"
+
+
+def function(*body):
+    lines = "\n".join(body)
+    return f"""func.func @f(%a: {ROW}, %c0: i1, %c1: i1, %c2: i1) -> {ROW} {{
+      %e = tensor.empty() : {ROW}
+      {lines}
+    }}"""
+
+
+def peak_on_all_paths(text):
+    row = np.arange(1, 5, dtype="i")
+    return max(check_in_interpreter(text, row, *path).after.peak for path in product((0, 1), repeat=3))
+
+
+def selects(count, start="%a"):
+    """Each link picks a new value or the link before it, and the last is `%t{count}`."""
+    names = [start, *(f"%t{n + 1}" for n in range(count))]
+    for n in range(count):
+        choices = [f"%p{n}", names[n]][:: -1 if n % 2 else 1]
+        yield add(f"%p{n}", names[n])
+        yield f"{names[n + 1]} = arith.select %c{n % 3}, {', '.join(choices)} : {ROW}"
+
+
+def test_a_chain_of_selects_compares_addresses_only_at_its_start():
+    short, long = (function(*selects(count), f"return %t{count} : {ROW}") for count in (4, 10))
+    assert peak_on_all_paths(long) <= 3 * ROW_BYTES
+    assert len({str(tenbuf.bufferize(text)).count("aligned_pointer") for text in (short, long)}) == 1
+
+
+def test_a_chain_of_selects_in_a_loop():
+    text = function(
+        "%lo = arith.constant 1 : index\n%hi = arith.constant 4 : index",
+        f"%r = scf.for %i = %lo to %hi step %lo iter_args(%x = %a) -> {ROW} {{",
+        *selects(6, "%x"),
+        f"scf.yield %t6 : {ROW}\n}}\nreturn %r : {ROW}",
+    )
+    assert peak_on_all_paths(text) <= 4 * ROW_BYTES
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_selects_among_values_that_may_share_a_buffer(seed):
+    choose, lines, names = random.Random(seed), list(selects(4)), ["%a", "%t3", "%p3", "%t4"]
+    for n in range(8):
+        first, second = choose.sample(names[-3:], 2)
+        is_new = choose.random() < 0.4
+        select = f"%v{n} = arith.select %c{choose.randrange(3)}, {first}, {second} : {ROW}"
+        lines.append(add(f"%v{n}", first, second) if is_new else select)
+        names.append(f"%v{n}")
+    peak_on_all_paths(function(*lines, f"return %v7 : {ROW}"))
+
+
+def test_a_loop_of_blocks_that_always_owns_its_buffer_needs_no_flag():
+    text = function(
+        "%true = arith.constant true\n%false = arith.constant false",
+        f"cf.br ^head(%a, %true : {ROW}, i1)\n^head(%x: {ROW}, %again: i1):",
+        f"cf.cond_br %c0, ^new, ^join(%x : {ROW})\n^new:",
+        "%y = tensor.generate {\n^bb0(%i: index):\n%zero = arith.constant 0 : index",
+        f"%first = tensor.extract %x[%zero] : {ROW}\n%sum = arith.addi %first, %first : i32",
+        f"tensor.yield %sum : i32\n}} : {ROW}\ncf.br ^join(%y : {ROW})\n^join(%z: {ROW}):",
+        f"cf.cond_br %again, ^head(%z, %false : {ROW}, i1), ^end\n^end:\nreturn %z : {ROW}",
+    )
+    assert peak_on_all_paths(text) == 2 * ROW_BYTES
+    assert "scf.if" not in str(tenbuf.bufferize(text))
+
+
+def test_a_buffer_that_dies_on_an_edge_is_freed_on_that_edge_alone():
+    text = function(
+        add("%t", "%a"),
+        add("%u", "%t"),
+        "cf.cond_br %c0, ^first, ^end\n^first:\ncf.cond_br %c1, ^second, ^third\n^second:",
+        add("%v", "%t", "%u"),
+        f"return %v : {ROW}\n^third:\ncf.cond_br %c2, ^second, ^end\n^end:\nreturn %u : {ROW}",
+    )
+    assert peak_on_all_paths(text) == 2 * ROW_BYTES
