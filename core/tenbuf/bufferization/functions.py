@@ -8,7 +8,6 @@ from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.hooks import HookTable
 from tenbuf.bufferization.places import FROM_NOWHERE
 from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
@@ -34,7 +33,7 @@ def analyze(run: Run, geometry: Geometry) -> Analysis:
 class _Analyzer:
     def __init__(self, run: Run, geometry: Geometry) -> None:
         self.run = run
-        self.analysis, self.hooks = Analysis(geometry), HookTable(run)
+        self.analysis, self.hooks = Analysis(geometry), run.hooks
         self.summaries = self.analysis.summaries
         self.boundaries: dict[Operation, Boundary] = {}
         for function in run.module.functions():

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from tenbuf.bufferization.interface import Bufferizable
-from tenbuf.bufferization.run import Run
 from tenbuf.ir.definition import OpKind
 from tenbuf.ir.nodes import Operation
+
+if TYPE_CHECKING:
+    from tenbuf.bufferization.run import Run
 
 _DEFAULTS: Final = Bufferizable()
 
@@ -37,6 +39,8 @@ class Hooks:
         self.escapes = _own(interface, "escapes")
         self.discards = _own(interface, "discards")
         self.materializes = _own(interface, "materializes")
+        self.origin = _own(interface, "origin")
+        self.is_fill = _own(interface, "is_fill")
         self.buffer_type = _own(interface, "buffer_type")
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar, final
 from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.aliasing import Origin
+from tenbuf.bufferization.hooks import HookTable
 from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, RegionBranch
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
@@ -33,9 +34,13 @@ class _Census:
     """A list of ops, with the kinds that they have now."""
 
     def __init__(self, ops: list[Operation]) -> None:
-        self.ops = ops
+        self.ops: list[Operation] = []
         self.kinds: dict[OpKind, int] = {}  # numbered in order
         self.numbers: list[int] = []  # of each op's kind
+        self.add(ops)
+
+    def add(self, ops: list[Operation]) -> None:
+        self.ops += ops
         for op in ops:
             number = self.kinds.get(op.kind)
             if number is None:
@@ -74,6 +79,7 @@ class Run:
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
         self._by_kind: dict[OpKind, Bufferizable] = {}  # those that `interface` has found
+        self.hooks = HookTable(self)
         self._registered, self._taken = self.context.interfaces, 0
         self.update_interfaces()
 
@@ -132,7 +138,8 @@ class Run:
             self._late.clear()
             self._late_census, self._late_count = _Census([]), 0
         if self._late_count != len(self._late):
-            self._late_census, self._late_count = _Census(with_nested(self._late)), len(self._late)
+            self._late_census.add(with_nested(self._late[self._late_count :]))
+            self._late_count = len(self._late)
         found = self._census.of(wanted)
         if late := self._late_census.of(wanted):
             found = list(dict.fromkeys(found + late))

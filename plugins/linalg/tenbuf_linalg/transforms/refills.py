@@ -92,11 +92,12 @@ def refill(b: Builder, source: Operation | Attribute, dest: Value) -> Value:
 
 
 def _new_destination(run: Run, b: Builder, like: Value, dest: Value | None) -> Value:
-    """An empty tensor. If the fill's own `dest` may name a memory space, it is made in the same way."""
-    maker = dest.op if dest is not None and is_undefined(run, dest) else None
-    if maker is not None and len(maker.results) == 1 and maker.name in run.overriding("buffer_type"):
-        return b.insert(maker.clone()).result
-    return empty_like(b, like)
+    """An empty tensor to overwrite: the fill's own `dest`, or its twin if it may name a memory space."""
+    if dest is None or dest.op is None or not is_undefined(run, dest):
+        return empty_like(b, like)
+    if len(dest.op.results) == 1 and dest.op.name in run.overriding("buffer_type"):
+        return b.insert(dest.op.clone()).result
+    return dest
 
 
 def _consumes(run: Run, op: Operation, slot: int, is_fill: bool) -> bool:
