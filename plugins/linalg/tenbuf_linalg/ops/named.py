@@ -73,12 +73,6 @@ class Named(Structured):
     def implied_body(self, op: Operation) -> ImpliedBody:
         return _implied_body(self, op.operand_types(), *map(op.attrs.get, self.properties))
 
-    def yielded(self, op: Operation) -> Value | None:
-        if op.regions:
-            return super().yielded(op)
-        is_copy = self.arity == 1 and len(self.implied_body(op).instructions) == 1
-        return op.operands[0] if is_copy else None
-
     def moved_from(self, op: Operation) -> dict[int, int | None] | None:
         if op.regions:
             return super().moved_from(op)

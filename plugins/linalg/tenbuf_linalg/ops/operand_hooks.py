@@ -8,8 +8,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, Final, final
 
-from tenbuf.api import Alias, Effect, Operation, Rewriter
-from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, footprints
+from tenbuf.api import AffineMap, Alias, Constant, Dim, Effect, Operation, Rewriter, Shape, Value
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, LoopNest, footprints
 
 _alias: Final = lru_cache(1024)(Alias)
 
@@ -22,11 +22,15 @@ class _Derived:
         kind: Any = op.kind
         self.attrs, self.segments, self.has_body = op.attrs.copy(), op.segments, bool(op.regions)
         self.types = [value.type for value in op.operands]
-        footprints_ = footprints(kind.nest(op), op.operand_types())
+        self.nest: LoopNest = kind.nest(op)
+        footprints_ = footprints(self.nest, op.operand_types())
         self.is_whole = [each.is_whole for each in footprints_]
         self.orders = [each.order for each in footprints_]
         used = () if op.regions else kind.implied_body(op).used
         self.is_used = [index in used for index in range(len(op.operands))]
+        self.is_copy: bool = (
+            not op.regions and kind.arity == 1 and len(kind.implied_body(op).instructions) == 1
+        )
 
     def describes(self, op: Operation) -> bool:
         """Whether it holds for another op of the same kind. That is quicker to tell than a fingerprint."""
@@ -56,6 +60,11 @@ def _derived(op: Operation) -> _Derived:
     return found
 
 
+def nest_of(op: Operation) -> LoopNest:
+    """As `op.kind.nest(op)`, and faster, for an op that has been verified."""
+    return _derived(op).nest
+
+
 def input_count(op: Operation) -> int:
     if op.segments:
         return op.segments[0]
@@ -82,6 +91,40 @@ def elementwise(op: Operation, index: int, destination: int) -> bool:
         return False  # Two results cannot live in one buffer.
     orders = _derived(op).orders
     return orders[index] is not None and orders[index] == orders[destination]
+
+
+def rearranges(op: Operation) -> tuple[Value, AffineMap] | None:
+    source = _yielded(op) if len(op.results) == 1 else None
+    if source is None or not (maps := nest_of(op).maps)[-1].is_permutation:
+        return None
+    if not source.is_tensor:
+        return source, AffineMap(maps[-1].dim_count, 0, ())
+    slot = op.body.terminator.operands[0].index if op.regions else 0
+    map_ = _source_map(maps[slot], maps[-1], source.type.shape)
+    return None if map_ is None else (source, map_)
+
+
+def _yielded(op: Operation) -> Value | None:
+    """The input, or the scalar from outside, that the body yields, if it does nothing else."""
+    if not op.regions:
+        return op.operands[0] if len(op.operands) == 2 and _derived(op).is_copy else None
+    if (body := op.body).first is not body.last:
+        return None
+    value = body.terminator.operands[0]
+    if value.block is not body:
+        return value
+    return op.operands[value.index] if value.index < input_count(op) else None
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _source_map(read: AffineMap, written: AffineMap, shape: Shape) -> AffineMap | None:
+    """Where each element of the output lies in an input of `shape`, if the loops only rearrange that."""
+    axes = {expr: Dim(axis) for axis, expr in enumerate(written.results)}
+    indices = [
+        axes.pop(expr, Constant(0) if size == 1 else None)
+        for expr, size in zip(read.results, shape, strict=True)
+    ]
+    return None if None in indices else AffineMap(written.dim_count, 0, filter(None, indices))
 
 
 def bufferize(op: Operation, rewriter: Rewriter) -> None:

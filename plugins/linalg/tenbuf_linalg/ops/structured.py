@@ -9,18 +9,14 @@ from typing import Any
 from tenbuf.api import (
     INDEX,
     Access,
-    AffineMap,
     Builder,
-    Constant,
     DataMovement,
     DestinationStyle,
-    Dim,
     Hazard,
     IterationSpace,
     Machine,
     OpDef,
     Operation,
-    Shape,
     Steps,
     Value,
     byte_size,
@@ -60,6 +56,7 @@ class Structured(OpDef, DestinationStyle):
     aliasing = staticmethod(operand_hooks.aliasing)
     elementwise = staticmethod(operand_hooks.elementwise)
     bufferize = staticmethod(operand_hooks.bufferize)
+    rearranges = staticmethod(operand_hooks.rearranges)
     effect_of = staticmethod(operand_hooks.effect_of)
 
     def nest(self, op: Operation) -> LoopNest:
@@ -94,25 +91,6 @@ class Structured(OpDef, DestinationStyle):
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
         return op.operands[self.input_count(op) + result], axis
-
-    def yielded(self, op: Operation) -> Value | None:
-        """The input, or the scalar from outside, that the body yields, if it does nothing else."""
-        if not op.regions or (body := op.body).first is not body.last:
-            return None
-        value = body.terminator.operands[0]
-        if value.block is not body:
-            return value
-        return op.operands[value.index] if value.index < self.input_count(op) else None
-
-    def rearranges(self, op: Operation) -> tuple[Value, AffineMap] | None:
-        source = self.yielded(op) if len(op.results) == 1 else None
-        if source is None or not (maps := self.nest(op).maps)[-1].is_permutation:
-            return None
-        if not source.type.is_tensor:
-            return source, AffineMap(maps[-1].dim_count, 0, ())
-        slot = op.body.terminator.operands[0].index if op.regions else 0
-        map_ = _source_map(maps[slot], maps[-1], source.type.shape)
-        return None if map_ is None else (source, map_)
 
     def moved_from(self, op: Operation) -> dict[int, int | None] | None:
         """If the body computes nothing: for each output that changes, the operand that it gets, if any."""
@@ -163,17 +141,6 @@ class Structured(OpDef, DestinationStyle):
             machine.notes[op] = self.nest(op), self.input_count(op), self.body_to_run(op, machine)
         nest, input_count, body = machine.notes[op]
         return execute(nest, input_count, body, args, machine)
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def _source_map(read: AffineMap, written: AffineMap, shape: Shape) -> AffineMap | None:
-    """Where each element of the output lies in an input of `shape`, if the loops only rearrange that."""
-    axes = {expr: Dim(axis) for axis, expr in enumerate(written.results)}
-    indices = [
-        axes.pop(expr, Constant(0) if size == 1 else None)
-        for expr, size in zip(read.results, shape, strict=True)
-    ]
-    return None if None in indices else AffineMap(written.dim_count, 0, filter(None, indices))
 
 
 @lru_cache(maxsize=CACHE_SIZE)

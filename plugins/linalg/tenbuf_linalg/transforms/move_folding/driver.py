@@ -23,6 +23,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 from tenbuf_linalg import build
+from tenbuf_linalg.ops.operand_hooks import input_count
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.buffers import (
     MANY_USERS,
@@ -258,7 +259,7 @@ class _Move:
         assert interface is not None
         if isinstance(user.kind, Structured):
             reader = Reader(user, user.kind, folded)
-            has_tensor = any(value.is_tensor for value in user.operands[user.kind.input_count(user) :])
+            has_tensor = any(value.is_tensor for value in user.operands[input_count(user) :])
             form = reader.plan(user.block is not self.op.block) if has_tensor else None
             return partial(reader.rewrite, self.builder, form) if form else None
         if len(folded) > 1 or (self.source is not None and not self.source.is_tensor):

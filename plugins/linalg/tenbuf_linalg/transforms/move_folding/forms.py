@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tenbuf.api import AffineExpr, AffineMap, Constant, Dim, Shape, byte_size
+from tenbuf.api import AffineExpr, AffineMap, ArrayAttr, Constant, Dim, Shape, byte_size
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, LoopNest, footprints, linear_form, shape_of
 from tenbuf_linalg.transforms.move_folding.rearranged import Axis, consecutive
 
@@ -60,6 +60,7 @@ class Form:
         self.shapes: list[Shape] = []
         self.pieces: list[list[Shape]] = []  # of each axis of each operand
         self.maps: list[AffineMap] = []
+        self.maps_attribute = ArrayAttr(())
 
     def plan(self) -> bool:
         if not self._find_splits():
@@ -81,6 +82,7 @@ class Form:
         self.maps = [AffineMap(len(loops), 0, indices) for indices in self.indices]
         if self.order != sorted(self.order):
             self.maps = [AffineMap(len(loops), 0, map_.evaluate(loops)) for map_ in self.maps]
+        self.maps_attribute = ArrayAttr(self.maps)
         return True
 
     def _pieces(self, loop: int) -> Shape:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, final
 
 from tenbuf.api import (
     AffineMap,
-    ArrayAttr,
     Builder,
     OpaqueAttr,
     Operation,
@@ -22,6 +20,7 @@ from tenbuf_linalg.ops import bodies
 from tenbuf_linalg.ops.generic import Generic, LoopIndex
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, shape_of
 from tenbuf_linalg.ops.named import MAPS, Elementwise, Matmul, Named, Windowed
+from tenbuf_linalg.ops.operand_hooks import input_count, nest_of
 from tenbuf_linalg.ops.structured import Structured
 from tenbuf_linalg.transforms.move_folding.forms import Fold, Form, Reading, find_form
 from tenbuf_linalg.transforms.move_folding.rearranged import Rearranged, consecutive, split_axes
@@ -30,22 +29,25 @@ from tenbuf_tensor import build as tensor
 _FUNCTIONS = {builder: function for function, builder in bodies.ELEMENTWISE.items()}
 
 
+@final
 class Reader:
     """A structured op, and its inputs that are to be folded, by their positions."""
 
-    def __init__(self, op: Operation, kind: Structured, folded: Mapping[int, Rearranged]) -> None:
+    def __init__(self, op: Operation, kind: Structured, folded: dict[int, Rearranged]) -> None:
         self.op, self.kind, self.folded = op, kind, folded
-        self.nest = kind.nest(op)
-        builder = kind.builder_for(op.attrs)[0] if isinstance(kind, Named) and not op.regions else None
+        self.nest = nest_of(op)
+        builder = kind.builder_for(op.attrs)[0] if not op.regions and isinstance(kind, Named) else None
         self.function = _FUNCTIONS.get(builder) if builder else None  # that of an elementwise named op
         # A convolution has a window, and a product of packed tiles is there for the sake of its layout.
-        is_special = isinstance(kind, Windowed) or kind.name.endswith("mmt4d")
-        self.is_product = builder is bodies.multiply_add and not is_special
-        # A library function expects its operands as they are.
-        can_be_generic = (
-            builder in (None, bodies.unchanged, bodies.converted) and "library_call" not in op.attrs
+        self.is_product = builder is bodies.multiply_add and not (
+            isinstance(kind, Windowed) or kind.name.endswith("mmt4d")
         )
-        self.has_maps = self.is_product or bool(self.function) or can_be_generic
+        # A library function expects its operands as they are.
+        self.has_maps = (
+            self.is_product
+            or bool(self.function)
+            or (builder in (None, bodies.unchanged, bodies.converted) and "library_call" not in op.attrs)
+        )
 
     def plan(self, is_repeated: bool) -> Form | None:
         """The op's new form, if it has one and is no slower in it. It `is_repeated` if it is in a loop."""
@@ -68,13 +70,16 @@ class Reader:
             else split_axes(b, value, form.pieces[slot])
             for slot, value in enumerate(op.operands)
         ]
-        count = self.kind.input_count(op)
+        count = input_count(op)
         new = self._create(b, operands[:count], operands[count:], form)
-        new.attrs.update({name: each for name, each in op.attrs.items() if name not in self.kind.properties})
+        for name, attribute in op.attrs.items():
+            if name not in self.kind.properties:
+                new.attrs[name] = attribute
         results = []
-        for slot, (result, old) in enumerate(zip(new.results, op.results, strict=True), count):
-            if result.type.rank != len(form.pieces[slot]):
-                result = tensor.collapse_shape(b, result, consecutive(list(map(len, form.pieces[slot]))))
+        for old in op.results:
+            result, pieces = new.results[old.index], form.pieces[count + old.index]
+            if result.type.rank != len(pieces):
+                result = tensor.collapse_shape(b, result, consecutive([len(each) for each in pieces]))
             results.append(tensor.cast(b, result, old.type))
         op.replace(results)
         return new
@@ -82,7 +87,7 @@ class Reader:
     def _create(self, b: Builder, inputs: list[Value], outputs: list[Value], form: Form) -> Operation:
         op, kind, maps = self.op, self.kind, form.maps
         types = [output.type for output in outputs]
-        attrs = {MAPS: ArrayAttr(maps)}
+        attrs = {MAPS: form.maps_attribute}
         if self.is_product:
             name = kind.name if isinstance(kind, Matmul) and _is_matmul(kind, form) else "linalg.contract"
             return b.create(name, inputs, outputs, types=types, attrs={**op.attrs, **attrs})
@@ -91,7 +96,7 @@ class Reader:
                 each.is_identity or not each.results for each in maps
             ):
                 return b.create(kind.name, inputs, outputs, types=types)
-            function = OpaqueAttr(f"#linalg.elementwise_kind<{self.function}>")
+            function = _elementwise_kind(self.function)
             return b.create(
                 "linalg.elementwise", inputs, outputs, types=types, attrs={"kind": function, **attrs}
             )
@@ -111,6 +116,11 @@ class Reader:
             attrs={**own, **attrs},
             regions=[Region(*region.blocks)],
         )
+
+
+@cache
+def _elementwise_kind(function: str) -> OpaqueAttr:
+    return OpaqueAttr(f"#linalg.elementwise_kind<{function}>")
 
 
 @lru_cache(CACHE_SIZE)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
 from math import prod
 from typing import Any, NamedTuple, final
 
@@ -93,7 +92,11 @@ def split_axes(b: Builder, value: Value, pieces: Sequence[Shape]) -> Value:
 
 def consecutive(counts: Sequence[int]) -> list[range]:
     """Groups of so many axes each."""
-    return [range(start, end) for start, end in pairwise(accumulate(counts, initial=0))]
+    groups, start = [], 0
+    for count in counts:
+        groups.append(range(start, start + count))
+        start += count
+    return groups
 
 
 def collapsed(b: Builder, view: Operation, old: Rearranged, groups: Sequence[Sequence[int]]) -> Rearranged:
