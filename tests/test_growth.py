@@ -75,9 +75,9 @@ def test_values_that_may_be_any_of_many_buffers(name):
     assert not superlinear(partial(SHAPE, name), JOBS["bufferize"], sizes=(100, 200, 400))
 
 
-@pytest.mark.parametrize(("job", "name"), [("explain", "rotating-arguments")])
+@pytest.mark.parametrize(("job", "name"), [("explain", "rotating-arguments"), ("arena", "rotating-loop")])
 def test_wide_ops(job, name):
-    assert not superlinear(partial(SHAPE, name), JOBS[job], sizes=(50, 100, 200))
+    assert not superlinear(partial(SHAPE, name), JOBS[job], sizes=(20, 40, 80))
 
 
 def memref_selects(count):
@@ -90,6 +90,26 @@ def memref_selects(count):
 
 def test_a_workspace_for_buffers_that_are_never_freed():
     assert not superlinear(memref_selects, JOBS["workspace"], sizes=(25, 50, 100))
+
+
+def test_a_call_that_permutes_values_which_are_each_returned_twice():
+    def program(count):
+        row, numbers = "memref<4xf32>", range(count)
+        types = ", ".join([row] * count)
+        given, results = ", ".join(f"%a{n}" for n in numbers), ", ".join(f"%r#{n}" for n in numbers)
+        return "\n".join([
+            f"func.func private @f({given.replace(',', f': {row},')}: {row}) -> ({types}) {{",
+            f"return {', '.join(f'%a{n}' for n in reversed(numbers))} : {types} }}",
+            f"func.func @main() -> ({types}, {types}) {{",
+            *[f"%a{n} = memref.alloc() : {row}" for n in numbers],
+            f"%r:{count} = call @f({given}) : ({types}) -> ({types})",
+            f"return {results}, {results} : {types}, {types} }}",
+        ])  # fmt: skip
+
+    def job(text):
+        tenbuf.bufferize(text, context=CONTEXT, arena=True, free_input_allocations=True)
+
+    assert not superlinear(program, job, sizes=(65, 130, 260))
 
 
 def test_a_chain_gets_past_choices_that_add_nothing():

@@ -15,7 +15,7 @@ from mypy_extensions import mypyc_attr
 from tenbuf.analysis.call_graph import CallGraph, call_arguments, has_body
 from tenbuf.analysis.liveness import is_buffer
 from tenbuf.analysis.origins import Origins, holds_memrefs, is_opaque, may_be_address, may_point, starts_task
-from tenbuf.analysis.reach import NOWHERE, Fate, Node, Reach, Role, UseEffect, join, join_effects
+from tenbuf.analysis.reach import NOWHERE, Fate, Node, Positions, Reach, Role, UseEffect, join, join_effects
 from tenbuf.ir.effects import Access, Capture, Effect, Hazard, Synchronization
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -51,15 +51,20 @@ class AliasAnalysis(Origins):
         self._tasks: dict[Block, tuple[Operation, ...]] = {}
         self._tagged_waits: dict[Block, dict[Operation, Operation]] = {}
         self._awaited: dict[Node, bool] = {}
-        self._returned: dict[tuple[Operation, int], set[Node]] = {}  # by a call's operand
+        self._returned: dict[Operation, dict[Value, list[Value]]] = {}  # by a call, and by its result
         self._waiting: dict[Operation, bool] = {}
         self._takes_addresses: bool | None = None
 
-    def returns(self, call: Operation, slot: int, result: Value) -> bool:
-        operand = call, slot
-        if operand not in self._returned:
-            self._returned[operand] = set(self.effect_of_use(call, slot, Role.POINTER).onward)
-        return (result, Role.POINTER) in self._returned[operand]
+    def returned_in(self, call: Operation, result: Value) -> list[Value]:
+        if call not in self._returned:
+            found: dict[Value, list[Value]] = {}
+            for slot, operand in enumerate(call.operands):
+                if is_buffer(operand):
+                    for each, role in dict.fromkeys(self.effect_of_use(call, slot, Role.POINTER).onward):
+                        if role is Role.POINTER:
+                            found.setdefault(each, []).append(operand)
+            self._returned[call] = found
+        return self._returned[call].get(result, []).copy()
 
     def reach(self, value: Value, role: Role = Role.POINTER) -> Reach:
         """What may become of the buffer by way of this value."""
@@ -206,7 +211,7 @@ class AliasAnalysis(Origins):
         if op.successors or parent.kind.flow:
             return UseEffect(Reach(Fate.NONE if op.kind.is_registered else Fate.KEPT), [], [op])
         if parent.kind.is_isolated:
-            return UseEffect(Reach(returned=((slot, role),)), [], [op])
+            return UseEffect(Reach(returned=Positions.of([(slot, role)])), [], [op])
         onward = [
             (each, role)
             for each in parent.results + _entry_arguments(parent)
@@ -237,7 +242,7 @@ class AliasAnalysis(Origins):
             if self.is_local(origin):
                 onward.append((origin, held))
             elif origin.op is None and origin.block.parent.kind.is_function:
-                reaches.append(Reach(stored_in=((origin.index, role),)))
+                reaches.append(Reach(stored_in=Positions.of([(origin.index, role)])))
             else:
                 reaches.append(Reach(Fate.KEPT))
         return UseEffect(join(reaches), onward, [op])
@@ -294,7 +299,7 @@ class AliasAnalysis(Origins):
             given = [each.index for each in op.results if may_point(each)]
             roles = [role, Role.POINTER] if role is Role.CONTAINER else [role]
             fate = Fate.WRITTEN if value.type.is_memref else Fate.NONE
-            reaches.append(Reach(fate, tuple([(number, each) for number in given for each in roles])))
+            reaches.append(Reach(fate, Positions.of([(number, each) for number in given for each in roles])))
         fate, returned, stored_in = join(reaches)
         onward = [(op.results[number], each) for number, each in returned if number < len(op.results)]
         if value.type.is_tensor and self._shares is not None:  # The callee may reuse the argument's buffer.

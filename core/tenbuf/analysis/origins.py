@@ -67,9 +67,9 @@ class Origins:
         self._flow = ValueFlow()
         self._origins: dict[Value, tuple[Value, ...] | None] = {}  # None if there are many
 
-    def returns(self, call: Operation, slot: int, result: Value) -> bool:
-        """Whether a call's result may point into an operand."""
-        return True
+    def returned_in(self, call: Operation, result: Value) -> list[Value]:
+        """The operands that a call's result may point into."""
+        return [each for each in call.operands if is_buffer(each)]
 
     def sources(self, value: Value) -> Sequence[Value]:
         """The values that a memref or a tensor may be, or be a view of."""
@@ -82,9 +82,7 @@ class Origins:
         if op.kind.is_view and value.index == 0:
             return [op.operands[0]]
         if self.calls.callees(op):
-            return [
-                each for at, each in enumerate(op.operands) if is_buffer(each) and self.returns(op, at, value)
-            ]
+            return self.returned_in(op, value)
         direct = [
             each for at, each in enumerate(op.operands) if is_buffer(each) and self._gives(op, at, value)
         ]

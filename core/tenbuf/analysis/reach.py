@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from enum import Enum, Flag, auto
 from typing import NamedTuple, final
 
-from tenbuf.ir.graphs import merged
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.ir.sets import IntSet
 
 
 class Role(Enum):
@@ -35,12 +36,41 @@ class Fate(Flag):
 Node = tuple[Value, Role]
 
 
+@final
+class Positions:
+    """Numbers of results or of arguments, each with a role. Many buffers may reach most of many results."""
+
+    def __init__(self, codes: IntSet) -> None:
+        self._codes = codes
+
+    @staticmethod
+    def of(pairs: Iterable[tuple[int, Role]]) -> Positions:
+        return Positions(IntSet.of([number * len(_ROLES) + _ROLES.index(role) for number, role in pairs]))
+
+    def union(self, other: Positions) -> Positions:
+        codes = self._codes.union(other._codes)
+        return self if codes is self._codes else other if codes is other._codes else Positions(codes)
+
+    def __iter__(self) -> Iterator[tuple[int, Role]]:
+        return iter([(code // len(_ROLES), _ROLES[code % len(_ROLES)]) for code in self._codes.numbers()])
+
+    def __bool__(self) -> bool:
+        return bool(self._codes.numbers(1))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Positions) and self._codes.equals(other._codes)
+
+
+_ROLES = list(Role)
+_NONE = Positions.of([])
+
+
 class Reach(NamedTuple):
     """How far a buffer gets. `returned` has result numbers of its function, `stored_in` argument numbers."""
 
     fate: Fate = Fate.NONE
-    returned: tuple[tuple[int, Role], ...] = ()
-    stored_in: tuple[tuple[int, Role], ...] = ()
+    returned: Positions = _NONE
+    stored_in: Positions = _NONE
 
     @property
     def escapes(self) -> bool:
@@ -68,10 +98,11 @@ def join(reaches: list[Reach]) -> Reach:
             distinct.append(each)
     if len(distinct) <= 1:
         return distinct[0] if distinct else NOWHERE
-    fate = Fate.NONE
+    fate, returned, stored_in = Fate.NONE, _NONE, _NONE
     for each in distinct:
         fate |= each.fate
-    return Reach(fate, merged([each.returned for each in distinct]), merged([e.stored_in for e in distinct]))
+        returned, stored_in = returned.union(each.returned), stored_in.union(each.stored_in)
+    return Reach(fate, returned, stored_in)
 
 
 def join_effects(effects: list[UseEffect]) -> UseEffect:

@@ -80,7 +80,7 @@ class Value:
                 for at in op.positions_of(self):
                     operands[at] = new
                     if op.position_cache is not None:
-                        op.position_cache[new] = at
+                        op.position_cache.setdefault(new, []).append(at)
             new_users[op] = new_users.get(op, 0) + count
         self.users = {}
 
@@ -131,7 +131,7 @@ class Operation:
         self.segments = segments
         self.regions = tuple(regions)
         self.successors = tuple(successors)
-        self.position_cache: dict[Value, int] | None = None  # past `MAX_SCANNED` operands; may be stale
+        self.position_cache: dict[Value, list[int]] | None = None  # past `MAX_SCANNED`; may be stale
         self.block: Block | None = None
         self.prev: Operation | None = None
         self.next: Operation | None = None
@@ -196,19 +196,24 @@ class Operation:
 
     def positions_of(self, value: Value) -> list[int]:
         operands, count = self.operands, value.users.get(self, 0)
-        if count != 1:
-            return [at for at, operand in enumerate(operands) if operand is value]
         if len(operands) <= MAX_SCANNED:
-            return [operands.index(value)]
-        at = self.position_cache.get(value, 0) if self.position_cache else 0
-        if at >= len(operands) or operands[at] is not value:
-            self.position_cache = {operand: at for at, operand in enumerate(operands)}
-            at = self.position_cache[value]
-        return [at]
+            if count == 1:
+                return [operands.index(value)]
+            return [at for at, operand in enumerate(operands) if operand is value]
+        cache = self.position_cache or {}
+        found = [at for at in cache.get(value, []) if at < len(operands) and operands[at] is value]
+        if len(found) > 1:
+            found = sorted(set(found))
+        if len(found) != count:
+            cache = self.position_cache = {}
+            for at, operand in enumerate(operands):
+                cache.setdefault(operand, []).append(at)
+            found = cache.get(value, []).copy()
+        return found
 
     def set_operand(self, index: int, value: Value) -> None:
         if self.position_cache is not None:
-            self.position_cache[value] = index
+            self.position_cache.setdefault(value, []).append(index)
         self._release(self.operands[index])
         self.operands[index] = value
         value.users[self] = value.users.get(self, 0) + 1
@@ -231,7 +236,7 @@ class Operation:
     def append_operand(self, value: Value) -> None:
         """Extend the last operand group."""
         if self.position_cache is not None:
-            self.position_cache[value] = len(self.operands)
+            self.position_cache.setdefault(value, []).append(len(self.operands))
         self.operands.append(value)
         value.users[self] = value.users.get(self, 0) + 1
         if self.segments:
