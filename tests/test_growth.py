@@ -17,6 +17,9 @@ from support.growth import superlinear
 from support.programs import MOVES, repeated_moves
 
 import tenbuf
+from tenbuf.api import Phase, Run
+from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.pipeline import run_steps
 from tenbuf.ir import nodes
 
 pytestmark = pytest.mark.skipif(not nodes.__file__.endswith(".py"), reason="compiled code takes no steps")
@@ -114,6 +117,56 @@ def test_a_call_that_permutes_values_which_are_each_returned_twice():
 
 def test_a_chain_gets_past_choices_that_add_nothing():
     assert repeated_moves([BY_NAME["cast_shape"]], 50, seed=0).count("\n") >= 50
+
+
+def schedule(text):
+    """Run the steps up to the scheduler."""
+    run_steps(Run(tenbuf.parse(text, context=CONTEXT), Options()), lambda step: step.phase <= Phase.PLACE)
+
+
+def late_reads(count):
+    row = "tensor<16xf32>"
+    lines = [f"func.func @main(%t: {row}, %i0: index, %s0: f32) -> ({row}, f32) {{"]
+    lines += [f"%u = tensor.insert %s0 into %t[%i0] : {row}"]
+    for n in range(count):
+        lines += [
+            f"%i{n + 1} = arith.muli %i{n}, %i0 : index",
+            f"%x{n} = tensor.extract %t[%i{n + 1}] : {row}",
+        ]
+        lines += [f"%s{n + 1} = arith.addf %s{n}, %x{n} : f32"]
+    return "\n".join([*lines, f"return %u, %s{count} : {row}, f32", "}"])
+
+
+def test_many_ops_that_move_to_one_spot():
+    assert not superlinear(late_reads, schedule, sizes=(50, 150))
+
+
+def reads_behind_a_wide_call(count):
+    """Each read frees a tensor, and may move up only as far as the call."""
+    row, wider = "tensor<16xf32>", "tensor<32xf32>"
+    arguments = ", ".join(f"%a{n}: {row}" for n in range(count))
+    lines = [f"func.func private @g({arguments}) -> {wider} {{", f"%e = tensor.empty() : {wider}"]
+    lines += [
+        f"return %e : {wider}",
+        "}",
+        f"func.func @main(%t0: {row}, %i: index, %s0: f32) -> ({wider}, f32) {{",
+    ]
+    lines += [f"%t{n + 1} = linalg.exp ins(%t{n} : {row}) outs(%t0 : {row}) -> {row}" for n in range(count)]
+    lines += [
+        f"%y = tensor.extract %t{count}[%i] : {row}",
+        "%ok = arith.cmpf oeq, %y, %s0 : f32",
+        'cf.assert %ok, ""',
+    ]
+    lines += [
+        f"%r = func.call @g({', '.join([f'%t{count}'] * count)}) : ({', '.join([row] * count)}) -> {wider}"
+    ]
+    for n in range(count):
+        lines += [f"%x{n} = tensor.extract %t{n}[%i] : {row}", f"%s{n + 1} = arith.addf %s{n}, %x{n} : f32"]
+    return "\n".join([*lines, f"return %r, %s{count} : {wider}, f32", "}"])
+
+
+def test_many_ops_that_move_ahead_of_a_wide_one():
+    assert not superlinear(reads_behind_a_wide_call, schedule, sizes=(70, 140))
 
 
 def test_quadratic_work_is_found():

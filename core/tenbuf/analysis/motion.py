@@ -32,6 +32,7 @@ from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.types import byte_size
 
 SPACING: Final = 2**40  # between the numbers of neighbouring ops, at first
+CLOSE_SPACING: Final = 2**20  # between ops that come to one spot in a row
 MAX_MOVED: Final = 48  # ops that move along with the one that is asked about
 SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
 HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
@@ -547,6 +548,8 @@ def _fill_gap(op: Operation) -> None:
         after, count = after.next, count + 1
     number = 0 if before is None else before.number
     step = SPACING if after is None else (after.number - number) // (count + 1)
+    if number % SPACING:  # The op ahead is new too, so more may follow, and halving would soon leave no room.
+        step = min(step, CLOSE_SPACING)
     if block is None:
         op.number = step
         return

@@ -37,9 +37,17 @@ class _Census:
         self.ops: list[Operation] = []
         self.kinds: dict[OpKind, int] = {}  # numbered in order
         self.numbers: list[int] = []  # of each op's kind
-        self.add(ops)
+        self._known: set[Operation] = set()  # empty until ops are added
+        self._index(ops)
 
     def add(self, ops: list[Operation]) -> None:
+        """Append those of the distinct ops that it lacks."""
+        self._known = self._known or set(self.ops)
+        new = [op for op in ops if op not in self._known]
+        self._known.update(new)
+        self._index(new)
+
+    def _index(self, ops: list[Operation]) -> None:
         self.ops += ops
         for op in ops:
             number = self.kinds.get(op.kind)
@@ -74,7 +82,7 @@ class Run:
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
         self._late: list[Operation] = []  # built since that walk
-        self._late_census, self._late_count = _Census([]), 0  # of the first so many
+        self._late_count = 0  # how many of those the census has
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
@@ -136,15 +144,12 @@ class Run:
         if self._census is None:
             self._census = _Census(self.module.op.walk())
             self._late.clear()
-            self._late_census, self._late_count = _Census([]), 0
+            self._late_count = 0
         if self._late_count != len(self._late):
-            self._late_census.add(with_nested(self._late[self._late_count :]))
+            self._census.add(with_nested(self._late[self._late_count :]))
             self._late_count = len(self._late)
-        found = self._census.of(wanted)
-        if late := self._late_census.of(wanted):
-            found = list(dict.fromkeys(found + late))
         root = self.module.op
-        return [op for op in found if op.block is not None or op is root]
+        return [op for op in self._census.of(wanted) if op.block is not None or op is root]
 
     @property
     def has_built(self) -> bool:

@@ -138,7 +138,9 @@ def test_answers_stay_right_while_ops_move():
         assert motion.may_move(op, anchor) == Motion().may_move(op, anchor)
         assert motion.next_blocker(op) is Motion().next_blocker(op)
         # Moves to one spot use up the numbers there.
-        motion.move_before(op, ops[0] if turn % 200 and op is not ops[0] else anchor)
+        spot = op.block.first
+        motion.move_before(op, spot if turn % 200 and op is not spot else anchor)
+    assert op.block.renumberings
 
 
 def test_fences_are_found_again_after_another_object_renumbers_the_block():
@@ -148,7 +150,7 @@ def test_fences_are_found_again_after_another_object_renumbers_the_block():
     motion, other = Motion(), Motion()
     assert not motion.may_move(load, first)
     for turn in range(100):
-        other.move_before(adds[turn % 2], store)
+        other.move_before(adds[turn % 2], first.next)
         other.number(adds[turn % 2])
     assert first.block.renumberings
     assert motion.may_move(load, load.next) and not motion.may_move(load, store)

@@ -74,10 +74,14 @@ def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
     heap = HeapSimulator()
     live: list[Tensor] = []  # the latest last
     for node in order:
+        searches = 0
         while not node.has_run:
             start = len(heap.order)
             heap.run(node)
-            if node.copied or (node.allocated + node.scratch) * NEGLIGIBLE > least:
+            # Each search runs the node again. After so many, the tensors that were freed outweigh a wide one.
+            may_search = searches < NEGLIGIBLE or len(node.uses) <= MAX_HOISTED
+            if may_search and (node.copied or (node.allocated + node.scratch) * NEGLIGIBLE > least):
+                searches += 1
                 rank = _rank(heap, node)
                 heap.rewind(start)
                 for each in _best_to_hoist(heap, node, rank, live, most) or [node]:

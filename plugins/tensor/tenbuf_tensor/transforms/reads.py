@@ -46,6 +46,7 @@ class _FirstWrites:
         self.run, self.motion, self.writing = run, motion, writing
         self.known: set[Value] = set()
         self.users: dict[tuple[Value, Block | None], list[Operation]] = {}  # that may write it, latest first
+        self.found: set[tuple[Value, Operation]] = set()  # those that do
 
     def ahead_of(self, read: Operation, tensor: Value) -> Operation | None:
         """The first op of the read's block that may write the tensor, if it comes before the read."""
@@ -58,7 +59,8 @@ class _FirstWrites:
                 self.users.setdefault((tensor, op.block), []).append(op)
         users = self.users.get((tensor, read.block))
         while users and self.motion.precedes(users[-1], read):
-            if _may_write(self.run, users[-1], tensor):
+            if (tensor, users[-1]) in self.found or _may_write(self.run, users[-1], tensor):
+                self.found.add((tensor, users[-1]))
                 return users[-1]
             users.pop()
         return None
