@@ -10,6 +10,7 @@ from tenbuf.analysis.liveness import BlockLiveness, BufferUses, has_buffers, is_
 from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
+from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.tensor_aliases import analyze_aliases
 from tenbuf.bufferization.tensor_motion import motion_for
 from tenbuf.ir.behaviour import is_allocation, is_deallocation
@@ -42,5 +43,5 @@ __all__ = [
     # The parts of a size's formula
     "terms_of", "product_of", "Call", "atoms",
     # Other helpers of memory passes
-    "estimate", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
+    "estimate", "has_tensors", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
 ]  # fmt: skip

@@ -208,7 +208,7 @@ class _Group:
             ends[op.result] = self._last_member(op.result)
         live, peak = held, 0
         for op in reversed(self.steps):
-            dying = [value for value in op.operands if ends.get(value) is op and ends.pop(value)]
+            dying = [value for value in op.operands if ends.get(value) is op and ends.pop(value)]  # once each
             if (member := self.members.get(op)) is not None:
                 peak = max(peak, live + _new_bytes(op, member.written, member.inputs, dying))
                 live += op.result.type.estimated_bytes

@@ -18,7 +18,7 @@ from tenbuf.api import (
     is_overwritten,
     is_undefined,
 )
-from tenbuf.api.analysis import has_body
+from tenbuf.api.analysis import has_body, has_tensors
 
 MAX_FOLLOWED: Final = 16  # values that are searched for a write, in a callee or a branch
 
@@ -170,7 +170,7 @@ class GraphBuilder:
         op, kind = node.op, node.op.kind
         if op.regions:
             node.captured = captured_by(op)
-        is_on_tensors = has_tensor(op.operands) or has_tensor(op.results)
+        is_on_tensors = has_tensors(op.operands) or has_tensors(op.results)
         interface = self.run.interface(op) if is_on_tensors or node.captured else None
         if interface is None or kind.is_call or kind.is_terminator or (op.regions and kind.flow):
             self._describe_control_flow(node)
@@ -240,7 +240,7 @@ class GraphBuilder:
         if callee is not None or op.regions:
             node.scratch = self.peaks.get(callee or op, 0)
         used = [*op.operands, *node.captured] if node.captured else op.operands
-        if not has_tensor(op.results):
+        if not has_tensors(op.results):
             for value in used:
                 self._read(node, value)
             return
@@ -345,10 +345,6 @@ def _sources(op: Operation, interface: Bufferizable) -> dict[int, tuple[int, Ali
         if alias is not None and alias.result not in found:
             found[alias.result] = slot, alias
     return found
-
-
-def has_tensor(values: list[Value]) -> bool:
-    return any(value.is_tensor for value in values)
 
 
 def captured_by(op: Operation) -> tuple[Value, ...]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from operator import attrgetter
 from typing import Final
 
-from tenbuf_memory.scheduling.graph import Node, Tensor, has_tensor
+from tenbuf.api.analysis import has_tensors
+from tenbuf_memory.scheduling.graph import Node, Tensor
 from tenbuf_memory.scheduling.heap_simulator import HeapSimulator
 
 MAX_HOISTED: Final = 64  # ops that move ahead of one op at a time
@@ -45,7 +46,7 @@ def delay_producers(order: list[Node]) -> list[Node]:
 
 def _may_wait(node: Node) -> bool:
     if not node.results:  # A view waits along with its source.
-        is_view = bool(node.uses) and has_tensor(node.op.results)
+        is_view = bool(node.uses) and has_tensors(node.op.results)
         return is_view and all(_is_waiting(use.tensor) for use in node.uses)
     made = kept = 0
     for result in node.results:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tenbuf.api import Block, Effect, Operation, Origin, Run, Symbols, View
-from tenbuf.api.analysis import CallGraph, motion_for
-from tenbuf_memory.scheduling.graph import GraphBuilder, Node, Tensor, captured_by, has_tensor, release
+from tenbuf.api.analysis import CallGraph, has_tensors, motion_for
+from tenbuf_memory.scheduling.graph import GraphBuilder, Node, Tensor, captured_by, release
 from tenbuf_memory.scheduling.heap_simulator import least_peak, measure
 from tenbuf_memory.scheduling.orders import delay_producers, hoist_last_uses
 
@@ -61,7 +61,7 @@ class _Scheduler:
             if dependents and op.regions and not is_dependent:
                 is_dependent = any(value.op in dependents for value in captured_by(op))
             may_take_memory = self._may_take_memory(op)
-            is_reader = has_tensor(op.operands) and not has_tensor(op.results)
+            is_reader = has_tensors(op.operands) and not has_tensors(op.results)
             if dependents and not is_dependent and (may_take_memory or is_reader):
                 return True
             if may_take_memory:
@@ -74,19 +74,19 @@ class _Scheduler:
         """False for an op that gives only scalars, a view, a constant or a tensor with no contents."""
         if op.regions or op.kind.is_call:
             return True
-        if not has_tensor(op.results):
+        if not has_tensors(op.results):
             return False
         interface = self.run.interface(op)
         if interface is None or len(op.results) > 1:
             return True
-        if has_tensor(op.operands):
+        if has_tensors(op.operands):
             return not isinstance(interface, View)
         return interface.origin(op, 0) is Origin.FRESH
 
     def _schedule(self, block: Block) -> int:
         """Returns the block's peak."""
         ops = block.ops()
-        if not any(has_tensor(op.results) for op in ops):
+        if not any(has_tensors(op.results) for op in ops):
             return max([self.peaks.get(op, 0) for op in ops], default=0)
         nodes = GraphBuilder(self.run, block, self.symbols, self.peaks).nodes()
         peak = self._reorder(nodes)
@@ -171,7 +171,7 @@ def any_effect_on_tensors(run: Run) -> bool:
 
 def has_effect_on_tensors(op: Operation) -> bool:
     """Whether the op may print or free a tensor, or tie it to a memref, so that its place matters."""
-    if not (has_tensor(op.operands) or has_tensor(op.results)) or op.kind.flow:
+    if not (has_tensors(op.operands) or has_tensors(op.results)) or op.kind.flow:
         return False
     return any(value.is_memref for value in op.operands + op.results) or op.kind.effect_of(op) is Effect.ANY
 
