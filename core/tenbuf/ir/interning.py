@@ -33,7 +33,7 @@ class Interned:
 
     @classmethod
     def _intern(cls, *fields: object) -> Self:
-        key = (cls, fields)
+        key = (cls, *fields)
         instance: Self | None = _instances.get(key)
         if instance is not None:
             return instance

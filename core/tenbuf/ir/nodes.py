@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tenbuf.ir.definition import OpKind
 
 MAX_SCANNED = 64  # An op with more operands caches their positions, so that replacing all stays linear.
+FEW_USERS: Final = 6
 _TENSOR: Final[type] = TensorType  # Compiled code finds a final name without a lookup.
 _MEMREF: Final[type] = MemRefType
 
@@ -21,7 +22,7 @@ class Value:
     """An op's result or a block's argument.
 
     `type` is a `Type`; it is declared `Any` because an op's constraints, not Python's, say which kind.
-    `users` counts the uses by each op. `op` is None for a block argument.
+    `users` has each op that uses it, once. `op` is None for a block argument.
     """
 
     __slots__ = ("argument_location", "argument_of", "index", "op", "replaced_by", "type", "users")
@@ -32,7 +33,8 @@ class Value:
         self.index = index
         self.argument_of = argument_of
         self.argument_location: Location | None = None
-        self.users: dict[Operation, int] = {}
+        # A few ops with one use each, as most values have, or else counts, which take four times the memory.
+        self.users: tuple[Operation, ...] | dict[Operation, int] = ()
         self.replaced_by: Value | None = None  # the value that last took over its uses
 
     @property
@@ -58,11 +60,44 @@ class Value:
     @property
     def sole_user(self) -> Operation | None:
         """The op that uses this value, if there is exactly one use."""
-        if len(self.users) == 1:
-            for user, count in self.users.items():
-                if count == 1:
-                    return user
-        return None
+        users = self.users
+        if isinstance(users, tuple):
+            return users[0] if len(users) == 1 else None
+        user = next(iter(users)) if len(users) == 1 else None
+        return user if user is not None and users[user] == 1 else None
+
+    def use_count(self, op: Operation) -> int:
+        """How many of the op's operands are this value."""
+        users = self.users
+        if isinstance(users, dict):
+            return users.get(op, 0)
+        for user in users:
+            if user is op:
+                return 1
+        return 0
+
+    def _add_uses(self, op: Operation, count: int = 1) -> None:
+        users = self.users
+        if isinstance(users, tuple):
+            if count == 1 and len(users) < FEW_USERS and not self.use_count(op):
+                self.users = users + (op,)  # noqa: RUF005 (compiled, unpacking goes through a list)
+                return
+            users = self.users = dict.fromkeys(users, 1)
+        users[op] = users.get(op, 0) + count
+
+    def _drop_user(self, op: Operation) -> None:
+        users = self.users
+        if isinstance(users, tuple):
+            self.users = tuple([user for user in users if user is not op])
+        else:
+            users.pop(op, None)
+
+    def _drop_use(self, op: Operation) -> None:
+        users = self.users
+        if isinstance(users, dict) and users[op] > 1:
+            users[op] -= 1
+        else:
+            self._drop_user(op)
 
     def uses(self) -> list[tuple[Operation, int]]:
         return [(op, at) for op in self.users for at in op.positions_of(self)]
@@ -71,9 +106,8 @@ class Value:
         if new is self:
             return
         self.replaced_by, new.replaced_by = new, None
-        new_users = new.users
-        for op, count in self.users.items():
-            operands = op.operands
+        for op in self.users:
+            operands, count = op.operands, self.use_count(op)
             if count == 1 and len(operands) <= MAX_SCANNED:
                 operands[operands.index(self)] = new
             else:
@@ -81,8 +115,8 @@ class Value:
                     operands[at] = new
                     if op.position_cache is not None:
                         op.position_cache.setdefault(new, []).append(at)
-            new_users[op] = new_users.get(op, 0) + count
-        self.users = {}
+            new._add_uses(op, count)
+        self.users = ()
 
     def __repr__(self) -> str:
         owner = f"result {self.index} of {self.op.name}" if self.op else f"argument {self.index}"
@@ -140,8 +174,7 @@ class Operation:
         for type_ in result_types:
             self.results.append(Value(type_, self, len(self.results)))
         for value in operands:
-            users = value.users
-            users[self] = users.get(self, 0) + 1
+            value._add_uses(self)
         for region in self.regions:
             region.op = self
 
@@ -195,7 +228,7 @@ class Operation:
         return self.operands[start] if start < stop else None
 
     def positions_of(self, value: Value) -> list[int]:
-        operands, count = self.operands, value.users.get(self, 0)
+        operands, count = self.operands, value.use_count(self)
         if len(operands) <= MAX_SCANNED:
             if count == 1:
                 return [operands.index(value)]
@@ -214,17 +247,17 @@ class Operation:
     def set_operand(self, index: int, value: Value) -> None:
         if self.position_cache is not None:
             self.position_cache.setdefault(value, []).append(index)
-        self._release(self.operands[index])
+        self.operands[index]._drop_use(self)
         self.operands[index] = value
-        value.users[self] = value.users.get(self, 0) + 1
+        value._add_uses(self)
 
     def set_operands(self, values: Iterable[Value], segments: tuple[int, ...] | None = None) -> None:
         values = list(values)
         for value in self.operands:
-            value.users.pop(self, None)
+            value._drop_user(self)
         self.operands, self.segments = values, segments
         for value in values:
-            value.users[self] = value.users.get(self, 0) + 1
+            value._add_uses(self)
 
     def set_group(self, name: str, values: Sequence[Value]) -> None:
         span, segments = self.span(name), self.segments
@@ -238,15 +271,9 @@ class Operation:
         if self.position_cache is not None:
             self.position_cache.setdefault(value, []).append(len(self.operands))
         self.operands.append(value)
-        value.users[self] = value.users.get(self, 0) + 1
+        value._add_uses(self)
         if self.segments:
             self.segments = (*self.segments[:-1], self.segments[-1] + 1)
-
-    def _release(self, value: Value) -> None:
-        if value.users[self] == 1:
-            del value.users[self]
-        else:
-            value.users[self] -= 1
 
     def add_result(self, type: Any) -> Value:
         self.results.append(Value(type, self, len(self.results)))
@@ -278,7 +305,7 @@ class Operation:
         self.detach()
         for op in self.walk():
             for value in op.operands:
-                value.users.pop(op, None)
+                value._drop_user(op)
             op.block = None
 
     def replace(self, values: Iterable[Value]) -> None:

@@ -143,9 +143,9 @@ def test_windows_out_of_bounds_are_not_touched_if_the_loop_does_not_run():
 def test_the_caller_replaces_and_erases():
     module = parse(matmul())
     old = pads(module)[1]
-    users = dict(old.result.users)
+    users = [*old.result.users]
     replacement, new = hoist_padding(module, old, 3, transpose=[1, 0])
-    assert old.block is not None and old.result.users == users and not replacement.users
+    assert old.block is not None and [*old.result.users] == users and not replacement.users
     assert new in pads(module) and not new.is_within(old.parent.parent.parent)
     old.replace([replacement])
     assert str(module).count("linalg.transpose") == 2

@@ -87,7 +87,7 @@ class Accumulation:
             if not (
                 outer.kind.flow.is_for_like
                 and init.argument_of is outer.body
-                and init.users[inner] == 1
+                and init.use_count(inner) == 1
                 and _is_only_used_by(init, [inner])
                 and result.sole_user is end
                 and end.operands[_slot(init)] is result
