@@ -169,6 +169,23 @@ def test_many_ops_that_move_ahead_of_a_wide_one():
     assert not superlinear(reads_behind_a_wide_call, schedule, sizes=(70, 140))
 
 
+@pytest.mark.parametrize("live", ["arguments", "views"])
+def test_many_exits_that_each_free_one_buffer(live):
+    """At each exit, many borrowed values die, or the buffer has had many views."""
+    row = "memref<4xf32>"
+
+    def make(count):
+        names = [f"%m{n}: {row}" for n in range(count) if live == "arguments"]
+        lines = [f"func.func @f({', '.join(['%c: i1', *names])}) {{", f"%a = memref.alloc() : {row}"]
+        for n in range(count):
+            lines += [f"%m{n} = memref.cast %a : {row} to {row}"] * (live == "views")
+            lines += [f"cf.cond_br %c, ^n{n}, ^end", f"^n{n}:", f"memref.copy %m{n}, %a : {row} to {row}"]
+        return "\n".join([*lines, "cf.br ^end", "^end:", "return", "}"])
+
+    job = partial(tenbuf.optimize, pipeline="ownership-based-buffer-deallocation", context=CONTEXT)
+    assert not superlinear(make, job, sizes=(50, 100, 200))
+
+
 def test_quadratic_work_is_found():
     def compare_all(text):
         return [first == second for first in text.splitlines() for second in text.splitlines()]

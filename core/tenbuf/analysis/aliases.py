@@ -142,7 +142,7 @@ class AliasAnalysis(Origins):
                     Reach(Fate.CAPTURED | Fate.KEPT), [], [op]
                 )  # No type tells it from a pointer.
             return self.store(op, op.operands[slot + 1], role)
-        access = kind.access(op, slot) if value.type.is_memref else Access.READ
+        access = kind.access(op, slot) if value.is_memref else Access.READ
         arguments = [] if kind.flow else _entry_arguments(op)
         onward = [
             (each, role)
@@ -157,7 +157,7 @@ class AliasAnalysis(Origins):
             effects += self._store_in_outputs(op, value.type, role)
         if role is Role.TOKEN and self._is_wait(op, value):
             effects.append(UseEffect(Reach(Fate.AWAITED), [], []))
-        elif starts_task(op, on_memrefs=not value.type.is_tensor):
+        elif starts_task(op, on_memrefs=not value.is_tensor):
             effects.append(self.start(op, role))
         if role is not Role.POINTER and Access.READ in access and kind.effect_of(op) is not Effect.NONE:
             effects.append(self._load(op, slot, role, op.results + _entry_arguments(op)))
@@ -226,12 +226,12 @@ class AliasAnalysis(Origins):
         def may_hold(shaped: Value) -> bool:
             return is_buffer(shaped) and shaped.type.element in (element, getattr(element, "element", None))
 
-        if any(result.type.is_tensor and may_hold(result) for result in op.results):
+        if any(result.is_tensor and may_hold(result) for result in op.results):
             return [UseEffect(Reach(Fate.CAPTURED | Fate.KEPT), [], [op])]  # Tensors have no place yet.
         return [
             self.store(op, each, role)
             for at, each in enumerate(op.operands)
-            if each.type.is_memref and may_hold(each) and Access.WRITE in op.kind.access(op, at)
+            if each.is_memref and may_hold(each) and Access.WRITE in op.kind.access(op, at)
         ]
 
     def store(self, op: Operation, container: Value, role: Role) -> UseEffect:
@@ -262,7 +262,7 @@ class AliasAnalysis(Origins):
     def _is_wait(self, op: Operation, token: Value) -> bool:
         """Whether the op waits for the token on every path. An unknown op that gives no token is taken to."""
         waits = op.kind.synchronization(op) in (Synchronization.WAIT, Synchronization.UNKNOWN)
-        return waits and op.block is token.block and not starts_task(op) and not token.type.is_memref
+        return waits and op.block is token.block and not starts_task(op) and not token.is_memref
 
     def _tagged_wait(self, op: Operation) -> Operation | None:
         """The next op of the block that waits for the op's tag, as `dma_wait` does for `dma_start`."""
@@ -298,12 +298,12 @@ class AliasAnalysis(Origins):
         if len(reaches) < len(callees) or not callees:
             given = [each.index for each in op.results if may_point(each)]
             roles = [role, Role.POINTER] if role is Role.CONTAINER else [role]
-            fate = Fate.WRITTEN if value.type.is_memref else Fate.NONE
+            fate = Fate.WRITTEN if value.is_memref else Fate.NONE
             reaches.append(Reach(fate, Positions.of([(number, each) for number in given for each in roles])))
         fate, returned, stored_in = join(reaches)
         onward = [(op.results[number], each) for number, each in returned if number < len(op.results)]
-        if value.type.is_tensor and self._shares is not None:  # The callee may reuse the argument's buffer.
-            onward += [(each, role) for each in op.results if each.type.is_tensor]
+        if value.is_tensor and self._shares is not None:  # The callee may reuse the argument's buffer.
+            onward += [(each, role) for each in op.results if each.is_tensor]
         effects = [UseEffect(Reach(fate & ~(Fate.IN_FLIGHT | Fate.UNKNOWN_USE)), onward, [op])]
         effects += [self.store(op, arguments[number], each) for number, each in stored_in]
         if unfinished := fate & (Fate.IN_FLIGHT | Fate.UNKNOWN_USE):

@@ -32,20 +32,25 @@ class CallGraph:
         self._callees: dict[Operation, Sequence[Operation]] = {}
         self._within: dict[Operation, list[Operation]] | None = None  # the calls in each function
         self._reaching: dict[Operation, list[Operation]] = {}
+        self._called: dict[Operation, list[Operation]] = {}
         self._named: dict[Type, dict[Operation, None]] | None = None
 
     def callees(self, op: Operation) -> Sequence[Operation]:
         """The functions that the op may call. An indirect call may reach all of its type that are named."""
-        if not (op.kind.is_call or op.kind.is_indirect_call):
-            return ()
-        if op not in self._callees:
+        found = self._callees.get(op)
+        if found is None:
             if op.kind.is_call:
                 named = self.symbols.called_by(op)
-            else:
+            elif op.kind.is_indirect_call:
                 named = self._named_by(op.operands[0].op) if op.operands[0].op else None
-            others = self._address_taken().get(op.operands[0].type, {}) if op.kind.is_indirect_call else {}
-            self._callees[op] = [named] if named else list(others)
-        return self._callees[op]
+            else:
+                return ()
+            if named is None and op.kind.is_indirect_call:
+                found = list(self._address_taken().get(op.operands[0].type, ()))
+            else:
+                found = [] if named is None else [named]
+            self._callees[op] = found
+        return found
 
     def calls_in(self, function: Operation) -> Sequence[Operation]:
         return self._link().get(function, ())
@@ -55,7 +60,8 @@ class CallGraph:
         return self._reaching.get(function, ())
 
     def called_from(self, function: Operation) -> list[Operation]:
-        return [callee for call in self.calls_in(function) for callee in self.callees(call)]
+        self._link()
+        return self._called.get(function, [])
 
     def callees_first(self, functions: Sequence[Operation]) -> list[list[Operation]]:
         """The functions and all that they call, in groups that call one another."""
@@ -90,7 +96,9 @@ class CallGraph:
             self._within = {}
             for op in self._ops():
                 if callees := self.callees(op):
-                    self._within.setdefault(enclosing_scope(op), []).append(op)
+                    caller = enclosing_scope(op)
+                    self._within.setdefault(caller, []).append(op)
+                    self._called.setdefault(caller, []).extend(callees)
                     for callee in callees:
                         self._reaching.setdefault(callee, []).append(op)
         return self._within

@@ -13,7 +13,7 @@ from tenbuf.ir.sets import ValueSet
 
 def is_buffer(value: Value) -> bool:
     """A tensor counts too: it lives in a buffer, even if it is left for an unknown op."""
-    return bool(value.type.is_memref or value.type.is_tensor)
+    return value.is_memref or value.is_tensor
 
 
 def has_buffers(values: list[Value]) -> bool:

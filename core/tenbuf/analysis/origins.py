@@ -29,7 +29,7 @@ def may_be_address(type: Any) -> bool:
 
 
 def holds_memrefs(value: Value) -> bool:
-    return bool(value.type.is_memref and value.type.element.is_memref)
+    return bool(value.is_memref and value.type.element.is_memref)
 
 
 def may_point(value: Value) -> bool:
@@ -126,7 +126,7 @@ class Origins:
         if op is None:
             return False
         is_new = op.kind.effect_of(op) in (Effect.ALLOCATE, Effect.STACK)
-        return is_new or (op.kind.has_fresh_results and origin.type.is_memref) or self._is_of_tensor(origin)
+        return is_new or (op.kind.has_fresh_results and origin.is_memref) or self._is_of_tensor(origin)
 
     def _gives(self, op: Operation, slot: int, result: Value) -> bool:
         """Whether a result may point to where the operand does."""
@@ -141,10 +141,10 @@ class Origins:
                 return is_buffer(result) or (may_point(result) and not starts_task(op))
             is_scalar = is_opaque(result.type) or may_be_address(result.type)
             return effect is Effect.NONE and (is_scalar or (is_buffer(result) and is_opaque(operand.type)))
-        if result.type is operand.type.element or (kind.has_fresh_results and not result.type.is_tensor):
+        if result.type is operand.type.element or (kind.has_fresh_results and not result.is_tensor):
             return False
         if is_buffer(result):
-            is_tensor_op = operand.type.is_tensor or result.type.is_tensor
+            is_tensor_op = operand.is_tensor or result.is_tensor
             return self._shares is None or not is_tensor_op or self._shares(op, slot, result)
         if kind.capture(op, slot) is Capture.ADDRESS:
             return True
@@ -152,12 +152,12 @@ class Origins:
 
     def _shares_any(self, op: Operation, result: Value) -> bool:
         """Whether a result may be a buffer that the op's regions use; a known tensor op's is not."""
-        return self._shares is None or not op.kind.is_registered or not result.type.is_tensor
+        return self._shares is None or not op.kind.is_registered or not result.is_tensor
 
     def _is_of_tensor(self, value: Value) -> bool:
         op = value.op
         is_bridge = op is not None and op.kind.is_registered and op.kind.effect_of(op) is Effect.READ
-        return bool(op and is_bridge and value.type.is_memref and op.operands[0].type.is_tensor)
+        return bool(op and is_bridge and value.is_memref and op.operands[0].is_tensor)
 
     def _earlier(self, value: Value) -> Sequence[Value]:
         if is_buffer(value):

@@ -30,6 +30,8 @@ class Access(Flag):
     WRITE = auto()
     FREE = auto()
 
+    __hash__ = object.__hash__  # That of `Enum` runs as Python.
+
 
 class Capture(Enum):
     """What an op does with the pointer that an operand is, besides accessing memory through it."""
@@ -38,6 +40,8 @@ class Capture(Enum):
     ADDRESS = auto()  # its results point into that memory, even those that are integers
     STORE = auto()  # it stores the pointer in the memory behind the next operand
     KEEP = auto()  # the memory may be used at any later time, so it is never freed
+
+    __hash__ = object.__hash__
 
 
 class Synchronization(Enum):

@@ -120,10 +120,10 @@ class ValueSet:
         number = self._numbers.get(value)
         return number is not None and _has(self._tree, number)
 
-    def values(self) -> list[Value]:
-        """In the order that the family first saw them."""
+    def values(self, limit: int = -1) -> list[Value]:
+        """In the order that the family first saw them; with a `limit`, only the first so many."""
         numbers: list[int] = []
-        _list(self._tree, -1, numbers)
+        _list(self._tree, limit, numbers)
         return [self._values[number] for number in numbers]
 
     def _with(self, tree: Tree) -> ValueSet:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from support.checking import check_in_interpreter
+from support.checking import check_in_interpreter, parse
 
 import tenbuf
 
@@ -90,3 +90,34 @@ def test_a_buffer_that_dies_on_an_edge_is_freed_on_that_edge_alone():
         f"return %v : {ROW}\n^third:\ncf.cond_br %c2, ^second, ^end\n^end:\nreturn %u : {ROW}",
     )
     assert peak_on_all_paths(text) == 2 * ROW_BYTES
+
+
+def test_a_block_that_an_unknown_op_leads_to_does_not_free_its_argument():
+    text = """func.func @f(%c: i1, %m: memref<f32>, %x: f32) {
+      cf.cond_br %c, ^new, ^given
+    ^new:
+      %a = memref.alloc() : memref<f32>
+      cf.br ^join(%a : memref<f32>)
+    ^given:
+      "other.jump"(%m)[^join] : (memref<f32>) -> ()
+    ^join(%z: memref<f32>):
+      memref.store %x, %z[] : memref<f32>
+      return
+    }"""
+    assert "memref.dealloc" not in str(tenbuf.optimize(text, "ownership-based-buffer-deallocation"))
+
+
+@pytest.mark.parametrize("targets", ["^frees, ^end", "^end, ^frees"])
+def test_a_buffer_that_the_program_frees_on_one_path_is_freed_on_the_other(targets):
+    text = f"""func.func @f(%c: i1) {{
+      %a = memref.alloc() : memref<f32>
+      cf.cond_br %c, {targets}
+    ^frees:
+      memref.dealloc %a : memref<f32>
+      cf.br ^end
+    ^end:
+      return
+    }}"""
+    module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
+    for condition in (0, 1):
+        tenbuf.check(parse(text), "f", condition, against=module, strict=True)

@@ -22,7 +22,7 @@ def forward_block_arguments(run: Run) -> None:
 
 def _forward(region: Region) -> None:
     order = reverse_postorder(region)
-    unique = _unique_values([value for block in order[1:] for value in block.args if value.type.is_tensor])
+    unique = _unique_values([value for block in order[1:] for value in block.args if value.is_tensor])
     shortened = {argument.block for argument in unique}
     for block in order if unique else ():
         branch, changed = block.terminator, {}

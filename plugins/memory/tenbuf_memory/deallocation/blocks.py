@@ -1,7 +1,7 @@
 """Follows ownership along the edges between a region's blocks.
 
-A block is shown only the roots that it touches or whose life may end in it. The rest pass by unseen, so
-that many blocks with many live buffers take linear time.
+A block is shown only the roots that it touches, and an edge those that may die on it. The rest pass by
+unseen, so that many blocks with many live buffers take linear time.
 """
 
 from __future__ import annotations
@@ -47,10 +47,13 @@ class BlockDeallocator:
             self.order = reverse_postorder(region)
         self.liveness = BlockLiveness(self.order, is_buffer, uses)
         self.latches = latches(self.order)
+        unknown = [block for block in self.order if not block.terminator.kind.is_registered]
+        self.unknown_targets = {target for block in unknown for target in block.successors}
         self.flags: Owned = {}
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
+        self.looping = ValueSet.empty()  # those that are held all through some loop
         self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
-        self.borrowers = self.liveness.blocks[self.order[0]].live_in.of([])  # those that are in no such root
+        self.borrowers = self.liveness.blocks[self.order[0]].live_in.of([])  # those that point into no owner
         self.edges: dict[Block, list[Transfer]] = {}  # that pass buffers, by their target
         self.placeholders: dict[Value, Value] = {}  # for the flags of block arguments
         self.departed: dict[Block, set[Value]] = {header: set() for header in self.latches}
@@ -59,7 +62,7 @@ class BlockDeallocator:
     def follow(self, initial: Owned) -> Exits:
         entry, exits = self.order[0], list[tuple[Operation, Owned]]()
         self.flags.update(initial)
-        self.held[entry] = ValueSet.empty().of(initial)
+        self.held[entry] = self.looping.of(initial)
         self._note_holders(self.liveness.blocks[entry].live_in.values())
         for block in self.order:
             owned = initial.copy() if block is entry else {}
@@ -73,6 +76,8 @@ class BlockDeallocator:
 
     def _block(self, block: Block, owned: Owned) -> None:
         held, live = self.held.pop(block), self.liveness.blocks[block]
+        if block in self.latches:
+            self.looping = self.looping.union(held)
         arguments = self._enter(block) if has_buffers(block.args) else {}
         for root in self.owners.roots_of(live.imports + block.args if block.args else live.imports):
             if held.has(root):
@@ -86,12 +91,15 @@ class BlockDeallocator:
         self.flags.update(owned)
         self._note_holders(live.exports)
         branch = block.terminator
+        if not branch.successors:
+            return
         if not branch.kind.is_registered:
+            self._abandon(branch.operands)
             for successor in branch.successors:
                 self.held.setdefault(successor, held.of([]))
         elif len(branch.successors) > 1:
             self._branch(branch, _updated(held, touched, owned), live.live_out)
-        elif branch.successors:
+        else:
             self._jump(branch, owned, living)
             self.held.setdefault(branch.successors[0], _updated(held, touched, owned))
 
@@ -117,11 +125,17 @@ class BlockDeallocator:
         """The roots that no `living` value points into leave `owned`, for the target's arguments."""
         target, kept = jump.successors[0], set(self.owners.roots_of(living))
         leaving = {root: owned.pop(root) for root in list(owned) if root not in kept}
+        if target in self.unknown_targets:
+            self._abandon(jump.operands)
         if target in self.departed:
             self.departed[target].update(leaving)
         edge = self.owners.transfer(jump, jump.operands, leaving)
         if has_buffers(target.args):
             self.edges.setdefault(target, []).append(edge)
+
+    def _abandon(self, passed: list[Value]) -> None:
+        """Leave alone what goes to a block that an unknown op leads to: that op cannot pass a flag."""
+        self.owners.unseen(self.owners.roots_of(passed), self.owners.abandoned)
 
     def _branch(self, branch: Operation, held: ValueSet, live_out: ValueSet) -> None:
         """Note the roots that die on each of several edges."""
@@ -130,8 +144,8 @@ class BlockDeallocator:
             live_in = self.liveness.blocks[successor].live_in
             roots = self.owners.roots_of(used + live_out.minus(live_in).minus(self.borrowers).values())
             dying = [root for root in roots if held.has(root) and self._holder(root, live_in) is None]
-            if dying:
-                self.dying.setdefault(branch, {})[number] = {root: self.flags[root] for root in dying}
+            if freed := {root: self.flags[root] for root in dying if root not in self.owners.abandoned}:
+                self.dying.setdefault(branch, {})[number] = freed
             self.held.setdefault(successor, held.minus(held.of(dying)))
 
     def _pass_flags(self) -> None:
@@ -158,7 +172,9 @@ class BlockDeallocator:
             for at, roots in edges.items():
                 b.before(branch).at_start(branch.successors[at])
                 for root, flag in roots.items():
-                    self.owners.free(root, flag, b)
+                    # Only through a loop can a later block that abandons the root run before this edge.
+                    if root not in self.owners.abandoned or not self.looping.has(root):
+                        self.owners.build_free(root, flag, b)
 
     def _note_holders(self, values: list[Value]) -> None:
         for value in values:
@@ -173,11 +189,15 @@ class BlockDeallocator:
     def _holder(self, root: Value, live: ValueSet) -> Value | None:
         """A live value that keeps the root alive, of those defined so far."""
         holders = self.holders.get(root)
-        if holders is not None:
-            for _ in range(len(holders)):
-                if live.has(holders[-1]):
-                    return holders[-1]
-                holders.rotate()  # The next search starts where this one ends.
+        if holders is None:
+            return None
+        for tried in range(1, len(holders) + 1):
+            if live.has(holders[-1]):
+                return holders[-1]
+            holders.rotate()  # The next search starts where this one ends.
+            # Whenever that work has doubled, see if the live values are fewer, as they are at an exit.
+            if tried > 1 and tried & (tried - 1) == 0 and len(values := live.values(tried)) < tried:
+                return next((each for each in values if root in self.owners.roots.get(each, ())), None)
         return None
 
 

@@ -77,7 +77,7 @@ def _keeps_its_tokens(parallel: Operation) -> bool:
             return False
         is_call = op.kind.is_call or op.kind.is_indirect_call
         has_tokens = tokens or any(is_opaque(each.type) for each in op.results)
-        if has_tokens and (is_call or op.kind.is_unknown or any(each.type.is_memref for each in op.operands)):
+        if has_tokens and (is_call or op.kind.is_unknown or any(each.is_memref for each in op.operands)):
             return False
     return not any(is_opaque(each.type) for each in parallel.results)
 

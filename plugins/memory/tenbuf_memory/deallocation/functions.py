@@ -57,7 +57,7 @@ class Deallocator(Ownership):
 
     def _has_work(self, function: Operation) -> bool:
         """Whether a function that allocates nothing gets new memory from a call, or has results to settle."""
-        if not _only_lends(self.results.functions[function].conventions):
+        if self.results.functions[function].conventions:
             return True
         return any(
             self.results.functions[each].may_be_owned for each in self.aliases.calls.called_from(function)
@@ -115,7 +115,7 @@ class Deallocator(Ownership):
         return argument in self.exclusive
 
     def _may_be_ours(self, result: Value) -> bool:
-        if not result.type.is_memref:
+        if not result.is_memref:
             return False
         return self.is_managed(result) or result.index in self.results.of(result).may_be_owned
 
@@ -173,15 +173,11 @@ def free_own_buffers(run: Run) -> object:
         return Convention.OWNED if outcome.is_new else Convention.BORROWED
 
     busy = {enclosing_scope(buffer.op) for buffer in run.owned if buffer.op and buffer.op.block}
-    if not busy and all(_only_lends(conventions_of(each, convention)) for each in run.module.functions()):
+    if not busy and not any(conventions_of(each, convention) for each in run.module.functions()):
         return UNCHANGED
     run.state(Scratch).update((each, None) for each in donated_scratch(run) if each.block.parent in busy)
     Deallocator(run, run.owned.__contains__, convention, run.analysis.exclusive).functions(busy)
     return None
-
-
-def _only_lends(conventions: dict[int, Convention]) -> bool:
-    return all(each is Convention.BORROWED for each in conventions.values())
 
 
 def donated_scratch(run: Run) -> list[Value]:

@@ -13,7 +13,7 @@ def own_input_allocations(run: Run) -> object:
         if MANUAL_DEALLOCATION in op.attrs or not (op.kind.has_fresh_results or is_allocation(op)):
             continue
         for buffer in op.results:
-            if buffer.type.is_memref and buffer not in run.owned and not is_consumed(aliases, buffer):
+            if buffer.is_memref and buffer not in run.owned and not is_consumed(aliases, buffer):
                 run.own(buffer)
                 run.reasons[op] = Reason(Cause.REQUESTED, None, op.location)
     return UNCHANGED

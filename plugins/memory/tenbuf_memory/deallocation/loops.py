@@ -20,7 +20,7 @@ class LoopCarried:
         self, owners: Owners, aliases: AliasAnalysis, ownership: Ownership, arguments: list[Value]
     ) -> None:
         self.owners, self.aliases, self.ownership, self.arguments = owners, aliases, ownership, arguments
-        self.memrefs = [at for at, argument in enumerate(arguments) if argument.type.is_memref]
+        self.memrefs = [at for at, argument in enumerate(arguments) if argument.is_memref]
         self._buffers = [argument for argument in arguments if is_buffer(argument)]
         self._sources: dict[Value, Sequence[Value]] = {}
         self._stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees

@@ -144,8 +144,12 @@ class Owners:
         return found
 
     def free(self, root: Value, flag: Flag, builder: Builder) -> None:
+        if root not in self.abandoned:
+            self.build_free(root, flag, builder)
+
+    def build_free(self, root: Value, flag: Flag, builder: Builder) -> None:
         flag = self.current(flag)
-        if flag is not False and root not in self.abandoned:
+        if flag is not False:
             op = self.rewriter.run.buffers.free(builder, root)
             if isinstance(flag, Value):
                 self._unguarded.append((op, flag))
@@ -234,7 +238,7 @@ class Owners:
         self.transferred.add(root)
         certain = -1
         for at in holders:
-            if values[at].type.is_tensor or root in self.abandoned:
+            if values[at].is_tensor or root in self.abandoned:
                 return False
             if certain < 0 and self.bases.get(values[at], values[at]) is root:
                 certain = at

@@ -115,7 +115,7 @@ class RegionDeallocator:
         Else a chain of selects would hold them all, and a call's result the argument that it may be.
         """
         owners, chosen = self.owners, op.result
-        if (op.regions and not _is_wide(op, dying)) or op.kind.is_view or not chosen.type.is_memref:
+        if (op.regions and not _is_wide(op, dying)) or op.kind.is_view or not chosen.is_memref:
             return
         candidates = set(owners.roots[chosen])
         roots = [root for root in dying if root in candidates and root in owned]
@@ -147,7 +147,7 @@ class RegionDeallocator:
         owners = self.owners
         for buffer in self.escaping[op]:
             for root in owners.roots.get(buffer, ()):
-                if root in owned and buffer.type.is_memref and owners.bases.get(buffer, buffer) is not root:
+                if root in owned and buffer.is_memref and owners.bases.get(buffer, buffer) is not root:
                     owned[root] = owners.unless_same(op, root, owned[root], buffer)
                 else:
                     owners.unseen([root], owners.abandoned)
@@ -244,7 +244,7 @@ class RegionDeallocator:
             if is_for_like:
                 owned[results[at]] = op.results[-1] if flag in varying else owners.current(flag)
         sources = arguments if is_for_like else op.regions[1].blocks[0].args
-        mirror = {sources[at]: result for at, result in enumerate(results)}
+        mirror = dict(zip(sources, results, strict=False))
         for source, result in mirror.items():
             if is_buffer(result):
                 roots = carried.ungrouped(owners.roots[source]) if result.users else (source,)

@@ -42,8 +42,10 @@ class Convention(Enum):
 def conventions_of(
     function: Operation, convention: Callable[[Operation, int], Convention]
 ) -> dict[int, Convention]:
+    """Those of the memref results; none if the function only lends them all."""
     types = function.attrs["function_type"].results
-    return {at: convention(function, at) for at, type_ in enumerate(types) if type_.is_memref}
+    found = {at: convention(function, at) for at, type_ in enumerate(types) if type_.is_memref}
+    return found if any(each is not Convention.BORROWED for each in found.values()) else {}
 
 
 @final
@@ -91,13 +93,13 @@ class ResultOwnership:
     ) -> None:
         self.run, self.aliases, self.is_managed, self.convention = run, aliases, is_managed, convention
         self.functions: dict[Operation, Results] = {}
-        self._unknown = Results({})
+        self._none_owned = Results({})
         self._address_taken: set[Operation] | None = None
 
     def of(self, result: Value) -> Results:
         """What is known about the results of the op that gives this one, if that is a call."""
         known = [self.functions[each] for each in self.aliases.calls.callees(result.op)] if result.op else []
-        return known[0] if len(known) == 1 else _common(known) if known else self._unknown
+        return known[0] if len(known) == 1 else _common(known) if known else self._none_owned
 
     def flag(self, result: Value) -> Flag:
         """Whether the caller owns a result that it may own. The ops that tell are built after the call."""
@@ -108,7 +110,7 @@ class ResultOwnership:
         if result.index in results.flags:
             return call.results[results.flags[result.index]]
         b = self.run.builder().after(call)
-        others = [each for each in self.aliases.sources(result) if each.type.is_memref]
+        others = [each for each in self.aliases.sources(result) if each.is_memref]
         others += [b.insert(op.clone()).result for op in results.globals]
         tests = [compare_allocations(b, result, other, equal=False) for other in others]
         return not tests or reduce(lambda x, y: b.value("arith.andi", x, y, type=I1), tests)
@@ -116,7 +118,7 @@ class ResultOwnership:
     def declare(self, function: Operation, *, is_recursive: bool) -> None:
         """Settle what must be known before the function's body is deallocated, or without one."""
         conventions = conventions_of(function, self.convention)
-        results = self.functions[function] = Results(conventions)
+        results = self.functions[function] = Results(conventions) if conventions else self._none_owned
         is_fixed = is_recursive or not has_body(function)
         for at, convention in conventions.items():
             if convention is Convention.OWNED or (convention is Convention.EITHER and is_fixed):

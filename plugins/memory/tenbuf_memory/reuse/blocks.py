@@ -23,8 +23,8 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import (
     AliasAnalysis,
-    CallGraph,
     Fate,
+    analyze_aliases,
     blocks_in_cycles,
     is_deallocation,
     reverse_postorder,
@@ -91,7 +91,7 @@ class Reuser:
         self.geometry = Geometry(run)
         self.hoister = Hoister(run, self.geometry)
         self.bounder = Bounder(self.rewriter, self.geometry, self.hoister.motion)
-        self.calls = CallGraph(run.module.op)
+        self.calls = analyze_aliases(run).calls
         self.peaks: dict[Operation, Bytes] = {}  # of functions, and of ops with regions
         self.timelines: dict[Block, Timeline] = {}  # of the `allocating` blocks that are not done yet
         self.scratch = run.state(Scratch)
@@ -201,7 +201,7 @@ class Reuser:
             if is_deallocation(op):
                 timeline.close(op.operands[0], op)
             for result in op.results:
-                if result.type.is_memref and not op.kind.is_view and result.type.ranked:
+                if result.is_memref and not op.kind.is_view and result.type.ranked:
                     is_ours = is_plain_allocation(self.run, op)
                     if is_ours or plain_free(result):
                         timeline.open(result, self._size(result), is_ours=is_ours)

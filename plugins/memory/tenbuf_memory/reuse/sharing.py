@@ -117,8 +117,10 @@ class _Pooler:
 
     def pools(self, members: list[Interval], splits: int) -> list[Pool]:
         """One pool of the members, or else pools of those on either side of the time that it does not fit."""
+        if len(members) < self.fewest or all(each.end > members[-1].start for each in members):
+            return []  # Those that are all held at once have nothing to share.
         items = [Item(each.start, each.end, each.bytes) for each in members]
-        graph = interferences(items, MAX_INTERFERENCES * len(items)) if len(items) >= self.fewest else None
+        graph = interferences(items, MAX_INTERFERENCES * len(items))
         if graph is None:
             return []
         alignment = alignment_of([each.buffer.type for each in members], self.alignment)
