@@ -199,9 +199,10 @@ def test_a_wide_loop_returns_its_double_buffers_with_no_search_for_their_owners(
 
 def test_the_scheduler_and_the_analysis_leave_nothing_for_the_cycle_collector():
     def count(step, module):
-        if step in ("fold-tensors", "analyze", "rewrite"):
+        if step in ("fold-tensors", "rewrite"):
             held[step] = sum(type(each) in (Place, Node) for each in gc.get_objects())
 
     held = {}
-    tenbuf.bufferize(SHAPES["program"]("network", 300), after_step=count)
-    assert held["rewrite"] == held["fold-tensors"] < held["analyze"]
+    for shape in ("network", "calls", "live-branches", "swapping-loops", "blocks"):
+        tenbuf.bufferize(SHAPES["program"](shape, 150), after_step=count)
+        assert held["rewrite"] == held["fold-tensors"], shape

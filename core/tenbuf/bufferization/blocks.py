@@ -22,18 +22,21 @@ class Edges:
         self.state = state
         self.incoming: dict[Block, Incoming] = {}
         self.back_edges: dict[Block, list[Site]] = {}
+        self.carried: dict[Block, list[Place]] = {}  # the places of a header's arguments
         self.entries: dict[Block, list[Place | None]] = {}  # where a header's arguments start, if known
 
-    def leave(self, site: Site) -> None:
+    def add(self, site: Site) -> bool:
+        """Sweep a branch, and tell whether it is a back edge, which `close` checks."""
         state, target = self.state, site.op.successors[0]
         if target in self.back_edges:
             self.back_edges[target].append(site)
-            return
+            return True
         for use in site.uses:
             if use.writes:
                 make_writable(state, use)
             if use.is_passed and (argument := site.receivers[use.slot]) is not None:
                 add_incoming(state, self.incoming.setdefault(target, {}), argument, use)
+        return False
 
     def enter(self, block: Block) -> None:
         if block not in self.incoming:
@@ -45,7 +48,7 @@ class Edges:
             return
         self.back_edges[block], self.entries[block] = [], [join.exact(argument) for argument in incoming]
         types = [join.type(argument) for argument in incoming]
-        places = [
+        places = self.carried[block] = [
             join.any_of(argument, common_type([type_, identity_type(type_)]))
             for argument, type_ in zip(incoming, types, strict=True)
         ]
@@ -58,7 +61,7 @@ class Edges:
         """Check the back edges, inner loops first, and pin the arguments that they leave in place."""
         state = self.state
         for header, edges in reversed(self.back_edges.items()):
-            carried = [state.tensors[argument].home for argument in self.incoming[header]]
+            carried = self.carried[header]
             for site in edges:
                 self._back_edge(site, carried)
             given = [use.place for site in edges for use in site.uses]

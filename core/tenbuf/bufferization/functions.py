@@ -134,6 +134,9 @@ class _Analyzer:
             Sweep(state).region(unit.regions[0], None, EMPTY, 0)
             return state.finish(), None
         _define_arguments(state, unit, boundary)
+        # `find_destinations` looks back at the ops of a private function that leaves an argument unread.
+        is_all_read = all(state.tensors[unit.body.args[at]].is_read for at in boundary.parameters)
+        state.may_forget = (boundary.owns_results or is_all_read) and not run.keeps_places
         returns = Returns(state, boundary, assumed)
         Sweep(state).region(unit.regions[0], returns, EMPTY, 0)
         summary = _summarize(state, boundary, returns.outcomes())

@@ -237,7 +237,7 @@ class Loop:
             old = [each for each in self._forwarded_as_is(slot) if self.forwarded[each].type is own.type]
         else:
             old = [self.op.body.args[slot]]
-        if old and (spare := find_spare(self.state.tensors, old[0], own, place, site.op, yielded)):
+        if old and (spare := find_spare(self.state.plan.types, old[0], own, place, site.op, yielded)):
             self.plan.spares[slot] = spare
 
     def _forwarded_as_is(self, slot: int) -> list[Value]:
@@ -255,16 +255,18 @@ class Loop:
                 state.enter(site)
                 source, write = site.use(site.inserted), [use for use in site.uses if use.writes][0]  # noqa: RUF015
                 target = write.place.with_extent(state.accessed(write, write.place))
-                state.plan.inserts[op] = source.place, target
+                state.plan.inserts[op] = None
                 if not same_memory(source.place, target):
+                    state.plan.inserts[op] = source.place
                     pending.append((source, target))
+                state.leave(site)
         targets = PlaceSet(state.geometry, [target for _, target in pending])
-        for source, target in pending:
+        for source, _ in pending:
             if targets.overlaps(source.place):
                 op, copy = source.site.op, state.new_place(source.tensor.value, source.site.start)
                 move = Move(Action.COPY, op, source.slot, copy.type, state.reason(Cause.OVERLAP, source))
                 state.add_move(terminator.op, move)
-                state.plan.inserts[op] = copy, target
+                state.plan.inserts[op] = copy
 
     def define_results(self) -> None:
         state, plan = self.state, self.plan

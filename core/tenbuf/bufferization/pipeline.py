@@ -47,6 +47,7 @@ def bufferize_in_place(module: Module, options: Options, after_step: AfterStep |
 def decide(run: Run) -> None:
     """Run all stages that come before the rewrite."""
     _plan_memory_budget(run)
+    run.keeps_places = True
     run_steps(run, lambda step: step.phase < Phase.REWRITE)
 
 

@@ -86,7 +86,7 @@ class Buffer:
         return self._index.near(extent, now)
 
     def cut_cycles(self) -> None:
-        """For the end of the sweep, since the collector is paused."""
+        """For when no value in it is live any more, since the collector is paused."""
         self._live, self._index, self.apart_from = EMPTY, None, ()
 
 

@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import HEAP, Place, overlap, same_memory
+from tenbuf.bufferization.places import HEAP, Place, overlap
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.sites import EMPTY, Destination
 from tenbuf.ir.nodes import Block, Operation, Value
@@ -136,10 +136,11 @@ class Plan:
 
     def __init__(self, facts: Facts) -> None:
         self.root, self.spans, self.orders, self.cyclic = facts.root, facts.spans, facts.orders, facts.cyclic
-        self.places: dict[Value, Place] = {}  # where each value is defined
+        self.types: dict[Value, MemRefType] = {}  # of each tensor's buffer
+        self.places: dict[Value, Place] = {}  # where each is defined, if the run `keeps_places`
         self.moves: dict[Operation, list[Move]] = {}  # to be made just before the op
         self.loops: dict[Operation, LoopPlan] = {}
-        self.inserts: dict[Operation, tuple[Place, Place]] = {}  # the source, and the window written
+        self.inserts: dict[Operation, Place | None] = {}  # where the source is, unless in its window
         self.exclusive: list[Value] = []  # carried arguments, no two of which in one loop share an allocation
 
 
@@ -154,7 +155,8 @@ class Analysis:
         self._cyclic: set[Block] = set()
         self.callees: dict[Operation, Operation] = {}
         self.places: dict[Value, Place] = {}
-        self.inserts: dict[Operation, tuple[Place, Place]] = {}
+        self.types: dict[Value, MemRefType] = {}
+        self.inserts: dict[Operation, Place | None] = {}
         self.all_moves: list[Move] = []
         self._moves: dict[Operand, Move] = {}
         self.exclusive: set[Value] = set()
@@ -163,6 +165,7 @@ class Analysis:
     def add(self, plan: Plan) -> None:
         """Take over all that the plan holds but what the rewrite alone needs."""
         self.plans.append(plan)
+        self.types, plan.types = _merged(self.types, plan.types), {}
         self.places, plan.places = _merged(self.places, plan.places), {}
         self.inserts, plan.inserts = _merged(self.inserts, plan.inserts), {}
         self.exclusive.update(plan.exclusive)
@@ -172,9 +175,8 @@ class Analysis:
 
     def take_types(self) -> dict[Value, MemRefType]:
         """The memref type of each tensor, for the rewrite. All else that is known of tensors is let go."""
-        places, self.places, self.inserts = self.places, {}, {}
+        types, self.types, self.places, self.inserts = self.types, {}, {}, {}
         self.geometry = Geometry(self.geometry.run)
-        types = {value: place.type for value, place in places.items()}
         self.has_unranked = not all(type_.ranked for type_ in set(types.values()))
         return types
 
@@ -208,11 +210,6 @@ class Analysis:
 
     def may_alias(self, first: Value, second: Value) -> bool:
         return overlap(self.geometry, self.places[first], self.places[second])
-
-    def source_lives_in_window(self, op: Operation) -> bool:
-        """Whether an op of `inserts` would copy its source onto itself."""
-        source, window = self.inserts[op]
-        return same_memory(source, window)
 
 
 def _merged(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:

@@ -79,6 +79,8 @@ class Run:
         self.owned: dict[Value, None] = {}  # the buffers that tenbuf must free, as an ordered set
         self.max_sizes: dict[Any, int] = {}  # the option, with the function of each
         self.checks_builders = False  # true during a third party's step
+        # Whether `analysis.may_alias` can answer, as a third party's step may need. That takes memory.
+        self.keeps_places = any(self.context.third_party_steps)
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
         self._late: list[Operation] = []  # built since that walk

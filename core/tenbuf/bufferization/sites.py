@@ -93,13 +93,6 @@ class Site:
                 high = middle
         return uses[low]
 
-    def forget_uses(self) -> None:
-        """Let go of the op's uses, and of all uses of the tensors that no later op needs."""
-        for use in self.uses:
-            if use.tensor.live_end <= self.start:
-                use.tensor.uses = EMPTY
-        self.uses = EMPTY
-
     def elementwise(self, slot: int, written: int) -> bool:
         """Whether an operand and a written one may be the very same buffer."""
         if self.destinations is not None:

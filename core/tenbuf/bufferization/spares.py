@@ -12,13 +12,13 @@ from __future__ import annotations
 from tenbuf.analysis.motion import SMALL
 from tenbuf.bufferization.places import MAX_CHOICES, Buffer, Place, PlaceSet
 from tenbuf.bufferization.plan import Move, Spare
-from tenbuf.bufferization.sites import EMPTY, Tensor
+from tenbuf.bufferization.sites import EMPTY
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.types import MemRefType, byte_size
 
 
 def find_spare(
-    tensors: dict[Value, Tensor], old: Value, own: Place, place: Place, end: Operation, yielded: PlaceSet
+    types: dict[Value, MemRefType], old: Value, own: Place, place: Place, end: Operation, yielded: PlaceSet
 ) -> Spare | None:
     """The spare for the slot that has `old` in `own`, and gets `place`. `end` yields all of `yielded`."""
     places = [place]
@@ -38,7 +38,7 @@ def find_spare(
     for each in places:
         if any(other is not place for other in yielded.places.get(each.buffer, EMPTY)):
             return None  # Another slot may take one of the two buffers.
-    blocks = [block for buffer in new if (block := _allocating_block(tensors, buffer, own.type))]
+    blocks = [block for buffer in new if (block := _allocating_block(types, buffer, own.type))]
     if not new or len(blocks) < len(new):
         return None
     if blocks != [end.block] and not (_are_arms(blocks, end) and _is_worth_hoisting(blocks, own.type)):
@@ -46,10 +46,10 @@ def find_spare(
     return Spare([buffer.allocated_by for buffer in new], old, always_swaps)
 
 
-def _allocating_block(tensors: dict[Value, Tensor], buffer: Buffer, type_: MemRefType) -> Block | None:
+def _allocating_block(types: dict[Value, MemRefType], buffer: Buffer, type_: MemRefType) -> Block | None:
     """The block that allocates the buffer, if that is an allocation of this type."""
     allocation = buffer.allocated_by
-    if isinstance(allocation, Value) and tensors[allocation].home.type is type_:
+    if isinstance(allocation, Value) and types[allocation] is type_:
         return allocation.block
     if isinstance(allocation, Move) and allocation.type is type_:
         return allocation.op.block

@@ -32,12 +32,13 @@ class AnalysisState:
         self.plan = Plan(facts)
         self.later_reads = LaterReads(self.geometry)
         self.owns_results = False  # as in the function's `Boundary`
+        self.may_forget = False  # nothing will look back at the ops that the sweep has passed
         self.written_operands = PlaceSet(self.geometry)  # of the current op, so far
         self.in_use: list[Place] = EMPTY  # operands that the enclosing ops may access while their regions run
         self.loop_start = 0  # of the innermost op whose regions may repeat
         self.cycle_start = -1  # of the innermost block that branches may lead back to
         self.carried_buffers: set[Buffer] = set()  # of the enclosing loops
-        self._occupied: list[Buffer] = []  # those that have had live values
+        self._occupied: set[Buffer] = set()  # those that list live values, or cache who is apart from them
         self.pinned: dict[Buffer, Place] = {}  # block arguments that turn out to stay in one place
         # For the function's summary: the `sources` of the buffers that are written, escape, or are filled.
         self.written = self.escaped = self.materialized = FROM_NOWHERE
@@ -73,6 +74,7 @@ class AnalysisState:
 
     def define(self, tensor: Tensor, place: Place, *, undefined: bool = False) -> None:
         tensor.home, tensor.is_placed, tensor.is_undefined = place, True, undefined
+        self.plan.types[tensor.value] = place.type
         self.assign(tensor, place)
 
     def assign(self, tensor: Tensor, place: Place) -> None:
@@ -81,6 +83,8 @@ class AnalysisState:
         self._occupy(tensor, place)
         for alias in place.buffer.aliases:
             self._occupy(tensor, alias)
+        if place.buffer.choices:
+            self._occupied.add(place.buffer)
 
     def _occupy(self, tensor: Tensor, part: Place) -> None:
         buffer = part.buffer
@@ -89,18 +93,32 @@ class AnalysisState:
         may_be_hit = buffer.why_read_only is None and buffer.oldest_definition >= self.loop_start
         if may_be_hit and tensor.live_end and not tensor.is_undefined:
             if buffer.holds_nothing:
-                self._occupied.append(buffer)
+                self._occupied.add(buffer)
             buffer.add_live_value(LiveValue(tensor, tensor.place, part.extent))
+
+    def leave(self, site: Site) -> None:
+        """Let go of the op's uses, and of the tensors and buffers that no later op needs."""
+        if not self.may_forget:
+            return
+        for use in site.uses:
+            tensor = use.tensor
+            if tensor.live_end <= site.start and tensor.uses:
+                tensor.uses = EMPTY
+                if tensor.value.argument_of is not self.facts.root.body:  # The summary needs those.
+                    del self.tensors[tensor.value]
+                for part in tensor.place.alias_set:
+                    if part.buffer.live_end <= site.start:
+                        part.buffer.cut_cycles()
+                        self._occupied.discard(part.buffer)
+        site.uses = EMPTY
 
     def finish(self) -> Plan:
         """The plan. All else is let go, and its cycles are cut, since the collector is paused."""
         for buffer in self._occupied:
             buffer.cut_cycles()
         self.facts.forget_uses()
-        for tensor in self.tensors.values():
-            if tensor.is_placed:
-                tensor.home.buffer.cut_cycles()
-                self.plan.places[tensor.value] = tensor.home
+        if self.run.keeps_places:
+            self.plan.places = {value: each.home for value, each in self.tensors.items() if each.is_placed}
         return self.plan
 
     def give_new_buffer(
@@ -219,7 +237,7 @@ class AnalysisState:
             for part in place.alias_set:
                 if part.extent.is_empty or not part.fills_buffer:
                     return
-        self.plan.exclusive += [each for each in arguments if not self.tensors[each].home.type.layout]
+        self.plan.exclusive += [each for each in arguments if not self.plan.types[each].layout]
 
     def resolved(self, place: Place) -> Place:
         """The place, with each pinned block argument replaced by where it stays."""

@@ -64,9 +64,13 @@ class Sweep:
             self.state.enter(site)
             op, hooks = site.op, site.hooks
             if edges is not None and op.successors:
-                edges.leave(site)
+                if edges.add(site):
+                    continue
             elif hooks.is_terminator and owner is not None:
                 self._place_operands(site)
+                if isinstance(owner, Returns):
+                    owner.exits.append(site)
+                    continue  # Returns are checked last, as back edges are, so their uses stay.
                 self._exit(site, owner)
             elif not hooks.has_interface:
                 self._stays_on_tensors(site)
@@ -81,15 +85,11 @@ class Sweep:
                 self._define_results(site)
                 if site.has_sites:
                     self._opaque_regions(site)
-            # Terminators are checked last, and `destinations.py` looks back at a private function's uses.
-            if self.state.owns_results and not (hooks.is_terminator or op.successors):
-                site.forget_uses()
+            self.state.leave(site)
 
-    def _exit(self, site: Site, owner: Loop | Returns | Incoming) -> None:
+    def _exit(self, site: Site, owner: Loop | Incoming) -> None:
         if isinstance(owner, Loop):
             owner.visit_exit(site)
-        elif isinstance(owner, Returns):
-            owner.exits.append(site)
         else:
             branch = site.op.parent
             assert branch is not None
@@ -128,11 +128,9 @@ class Sweep:
         """
         state, place = self.state, use.place
         target = Place(place.buffer, state.accessed(use, place), place.type)
-        if same_memory(source.place, target):
-            target = source.place
-        elif (chosen := make_writable(state, use)) is not place:
+        if not same_memory(source.place, target) and (chosen := make_writable(state, use)) is not place:
             target = chosen.with_extent(state.accessed(use, chosen))
-        state.plan.inserts[use.site.op] = source.place, target
+        state.plan.inserts[use.site.op] = None if same_memory(source.place, target) else source.place
 
     def _define_results(self, site: Site) -> None:
         """Place the tensor results that no region yields, as `aliasing` or else `origin` says."""
@@ -265,8 +263,10 @@ class Sweep:
 
     def _stays_on_tensors(self, site: Site) -> None:
         """The op keeps value semantics: it writes nothing, but its results may alias anything it sees."""
-        tensors, visible = self.state.tensors, [use.place for use in site.uses]
+        state, tensors, visible = self.state, self.state.tensors, [use.place for use in site.uses]
+        outer, state.may_forget = state.may_forget, False
         self._opaque_regions(site)
+        state.may_forget = outer
         inner = [tensors.get(value) for op in site.op.walk()[1:] for value in op.operands]
         visible += [tensor.place for tensor in inner if tensor is not None and tensor.is_placed]
         self._define_opaque(site.op.results, visible, site.end)

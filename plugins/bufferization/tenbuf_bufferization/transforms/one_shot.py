@@ -126,6 +126,6 @@ def require_spaces(module: Module, options: Options) -> None:
     """A trial with a default space that no program has shows where the default is needed."""
     trial = Run(module.clone(), replace(options, memory_space=UNKNOWN_SPACE, optimize=False))
     decide(trial)
-    for value, place in trial.analysis.places.items():
-        if place.type.space is UNKNOWN_SPACE:
+    for value, type_ in trial.analysis.types.items():
+        if type_.space is UNKNOWN_SPACE:
             raise BufferizeError("could not infer memory space", value.location)

@@ -12,8 +12,8 @@ def find_in_place_inserts(run: Run) -> None:
     %r = tensor.insert_slice %v into %t[%i] [4] [1]     // has nothing left to do
     """
     analysis, in_place = run.analysis, run.state(InPlaceInserts)
-    for op, (place, _) in analysis.inserts.items():
-        if analysis.source_lives_in_window(op):
+    for op, place in analysis.inserts.items():
+        if place is None:
             in_place.add(op)
         elif (interface := run.interface(op)) and (slot := interface.inserted(op)) is not None:
             source, moved = op.operands[slot], getattr(place.buffer.allocated_by, "reason", None)
