@@ -535,7 +535,7 @@ def _has_any(op: Operation, kinds: list[OpKind]) -> bool:
 def _is_tied(op: Operation, others: set[Operation], is_upwards: bool) -> bool:
     """Whether dominance keeps the op from passing one of the others, as it goes up or down."""
     if is_upwards:
-        return any(value.op in others for value in op.operands)
+        return any(value.op in others for inner in op.walk() for value in inner.operands)
     return any(user in others for result in op.results for user in result.users)
 
 

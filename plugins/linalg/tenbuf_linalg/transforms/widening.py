@@ -34,10 +34,12 @@ WORK_PER_REPEAT = 100  # points that the linalg ops of a block must compute, for
 def widen_in_readers(run: Run) -> None:
     budgets: dict[object, int] = {}
     for op in run.ops(lambda kind: isinstance(kind, Generic)):
-        if len(op.results) != 1 or len(op.result.users) < 2 or op.block is None or not _widens(run, op):
+        if len(op.results) != 1 or len(op.result.users) < 2 or op.block is None:
+            continue
+        if not all(_is_larger(user, op) for user in op.result.users) or not _widens(run, op):
             continue
         uses = op.result.uses()
-        if len(uses) > len(op.result.users) or not all(_broadcasts(user, slot, op) for user, slot in uses):
+        if len(uses) > len(op.result.users) or not all(_is_input(user, slot, op) for user, slot in uses):
             continue
         if op.block not in budgets:
             budgets[op.block] = sum(_points(each) for each in op.block) // WORK_PER_REPEAT
@@ -85,11 +87,15 @@ def _widens(run: Run, op: Operation) -> bool:
     return bool(sum(value.type.estimated_bytes for value in held) < op.result.type.estimated_bytes)
 
 
-def _broadcasts(user: Operation, slot: int, producer: Operation) -> bool:
+def _is_larger(user: Operation, producer: Operation) -> bool:
     """A reader of the same size could have written its own result over the tensor."""
-    if user.block is not producer.block or not _is_elementwise(user) or slot == len(user.operands) - 1:
+    if user.kind is not producer.kind or len(user.results) != 1:
         return False
-    return bool(user.result.type.element_count > producer.result.type.element_count)
+    return (user.result.type.element_count or 0) > (producer.result.type.element_count or 0)
+
+
+def _is_input(user: Operation, slot: int, producer: Operation) -> bool:
+    return user.block is producer.block and _is_elementwise(user) and slot < len(user.operands) - 1
 
 
 def _merge(b: Builder, producer: Operation, user: Operation, slot: int) -> None:
