@@ -82,7 +82,7 @@ def bufferize(
         raise OptionError(f"the option 'header' takes a bool or a path, not {header!r:.80}")
     module = _working_copy(program, filename, context, via)
     options["header"] = header not in (False, None)
-    bufferize_in_place(module, Options.of(options, module.context), after_step)
+    bufferize_in_place(module, Options.of(options, module.context), after_step).close()
     if options.keys() & {"allocate", "copy", "free"}:
         module.verify()  # The caller's own code has built a part of it.
     if generic:

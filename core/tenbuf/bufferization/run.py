@@ -66,6 +66,7 @@ class _Census:
 class Run:
     """What a step is given: the module, the options, and the state that steps share."""
 
+    __deletable__ = ("analysis",)  # for mypyc
     analysis: Analysis  # set once the analysis is done
 
     def __init__(self, module: Module, options: Options) -> None:
@@ -204,6 +205,12 @@ class Run:
             space = tensor.encoding if self.options.space_from_encoding else self.options.memory_space
             found = self._fresh_types[tensor] = identity_type(tensor, space)
         return found
+
+    def close(self) -> None:
+        """Let go of all that the steps have found. Some of it refers back to the run, in a cycle."""
+        del self.analysis
+        self.reasons, self.owned, self._states, self._parameters = {}, {}, {}, {}
+        self._census, self._late = None, []
 
     def warn(self, message: object, location: Location | None, *notes: Diagnostic) -> None:
         self.module.warnings.append(Diagnostic("warning", str(message), location, notes))

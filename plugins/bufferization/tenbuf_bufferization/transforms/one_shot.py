@@ -102,7 +102,7 @@ def one_shot_bufferize(module: Module, root: Operation, settings: OneShot) -> No
         annotate(module, options, conflicts=settings.print_conflicts, alias_sets=settings.dump_alias_sets)
         return
     _keep_unused_ops(module)
-    bufferize_in_place(module, options)
+    bufferize_in_place(module, options).close()
     for op in root.walk():
         if op.name == Keep.name:
             op.erase()
