@@ -39,7 +39,10 @@ class _BulkWork(ContextDecorator):
 bulk_work = _BulkWork()
 
 
-def collect_garbage() -> None:
-    """Free what has been dropped, as after a trial, if enough has been built since the last time."""
+def collect_garbage(*, only_new: bool = False) -> None:
+    """Free what has been dropped, as after a trial, if enough has been built since the last time.
+
+    `only_new` looks only at what was built since then, which is quicker.
+    """
     if gc.get_count()[0] > WORTH_COLLECTING:
-        gc.collect()
+        gc.collect(0 if only_new else 2)

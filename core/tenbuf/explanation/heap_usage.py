@@ -180,7 +180,7 @@ class FunctionUsage:
         for at, value in enumerate(op.operands):
             if value.type.is_memref:
                 has_memref = True
-                if Access.FREE in kind.access(op, at):
+                if not kind.is_destination_style and Access.FREE in kind.access(op, at):
                     self._frees.append((step + 1, value))
         if has_memref and (source := run.buffers.copied(op)) is not None:
             self.events.append(Event("copy", op, source))

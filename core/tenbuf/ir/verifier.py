@@ -15,8 +15,9 @@ ADDED_NESTING = 64  # what passes may add to a program that is at the limit
 
 
 @bulk_work
-def verify(root: Operation) -> None:
-    verifier = _Verifier()
+def verify(root: Operation, sound: set[object] | None = None) -> None:
+    """Calls that are given one set as `sound` do not check equal ops again."""
+    verifier = _Verifier(set() if sound is None else sound)
     verifier.operation(root, set())
     symbols = Symbols()
     for op in verifier.symbol_users:
@@ -43,9 +44,9 @@ class _Rules:
 
 @final
 class _Verifier:
-    def __init__(self) -> None:
+    def __init__(self, sound: set[object]) -> None:
         self.rules: dict[OpKind, _Rules] = {}
-        self.sound: set[object] = set()  # the keys of ops that have passed all that is local to them
+        self.sound = sound  # the keys of ops that have passed all that is local to them
         self.symbol_users: list[Operation] = []
         self.depth = 0
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from tenbuf.errors import PluginError, VerifyError, blame
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.symbols import Symbols
+from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
 
@@ -74,11 +75,12 @@ def run_pipeline(
         with watch(definition, op), blame(provider, f"in its pass '{definition.name}'", op.location):
             definition.run(module, op, item.options)
 
+    sound: set[object] = set()
     for count, item in enumerate(pipeline, 1):
         run(module.op, item)
         try:
             if verify_each or count == len(pipeline):
-                module.verify()
+                verify(module.op, sound)
         except VerifyError as error:
             name = f"{item.anchor}(...)" if isinstance(item, Nest) else item.definition.name
             culprit = f"'{name}'" if verify_each else "the pipeline"

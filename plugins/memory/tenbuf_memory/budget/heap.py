@@ -86,13 +86,13 @@ class Heap:
         return self._buffers[root]
 
     def _run(self, node: Node) -> None:
-        taken: list[_Buffer] = []
+        taken: set[_Buffer] = set()
         for at, result in enumerate(node.results):
             buffer = self._in_place(node, at, taken)
             if buffer is None:
                 buffer = _Buffer(result.size, node.position, True, self._allocated)
                 self._allocated += result.size
-            taken.append(buffer)
+            taken.add(buffer)
             buffer.end = max(buffer.end, result.last_use)
             self._buffers[result] = buffer
             if result.is_placed and buffer.size and buffer.host is None:
@@ -102,7 +102,7 @@ class Heap:
             and node.role.inserted != NO_SLOT
             and (part := node.operands[node.role.inserted]) is not None
         ):
-            self._insert(node, part, taken[0].outermost())
+            self._insert(node, part, self._buffers[node.results[0]].outermost())
 
     def _insert(self, insert: Node, part: Tensor, host: _Buffer) -> None:
         placed = self._buffer(part)
@@ -113,7 +113,7 @@ class Heap:
         else:
             _place(placed, host)
 
-    def _in_place(self, node: Node, result: int, taken: list[_Buffer]) -> _Buffer | None:
+    def _in_place(self, node: Node, result: int, taken: set[_Buffer]) -> _Buffer | None:
         updated = node.role.updated[result]
         for slot in node.role.reusable[result] if updated == NO_SLOT else (updated,):
             operand = node.operands[slot]

@@ -117,7 +117,7 @@ class Planner:
         return self._surveys[graph]
 
     def forget(self, graph: Graph) -> None:
-        """Drop what is known of a graph whose plan has been carried out."""
+        """Drop what is known of a graph that is no longer needed."""
         self._surveys.pop(graph, None)
         self._plans.pop(graph, None)
         self._too_little.pop(graph, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, NamedTuple
 
 from tenbuf.api import Module, Options, Run
+from tenbuf.api.footprint import collect_garbage
 from tenbuf_memory.budget.indexing import FOREVER
 from tenbuf_memory.budget.planner import PRECISION, Cost, Planner
 from tenbuf_memory.budget.recomputation import Recomputation, find_recomputations, recompute
@@ -63,6 +64,11 @@ class Search:
             self._variants[count] = Program(run)
         return self._variants[count]
 
+    def _drop_variant(self, count: int, planner: Planner) -> None:
+        """Each is as large as the program."""
+        for graph in self._variants.pop(count).work:
+            planner.forget(graph)
+
     def peak_of(self, setting: Setting) -> int:
         """By the planner's estimate. It may be well under the setting's room."""
         plan = setting.planner.fit_all(self._variant(setting.recomputed).entries, setting.room)
@@ -84,9 +90,12 @@ class Search:
         allowance = planner.allowance
         best = Setting(0, planner.least(self.plain.entries, allowance), planner)
         for count in self._counts(min(allowance, self.work))[1:]:
-            graphs, left = self._variant(count).entries, allowance - self._costs[count]
+            collect_garbage(only_new=True)
+            left = allowance - self._costs[count]
             lower = self.peak_of(best) * (PRECISION - 1) // PRECISION
-            plan = planner.fit_all(graphs, lower)
+            plan = planner.fit_all(self._variant(count).entries, lower)
             if plan is not None and plan.cost.work <= left:
-                best = Setting(count, planner.least(graphs, left, high=lower), planner)
+                best = Setting(count, planner.least(self._variant(count).entries, left, high=lower), planner)
+            else:
+                self._drop_variant(count, planner)
         return best

@@ -76,8 +76,10 @@ def slice_program(program: Program, planner: Planner, room: int) -> list[Sliced]
             if graph in slicer.rooms:
                 slicer.apply(graph, slicer.rooms[graph], function, program.runs, 0)
     depth = 0
-    while slicer.bodies:
+    cleaned = 0  # of the loops, those whose old ops are gone
+    while cleaned < len(slicer.done):
         remove_dead_code(run.module.op)
+        cleaned = len(slicer.done)
         bodies, slicer.bodies, depth = slicer.bodies, [], depth + 1
         slicer.describer = Describer(run, Shapes(run))
         for loop, function, left, runs in bodies:
@@ -91,7 +93,7 @@ class _Slicer:
     def __init__(self, run: Run, planner: Planner, describer: Describer) -> None:
         self.run, self.planner, self.describer = run, planner, describer
         self.rooms: dict[Graph, int] = {}  # for the blocks of functions
-        self.bodies: list[_Body] = []  # of the new loops
+        self.bodies: list[_Body] = []  # of the new loops that may need more
         self.done: list[Sliced] = []
 
     def apply(self, graph: Graph, room: int, function: Operation, runs: dict[Graph, int], depth: int) -> None:
@@ -124,16 +126,14 @@ class _Slicer:
             node.op.location for node in reversed(group.members) if node.op.location and not node.is_view
         ]
         loops = emit_loops(self.run, group, runs, self.describer.motion)
-        self.bodies += [
-            _Body(loop, function, choice.room, times * length)
-            for loop, (_, length) in zip(loops, runs, strict=True)
-        ]
+        body = self.planner.survey(group.body())
+        if len(runs) > 1 or body.peak > choice.room or body.heap.copying:  # Else it is as planned, and fits.
+            self.bodies += [
+                _Body(loop, function, choice.room, times * length)
+                for loop, (_, length) in zip(loops, runs, strict=True)
+            ]
         before = max(survey.needs[choice.start : choice.end])
-        after = (
-            survey.heap.ahead[choice.start]
-            + group.held
-            + min(choice.room, self.planner.survey(group.body()).peak)
-        )
+        after = survey.heap.ahead[choice.start] + group.held + min(choice.room, body.peak)
         self.done.append(
             Sliced(group, function, locations, times * _extra_work(group, runs), before, after, depth > 0)
         )

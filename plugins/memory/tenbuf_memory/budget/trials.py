@@ -58,9 +58,7 @@ class Trials:
         self._latest: dict[Setting | None, Run] = {}  # Earlier runs are dropped, since they are large.
 
     def _run(self, setting: Setting | None, rewrite: Callable[[Run], object]) -> Run:
-        if self._latest:
-            self._latest.clear()
-            collect_garbage()
+        self._latest.clear()
         run = Run(self.module.clone(), self.options)
         run.state(Pending).rewrite = rewrite
         self._latest[setting] = self.bufferize(run)
@@ -84,7 +82,7 @@ class Trials:
 
             def rewrite(run: Run) -> None:
                 rewrites.extend(apply_setting(run, setting))
-                collect_garbage()  # the graphs, and the ops that loops have replaced
+                collect_garbage()  # the last trial, and the ops that loops have replaced
 
             run = self._run(setting, rewrite)
             self._tried[setting] = Trial(setting, footprint_of(run), rewrites)
