@@ -135,7 +135,8 @@ class AliasAnalysis(Origins):
             return UseEffect(NOWHERE, [(each, role) for each in receivers], [op])
         if kind.is_terminator or op.successors or (op.next is None and not kind.is_registered):
             return self._leave(op, slot, role)
-        capture = kind.capture(op, slot)
+        may_capture = kind.may_capture  # Else `capture` and `synchronization` have nothing to tell.
+        capture = kind.capture(op, slot) if may_capture else Capture.NONE
         if capture is Capture.STORE:
             if role is Role.CONTAINER and not holds_memrefs(value):
                 return UseEffect(
@@ -152,12 +153,12 @@ class AliasAnalysis(Origins):
         ]
         onward += [(each, role) for each in arguments if may_point(each)]
         effects = [UseEffect(_reach_of(capture, access, role), onward, [op])]
-        if may_be_address(value.type) and not kind.flow:
+        if not is_buffer(value) and may_be_address(value.type) and not kind.flow:
             onward += [(each, role) for each in arguments if each.type is value.type]
             effects += self._store_in_outputs(op, value.type, role)
         if role is Role.TOKEN and self._is_wait(op, value):
             effects.append(UseEffect(Reach(Fate.AWAITED), [], []))
-        elif starts_task(op, on_memrefs=not value.is_tensor):
+        elif may_capture and starts_task(op, on_memrefs=not value.is_tensor):
             effects.append(self.start(op, role))
         if role is not Role.POINTER and Access.READ in access and kind.effect_of(op) is not Effect.NONE:
             effects.append(self._load(op, slot, role, op.results + _entry_arguments(op)))

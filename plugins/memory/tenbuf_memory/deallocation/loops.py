@@ -23,7 +23,7 @@ class LoopCarried:
         self.memrefs = [at for at, argument in enumerate(arguments) if argument.is_memref]
         self._buffers = [argument for argument in arguments if is_buffer(argument)]
         self._sources: dict[Value, Sequence[Value]] = {}
-        self._stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees
+        self.stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees
         # The values that may flow into the arguments, as components, each after those that flow into it.
         self._component: dict[Value, int] = {}
         self._earlier: list[list[int]] = []
@@ -88,19 +88,8 @@ class LoopCarried:
         roots = self.owners.shortened(roots)
         if not are_many(roots):
             return roots
-        self._stand_ins.add(stand_in := self.owners.stand_in(roots))
+        self.stand_ins.add(stand_in := self.owners.stand_in(roots))
         return (stand_in,)
-
-    def ungrouped(self, roots: Roots) -> Roots:
-        """The roots as the ops after the loop need them, which may free any."""
-        if self._stand_ins.isdisjoint(roots):
-            return roots
-        pending, found = list(roots), dict[Value, None]()
-        for root in pending:
-            if root not in found:
-                found[root] = None
-                pending += self.owners.groups[root].members if root in self._stand_ins else ()
-        return tuple([root for root in found if root not in self._stand_ins])
 
     def _sharing(
         self,

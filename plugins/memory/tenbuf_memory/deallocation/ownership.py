@@ -125,6 +125,17 @@ class Owners:
             self.arguments.add(value)
         return value
 
+    def ungrouped(self, roots: Roots, stand_ins: set[Value]) -> Roots:
+        """The roots, with its members in place of each of the `stand_ins`."""
+        if not stand_ins or stand_ins.isdisjoint(roots):
+            return roots
+        pending, found = list(roots), dict[Value, None]()
+        for root in pending:
+            if root not in found:
+                found[root] = None
+                pending += self.groups[root].members if root in stand_ins else ()
+        return tuple([root for root in found if root not in stand_ins])
+
     def first_argument(self, roots: Iterable[Value]) -> int | None:
         numbers = [
             self.groups[root].first_argument if root in self.groups else root.index

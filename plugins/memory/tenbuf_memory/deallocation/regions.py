@@ -220,16 +220,9 @@ class RegionDeallocator:
             owned[op.results[at]] = is_always or owners.received_flag(at, edges, op.add_result(I1))
 
     def _loop(self, op: Operation, dying: Owned, owned: Owned) -> None:
-        owners, arguments, back = self.owners, carried_values(op), op.regions[-1].blocks[0].terminator
-        starts = last_values(op.operands, len(arguments))
-        following = last_values(back.operands, len(arguments))
-        carried, results = self._carried(arguments), op.results.copy()
-        slots, moved = self._moved_into(op, carried, starts, dying)
-        for root in moved:
-            del owned[root]
-        edges = [owners.transfer(op, starts, moved)]
-        carried.open(slots, moved, [starts], [following], is_region=True)
-        flags = {at: new_placeholder() for at in slots}
+        owners, arguments, results = self.owners, carried_values(op), op.results.copy()
+        slots, entry, stand_ins = self._enter_loop(op, arguments, dying, owned)
+        edges, flags = [entry], {at: new_placeholder() for at in slots}
         inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
         is_for_like = bool(op.kind.flow.is_for_like)
         if not is_for_like:
@@ -246,9 +239,23 @@ class RegionDeallocator:
         sources = arguments if is_for_like else op.regions[1].blocks[0].args
         mirror = dict(zip(sources, results, strict=False))
         for source, result in mirror.items():
-            if is_buffer(result):
-                roots = carried.ungrouped(owners.roots[source]) if result.users else (source,)
+            if is_buffer(result):  # The ops after the loop may free any root that was grouped for it.
+                roots = owners.ungrouped(owners.roots[source], stand_ins) if result.users else (source,)
                 owners.set_roots(result, tuple([mirror.get(root, root) for root in roots]))
+
+    def _enter_loop(
+        self, loop: Operation, arguments: list[Value], dying: Owned, owned: Owned
+    ) -> tuple[list[int], Transfer, set[Value]]:
+        """The slots that own their memory, the edge into the loop, and the stand-ins made for the loop."""
+        starts = last_values(loop.operands, len(arguments))
+        following = last_values(loop.regions[-1].blocks[0].terminator.operands, len(arguments))
+        carried = self._carried(arguments)
+        slots, moved = self._moved_into(loop, carried, starts, dying)
+        for root in moved:
+            del owned[root]
+        entry = self.owners.transfer(loop, starts, moved)
+        carried.open(slots, moved, [starts], [following], is_region=True)
+        return slots, entry, carried.stand_ins
 
     def _moved_into(
         self, loop: Operation, carried: LoopCarried, starts: list[Value], dying: Owned
