@@ -176,8 +176,9 @@ def _expand(run: Run) -> None:
         values = interface.expand(op, builder.before(op)) if interface else None
         if values is not None:
             op.replace(values)
-        pending += [new for new in reversed(with_nested(builder.created)) if new.name in expanding]
         if builder.created:
+            expanding = run.overriding("expand")  # The hook may have loaded a dialect.
+            pending += [new for new in reversed(with_nested(builder.created)) if new.name in expanding]
             builder.created.clear()
             run.forget_ops()
 

@@ -11,6 +11,7 @@ import pytest
 import tenbuf
 from tenbuf.api import (
     F32,
+    INDEX,
     Block,
     Bufferizable,
     Builder,
@@ -18,6 +19,7 @@ from tenbuf.api import (
     DialectType,
     OpDef,
     Phase,
+    Region,
     Step,
     hookimpl,
 )
@@ -148,3 +150,24 @@ def test_an_op_of_a_dialect_that_a_step_first_names_is_bufferized():
     assert not context.has_loaded("bufferization")
     module = tenbuf.bufferize(text, context=context)
     assert "tensor" not in str(module) and tenbuf.run(module, "f", [1, 2])[0].tolist() == [1, 2]
+
+
+def test_an_op_of_a_dialect_that_an_expansion_first_names_is_expanded_in_turn():
+    class Quadruple(Bufferizable):
+        def expand(self, op, b):
+            (tensor,) = op.operands
+            body, reducer = Block([INDEX]), Block([tensor.type] * 2)
+            total = b.inside(reducer).value("arith.addi", *reducer.args, type=tensor.type)
+            b.inside(reducer).create("scf.reduce.return", total)
+            b.inside(body).create("scf.reduce", [tensor], regions=[Region(reducer)])
+            bounds = [[b.index(each)] for each in (0, 3, 1)]
+            return b.create(
+                "scf.parallel", *bounds, [tensor], types=[tensor.type], regions=[Region(body)]
+            ).results
+
+    text = """func.func @f(%t: tensor<2xi32>) -> tensor<2xi32> {
+      %r = "demo.quadruple"(%t) : (tensor<2xi32>) -> tensor<2xi32>
+      return %r : tensor<2xi32>
+    }"""
+    module = tenbuf.bufferize(text, context=context_with(interfaces={"demo.quadruple": Quadruple()}))
+    assert tenbuf.run(module, "f", [1, 2])[0].tolist() == [4, 8]
