@@ -52,6 +52,9 @@ class Context(Registry):
         for plugin in sorted(self._plugins, key=lambda plugin: plugin.name):
             (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
         for plugin in self._plugins:
+            if not plugin.is_built_in:  # What it registers in a built-in dialect must clash now, or never.
+                for name in [*[each.name for each in (*plugin.ops, *plugin.literals)], *plugin.interfaces]:
+                    self.load_dialect(name)
             if not plugin.on_demand:
                 self._register(plugin)
         for name, meaning in self.meanings.items():
@@ -78,7 +81,8 @@ class Context(Registry):
                         del self._unloaded[each]
 
     def has_loaded(self, dialect: str) -> bool:
-        return dialect not in self._unloaded
+        with self._loading:  # Another thread may have entered its ops just now.
+            return dialect not in self._unloaded
 
     def _register(self, plugin: Plugin) -> None:
         if plugin.is_built_in:

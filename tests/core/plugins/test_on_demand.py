@@ -79,6 +79,12 @@ def test_a_third_partys_op_replaces_that_one_alone(answers):
     assert tenbuf.run(tenbuf.parse(NEGATE, context=context_with(**answers)), "f", 1 + 2j) == (2 - 4j,)
 
 
+@pytest.mark.parametrize("name", ["scf.for", "cf.assert", "bufferization.clone", "affine.apply"])
+def test_a_clash_with_an_op_that_does_not_give_way_is_found_on_loading(name):
+    with pytest.raises(tenbuf.PluginError, match=f"'Mine' registers the op '{name}', as plugin"):
+        context_with(ops=[type("Twin", (OpDef,), {"name": name})])
+
+
 def test_a_third_partys_interface_is_the_one_that_bufferizes():
     class Rank(Bufferizable):
         def bufferize(self, op, rewriter):
