@@ -100,6 +100,17 @@ def test_a_nonsensical_answer(members, complaint):
         use(variant(Negate, **members), NEGATE)
 
 
+def test_an_insertion_of_a_scalar():
+    """It would be taken for a tensor that is already in its window, and the write would get no copy."""
+    put = variant(Bufferizable, writes=lambda *_: True, inserted=lambda *_: 0, bufferize=fail)
+    text = """func.func @f(%x: f32, %t: tensor<f32>) -> tensor<f32> {
+      %r = "demo.put"(%x, %t) : (f32, tensor<f32>) -> tensor<f32>
+      return %r : tensor<f32>
+    }"""
+    with pytest.raises(tenbuf.PluginError, match=r"`inserted` of 'demo\.put': operand 0 is no tensor"):
+        tenbuf.bufferize(text, context=context_with(interfaces={"demo.put": put()}), optimize=False)
+
+
 def test_answers_that_only_behave_like_the_declared_ones_are_taken():
     """Compiled code is strict about types where Python is not."""
 

@@ -87,6 +87,7 @@ def _thread_windows(windows: Any, op: Operation, index: int, run: Any) -> None:
 def _inserted(index: Any, op: Operation) -> None:
     _instance_of(int | None, "an operand's position or None")(index)
     _require(index is None or index in range(len(op.operands)), f"the op has no operand {index!r}")
+    _require(index is None or is_tensor(op.operands[index]), f"operand {index} is no tensor")
 
 
 def _is_fill(answer: Any, op: Operation) -> None:
