@@ -7,7 +7,7 @@ from contextlib import ContextDecorator
 
 MAX_NESTING = 256
 FRAMES_PER_LEVEL = 16
-WORTH_COLLECTING = 1_000_000  # new objects, which take over 100 MB
+WORTH_COLLECTING = 3_000_000  # new objects, which take some hundred MB
 
 
 class _BulkWork(ContextDecorator):
