@@ -48,7 +48,7 @@ class Wholes:
         if not self._ops:
             self._ops = {op.location.offset: op for op in self._source.op.walk() if op.location}
         op = self._ops.get(part.location.offset) if part.location else None
-        for user in [op, *(user for result in op.results for user in result.users)] if op else ():
+        for user in [op, *[user for result in op.results for user in result.users]] if op else ():
             for value in user.results:
                 if value.type.is_tensor and spell_shape(value) == part.part_of:
                     return Content(name_of(value), part.part_of, part.start + 1, part.end, user.location)

@@ -123,7 +123,7 @@ class Costs:
             full, last = [substitute(by_tile, {TILE: size}) for size in (step, span % step)]
             return full * (span // step) + last * (trips - span // step)
         if isinstance(trips, int) and trips * len(list(atoms(cost))) <= MAX_ENUMERATED:
-            return total(substitute(cost, {variable: lower + at * step}) for at in range(trips))
+            return total([substitute(cost, {variable: lower + at * step}) for at in range(trips)])
         return self.sizes.largest(cost) * trips
 
     def _over_calls(self, wanted: Key) -> Index:
@@ -138,7 +138,7 @@ class Costs:
                 pending.pop()
             elif key in shares:
                 own = self.sizes.at_entry(cost) if function in self.heap.entries else 0
-                found = total([own, *(factor * self._totals[at] for factor, at in shares[key])])
+                found = total([own, *[factor * self._totals[at] for factor, at in shares[key]]])
                 self._totals[key] = (
                     found if is_manageable(found) else unknown(f"calls({function_name(function)})")
                 )

@@ -140,8 +140,8 @@ class HeapUsage:
             )
         return self._conditional[block] or scope in self._called_conditionally
 
-    def events(self) -> Iterator[tuple[Operation, Event]]:
-        return ((scope, event) for scope, usage in self.functions.items() for event in usage.events)
+    def events(self) -> list[tuple[Operation, Event]]:
+        return [(scope, event) for scope, usage in self.functions.items() for event in usage.events]
 
 
 class FunctionUsage:
