@@ -26,7 +26,7 @@ from tenbuf.ir.graphs import (
 )
 from tenbuf.ir.indices import TYPICAL_SIZE, Call, atoms, estimate, product_of, terms_of
 from tenbuf.ir.sets import ValueSet
-from tenbuf.passes.simplify import remove_dead_code, share_constants
+from tenbuf.passes.simplify import drop_unreachable_blocks, remove_dead_code, share_constants
 
 __all__ = [
     # Aliases and escapes
@@ -44,4 +44,5 @@ __all__ = [
     "terms_of", "product_of", "Call", "atoms",
     # Other helpers of memory passes
     "estimate", "has_tensors", "TYPICAL_SIZE", "share_constants", "remove_dead_code",
+    "drop_unreachable_blocks",
 ]  # fmt: skip

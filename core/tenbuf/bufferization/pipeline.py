@@ -18,12 +18,11 @@ from tenbuf.errors import PluginError, blame
 from tenbuf.ir.behaviour import is_allocation
 from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
-from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.registry import Registry
 from tenbuf.limits import bulk_work
 from tenbuf.module import Module
-from tenbuf.passes.simplify import fold, remove_dead_code, share_constants
+from tenbuf.passes.simplify import drop_unreachable_blocks, fold, remove_dead_code, share_constants
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.budget import BudgetTrials
@@ -154,13 +153,7 @@ def _remove_dead_code(run: Run) -> None:
 
 
 def _drop_unreachable_blocks(run: Run) -> None:
-    for parent in run.ops(lambda kind: bool(kind.regions) and not kind.terminator):
-        for region in parent.regions:
-            if len(region.blocks) > 1:
-                reachable = set(reverse_postorder(region))
-                for op in [op for block in region.blocks if block not in reachable for op in block]:
-                    op.erase()
-                region.blocks = [block for block in region.blocks if block in reachable]
+    drop_unreachable_blocks(run.ops(lambda kind: bool(kind.regions) and not kind.terminator))
 
 
 def _expand(run: Run) -> None:

@@ -6,6 +6,7 @@ from tenbuf.analysis.motion import has_opaque_regions
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.builder import Builder, with_nested
+from tenbuf.ir.graphs import reverse_postorder
 from tenbuf.ir.nodes import Block, Operation
 from tenbuf.ir.registry import Registry
 
@@ -30,6 +31,17 @@ def fold(builder: Builder, ops: list[Operation]) -> None:
             op.replace(values)
         if len(created) > count:
             pending += [new for new in reversed(with_nested(created[count:])) if new.kind.has_fold]
+
+
+def drop_unreachable_blocks(ops: list[Operation]) -> None:
+    """Erase the blocks of these ops' regions that never run."""
+    for parent in ops:
+        for region in parent.regions:
+            if len(region.blocks) > 1:
+                reachable = set(reverse_postorder(region))
+                for op in [op for block in region.blocks if block not in reachable for op in block]:
+                    op.erase()
+                region.blocks = [block for block in region.blocks if block in reachable]
 
 
 def remove_dead_code(root: Operation) -> None:

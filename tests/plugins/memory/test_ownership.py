@@ -121,3 +121,18 @@ def test_a_buffer_that_the_program_frees_on_one_path_is_freed_on_the_other(targe
     module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
     for condition in (0, 1):
         tenbuf.check(parse(text), "f", condition, against=module, strict=True)
+
+
+def test_a_block_that_never_runs_may_jump_to_one_that_gains_a_flag():
+    text = """func.func @f(%c: i1, %m: memref<f32>, %x: f32) {
+      %a = memref.alloc() : memref<f32>
+      cf.cond_br %c, ^join(%a : memref<f32>), ^join(%m : memref<f32>)
+    ^dead:
+      cf.br ^join(%m : memref<f32>)
+    ^join(%z: memref<f32>):
+      memref.store %x, %z[] : memref<f32>
+      return
+    }"""
+    module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
+    for condition in (0, 1):
+        tenbuf.check(parse(text), "f", condition, np.float32(1), 2, against=module, strict=True)

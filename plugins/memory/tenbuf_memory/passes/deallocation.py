@@ -16,6 +16,7 @@ from tenbuf.api import (
     option,
     simplify,
 )
+from tenbuf.api.analysis import drop_unreachable_blocks
 from tenbuf_bufferization.transforms.lowering import (
     Reallocation,
     expand_reallocs,
@@ -35,6 +36,7 @@ class Ownership:
 
 
 def deallocate(module: Module, root: Operation, settings: Ownership) -> None:
+    drop_unreachable_blocks(root.walk())  # Their jumps would not get the flags that other blocks gain.
     run = Run(module.scoped_to(root), Options())
     flexible: set[Operation] = set()
     if settings.private_function_dynamic_ownership and not root.kind.is_function:
