@@ -136,3 +136,61 @@ def test_a_block_that_never_runs_may_jump_to_one_that_gains_a_flag():
     module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
     for condition in (0, 1):
         tenbuf.check(parse(text), "f", condition, np.float32(1), 2, against=module, strict=True)
+
+
+def test_the_result_of_a_loop_that_swaps_two_buffers_is_returned_with_no_branch():
+    square = "tensor<3x3xi32>"
+    text = f"""func.func @f(%a: {square}, %n: index) -> {square} {{
+      %e = tensor.empty() : {square}
+      %one = arith.constant 1 : index
+      %r = scf.for %i = %one to %n step %one iter_args(%x = %a) -> {square} {{
+        %t = linalg.transpose ins(%x : {square}) outs(%e : {square}) permutation = [1, 0]
+        %y = linalg.add ins(%t, %a : {square}, {square}) outs(%e : {square}) -> {square}
+        scf.yield %y : {square}
+      }}
+      return %r : {square}
+    }}"""
+    for end in range(1, 5):
+        assert check_in_interpreter(text, np.arange(9, dtype="i").reshape(3, 3), end).after.peak == 2 * 36
+    assert "scf.if" not in str(tenbuf.bufferize(text))
+
+
+CELL = "memref<i32>"
+CHOICES = {
+    "selects": f"%s = arith.select %c, %a, %b : {CELL}\n%r = arith.select %d, %s, THIRD : {CELL}",
+    "branch": f"""%s = scf.if %c -> {CELL} {{ scf.yield %a : {CELL} }} else {{ scf.yield THIRD : {CELL} }}
+      memref.copy %a, %b : {CELL} to {CELL}
+      memref.copy THIRD, %b : {CELL} to {CELL}
+      %r = arith.select %d, %s, %b : {CELL}""",
+    "rotation": f"""%r, %s, %t = scf.for %i = %one to %n step %one
+        iter_args(%x = %a, %y = %b, %z = THIRD) -> ({CELL}, {CELL}, {CELL}) {{
+        scf.yield %y, %z, %x : {CELL}, {CELL}, {CELL}
+      }}""",
+    "choice in a loop": f"""%r = scf.for %i = %one to %n step %one iter_args(%x = %a) -> {CELL} {{
+        %s = arith.select %c, %x, %b : {CELL}
+        %t = scf.if %d -> {CELL} {{ scf.yield %s : {CELL} }} else {{ scf.yield THIRD : {CELL} }}
+        scf.yield %t : {CELL}
+      }}""",
+}
+
+
+@pytest.mark.parametrize("third", ["%new", "%global"])
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_returned_choice_is_cloned_only_if_it_may_be_no_allocation(choice, third):
+    cells = "\n".join(
+        f"{name} = memref.alloc() : {CELL}\n%v{at} = arith.constant {at} : i32\n"
+        f"memref.store %v{at}, {name}[] : {CELL}"
+        for at, name in enumerate(["%a", "%b", "%new"])
+    )
+    text = f"""memref.global "private" constant @g : {CELL} = dense<7>
+    func.func @f(%c: i1, %d: i1, %n: index) -> {CELL} {{
+      %one = arith.constant 1 : index
+      %global = memref.get_global @g : {CELL}
+      {cells}
+      {CHOICES[choice].replace("THIRD", third)}
+      return %r : {CELL}
+    }}"""
+    module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
+    assert (str(module).count("memref.alloc(") > 3) == (third == "%global")
+    for path in product((0, 1), (0, 1), (1, 2, 3)):
+        tenbuf.check(parse(text), "f", *path, against=module, strict=True)

@@ -7,7 +7,7 @@ from typing import final
 
 from tenbuf.api import Value
 from tenbuf.api.analysis import AliasAnalysis, components, is_buffer, merged
-from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots, are_many
+from tenbuf_memory.deallocation.ownership import Owners, Ownership, Roots, are_many, is_select
 
 MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name, so that they can be shared
 
@@ -29,6 +29,7 @@ class LoopCarried:
         self._earlier: list[list[int]] = []
         self._known: list[Roots] = []  # the roots, if it is a value from before the loop
         self._may_be_new: list[bool] = []
+        self._is_covered: list[bool] = []  # whether it is always in a root of a value from before the loop
         for values in components(self._buffers, self._sources_of):
             self._add_component(values)
 
@@ -39,12 +40,25 @@ class LoopCarried:
                 if source in self._component:
                     earlier.append(self._component[source])
         may_be_new = any(self._may_be_new[each] for each in earlier)
+        is_covered = all(self._is_covered[each] for each in earlier)
         for value in values:
             self._component[value] = len(self._earlier)
+            is_covered = is_covered and (self.owners.is_covered(value) or self._only_passes_on(value))
             may_be_new = may_be_new or (known is None and self.ownership.may_own(value))
         self._earlier.append(earlier)
         self._known.append(() if known is None else known)
         self._may_be_new.append(may_be_new)
+        self._is_covered.append(is_covered)
+
+    def _only_passes_on(self, value: Value) -> bool:
+        """Whether a value of the loop is always one of its sources, or a view of one."""
+        op = value.op or value.block.parent
+        if not self._sources[value]:
+            return False
+        if op.kind.flow.is_loop or op.kind.flow.is_branch:
+            region = value.block.region
+            return value.op is not None or (region is not None and len(region.blocks) == 1)
+        return is_select(op) or (value.index == 0 and bool(op.kind.is_view))
 
     def owning_slots(self, spare: list[Value], leaving: list[int]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots.
@@ -83,6 +97,9 @@ class LoopCarried:
                 own.update(dict.fromkeys(group, group))
         for argument, roots in outer.items():
             self.owners.roots[argument] = own[argument] + roots if argument in own else roots
+            # What the loop takes over reaches only slots that own their memory.
+            if is_region and argument not in own and self._is_covered[self._component[argument]]:
+                self.owners.covered.add(argument)
 
     def _grouped(self, roots: Roots) -> Roots:
         roots = self.owners.shortened(roots)

@@ -35,6 +35,10 @@ def are_many(roots: Roots) -> bool:
     return len(roots) > MAX_LISTED
 
 
+def is_select(op: Operation | None) -> bool:
+    return op is not None and op.name == "arith.select"
+
+
 def new_placeholder() -> Value:
     return Value(I1, None, 0)
 
@@ -54,6 +58,7 @@ class Transfer:
         self.op = op
         self.flags: list[Flag] = []  # whether each brings ownership
         self.borrowed: list[Roots] = []  # the roots that it points into, and that stay behind
+        self.is_covered: list[bool] = []  # whether it always points into one of those
         self.co_owners: dict[int, set[int]] = {}  # the other values of this edge that may own its memory
 
 
@@ -92,6 +97,7 @@ class Owners:
         self.home = function.body  # the block that gets the constants `true` and `false`
         self.roots: dict[Value, Roots] = {}  # all that a value may point into
         self.bases: dict[Value, Value] = {}  # the value that it certainly is a view of
+        self.covered: set[Value] = set()  # choices that always point into one of their roots
         self.abandoned: set[Value] = set()  # roots that the program frees or hides; they are left alone
         self.transferred: set[Value] = set()  # roots whose ownership some edge takes over
         self.groups: dict[Value, RootGroup] = {}  # by stand-in
@@ -107,6 +113,12 @@ class Owners:
         if len(values) == 1:
             return self.roots.get(values[0], ())
         return merged([self.roots.get(value, ()) for value in values])
+
+    def is_covered(self, value: Value) -> bool:
+        """Whether it always points into one of its roots, and never into other memory, such as a global."""
+        base = self.bases.get(value, value)
+        roots = self.roots.get(base, ())
+        return len(roots) > 0 and (roots[0] is base or base in self.covered)
 
     def set_roots(self, value: Value, roots: Roots) -> None:
         self.roots[value] = self.shortened(roots)
@@ -225,16 +237,52 @@ class Owners:
                     staying.append(root)
             edge.flags.append(False)
             edge.borrowed.append(tuple(staying) if leaving else roots)
+            edge.is_covered.append(len(edge.borrowed[at]) == len(roots) and self.is_covered(value))
+        for at, value in enumerate(values) if holders else ():
+            if self._is_one_of_leaving(value, leaving, holders):
+                edge.flags[at] = True
+                self._free_others(value, b)
+                for root in self.roots[value]:
+                    holders[root].clear()
         addresses: dict[Value, Value] = {}
         unclaimed: Owned = {}
         for root, flag in leaving.items():
             if root in holders:
+                if not holders[root]:  # `_free_others` has seen to it.
+                    continue
                 flag = self._hand_over(root, self.current(flag), holders[root], values, edge, addresses)
             if flag is not False:
                 unclaimed[root] = flag
         for root, flag in unclaimed.items():
             self.free(root, flag, b)
         return edge
+
+    def _is_one_of_leaving(self, value: Value, leaving: Owned, holders: dict[Value, list[int]]) -> bool:
+        """Whether the value is always one of several leaving owners, which no other value may point into."""
+        roots, base = self.roots.get(value, ()), self.bases.get(value, value)
+        if len(roots) < 2 or not value.is_memref or base not in self.covered:
+            return False
+        for root in roots:
+            if root is base or root not in leaving or root in self.abandoned:
+                return False
+            if len(holders[root]) != 1 or self.current(leaving[root]) is not True:
+                return False
+        return True
+
+    def _free_others(self, value: Value, b: Builder) -> None:
+        """Free all of the value's roots but the one that it points into. Of two, that takes no branch:
+
+        %other = arith.select %value_is_a, %b, %a
+        memref.dealloc %other
+        """
+        roots = self.roots[value]
+        self.transferred.update(roots)
+        if len(roots) == 2 and roots[0].type is roots[1].type:
+            self.build_free(self.rewriter.run.buffers.other_of(b, value, roots[0], roots[1]), True, b)
+            return
+        kept = address(b, value)
+        for root in roots:
+            self.build_free(root, compare(b, "ne", kept, address(b, root)), b)
 
     def _hand_over(
         self,
@@ -329,9 +377,12 @@ class Owners:
             for edge in edges:
                 if at in edge.co_owners:
                     parts.append(tuple([targets[each] for each in edge.co_owners[at] if each in receivers]))
+            is_covered = True
             for edge in edges:
                 parts.append(edge.borrowed[at])
+                is_covered = is_covered and edge.is_covered[at]
             self.set_roots(target, merged(parts))
+            self.covered.add(target) if is_covered else self.covered.discard(target)
         return receivers
 
     def pass_flag(self, at: int, edges: list[Transfer]) -> None:

@@ -24,6 +24,7 @@ from tenbuf_memory.deallocation.ownership import (
     Ownership,
     Roots,
     Transfer,
+    is_select,
     new_placeholder,
 )
 
@@ -134,10 +135,10 @@ class RegionDeallocator:
 
     def _continues_chain(self, op: Operation, dying: list[Value]) -> bool:
         """Whether the op selects between two dying roots that are apart, one of which is a select too."""
-        if len(dying) != 2 or not _is_select(op):
+        if len(dying) != 2 or not is_select(op):
             return False
         owners, (_, first, second) = self.owners, op.operands
-        if first not in dying or second not in dying or not (_is_select(first.op) or _is_select(second.op)):
+        if first not in dying or second not in dying or not (is_select(first.op) or is_select(second.op)):
             return False
         is_apart = first not in owners.roots[second] and second not in owners.roots[first]
         return is_apart and owners.abandoned.isdisjoint(dying)
@@ -189,6 +190,8 @@ class RegionDeallocator:
         if flag is not True and result.users:
             roots += owners.roots_of(list(self.aliases.sources(result)))
             roots += tuple(self.ownership.co_owners(result))
+            if is_select(op) and owners.is_covered(op.operands[1]) and owners.is_covered(op.operands[2]):
+                owners.covered.add(result)
         owners.set_roots(result, roots)
         if flag is not False:
             owned[result] = flag
@@ -242,6 +245,8 @@ class RegionDeallocator:
             if is_buffer(result):  # The ops after the loop may free any root that was grouped for it.
                 roots = owners.ungrouped(owners.roots[source], stand_ins) if result.users else (source,)
                 owners.set_roots(result, tuple([mirror.get(root, root) for root in roots]))
+                if source in owners.covered:
+                    owners.covered.add(result)
 
     def _enter_loop(
         self, loop: Operation, arguments: list[Value], dying: Owned, owned: Owned
@@ -289,7 +294,3 @@ class RegionDeallocator:
 def _is_wide(op: Operation, dying: list[Value]) -> bool:
     """Whether the dying roots are too many to free in each arm of a branch, and so are freed after it."""
     return min(len(op.regions), len(dying)) > MAX_ARMS
-
-
-def _is_select(op: Operation | None) -> bool:
-    return op is not None and op.name == "arith.select"
