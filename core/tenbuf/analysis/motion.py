@@ -1,162 +1,47 @@
-"""Whether an op may move, or run where it did not run before.
-
-| An op that       | Does not pass                                                                       |
-|------------------|-------------------------------------------------------------------------------------|
-| can trap         | a write, an op that may not return, or the bounds of a region that may not run      |
-| allocates        | going up: those bounds; with a dynamic or huge size, an op that may not return      |
-| reads memory     | a write                                                                             |
-| writes memory    | an op that uses memory, can trap or may not return; the bounds of any region        |
-| may not return   | the same, or an allocation                                                          |
-
-Only a speculatable op passes a barrier, and no op enters or leaves an opaque region. Tensors are values, so
-using one is no use of memory; making one counts as an allocation. Dominance is the caller's concern.
-"""
+"""Whether an op may move, or run where it did not run before. `motion_rules.py` has the rules."""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
-from typing import Any, Final
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.ir.behaviour import has_cycle, integer_of, is_pure
+from tenbuf.analysis.fences import Fences, fill_gap
+from tenbuf.analysis.motion_rules import (
+    ALLOCATE,
+    ANY_FENCE,
+    BARRIER,
+    CONDITION,
+    EXHAUST,
+    EXIT,
+    FENCES,
+    MEMORY,
+    OPAQUE,
+    READ,
+    REGION,
+    SCALAR_TRAP,
+    TRAP,
+    UPWARDS,
+    WRITE,
+    blockers_of,
+    certainly_runs,
+    has_constant_trip,
+    has_opaque_regions,
+    own_effects,
+)
+from tenbuf.ir.behaviour import has_cycle, is_pure
 from tenbuf.ir.definition import Induction, OpKind
-from tenbuf.ir.effects import Access, Effect, Hazard
+from tenbuf.ir.effects import Access
 from tenbuf.ir.graphs import components
 from tenbuf.ir.nodes import Block, Operation, Value
 from tenbuf.ir.symbols import Symbols
-from tenbuf.ir.types import byte_size
 
-SPACING: Final = 2**40  # between the numbers of neighbouring ops, at first
-CLOSE_SPACING: Final = 2**20  # between ops that come to one spot in a row
 MAX_MOVED: Final = 48  # ops that move along with the one that is asked about
-SMALL = 64 * 1024  # bytes that may be allocated in vain: no more than a stack frame may take
-HUGE = 2**30  # bytes; an assertion may be there to keep such an allocation from being tried
-
-# What an op does, as bits.
-_READ: Final = 1
-_WRITE: Final = 2
-_EXIT: Final = 4
-_BARRIER: Final = 8
-_TRAP: Final = 16
-_ALLOCATE: Final = 32
-_EXHAUST: Final = 64  # an allocation of dynamic or huge size
-_MEMORY: Final = _READ | _WRITE
-# What else may lie on an op's way.
-_REGION: Final = 128  # the bounds of a region
-_CONDITION: Final = 256  # those of a region that may not run, from the inside
-_OPAQUE: Final = 512  # those of an opaque region
-_UPWARDS: Final = 1024
-_SCALAR_TRAP: Final = 2048  # a trap that is no access out of bounds, such as a division by zero
-
 _NUMBER: Final = attrgetter("number")
-_FENCES: Final = (_READ, _WRITE, _EXIT, _BARRIER)
-_ANY_FENCE: Final = _MEMORY | _EXIT | _BARRIER
-
-
-def is_speculatable(op: Operation) -> bool:
-    """Whether the op may run where it did not before: it has no effect, cannot trap and allocates nothing."""
-    return not any(_own_effects(inner) for inner in op.walk())
-
-
-def has_opaque_regions(op: Operation) -> bool:
-    """Whether the op's regions may run at another time or place, as those of a task or a kernel do."""
-    kind = op.kind
-    return kind.is_isolated or not kind.is_registered or kind.hazard_of(op) is Hazard.BARRIER
-
-
-def _has_constant_trip(induction: Induction) -> bool:
-    lower, upper = integer_of(induction.lower), integer_of(induction.upper)
-    return lower is not None and upper is not None and lower < upper
-
-
-def certainly_runs(block: Block, has_trip: Callable[[Induction], bool] = _has_constant_trip) -> bool:
-    """Whether the block runs whenever its op does. `has_trip` may prove more than constant bounds show."""
-    op = block.parent
-    if not op.regions[0].blocks or block is not op.body:
-        return False
-    if inductions := op.kind.inductions(op):
-        return all(has_trip(each) for each in inductions)
-    flow = op.kind.flow
-    return flow.is_while_like or (flow.is_branch and len(op.regions) == 1 and not op.operands)
-
-
-def _own_effects(op: Operation) -> int:
-    """What the op does, apart from the ops in its regions."""
-    kind, effect, hazard = op.kind, Effect.NONE, Hazard.NONE
-    if not kind.is_always_pure:
-        effect, hazard = kind.effect_of(op), kind.hazard_of(op)
-    if hazard is Hazard.BARRIER:
-        return _ANY_FENCE | _TRAP | _ALLOCATE | _EXHAUST
-    found = 0 if hazard is Hazard.NONE else _TRAP if hazard is Hazard.TRAP else _EXIT
-    if hazard is Hazard.TRAP and not any(v.is_tensor or v.is_memref for v in op.operands + op.results):
-        found |= _SCALAR_TRAP
-    if op.regions and has_cycle(op):
-        found |= _EXIT
-    if effect is Effect.ANY:
-        is_on_tensors = bool(op.operands) and all(value.is_tensor for value in op.operands)
-        found |= _TRAP if is_on_tensors and hazard is not Hazard.EXIT else _MEMORY
-    elif effect is not Effect.NONE and any(value.is_memref for value in op.operands):
-        found |= _READ if effect is Effect.READ else _MEMORY
-    allocates = effect is Effect.ALLOCATE or effect is Effect.STACK
-    for result in op.results:
-        if (allocates and result.is_memref) or (result.is_tensor and kind.constant_value(op) is None):
-            found |= _ALLOCATE | (_EXHAUST if _may_be_huge(result.type) else 0)
-    return found | (_ALLOCATE if allocates else 0)
-
-
-@lru_cache(4096)
-def _may_be_huge(type_: Any) -> bool:
-    size = byte_size(type_) if type_.is_static else None
-    return size is None or size >= HUGE
-
-
-def _blockers(effects: int, is_upwards: bool) -> int:
-    """What an op with these effects does not pass: the table at the top of this file."""
-    blockers = _OPAQUE | (_BARRIER if effects else 0)
-    if effects & _TRAP:
-        blockers |= _WRITE | _EXIT | _CONDITION
-    if effects & _ALLOCATE and is_upwards:
-        blockers |= _CONDITION | (_EXIT if effects & _EXHAUST else 0)
-    if effects & _READ:
-        blockers |= _WRITE
-    if effects & (_WRITE | _EXIT):
-        blockers |= _MEMORY | _EXIT | _TRAP | _REGION
-    if effects & _EXIT:
-        blockers |= _ALLOCATE
-    return blockers
-
-
-class _Fences:
-    """The ops of a block that can block another, by their numbers."""
-
-    def __init__(self, block: Block) -> None:
-        self.renumberings = block.renumberings  # They are out of date after the next.
-        self.numbers: list[list[int]] = [[] for _ in _FENCES]  # for each of those, sorted
-        self.ops: dict[int, Operation] = {}
-
-    def add(self, op: Operation, effects: int) -> None:
-        self.ops[op.number] = op
-        for bit, numbers in zip(_FENCES, self.numbers, strict=True):
-            if effects & bit and not _has_between(numbers, op.number - 1, op.number + 1):
-                insort(numbers, op.number)
-
-    def between(self, low: int, high: int | None) -> int:
-        """What the ops do whose numbers lie strictly between two. None stands for the block's end."""
-        found = 0
-        for at, numbers in enumerate(self.numbers):
-            if numbers and _has_between(numbers, low, high):
-                found |= _FENCES[at]
-        return found
-
-    def remove(self, op: Operation) -> None:
-        if self.ops.pop(op.number, None) is not None:
-            for numbers in self.numbers:
-                del numbers[bisect_left(numbers, op.number) : bisect_right(numbers, op.number)]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -170,7 +55,7 @@ class Motion:
 
     def __init__(
         self,
-        has_trip: Callable[[Induction], bool] = _has_constant_trip,
+        has_trip: Callable[[Induction], bool] = has_constant_trip,
         impure_kinds: Callable[[], list[OpKind]] | None = None,
     ) -> None:
         self._has_trip = has_trip
@@ -180,12 +65,12 @@ class Motion:
         self._summaries: dict[Operation, int] = {}  # the effects of ops with regions
         self._fences_within: dict[Operation, int] = {}  # those of them that can block another op
         self._callees: dict[Operation, int] = {}  # those of calling a function
-        self._fences: dict[Block, _Fences] = {}
+        self._fences: dict[Block, Fences] = {}
 
     def number(self, op: Operation) -> int:
         """Rises along a block. Compare two only if no op was added or moved between asking for them."""
         if not op.number:
-            _fill_gap(op)
+            fill_gap(op)
         return op.number
 
     def precedes(self, first: Operation, second: Operation) -> bool:
@@ -217,13 +102,13 @@ class Motion:
         """Whether the op may run just ahead of `anchor` instead. `access` adds to its use of memory."""
         way, effects = self._way(op, anchor), 0
         if access is not Access.NONE:
-            effects = (_READ if Access.READ in access else 0) | (_WRITE if Access.WRITE in access else 0)
-        if not effects & _WRITE and self._is_clear(op, way):
+            effects = (READ if Access.READ in access else 0) | (WRITE if Access.WRITE in access else 0)
+        if not effects & WRITE and self._is_clear(op, way):
             return True
         effects |= self._effects(op)
-        if effects & (_WRITE | _EXIT) and op.next is not anchor:
+        if effects & (WRITE | EXIT) and op.next is not anchor:
             way |= self._traps_between(op, anchor)
-        return not way & _blockers(effects, bool(way & _UPWARDS))
+        return not way & blockers_of(effects, bool(way & UPWARDS))
 
     def may_recompute(self, op: Operation, user: Operation) -> bool:
         """Whether a copy of the op may run just ahead of an op that it dominates."""
@@ -231,7 +116,7 @@ class Motion:
         if self._is_clear(op, way):
             return True
         effects = self._effects(op)
-        return not effects & (_WRITE | _EXIT) and not way & _blockers(effects, False)
+        return not effects & (WRITE | EXIT) and not way & blockers_of(effects, False)
 
     def may_write_early(
         self,
@@ -248,9 +133,9 @@ class Motion:
         `outlasts_exit` says that the caller has the buffer even if the function does not return.
         """
         way = self._way(op, writer)
-        blockers = _OPAQUE | _BARRIER | (_WRITE | _EXIT | _CONDITION if can_trap else 0)
-        blockers |= _EXIT if outlasts_exit else 0
-        return not way & (blockers | (_MEMORY | _EXIT | _CONDITION if is_visible else 0))
+        blockers = OPAQUE | BARRIER | (WRITE | EXIT | CONDITION if can_trap else 0)
+        blockers |= EXIT if outlasts_exit else 0
+        return not way & (blockers | (MEMORY | EXIT | CONDITION if is_visible else 0))
 
     def next_blocker(self, op: Operation) -> Operation | None:
         """The op of the same block that stops this one on its way down, if any does."""
@@ -258,12 +143,12 @@ class Motion:
         if not self._between(op.block, op, None) and self.is_pure(op):
             return None
         effects = self._effects(op)
-        if effects & (_WRITE | _EXIT):
+        if effects & (WRITE | EXIT):
             return op.next
         self.number(op)
-        fences, blockers = self._index(op.block), _blockers(effects, False)
+        fences, blockers = self._index(op.block), blockers_of(effects, False)
         found: Operation | None = None
-        for bit, numbers in zip(_FENCES, fences.numbers, strict=True):
+        for bit, numbers in zip(FENCES, fences.numbers, strict=True):
             at = bisect_right(numbers, self.number(op)) if blockers & bit else len(numbers)
             if at < len(numbers) and (found is None or numbers[at] < self.number(found)):
                 found = fences.ops[numbers[at]]
@@ -277,23 +162,23 @@ class Motion:
         The `outlasting` ops may write a buffer that the caller has even if the function does not return.
         With `pinned`, all ops that are not pure keep their order, and no pinned op passes one.
         """
-        extra = 0 if pinned is None else _MEMORY
+        extra = 0 if pinned is None else MEMORY
         impure = {op: self._effects(op) | extra for op in ops if not self.is_pure(op)}
-        fences = {op: effects for op, effects in impure.items() if effects & (_WRITE | _EXIT | _BARRIER)}
+        fences = {op: effects for op, effects in impure.items() if effects & (WRITE | EXIT | BARRIER)}
         pairs = list(pairwise(fences))
         for is_upwards in (True, False) if fences else ():
-            nearest: dict[int, Operation] = {}  # for each of `_FENCES`, in the direction of the move
+            nearest: dict[int, Operation] = {}  # for each of `FENCES`, in the direction of the move
             held: set[Operation] = set()  # the nearest of all, and the ops that cannot pass it
             for op in ops if is_upwards else ops[::-1]:
                 if op in fences:
-                    nearest.update({bit: op for bit in _FENCES if fences[op] & bit})
+                    nearest.update({bit: op for bit in FENCES if fences[op] & bit})
                     held = {op}
                 elif held and _is_tied(op, held, is_upwards):
                     held.add(op)
                 elif held:
-                    blockers = _blockers(self._effects(op), is_upwards)
-                    blockers |= _MEMORY if pinned and op in pinned else 0
-                    blockers |= _EXIT if is_upwards and op in outlasting else 0
+                    blockers = blockers_of(self._effects(op), is_upwards)
+                    blockers |= MEMORY if pinned and op in pinned else 0
+                    blockers |= EXIT if is_upwards and op in outlasting else 0
                     for bit, fence in nearest.items():
                         if blockers & bit:
                             pairs.append((fence, op) if is_upwards else (op, fence))
@@ -303,24 +188,24 @@ class Motion:
 
     def may_stop(self, op: Operation) -> bool:
         """Whether control may fail to get past the op, even if all its accesses are in bounds."""
-        return bool(self._effects(op) & (_EXIT | _SCALAR_TRAP))
+        return bool(self._effects(op) & (EXIT | SCALAR_TRAP))
 
     def will_return(self, op: Operation) -> bool:
         """Whether control surely gets past the op, unless it traps."""
-        return not self._effects(op) & _EXIT
+        return not self._effects(op) & EXIT
 
     def add(self, op: Operation) -> None:
         """Take note of an op that has been inserted."""
         effects = self._effects(op)
-        if effects & _ANY_FENCE and self.is_pure(op):
+        if effects & ANY_FENCE and self.is_pure(op):
             self._kinds = self._find_kinds = None  # It is of another kind.
         holder: Operation | None = op
         while holder is not None and holder.block is not None:
             if holder in self._summaries:
                 self._summaries[holder] |= effects
             if holder in self._fences_within:
-                self._fences_within[holder] |= effects & _ANY_FENCE
-            if effects & _ANY_FENCE and holder.block in self._fences:
+                self._fences_within[holder] |= effects & ANY_FENCE
+            if effects & ANY_FENCE and holder.block in self._fences:
                 self.number(holder)
                 self._index(holder.block).add(holder, effects)
             holder = holder.parent
@@ -378,16 +263,16 @@ class Motion:
 
     def _is_clear(self, op: Operation, way: int) -> bool:
         """Whether the op gets along the way whatever its hazard is, which is costly to ask for."""
-        return not way & (_ANY_FENCE | _CONDITION | _OPAQUE) and self.is_pure(op)
+        return not way & (ANY_FENCE | CONDITION | OPAQUE) and self.is_pure(op)
 
     def _effects(self, op: Operation) -> int:
         """What the op does, with its regions and the functions that it calls."""
         if op.kind.is_call and (callee := self._symbols.called_by(op)) is not None:
             return self._effects_of_calling(callee)
         if not op.regions:
-            return _own_effects(op)
+            return own_effects(op)
         if op not in self._summaries:
-            found = _own_effects(op)
+            found = own_effects(op)
             for region in () if op.kind.is_isolated else op.regions:
                 for block in region.blocks:
                     for inner in block.ops():
@@ -411,11 +296,11 @@ class Motion:
     def _effects_of_body(self, function: Operation) -> int:
         """A callee that has no summary yet is part of a recursion, which may not end."""
         if not function.regions or not function.regions[0].blocks:
-            return _MEMORY | _EXIT | _TRAP | _ALLOCATE | _EXHAUST
-        found = _EXIT if has_cycle(function) else 0
+            return MEMORY | EXIT | TRAP | ALLOCATE | EXHAUST
+        found = EXIT if has_cycle(function) else 0
         for op in function.walk()[1:]:
             callee = self._symbols.called_by(op)
-            found |= _own_effects(op) if callee is None else self._callees.get(callee, _EXIT)
+            found |= own_effects(op) if callee is None else self._callees.get(callee, EXIT)
         return found
 
     def _way(self, op: Operation, anchor: Operation) -> int:
@@ -433,7 +318,7 @@ class Motion:
         if start is end and len(left) == 1:
             return 0
         is_upwards = not self.precedes(start, end)
-        way = _UPWARDS if is_upwards else 0
+        way = UPWARDS if is_upwards else 0
         if is_upwards:
             way |= self._between(start.block, end if len(entered) > 1 else end.prev, start)
         else:
@@ -441,7 +326,7 @@ class Motion:
         for inner in left[:-1]:
             assert inner.block is not None
             way |= self._within(inner, inner, None) if not is_upwards else self._within(inner, None, inner)
-            way |= 0 if certainly_runs(inner.block, self._has_trip) else _CONDITION
+            way |= 0 if certainly_runs(inner.block, self._has_trip) else CONDITION
         for inner in entered[:-1]:
             after = inner.prev if inner is anchor else inner
             way |= self._within(inner, after, None) if is_upwards else self._within(inner, None, inner)
@@ -449,13 +334,13 @@ class Motion:
 
     def _way_between_blocks(self, left: list[Operation], entered: list[Operation]) -> int:
         """Any op of the region may lie on a path from one of its blocks to another."""
-        way = _REGION | _CONDITION | _UPWARDS
+        way = REGION | CONDITION | UPWARDS
         for inner in left[:-1] + entered[:-1]:
             way |= self._within(inner, None, None)
         assert left[-1].block is not None and entered[-1].block is not None
         owner = left[-1].block.parent
         if left[-1].block.region is not entered[-1].block.region and has_opaque_regions(owner):
-            return way | _OPAQUE
+            return way | OPAQUE
         effects = self._effects_of_calling(owner) if owner.kind.is_function else self._effects(owner)
         return way | effects
 
@@ -465,10 +350,10 @@ class Motion:
         assert block is not None and block.region is not None
         owner = block.parent
         if has_opaque_regions(owner):
-            return _OPAQUE
+            return OPAQUE
         if len(block.region.blocks) > 1 or not (owner.kind.flow.is_branch or owner.kind.is_terminator):
-            return _REGION | self._fences_in(owner)  # Other iterations lie on the way too.
-        return _REGION | self._between(block, after, before)
+            return REGION | self._fences_in(owner)  # Other iterations lie on the way too.
+        return REGION | self._between(block, after, before)
 
     def _between(self, block: Block, after: Operation | None, before: Operation | None) -> int:
         """The fences strictly between two ops of a block. None stands for its start or its end."""
@@ -483,7 +368,7 @@ class Motion:
     def _fences_in(self, op: Operation) -> int:
         found = self._fences_within.get(op)
         if found is None:
-            found = self._fences_within[op] = 0 if self.is_pure(op) else self._effects(op) & _ANY_FENCE
+            found = self._fences_within[op] = 0 if self.is_pure(op) else self._effects(op) & ANY_FENCE
         return found
 
     def _impure_kinds(self) -> list[OpKind] | None:
@@ -495,13 +380,13 @@ class Motion:
         kinds = self._impure_kinds()
         return (kinds is None or bool(kinds)) and bool(self._index(block).ops)
 
-    def _index(self, block: Block) -> _Fences:
+    def _index(self, block: Block) -> Fences:
         fences = self._fences.get(block)
         if fences is None or fences.renumberings != block.renumberings:
-            ops = [op for op in block.ops() if not self.is_pure(op) and self._effects(op) & _ANY_FENCE]
+            ops = [op for op in block.ops() if not self.is_pure(op) and self._effects(op) & ANY_FENCE]
             for op in ops:
                 self.number(op)
-            fences = self._fences[block] = _Fences(block)
+            fences = self._fences[block] = Fences(block)
             for op in ops:
                 fences.add(op, self._effects(op))
         return fences
@@ -515,7 +400,7 @@ class Motion:
                 if first is None or first is last:
                     return found
                 found, first = found | self._effects(first), first.next
-        return _TRAP | _ALLOCATE
+        return TRAP | ALLOCATE
 
 
 def _has_any(op: Operation, kinds: list[OpKind]) -> bool:
@@ -539,37 +424,9 @@ def _is_tied(op: Operation, others: set[Operation], is_upwards: bool) -> bool:
     return any(user in others for result in op.results for user in result.users)
 
 
-def _fill_gap(op: Operation) -> None:
-    """Number the op and its neighbours that have no number; or the whole block, if there is no room."""
-    block, before, after, count = op.block, op.prev, op.next, 1
-    while before is not None and not before.number:
-        before, count = before.prev, count + 1
-    while after is not None and not after.number:
-        after, count = after.next, count + 1
-    number = 0 if before is None else before.number
-    step = SPACING if after is None else (after.number - number) // (count + 1)
-    if number % SPACING:  # The op ahead is new too, so more may follow, and halving would soon leave no room.
-        step = min(step, CLOSE_SPACING)
-    if block is None:
-        op.number = step
-        return
-    if not step:
-        block.renumberings += 1
-        before, after, number, step = None, None, 0, SPACING
-    each = block.first if before is None else before.next
-    while each is not None and each is not after:
-        number += step
-        each.number, each = number, each.next
-
-
 def _ancestors(op: Operation) -> list[Operation]:
     """The op and those around it, from the inside out."""
     found = [op]
     while (parent := found[-1].parent) is not None:
         found.append(parent)
     return found
-
-
-def _has_between(numbers: list[int], low: int, high: int | None) -> bool:
-    at = bisect_right(numbers, low)
-    return at < len(numbers) and (high is None or numbers[at] < high)

@@ -7,7 +7,8 @@ from tenbuf.analysis.clobbers import Clobbers
 from tenbuf.analysis.control_flow import ValueFlow, carried_values, last_values, passed_on
 from tenbuf.analysis.live_ranges import LiveRanges, hull
 from tenbuf.analysis.liveness import BlockLiveness, BufferUses, has_buffers, is_buffer
-from tenbuf.analysis.motion import HUGE, SMALL, Motion, is_speculatable
+from tenbuf.analysis.motion import Motion
+from tenbuf.analysis.motion_rules import HUGE, SMALL, is_speculatable
 from tenbuf.analysis.origins import is_opaque, starts_task, viewed
 from tenbuf.analysis.reach import Fate, Role
 from tenbuf.bufferization.facts import has_tensors

@@ -9,7 +9,7 @@ scf.for ... iter_args(%a = ...) {
 
 from __future__ import annotations
 
-from tenbuf.analysis.motion import SMALL
+from tenbuf.analysis.motion_rules import SMALL
 from tenbuf.bufferization.places import MAX_CHOICES, Buffer, Place, PlaceSet
 from tenbuf.bufferization.plan import Move, Spare
 from tenbuf.bufferization.sites import EMPTY

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from tenbuf.analysis.motion import has_opaque_regions
+from tenbuf.analysis.motion_rules import has_opaque_regions
 from tenbuf.ir.behaviour import is_pure
 from tenbuf.ir.effects import Effect
 from tenbuf.ir.graphs import dominator_tree, reverse_postorder

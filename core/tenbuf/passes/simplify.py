@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tenbuf.analysis.motion import has_opaque_regions
+from tenbuf.analysis.motion_rules import has_opaque_regions
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.builder import Builder, with_nested
