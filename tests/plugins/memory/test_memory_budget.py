@@ -1,85 +1,19 @@
 """`--memory-budget`: values stay bit for bit, and the bytes that a run holds stay within the budget."""
 
-import re
-
 import numpy as np
 import pytest
+from support.budgets import ZERO, convolutions, loops, mlp, peak, product, tensor, zeros
 from support.checking import check_in_interpreter, parse
 from support.mlir import needs_mlir
 from support.native import run_native
 from support.networks import Network
 
 import tenbuf
-from tenbuf.api import AffineMap, DestinationStyleOp, IterationSpace, Options, Run, hookimpl
+from tenbuf.api import Options, Run
 from tenbuf_memory.budget.emission import emit_loops, runs_of
 from tenbuf_memory.budget.groups import Group, Sweep
 from tenbuf_memory.budget.heap import Heap
 from tenbuf_memory.budget.slicing import Program
-
-ZERO = "%zero = arith.constant 0.0 : f32"
-
-
-def tensor(*shape):
-    return "tensor<" + "".join(f"{size}x" for size in shape) + "f32>"
-
-
-def zeros(name, type_, sizes=""):
-    return f"""{name}.e = tensor.empty({sizes}) : {type_}
-    {name} = linalg.fill ins(%zero : f32) outs({name}.e : {type_}) -> {type_}"""
-
-
-def product(name, lhs, rhs, rows, inner, columns, op="matmul"):
-    out = tensor(rows, columns)
-    return f"""{zeros(f"{name}.z", out, "%n" * (rows == "?"))}
-    {name} = linalg.{op} ins({lhs}, {rhs} : {tensor(rows, inner)}, {tensor(inner, columns)})
-        outs({name}.z : {out}) -> {out}"""
-
-
-def mlp(rows=64, hidden=64, between="", visibility="", name="main"):
-    x = tensor(rows, 4)
-    weights = f"%up: {tensor(4, hidden)}, %down: {tensor(hidden, 4)}"
-    return f"""func.func {visibility} @{name}(%x: {x}, {weights}) -> {x} {{
-    {ZERO}
-    %c0 = arith.constant 0 : index
-    %n = tensor.dim %x, %c0 : {x}
-    {product("%h", "%x", "%up", rows, 4, hidden)}
-    {between}
-    {product("%y", "%h", "%down", rows, hidden, 4)}
-    return %y : {x}
-    }}"""
-
-
-def convolutions(size=32, channels=8, layers=3):
-    """Each is padded. The first widens to `channels`, and the last narrows to one."""
-    widths = [1, *[channels] * (layers - 1), 1]
-    weights = [tensor(widths[at + 1], widths[at], 3, 3) for at in range(layers)]
-    lines = [ZERO]
-    for at in range(layers):
-        source, out = tensor(1, widths[at], size, size), tensor(1, widths[at + 1], size, size)
-        padded = tensor(1, widths[at], size + 2, size + 2)
-        lines.append(f"""%p{at} = tensor.pad %x{at} low[0, 0, 1, 1] high[0, 0, 1, 1] {{
-        ^bb0(%a: index, %b: index, %c: index, %d: index):
-          tensor.yield %zero : f32
-        }} : {source} to {padded}
-        {zeros(f"%z{at}", out)}
-        %x{at + 1} = linalg.conv_2d_nchw_fchw ins(%p{at}, %w{at} : {padded}, {weights[at]})
-            outs(%z{at} : {out}) -> {out}""")
-    image, arguments = (
-        tensor(1, 1, size, size),
-        ", ".join(f"%w{at}: {each}" for at, each in enumerate(weights)),
-    )
-    body = "\n".join(lines)
-    return (
-        f"func.func @main(%x0: {image}, {arguments}) -> {image} {{\n{body}\nreturn %x{layers} : {image}\n}}"
-    )
-
-
-def peak(text, **options):
-    return check_in_interpreter(text, **options).after.peak
-
-
-def loops(text, **options):
-    return str(tenbuf.bufferize(parse(text), **options)).count("scf.for")
 
 
 def test_a_program_that_fits_is_left_as_it_is():
@@ -268,88 +202,6 @@ def test_an_op_that_may_trap_stays_ahead_of_a_write():
     assert loops(text.replace("linalg.div", "linalg.mul"), memory_budget="least") > 0
 
 
-@pytest.mark.parametrize("rows", [0, 1, 7, 100, 128])
-def test_a_bound_makes_a_budget_hold_for_every_size(rows):
-    text = mlp("?")
-    inputs = tenbuf.random_inputs(text, dynamic_size=max(rows, 1))
-    inputs = inputs[0][:rows], *inputs[1:]
-    options = {"memory_budget": 6_000, "max_sizes": {(0, 0): 128}}
-    assert check_in_interpreter(text, *inputs, **options).after.peak <= 6_000
-
-
-def summed(source, rows):
-    """Returns a row of sums from a tensor of 4 columns, by way of a large one."""
-    return f"""{ZERO}
-    {product("%h", source, "%up", rows, 4, 64)}
-    %y = linalg.reduce {{ arith.addf }} ins(%h : {tensor(rows, 64)})
-        outs(%sums : {tensor(64)}) dimensions = [0]
-    return %y : {tensor(64)}"""
-
-
-WEIGHTS = f"%up: {tensor(4, 64)}, %sums: {tensor(64)}"
-
-
-def test_a_dynamic_slice_keeps_its_offset_when_a_tile_is_as_long_as_the_source():
-    text = f"""func.func @main(%like: {tensor("?")}, %x: {tensor(32, 4)}, {WEIGHTS}) -> {tensor(64)} {{
-    %c0 = arith.constant 0 : index
-    %n = tensor.dim %like, %c0 : {tensor("?")}
-    %s = tensor.extract_slice %x[3, 0] [%n, 4] [1, 1] : {tensor(32, 4)} to {tensor("?", 4)}
-    {summed("%s", "?")}
-    }}"""
-    assert peak(text, memory_budget=9_000, max_sizes={(0, 0): 64}) <= 9_000
-
-
-def test_a_row_of_dynamic_length_is_found_in_the_source_of_a_reshape():
-    flat, rows = tensor("?", 4), tensor(2, "?", 4)
-    text = f"""func.func @main(%n: index, %x: {flat}, {WEIGHTS}) -> {tensor(64)} {{
-    %e = tensor.expand_shape %x [[0, 1], [2]] output_shape [2, %n, 4] : {flat} into {rows}
-    %s = tensor.extract_slice %e[1, 0, 0] [1, %n, 4] [1, 1, 1] : {rows} to {flat}
-    {summed("%s", "?")}
-    }}"""
-    inputs = 10, *tenbuf.random_inputs(text, dynamic_size=20)[1:]
-    assert check_in_interpreter(text, *inputs, memory_budget="least").after.peak < 1024
-
-
-def test_the_cut_axis_may_be_that_of_an_operand_which_gives_only_its_shape():
-    source, window, out = tensor(1, "?", 1), tensor("?"), tensor(1, 1, 1)
-    text = f"""func.func @main(%x: {source}, %like: {window}, %out: {out}) -> {out} {{
-    %c1 = arith.constant 1 : index
-    %n = tensor.dim %x, %c1 : {source}
-    %e = tensor.empty(%n) : {source}
-    %a = linalg.negf ins(%x : {source}) outs(%e : {source}) -> {source}
-    %c0 = arith.constant 0 : index
-    %k = tensor.dim %like, %c0 : {window}
-    %w = tensor.empty(%k) : {window}
-    %r = linalg.pooling_nwc_sum ins(%a, %w : {source}, {window}) outs(%out : {out}) -> {out}
-    return %r : {out}
-    }}"""
-    inputs = tenbuf.random_inputs(text, dynamic_size=50)
-    assert check_in_interpreter(text, *inputs, memory_budget="least").after.peak < 50
-
-
-def test_random_numbers_depend_on_their_position_in_the_whole():
-    text = f"""func.func @main(%low: f64, %high: f64, %seed: i32, {WEIGHTS}) -> {tensor(64)} {{
-    %e = tensor.empty() : {tensor(32, 4)}
-    %x = linalg.fill_rng_2d ins(%low, %high, %seed : f64, f64, i32) outs(%e : {tensor(32, 4)})
-        -> {tensor(32, 4)}
-    {summed("%x", 32)}
-    }}"""
-    assert peak(text, memory_budget="least") < 2048
-
-
-def test_a_size_with_no_bound_is_named_and_least_needs_none():
-    text = mlp("?", hidden=32)
-    with pytest.raises(
-        tenbuf.BufferizeError, match=r"dimension 0 of argument 0 of @main.*--max-size @main:0:0=N"
-    ):
-        tenbuf.bufferize(text, memory_budget="1MiB")
-    inputs = tenbuf.random_inputs(text, dynamic_size=100)
-    plain, least = [
-        check_in_interpreter(text, *inputs, **each).after.peak for each in ({}, {"memory_budget": "least"})
-    ]
-    assert least * 4 < plain
-
-
 def test_the_arena_and_the_results_fit_together():
     assert peak(convolutions(), memory_budget=24_000, arena=True) <= 24_000
 
@@ -385,116 +237,6 @@ def test_a_plan_that_misses_is_followed_by_the_next_smaller_one():
     }}"""
     budget = tenbuf.explain(text, memory_budget=6144, workspace=True).budget
     assert 3072 < budget.peak <= 6144 and budget.extra_work == 0
-
-
-def test_a_budget_that_is_too_small_names_the_least_peak_and_its_buffers():
-    text = mlp()
-    with pytest.raises(tenbuf.BufferizeError) as caught:
-        tenbuf.bufferize(text, memory_budget=1000)
-    least = int(re.search(r"least peak found for @main is (\d+) bytes", caught.value.message)[1])
-    assert re.match(r"%y\S* \(64x4xf32\) holds 1 KiB", caught.value.notes[0].message)
-    assert peak(text, memory_budget=least) == least
-
-
-@pytest.mark.parametrize("given", ["most", "-1", 1.5, True])
-def test_what_is_no_budget_is_refused(given):
-    with pytest.raises(tenbuf.OptionError, match="memory_budget"):
-        tenbuf.bufferize(mlp(), memory_budget=given)
-
-
-def test_the_pass_gives_tensors_whose_buffers_fit():
-    text = convolutions()
-    sliced = str(tenbuf.optimize(text, "fit-memory-budget{budget=24000}"))
-    assert "memref" not in sliced and "tenbuf." not in sliced
-    tenbuf.check(text, against=sliced)
-    assert peak(sliced) <= 24_000
-
-
-def test_the_pass_reads_a_tensor_before_its_buffer_is_freed():
-    """Other pipelines do not copy it to make a later read right."""
-    text = f"""func.func @main(%m: memref<32x4xf32>, {WEIGHTS}) -> {tensor(64)} {{
-    %x = bufferization.to_tensor %m restrict : memref<32x4xf32> to {tensor(32, 4)}
-    {summed("%x", 32).replace("%y =", "memref.dealloc %m : memref<32x4xf32> %y =")}
-    }}"""
-    sliced = str(tenbuf.optimize(text, "fit-memory-budget"))
-    assert sliced.rindex("linalg.matmul") < sliced.index("memref.dealloc")
-
-
-def test_blocks_need_not_be_listed_in_the_order_that_they_run():
-    x = tensor(64, 4)
-    text = f"""func.func @main(%x: {x}, %up: {tensor(4, 64)}, %down: {x}) -> {x} {{
-      {ZERO}
-      cf.br ^first
-    ^second:
-      {product("%g", "%a", "%up", 64, 4, 64)}
-      {product("%b", "%g", "%down", 64, 64, 4)}
-      return %b : {x}
-    ^first:
-      {product("%h", "%x", "%up", 64, 4, 64)}
-      {product("%a", "%h", "%down", 64, 64, 4)}
-      cf.br ^second
-    }}"""
-    assert peak(text, memory_budget=4_000) <= 4_000
-
-
-def test_explain_says_what_was_sliced_and_what_other_budgets_cost():
-    text = convolutions(16, layers=3)
-    explanation = tenbuf.explain(text, memory_budget="8KiB", budgets=True)
-    assert "'linalg.conv_2d_nchw_fchw' run in slices of" in explanation.text()
-    curve = explanation.budget_curve
-    assert len(curve) > 2 and curve[0].peak == peak(text) and curve[-1].extra_work > 0
-    assert peak(text, memory_budget=curve[-2].peak) <= curve[-2].peak
-
-
-def test_explain_advises_a_budget_that_holds():
-    (advice,) = [each for each in tenbuf.explain(mlp()).advice if each.kind == "memory-budget"]
-    assert peak(mlp(), memory_budget=advice.flags.split()[1]) <= advice.peak.value < peak(mlp())
-
-
-class Cumulative(DestinationStyleOp):
-    """Sums along each row, so only the rows can be cut."""
-
-    name = "toy.cumsum"
-
-    def reads(self, op, index):
-        return index == 0
-
-    def update(self, op, source, out):
-        out[...] = np.cumsum(source, axis=1)
-
-    def iteration_space(self, op):
-        return IterationSpace([AffineMap.identity(2)] * 2, sliceable=[0])
-
-
-def toy_context(kind):
-    class Toy:
-        @hookimpl
-        def tenbuf_ops(self):
-            return [kind]
-
-    return tenbuf.Context(plugins=[Toy()])
-
-
-def with_cumsum():
-    wide = tensor(64, 64)
-    between = f"%e = tensor.empty() : {wide}\n%s = toy.cumsum ins(%h : {wide}) outs(%e : {wide}) -> {wide}"
-    return mlp(between=between).replace("ins(%h, %down", "ins(%s, %down")
-
-
-def test_an_op_of_a_plugin_is_sliced_along_the_loops_that_it_allows():
-    agreement = tenbuf.check(with_cumsum(), context=toy_context(Cumulative), memory_budget="least")
-    assert agreement.after.peak == 64 * 4 * 4 + 2 * 64 * 4
-
-
-def test_a_wrong_iteration_space_names_the_plugin():
-    class Wrong(Cumulative):
-        def iteration_space(self, op):
-            return IterationSpace([AffineMap.identity(2)], sliceable=[0])
-
-    with pytest.raises(
-        tenbuf.PluginError, match=r"`iteration_space` of 'toy\.cumsum'.*one map for each operand"
-    ):
-        tenbuf.bufferize(with_cumsum(), context=toy_context(Wrong), memory_budget="least")
 
 
 @needs_mlir
