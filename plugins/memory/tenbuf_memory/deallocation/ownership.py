@@ -382,7 +382,10 @@ class Owners:
                 parts.append(edge.borrowed[at])
                 is_covered = is_covered and edge.is_covered[at]
             self.set_roots(target, merged(parts))
-            self.covered.add(target) if is_covered else self.covered.discard(target)
+            if is_covered:
+                self.covered.add(target)
+            else:
+                self.covered.discard(target)
         return receivers
 
     def pass_flag(self, at: int, edges: list[Transfer]) -> None:
