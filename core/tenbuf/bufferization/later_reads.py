@@ -170,6 +170,8 @@ def _is_safe_from(write: Use, place: Place, home: Place, other: Use) -> bool:
     %r = linalg.add ins(%t, %u) outs(%t)        // safe: each element is read just before it is written
     %r = linalg.matmul ins(%t, %u) outs(%t)     // a conflict
     """
+    if other.is_passed and not write.is_passed:  # Whether a loop writes what it carries is settled later.
+        return other.place is not home
     if other.writes or other.place is not home:
         return True  # Written operands get buffers that are apart from one another.
     return same_memory(home, place) and write.site.elementwise(other.slot, write.slot)

@@ -248,6 +248,22 @@ def test_a_loop_writes_an_operand_that_it_does_not_carry(log, init, read, copied
     assert_keeps_values(text, "f", *inputs(True), donate=True, context=context, copied=copied)
 
 
+@pytest.mark.parametrize("init", ["%a", "%either"])
+@pytest.mark.parametrize("yielded", ["%p", "%b"])
+def test_a_loop_writes_an_operand_that_it_also_carries_only_to_read(init, yielded):
+    text = program(f"""
+      %either = arith.select %c, %a, %b : T
+      %r:3 = "toy.trace"(%c0, %c5, %c1, %a, {init}, %x) ({{
+      ^bb0(%i: index, %p: T, %sum: f32):
+        %y = tensor.extract %p[%i] : T
+        %z = arith.addf %y, %sum : f32
+        "toy.yield"({yielded}, %z) : (T, f32) -> ()
+      }}) : (index, index, index, T, T, f32) -> (T, T, f32)
+      %s = tensor.splat %r#2 : T
+      return %r#0, %s : T, T""")
+    assert_keeps_values(text, "f", *inputs(True), donate=True, context=context_with(Trace, lowered(Yield)))
+
+
 class ReadAfter(Structured):
     """Runs its region, and only then reads its operand: the first result is that one's first element."""
 
