@@ -129,6 +129,12 @@ def test_calls_nest_deeper_than_pythons_stack():
     assert tenbuf.run(module, "sum", 3000) == (3000 * 3001 // 2,)
 
 
+STRIDED_DMA = (
+    "%m = memref.alloca() : memref<1xi32> {}.dma_start %m[%zero], %m[%zero], {}, %one, %one"
+    " : memref<1xi32>, memref<1xi32>, memref<1xi32>"
+)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
@@ -136,6 +142,8 @@ def test_calls_nest_deeper_than_pythons_stack():
         ("func.call @external() : () -> ()", "@external, which has no body"),
         ("scf.for %i = %zero to %one step %zero {}", "positive step"),
         ('"other.op"() : () -> ()', "no NumPy meaning"),
+        (STRIDED_DMA.format("memref", "%one, %m[%zero]"), "a strided DMA cannot run"),
+        (STRIDED_DMA.format("affine", "%m[%zero], %one"), "a strided DMA cannot run"),
     ],
 )
 def test_what_cannot_go_on_is_located(body, message):

@@ -19,6 +19,7 @@ from tenbuf.api import (
     Parser,
     Printer,
     Property,
+    RunError,
     Synchronization,
     Value,
     dma,
@@ -194,7 +195,7 @@ class Dma(OpDef):
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         values, (parts, counts) = machine.values, self._parts(op)
         if len(counts) > 1:
-            return super().evaluate(op, args, machine)  # type: ignore[return-value]
+            raise RunError("a strided DMA cannot run", op.location)
         *ends, tag = (
             [values[memref], *apply_map(map_, [values[index] for index in indices])]
             for memref, map_, indices in parts

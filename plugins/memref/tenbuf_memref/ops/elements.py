@@ -23,6 +23,7 @@ from tenbuf.api import (
     Printer,
     Property,
     ReturnLike,
+    RunError,
     Steps,
     Synchronization,
     Value,
@@ -249,7 +250,7 @@ class DmaStart(OpDef):
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         source, target, (count,), tag, striding = (args[part] for part in self._parts(op))
         if striding:
-            return super().evaluate(op, args, machine)  # type: ignore[return-value]
+            raise RunError("a strided DMA cannot run", op.location)
         dma.start(op, machine, source, target, tag, count)
         return ()
 
