@@ -23,7 +23,7 @@ class Cause(Enum):
     RETURNED = "a result must be a buffer of its own, for the caller to free"
     SPARE = "a loop swaps this buffer with the one that it carries, instead of allocating in every round"
     POOL = "temporaries take turns at offsets in this buffer"
-    ARENA = "all static temporaries of the function lie in this buffer"
+    ARENA = "the function's temporaries lie in this buffer"
     CONSUMED = "the program frees or keeps the buffer, so it must be an allocation of its own"
     MATERIALIZED = "the value lives in memory that must keep what was materialized there"
     CONSTANT = "a constant tensor needs a global to live in"

@@ -44,7 +44,7 @@ SETTLED = " into {argument}, where this result must live on every path"
 ALLOCATIONS = {
     Cause.SPARE: ("{op} swaps this buffer with the one it carries, to allocate only once", "swapped here"),
     Cause.POOL: ("temporaries take turns at offsets in this pool", "first needed here"),
-    Cause.ARENA: ("the function's static temporaries lie at offsets in this arena", "held throughout"),
+    Cause.ARENA: ("the function's temporaries lie at offsets in this arena", "held throughout"),
 }
 
 

@@ -30,7 +30,7 @@ FASTMATH_FORMAT = "(`fastmath` `` $fastmath^)?"
 class ComplexOp(PureOp):
     """`function` takes scalars or arrays; what it gives is rounded to the result's type."""
 
-    is_lanewise = is_self_contained = True
+    is_lanewise = True
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name, self.function = f"complex.{name}", function

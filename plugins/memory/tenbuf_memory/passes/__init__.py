@@ -39,5 +39,5 @@ PASSES = (
         deallocation.Ownership,
     ),
     Pass("reuse-buffers", "After deallocation: let temporaries share memory.", planning.reuse),
-    Pass("plan-arenas", "After deallocation: put static temporaries in one buffer.", planning.arenas),
+    Pass("plan-arenas", "After deallocation: put temporaries in one buffer.", planning.arenas),
 )
