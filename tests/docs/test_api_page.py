@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tenbuf.ir.signature import CONSTRAINTS
+
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "api.md"
 SURFACES = ("tenbuf.api", "tenbuf.api.analysis", "tenbuf.api.sizes", "tenbuf.api.footprint")
@@ -15,7 +17,8 @@ HEAD = """# API reference
 
 A plugin imports from `tenbuf.api`; [plugins.md](plugins.md) shows how. Most ops need only the first group
 of names, and the [members of `OpDef`](#the-members-of-opdef). Passes that move ops or manage memory also use
-`tenbuf.api.analysis`, `tenbuf.api.sizes` and `tenbuf.api.footprint`.
+`tenbuf.api.analysis`, `tenbuf.api.sizes` and `tenbuf.api.footprint`. The [notations](#notations) of constraints,
+formats and the interpreter's values come last.
 `python tests/docs/test_api_page.py` generates this page.
 """
 MODULES = {
@@ -68,6 +71,10 @@ def defined_name(node):
             return name
 
 
+def is_public(name):
+    return name and not name.startswith("_")
+
+
 def definition(module, name):
     """The module that defines a name, and the statement if it has one of its own."""
     for node in statements(module):
@@ -99,10 +106,14 @@ def spelling(name, node):
     if not isinstance(node, ast.ClassDef):
         return name
     bases, members = set(map(ast.unparse, node.bases)), {defined_name(each): each for each in node.body}
-    fields = [each for each, member in members.items() if each and not isinstance(member, ast.FunctionDef)]
+    fields = [
+        each
+        for each, member in members.items()
+        if is_public(each) and not isinstance(member, ast.FunctionDef)
+    ]
     if bases & {"Enum", "IntEnum", "Flag"}:
         return f"{name}: {', '.join(fields)}"
-    if "NamedTuple" in bases:
+    if "NamedTuple" in bases or any("dataclass" in ast.unparse(each) for each in node.decorator_list):
         return f"{name}({', '.join(fields)})"
     constructor = members.get("__new__") or members.get("__init__")
     return name + (parameters(constructor) if constructor else "")
@@ -121,9 +132,25 @@ def groups(surface):
 
 def members(module, name):
     module, node = definition(module, name)
-    public = [each for each in node.body if (defined_name(each) or "_")[0] != "_"]
+    public = [each for each in node.body if is_public(defined_name(each))]
     entries = [entry(module, defined_name(each), each) for each in public]
-    return [f"### `{name}`", summary(module, node), "\n".join(entries)]
+    return [f"### `{name}`", ast.get_docstring(node), "\n".join(entries)]
+
+
+def notations():
+    def docstring(module):
+        return ast.get_docstring(ast.Module(statements(module), [])).partition("\n\n")[2]
+
+    return [
+        "## Notations",
+        "### Constraints",
+        "A group of `operands` or `results` may have one of these, or several joined by `|`:",
+        ", ".join(f"`{name}`" for name in CONSTRAINTS) + ", or a dialect's type such as `!async.token`.",
+        "### Formats",
+        f"```text\n{docstring('tenbuf.text.formats')}\n```",
+        "### Values in `evaluate`",
+        docstring("tenbuf.interpreter.machine"),
+    ]
 
 
 def page():
@@ -142,7 +169,7 @@ def page():
         parts += [
             part for module, names in classes.items() for name in names for part in members(module, name)
         ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(filter(None, [*parts, *notations()])) + "\n"
 
 
 def test_the_page_is_current():

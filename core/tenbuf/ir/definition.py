@@ -192,9 +192,7 @@ class Effects(Folding):
     effect: Effect = Effect.ANY  # whether it may be removed or moved
     hazard: Hazard | None = None  # with None, `hazard_of` assumes the worst that the effect allows
     is_view = False  # its first result is always memory of its first operand
-    has_fresh_results = (
-        False  # no result points into a memref operand, and a memref result is new heap memory
-    )
+    has_fresh_results = False  # no result points into an operand, and a memref result is new heap memory
 
     @cached_property
     def may_capture(self) -> bool:
