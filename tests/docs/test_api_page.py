@@ -17,8 +17,8 @@ HEAD = """# API reference
 
 A plugin imports from `tenbuf.api`; [plugins.md](plugins.md) shows how. Most ops need only the first group
 of names, and the [members of `OpDef`](#the-members-of-opdef). Passes that move ops or manage memory also use
-`tenbuf.api.analysis`, `tenbuf.api.sizes` and `tenbuf.api.footprint`. The [notations](#notations) of constraints,
-formats and the interpreter's values come last.
+`tenbuf.api.analysis`, `tenbuf.api.sizes` and `tenbuf.api.footprint`. The [notations](#notations) of
+constraints, formats and the interpreter's values come last.
 `python tests/docs/test_api_page.py` generates this page.
 """
 MODULES = {
