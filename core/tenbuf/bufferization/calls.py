@@ -59,7 +59,7 @@ def _incoming(state: AnalysisState, site: Site, outcomes: dict[int, Outcome]) ->
     choices: dict[tuple[frozenset[int], int], list[Place]] = {}  # by sources and group
     for number, outcome in outcomes.items():
         result, key = site.op.results[number], (outcome.sources, outcome.group)
-        places = choices.get(key)
+        places = choices.get(key) if outcome.argument is None else [site.use(outcome.argument).place]
         if places is None:
             places = choices[key] = [site.use(source).place for source in outcome.sources if source >= 0]
             if HEAP in outcome.sources:

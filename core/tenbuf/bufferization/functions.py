@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
 from tenbuf.bufferization.places import FROM_NOWHERE
-from tenbuf.bufferization.plan import NEW, Analysis, Boundary, Outcome, Plan, Summary
+from tenbuf.bufferization.plan import NEW, NOTHING, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.returns import Returns
 from tenbuf.bufferization.run import Run
@@ -21,8 +21,6 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.ir.sets import IntSet
 from tenbuf.ir.symbols import Symbols, symbol_name
 from tenbuf.ir.types import MemRefType
-
-NOTHING: Final[frozenset[int]] = frozenset()
 
 
 def analyze(run: Run, geometry: Geometry) -> Analysis:
@@ -119,7 +117,7 @@ class _Analyzer:
                 if (at := next((at for at in unmatched if signature.inputs[at] is type_), None)) is not None:
                     unmatched.remove(at)
                     held = boundary.results.get(number) or boundary.parameters[at].type
-                    outcomes[number] = Outcome(held, frozenset([at]), number, at, True)
+                    outcomes[number] = Outcome(held, NOTHING, number, at, True)
         return Summary(boundary, NOTHING, NOTHING, NOTHING, outcomes)
 
     def _sweep(self, unit: Operation, assumed: Summary | None) -> tuple[Plan, Summary | None]:
@@ -135,22 +133,18 @@ class _Analyzer:
             return state.finish(), None
         _define_arguments(state, unit, boundary)
         # `find_destinations` looks back at the ops of a private function that leaves an argument unread.
-        is_all_read = all(state.tensors[unit.body.args[at]].is_read for at in boundary.parameters)
+        reads = frozenset([at for at in boundary.parameters if state.tensors[unit.body.args[at]].is_read])
+        is_all_read = len(reads) == len(boundary.parameters)
         state.may_forget = (boundary.owns_results or is_all_read) and not run.keeps_places
         returns = Returns(state, boundary, assumed)
         Sweep(state).region(unit.regions[0], returns, EMPTY, 0)
-        summary = _summarize(state, boundary, returns.outcomes())
+        outcomes = returns.outcomes()  # It may add a write.
+        writes, escapes = _arguments_in(state.written), _arguments_in(state.escaped)
+        summary = Summary(boundary, reads, writes, escapes, outcomes, _arguments_in(state.materialized))
         if assumed is None and run.options.optimize and not run.options.upstream_convention:
             destinations = find_destinations(facts, summary)
             summary = summary._replace(destinations=destinations) if destinations else summary
         return state.finish(), summary
-
-
-def _summarize(state: AnalysisState, boundary: Boundary, outcomes: dict[int, Outcome]) -> Summary:
-    arguments = [state.tensors[state.facts.root.body.args[at]] for at in boundary.parameters]
-    reads = frozenset([each.value.index for each in arguments if each.is_read])
-    writes, escapes = _arguments_in(state.written), _arguments_in(state.escaped)
-    return Summary(boundary, reads, writes, escapes, outcomes, _arguments_in(state.materialized))
 
 
 def _arguments_in(sources: IntSet) -> frozenset[int]:

@@ -18,6 +18,7 @@ from tenbuf.ir.types import MemRefType
 
 Operand = tuple[Operation, int]
 NEW: Final = frozenset([HEAP])  # the sources of a result that is always new memory
+NOTHING: Final[frozenset[int]] = frozenset()
 
 
 class Action(Enum):
@@ -96,7 +97,8 @@ class Outcome:
         argument: int | None = None,
         is_argument: bool = False,
     ) -> None:
-        self.type, self.sources = type, sources
+        self.type = type
+        self.sources = sources  # the memory that it may be in; empty if it has an `argument`
         self.group = group  # results of one group may share new memory
         self.argument = argument  # the argument at whose first element it always starts
         self.is_argument = is_argument  # it is all of that argument
@@ -126,7 +128,7 @@ class Summary(NamedTuple):
     writes: frozenset[int]
     escapes: frozenset[int]
     outcomes: dict[int, Outcome]
-    materializes: frozenset[int] = frozenset()  # arguments that must keep what the function leaves in them
+    materializes: frozenset[int] = NOTHING  # arguments that must keep what the function leaves in them
     destinations: tuple[Destination, ...] = ()
 
 

@@ -17,7 +17,7 @@ from tenbuf.bufferization.places import (
     PlaceSet,
     sources_of,
 )
-from tenbuf.bufferization.plan import NEW, Action, Boundary, Move, Outcome, Summary
+from tenbuf.bufferization.plan import NEW, NOTHING, Action, Boundary, Move, Outcome, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.sites import EMPTY, Site, Use
 from tenbuf.bufferization.state import AnalysisState
@@ -137,7 +137,7 @@ class Returns:
         own = argument.type
         if is_all and own.shape != first.shape:
             own = own.with_shape(first.shape)
-        outcome = Outcome(self.boundary.results.get(number) or own, frozenset([at]), number, at, is_all)
+        outcome = Outcome(self.boundary.results.get(number) or own, NOTHING, number, at, is_all)
         if self.assumed is not None and self.assumed.outcomes[number] != outcome:
             return None
         if not all(conforms(own if is_all else use.place.type, outcome.type) for use in uses):
@@ -171,7 +171,7 @@ class Returns:
                 state.add_move(op, Move(Action.COPY_TO_ARGUMENT, op, number, type_, reason, at))
         state.written = argument.buffer.sources.union(state.written)
         self.used_arguments.add(at)
-        return Outcome(type_, frozenset([at]), number, at, True)
+        return Outcome(type_, NOTHING, number, at, True)
 
     def _owned(self, number: int, uses: list[Use], type_: MemRefType) -> Outcome:
         """The outcome for a result that the caller frees. It is copied where it may be shared."""
