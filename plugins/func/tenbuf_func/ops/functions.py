@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from tenbuf.api import (
     Argument,
-    ArrayAttr,
     ArrayProperty,
     DictAttr,
     Draft,
     FlagProperty,
     FunctionMarks,
     FunctionType,
-    Location,
     OpDef,
     Operation,
     Parser,
@@ -27,7 +25,7 @@ from tenbuf.api import (
     require_types,
     spell_name,
 )
-from tenbuf_func.ops.slots import NO_ATTRIBUTES, slot_attrs
+from tenbuf_func.ops.slots import SlotParser, set_slot_attrs, slot_attrs, spell_slots
 
 WRITABLE = "bufferization.writable"
 ACCESS = "bufferization.access"
@@ -45,14 +43,6 @@ SIGNATURE_PROPERTIES: Mapping[str, Property] = {
 }
 
 
-class _Slot(NamedTuple):
-    """An argument or a result, as the signature spells it."""
-
-    type: Any
-    attrs: DictAttr = NO_ATTRIBUTES
-    named: Argument | None = None
-
-
 class Func(OpDef):
     name = "func.func"
     regions = "body"
@@ -66,17 +56,19 @@ class Func(OpDef):
         if parser.peek_word() in VISIBILITIES:
             attrs["sym_visibility"] = StringAttr(parser.word())
         attrs["sym_name"] = StringAttr(parser.symbol())
-        start = parser.pos
-        inputs = parser.delimited("()", lambda: _parse_argument(parser))
-        named = [slot.named for slot in inputs if slot.named]
-        if 0 < len(named) < len(inputs):
+        start, inputs, results = parser.pos, SlotParser(parser), SlotParser(parser)
+        parser.delimited("()", inputs.argument)
+        if 0 < len(inputs.named) < len(inputs.types):
             raise parser.error("either all of a function's arguments have names, or none", start)
-        results = _parse_results(parser)
-        attrs["function_type"] = FunctionType([s.type for s in inputs], [s.type for s in results])
-        for key, slots in (("arg_attrs", inputs), ("res_attrs", results)):
-            if any(slot.attrs.entries for slot in slots):
-                attrs[key] = ArrayAttr(slot.attrs for slot in slots)
-        named += self.parse_attributions(parser, draft)
+        if parser.accept("->"):
+            if parser.peek() == "(":
+                parser.delimited("()", results.result)
+            else:
+                results.types.append(parser.type())
+        attrs["function_type"] = FunctionType(inputs.types, results.types)
+        set_slot_attrs(attrs, "arg_attrs", inputs.attrs)
+        set_slot_attrs(attrs, "res_attrs", results.attrs)
+        named = inputs.named + self.parse_attributions(parser, draft)
         start, extra = parser.pos, parser.dictionary(keyword=True)
         for key in extra.keys() & attrs.keys():
             raise parser.error(f"'{key}' is already given by the function's signature", start)
@@ -101,15 +93,14 @@ class Func(OpDef):
     def print(self, printer: Printer, op: Operation) -> str:
         attrs, type_, region = op.attrs, op.attrs["function_type"], op.regions[0]
         input_attrs = slot_attrs(op, "arg_attrs", type_.inputs)
-        result_attrs = slot_attrs(op, "res_attrs", type_.results)
         if region.blocks:
             inputs = ", ".join(map(printer.argument, op.body.args, input_attrs))
         else:
-            inputs = _spell_slots(printer, type_.inputs, input_attrs)
+            inputs = spell_slots(printer, type_.inputs, input_attrs)
         visibility = f" {attrs['sym_visibility'].value}" if "sym_visibility" in attrs else ""
         text = f"{visibility} @{spell_name(attrs['sym_name'].value)}({inputs})"
-        if "res_attrs" in attrs and any(each.entries for each in result_attrs):
-            text += f" -> ({_spell_slots(printer, type_.results, result_attrs)})"
+        if "res_attrs" in attrs and any(each.entries for each in attrs["res_attrs"].items):
+            text += f" -> ({spell_slots(printer, type_.results, attrs['res_attrs'].items)})"
         elif type_.results:
             text += f" -> {printer.result_types(type_.results)}"
         text += self.print_attributes(printer, op)
@@ -126,7 +117,9 @@ class Func(OpDef):
                 continue
             dictionaries = op.attrs[key].items
             op.require(len(dictionaries) == len(types), f"needs {len(types)} entries in '{key}'")
-            for name in (name for each in dictionaries for name, _ in each.entries if "." not in name):
+            for name in (
+                name for each in dict.fromkeys(dictionaries) for name, _ in each.entries if "." not in name
+            ):
                 raise op.error(f"allows only dialect attributes on arguments and results, not '{name}'")
         if op.regions[0].blocks:
             require_types(op, "its entry block", type_.inputs, self.entry_types(op))
@@ -142,30 +135,3 @@ class Return(ReturnLike):
         assert op.parent is not None
         wanted = op.parent.attrs["function_type"].results
         require_types(op, "the function's result list", op.operand_types(), wanted)
-
-
-def _parse_argument(parser: Parser) -> _Slot:
-    ref = parser.operand() if parser.peek() == "%" else None
-    if ref is not None:
-        parser.expect(":")
-    type_, attrs, annotation = parser.type(), _parse_attributes(parser), parser.annotation()
-    return _Slot(type_, attrs, ref and Argument(ref, type_, Location(parser.source, ref.offset, annotation)))
-
-
-def _parse_attributes(parser: Parser) -> DictAttr:
-    return parser.attribute() if parser.peek() == "{" else NO_ATTRIBUTES
-
-
-def _parse_results(parser: Parser) -> list[_Slot]:
-    if not parser.accept("->"):
-        return []
-    if parser.peek() != "(":
-        return [_Slot(parser.type())]
-    return parser.delimited("()", lambda: _Slot(parser.type(), _parse_attributes(parser)))
-
-
-def _spell_slots(printer: Printer, types: Sequence[Any], dictionaries: Sequence[DictAttr]) -> str:
-    return ", ".join(
-        printer.attribute(type_) + (f" {printer.dictionary(attrs.entries)}" if attrs.entries else "")
-        for type_, attrs in zip(types, dictionaries, strict=True)
-    )

@@ -60,10 +60,12 @@ class PlainCallInterface(Bufferizable):
 
 class ReturnInterface(Bufferizable):
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
-        assert op.parent is not None
-        for at, outcome in rewriter.run.analysis.summaries[op.parent].outcomes.items():
-            buffer = op.parent.body.args[outcome.argument or 0] if outcome.is_argument else op.operands[at]
-            op.set_operand(at, rewriter.cast(buffer, outcome.type))
+        function = op.parent
+        assert function is not None
+        for at, outcome in rewriter.run.analysis.summaries[function].outcomes.items():
+            buffer = function.body.args[outcome.argument or 0] if outcome.is_argument else op.operands[at]
+            if (returned := rewriter.cast(buffer, outcome.type)) is not op.operands[at]:
+                op.set_operand(at, returned)
 
 
 class CallInterface(Bufferizable):

@@ -88,12 +88,12 @@ def _parameter(op: Operation, at: int, type_: MemRefType, run: Run, is_public: b
         if not isinstance(access, StringAttr) or access.value not in ACCESSES:
             raise BufferizeError(f"'{ACCESS}' must be one of {', '.join(ACCESSES)}", op.location)
         return _shared(type_, True, False, *ACCESSES[access.value])
-    if is_public:
-        donate = run.options.donate
-        is_chosen = not is_private(op) and (donate if isinstance(donate, bool) else at in donate)
-        is_donated = is_chosen if writable is None else writable is TRUE
-        return _shared(type_, is_donated, is_donated)
-    return _shared(type_, writable is not FALSE)
+    if not is_public:
+        return _shared(type_, writable is not FALSE)
+    is_donated = writable is TRUE
+    if writable is None and (donate := run.options.donate) and not is_private(op):
+        is_donated = isinstance(donate, bool) or at in donate
+    return _shared(type_, is_donated, is_donated)
 
 
 def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemRefType | None:

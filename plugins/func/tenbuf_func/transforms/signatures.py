@@ -108,20 +108,23 @@ def drop_returned_arguments(run: Run) -> None:
 
 def drop_results(dropped: Mapping[Operation, set[int]], callees: Mapping[Operation, Operation]) -> None:
     """Take results, which no call uses, out of functions, their returns and their calls."""
-
-    def kept(items: Any, function: Operation) -> list[Any]:
-        return [item for at, item in enumerate(items) if at not in dropped[function]]
-
-    for function in dropped:
-        attrs = function.attrs
-        attrs["function_type"] = FunctionType(
-            attrs["function_type"].inputs, kept(attrs["function_type"].results, function)
-        )
+    for function, numbers in dropped.items():
+        signature = function.attrs["function_type"]
+        function.attrs["function_type"] = FunctionType(signature.inputs, _without(signature.results, numbers))
+        _drop_own_results(function, numbers)
         for block in function.regions[0].blocks:
             if block.terminator.name == "func.return":
-                block.terminator.set_operands(kept(block.terminator.operands, function))
-    for op, function in [*callees.items(), *[(function, function) for function in dropped]]:
+                block.terminator.set_operands(_without(block.terminator.operands, numbers))
+    for call, function in callees.items():
         if function in dropped:
-            op.keep_results(kept(op.results, function))
-            if "res_attrs" in op.attrs:
-                op.attrs["res_attrs"] = ArrayAttr(kept(op.attrs["res_attrs"].items, function))
+            _drop_own_results(call, dropped[function])
+
+
+def _drop_own_results(op: Operation, numbers: set[int]) -> None:
+    op.keep_results(_without(op.results, numbers))
+    if "res_attrs" in op.attrs:
+        op.attrs["res_attrs"] = ArrayAttr(_without(op.attrs["res_attrs"].items, numbers))
+
+
+def _without(items: Iterable[Any], numbers: set[int]) -> list[Any]:
+    return [item for at, item in enumerate(items) if at not in numbers]
