@@ -156,7 +156,8 @@ class GraphBuilder:
                 self._read_live_out(node)
             if self._uses or self._results:
                 node.uses, node.results = tuple(self._uses), tuple(self._results)
-                self._uses, self._results = [], []
+                self._uses.clear()
+                self._results.clear()
                 for use in node.uses:
                     use.set_pending()
         return nodes

@@ -15,6 +15,15 @@ class HeapSimulator:
         self.order: list[Node] = []
         self.held = 0  # bytes
 
+    def measure(self, order: list[Node]) -> int:
+        """The peak of the order, which is run from the start."""
+        self.rewind(0)
+        peak = 0
+        for node in order:
+            self.run(node)
+            peak = max(peak, node.peak)
+        return peak
+
     def run(self, node: Node) -> None:
         node.has_run = True
         node.held_before = self.held
@@ -58,16 +67,11 @@ class HeapSimulator:
                 self.held -= buffer.own_size
 
 
-def measure(order: list[Node]) -> None:
-    """Give each node its cost in this order."""
-    heap = HeapSimulator()
-    for node in order:
-        heap.run(node)
-    heap.rewind(0)
-
-
 def least_peak(nodes: list[Node]) -> int:
-    """The most that one op needs at once, if every write is in place. No order holds less."""
+    """The most that one op needs at once, if every write is in place. No order holds less.
+
+    No node may have run yet.
+    """
     least = 0
     for node in nodes:
         for result in node.results:

@@ -63,7 +63,7 @@ def _is_waiting(tensor: Tensor) -> bool:
     return tensor.producer is not None and tensor.producer.is_marked
 
 
-def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
+def hoist_last_uses(heap: HeapSimulator, order: list[Node], least: int, most: int) -> list[Node]:
     """The order in which the last uses of a live tensor go ahead of an op that would allocate or copy.
 
         %new = tensor.insert_slice %row into %table[%i, 0]
@@ -72,7 +72,7 @@ def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
     No order holds under `least` bytes at its peak, and no op is hoisted to where it holds over `most`.
     Each node is left with its cost in the new order.
     """
-    heap = HeapSimulator()
+    heap.rewind(0)
     live: list[Tensor] = []  # the latest last
     for node in order:
         searches = 0
@@ -91,9 +91,7 @@ def hoist_last_uses(order: list[Node], least: int, most: int) -> list[Node]:
                 for result in heap.order[at].results:
                     if result.size * NEGLIGIBLE >= least:
                         live.append(result)
-    hoisted = heap.order.copy()
-    heap.rewind(0)
-    return hoisted
+    return heap.order.copy()
 
 
 def _best_to_hoist(

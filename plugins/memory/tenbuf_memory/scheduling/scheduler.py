@@ -2,52 +2,64 @@
 
 from __future__ import annotations
 
+from typing import final
+
 from tenbuf.api import Block, Effect, Operation, Origin, Run, Symbols, View
 from tenbuf.api.analysis import CallGraph, has_tensors, motion_for
 from tenbuf_memory.scheduling.graph import GraphBuilder, Node, Tensor, captured_by, release
-from tenbuf_memory.scheduling.heap_simulator import least_peak, measure
+from tenbuf_memory.scheduling.heap_simulator import HeapSimulator, least_peak
 from tenbuf_memory.scheduling.orders import delay_producers, hoist_last_uses
 
 
 def schedule_ops(run: Run) -> None:
     calls = CallGraph(run.module.op, run.ops(lambda kind: kind.is_call))
     scheduler = _Scheduler(run, calls.symbols)
-    for group in calls.callees_first(list(run.module.functions())):
+    with_choice = [function for function in run.module.functions() if scheduler.find_choices(function)]
+    for group in calls.callees_first(with_choice):
         for function in group:
-            scheduler.schedule_regions(function)
+            scheduler.schedule_regions(function, needs_peak=bool(calls.calls_of(function)))
 
 
+@final
 class _Scheduler:
     def __init__(self, run: Run, symbols: Symbols) -> None:
         self.run, self.symbols = run, symbols
         self.motion = motion_for(run)
         self.peaks: dict[Operation, int] = {}
         self._needs_pins: bool | None = None
-        self._unmeasured: list[Operation] = []  # ops with only one order within, inner ones and callees first
+        self._with_choice: set[Block] = set()
 
     def _has_effects_on_tensors(self) -> bool:
         if self._needs_pins is None:
             self._needs_pins = any_effect_on_tensors(self.run)
         return self._needs_pins
 
-    def schedule_regions(self, op: Operation) -> None:
-        has_choice = False
+    def find_choices(self, op: Operation) -> bool:
+        """Whether any block within the op has more than one order that matters. It notes those that do."""
+        found = False
         for region in op.regions:
             for block in region.blocks:
                 ops = block.ops()
                 for inner in ops:
                     if inner.regions and inner.kind.flow:
-                        self.schedule_regions(inner)
-                has_choice = has_choice or self._has_choice(ops)
-        self._unmeasured.append(op)
-        if has_choice:  # Only a choice of order needs the peaks so far.
-            for each in self._unmeasured:
-                peak = 0
-                for region in each.regions:
-                    for block in region.blocks:
-                        peak = max(peak, self._schedule(block))
-                self.peaks[each] = peak
-            self._unmeasured.clear()
+                        found |= self.find_choices(inner)
+                if self._has_choice(ops):
+                    self._with_choice.add(block)
+                    found = True
+        return found
+
+    def schedule_regions(self, op: Operation, needs_peak: bool) -> None:
+        """A block with no choice is only measured, and only if the op's peak is needed."""
+        peak = 0
+        for region in op.regions:
+            for block in region.blocks:
+                is_measured = needs_peak or block in self._with_choice
+                for inner in block.ops():
+                    if inner.regions and inner.kind.flow:
+                        self.schedule_regions(inner, is_measured)
+                if is_measured:
+                    peak = max(peak, self._schedule(block))
+        self.peaks[op] = peak
 
     def _has_choice(self, ops: list[Operation]) -> bool:
         """Whether some op on tensors does not depend on the last one ahead of it that may take memory.
@@ -89,33 +101,33 @@ class _Scheduler:
         if not any(has_tensors(op.results) for op in ops):
             return max([self.peaks.get(op, 0) for op in ops], default=0)
         nodes = GraphBuilder(self.run, block, self.symbols, self.peaks).nodes()
-        peak = self._reorder(nodes)
+        peak = self._reorder(nodes) if block in self._with_choice else HeapSimulator().measure(nodes)
         release(nodes)
         return peak
 
     def _reorder(self, nodes: list[Node]) -> int:
         """Returns the peak of the order that it leaves."""
-        measure(nodes)
+        least, heap = least_peak(nodes), HeapSimulator()
+        peak, copies = heap.measure(nodes), False
         for node in nodes:
             node.old_peak, node.old_copied = node.peak, node.copied
-        old = _Costs(nodes, 0, len(nodes))
-        least = least_peak(nodes) if old.peak else 0
-        if old.peak <= least and not old.copied:
-            return old.peak
+            copies |= node.copied > 0
+        if peak <= least and not copies:
+            return peak
         self._add_dependences(nodes)
         delayed = delay_producers(nodes)
         if delayed != nodes:
-            measure(delayed)
-            delayed = _mix(nodes, delayed, old.peak, accepts_ties=True)
-        hoisted = hoist_last_uses(delayed, least, old.peak)
-        order = _mix(nodes, hoisted, old.peak, accepts_ties=False)
+            heap.measure(delayed)
+            delayed = _mix(nodes, delayed, peak, accepts_ties=True)
+        hoisted = hoist_last_uses(heap, delayed, least, peak)
+        order = _mix(nodes, hoisted, peak, accepts_ties=False)
         if order == nodes:
-            return old.peak
+            return peak
         if order != hoisted:
-            measure(order)
+            heap.measure(order)
         new = _Costs(order, 0, len(order))
         if not new.is_better(accepts_ties=False):
-            return old.peak
+            return peak
         for node in order[:-1]:
             node.op.move_before(nodes[-1].op)
         return new.peak
@@ -125,7 +137,7 @@ class _Scheduler:
         node_of: dict[Operation | None, Node] = {node.op: node for node in nodes}
         by_effects = self._ordered_by_effects(nodes)
         users: dict[Tensor, list[Node]] = {}  # of each alias set, since its last write
-        for node in nodes:
+        for node in nodes[:-1]:  # The terminator stays last anyway.
             found = [node_of[op] for op in by_effects.get(node.op, ())] if by_effects else []
             for value in [*node.op.operands, *node.captured] if node.captured else node.op.operands:
                 if (producer := node_of.get(value.op)) is not None:
