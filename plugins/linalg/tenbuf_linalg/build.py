@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, SupportsIndex
 
 from tenbuf.api import (
     I64,
@@ -59,7 +59,7 @@ def generic(
     iterators: Sequence[str] | None = None,
 ) -> Operation:
     """`body` gets a builder and one scalar per operand, and gives the values to yield."""
-    block = Block([scalar_type(value.type) for value in (*inputs, *outputs)])
+    block = Block([scalar_type(value.type) for value in [*inputs, *outputs]])
     loops = (PARALLEL,) * maps[0].dim_count if iterators is None else tuple(iterators)
     attrs = {"indexing_maps": ArrayAttr(maps), "iterator_types": iterator_types(loops)}
     op = b.create(
@@ -70,10 +70,10 @@ def generic(
     return op
 
 
-def index(b: Builder, dim: int) -> Value:
+def index(b: Builder, dim: SupportsIndex) -> Value:
     """The position along a loop. `b` must stand directly in the body."""
-    return b.value("linalg.index", type=INDEX, dim=IntegerAttr(dim))
+    return b.value("linalg.index", type=INDEX, dim=IntegerAttr(int(dim)))
 
 
 def _result_types(outputs: Sequence[Value]) -> list[Any]:
-    return [output.type for output in outputs if output.type.is_tensor]
+    return [output.type for output in outputs if output.is_tensor]

@@ -1,33 +1,38 @@
 """An elementwise op on tensors, as a linalg.generic of the same op on scalars."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Final
 
 from tenbuf.api import INDEX, AffineMap, Builder, Operation, TensorType, Value
 from tenbuf_linalg import build as linalg
 from tenbuf_scf import build as scf
 from tenbuf_tensor import build as tensor
 
+_identity: Final = cache(AffineMap.identity)
+
 
 def over_elements(op: Operation, builder: Builder) -> list[Value]:
-    tensors = list(dict.fromkeys(value for value in op.operands if value.type.is_tensor))
+    tensors = [value for value in dict.fromkeys(op.operands) if value.is_tensor]
     ranked = all(value.type.ranked for value in tensors + op.results)
     results = _mapped(op, builder, tensors, tensors) if ranked else _mapped_flat(op, builder, tensors)
-    return [tensor.cast(builder, new, old.type) for new, old in zip(results, op.results, strict=True)]
+    return [tensor.cast(builder, results[old.index], old.type) for old in op.results]
 
 
 def _mapped(op: Operation, builder: Builder, tensors: list[Value], inputs: list[Value]) -> list[Value]:
     """A linalg.generic that does the op on elements, with `inputs` in place of its operands `tensors`."""
-    elements = [result.type.element for result in op.results]
 
-    def body(inner: Builder, arguments: Sequence[Value]) -> list[Value]:
-        scalars = dict(zip(tensors, arguments, strict=False))
-        operands = [scalars.get(value, value) for value in op.operands]
+    def body(inner: Builder, scalars: list[Value]) -> list[Value]:
+        operands = [scalars[tensors.index(value)] if value.is_tensor else value for value in op.operands]
+        elements = [result.type.element for result in op.results]
         return inner.create(op.name, *operands, types=elements, attrs=op.attrs).results
 
-    sizes = tensor.sizes(builder, inputs[0])
-    outputs = [tensor.empty(builder, sizes, each.type.element, each.type.encoding) for each in op.results]
-    maps = [AffineMap.identity(len(sizes))] * (len(inputs) + len(outputs))
-    return list(linalg.generic(builder, inputs, outputs, maps, body).results)
+    shape = inputs[0].type.shape
+    dynamic = [size for size in tensor.sizes(builder, inputs[0]) if isinstance(size, Value)]
+    types = [each.type if each.type.shape == shape else each.type.with_shape(shape) for each in op.results]
+    outputs = [builder.value("tensor.empty", dynamic, type=type_) for type_ in types]
+    maps = [_identity(len(shape))] * (len(inputs) + len(outputs))
+    return linalg.generic(builder, inputs, outputs, maps, body).results
 
 
 def _mapped_flat(op: Operation, builder: Builder, tensors: list[Value]) -> list[Value]:
