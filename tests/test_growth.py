@@ -19,7 +19,7 @@ from support.programs import MOVES, repeated_moves
 import tenbuf
 from tenbuf.api import Phase, Run
 from tenbuf.bufferization.options import Options
-from tenbuf.bufferization.pipeline import run_steps
+from tenbuf.bufferization.pipeline import decide, run_steps
 from tenbuf.ir import nodes
 
 pytestmark = pytest.mark.skipif(not nodes.__file__.endswith(".py"), reason="compiled code takes no steps")
@@ -113,6 +113,41 @@ def test_a_call_that_permutes_values_which_are_each_returned_twice():
         tenbuf.bufferize(text, context=CONTEXT, arena=True, free_input_allocations=True)
 
     assert not superlinear(program, job, sizes=(65, 130, 260))
+
+
+WIDE_BODIES = {
+    "destinations": "%r{n} = arith.negf %a{n} : {row}",
+    "aliases": "%n{n} = arith.negf %a{n} : {row}\n%r{n} = arith.select %c, %n{n}, %a{n} : {row}",
+}
+
+
+@pytest.mark.parametrize("body", WIDE_BODIES)
+def test_wide_private_functions(body):
+    """@main passes slices to @g, which passes them on to @f, and each gives a result."""
+
+    def program(count):
+        row = "tensor<4xf32>"
+
+        def each(form, between=", "):
+            return between.join(form.format(n=n, row=row) for n in range(count))
+
+        types = each("{row}")
+        signature = f"({each('%a{n}: {row}')}, %c: i1) -> ({types}) {{"
+        call = f"({each('%a{n}')}, %c) : ({types}, i1) -> ({types})\nreturn {each('%r#{n}')} : {types} }}"
+        return "\n".join([
+            f"func.func private @f{signature}",
+            each(WIDE_BODIES[body], "\n"),
+            f"return {each('%r{n}')} : {types} }}",
+            f"func.func private @g{signature} %r:{count} = call @f{call}",
+            f"func.func @main(%t: tensor<8xf32>, %c: i1) -> ({types}) {{",
+            each("%a{n} = tensor.extract_slice %t[0] [4] [2] : tensor<8xf32> to {row}", "\n"),
+            f"%r:{count} = call @g{call}",
+        ])  # fmt: skip
+
+    def analyze(text):
+        decide(Run(tenbuf.parse(text, context=CONTEXT), Options()))
+
+    assert not superlinear(program, analyze, sizes=(65, 130))
 
 
 def test_a_chain_gets_past_choices_that_add_nothing():

@@ -50,7 +50,7 @@ def find_destinations(facts: Facts, summary: Summary) -> tuple[Destination, ...]
             use for use in facts.tensors[arguments[at]].uses if use.writes or use.result or use.is_passed
         )
         alike = [other for other in only_read if arguments[other].type is arguments[at].type]
-        may_be = [other for other in alike if _is_read_in_time(facts, other, last_reads.get(other, 0), first)]
+        may_be = _read_in_time(facts, {other: last_reads.get(other, 0) for other in alike}, first)
         found.append(Destination(at, results[at], parameters[at].type, frozenset(may_be)))
     return tuple(found)
 
@@ -71,18 +71,22 @@ def _last_reads(facts: Facts) -> dict[int, int]:
     return last
 
 
-def _is_read_in_time(facts: Facts, at: int, last_read: int, first: Use) -> bool:
-    """Whether each element of an argument is last read before `first`, or a later op, can write it."""
+def _read_in_time(facts: Facts, last_reads: dict[int, int], first: Use) -> list[int]:
+    """The arguments of which each element is last read before `first`, or a later op, can write it."""
     body = facts.root.body
     outermost = first.site.op.ancestor_in(body)
     site = None if outermost is None else facts.site_of(outermost)
     assert site is not None
-    if last_read < site.start:
-        return True
-    if last_read > site.start or site.has_sites or site is not first.site or not first.writes:
-        return False
-    return all(
-        use.tensor.value is body.args[at] and site.elementwise(use.slot, first.slot)
-        for use in site.uses
-        if use.tensor.home.buffer.sources.has(at)
-    )
+    if site.has_sites or site is not first.site or not first.writes:
+        return [at for at, last in last_reads.items() if last < site.start]
+    late = FROM_NOWHERE  # what the op may read after it has written there
+    for use in site.uses:
+        value = use.tensor.value
+        is_asked_for = value.argument_of is body and value.index in last_reads
+        if not (is_asked_for and site.elementwise(use.slot, first.slot)):
+            late = use.tensor.home.buffer.sources.union(late)
+    return [
+        at
+        for at, last in last_reads.items()
+        if last < site.start or (last == site.start and not late.has(at))
+    ]

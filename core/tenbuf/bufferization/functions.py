@@ -108,14 +108,17 @@ class _Analyzer:
     def _optimistic(self, function: Operation) -> Summary:
         """A summary in which nothing is read or written, and each result is the next argument of its type."""
         boundary, signature = self.boundaries[function], function.attrs["function_type"]
-        unmatched = [at for at, each in boundary.parameters.items() if each.is_writable]
+        unmatched: dict[object, list[int]] = {}  # by type, the first last
+        for at in reversed(list(boundary.parameters)):
+            if boundary.parameters[at].is_writable:
+                unmatched.setdefault(signature.inputs[at], []).append(at)
         outcomes = {}
         for number, type_ in enumerate(signature.results):
             if type_.is_tensor:
                 fresh = boundary.results.get(number) or self.run.fresh_type(type_)
                 outcomes[number] = Outcome(fresh, NEW, number)
-                if (at := next((at for at in unmatched if signature.inputs[at] is type_), None)) is not None:
-                    unmatched.remove(at)
+                if alike := unmatched.get(type_):
+                    at = alike.pop()
                     held = boundary.results.get(number) or boundary.parameters[at].type
                     outcomes[number] = Outcome(held, NOTHING, number, at, True)
         return Summary(boundary, NOTHING, NOTHING, NOTHING, outcomes)

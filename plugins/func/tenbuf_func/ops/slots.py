@@ -17,10 +17,10 @@ def slot_attrs(op: Operation, key: str, types: Sequence[Any]) -> list[Any]:
 def slot_attribute(op: Operation, key: str, at: int, name: str) -> Any:
     """An attribute of one argument or result; `key` is "arg_attrs" or "res_attrs"."""
     slots = op.attrs.get(key)
-    if slots is not None:
-        for entry in slots.items[at].entries:
-            if entry[0] == name:
-                return entry[1]
+    entries: tuple[tuple[str, Any], ...] = () if slots is None else slots.items[at].entries
+    for each, attribute in entries:
+        if each == name:
+            return attribute
     return None
 
 

@@ -36,6 +36,16 @@ class Callers:
         self.has_function_values = False
         self.graph: CallGraph | None = None  # of the direct calls, if any function is private
         self.slices: dict[Value, bool] = {}  # tensors that may be slices: is the last stride 1?
+        self.flows = ValueFlow()  # for questions during the analysis
+        self._results: dict[Operation, dict[object, list[Value]]] = {}  # of calls, by type
+
+    def results_like(self, call: Operation, operand: Value) -> list[Value]:
+        """The call's results that have the operand's type."""
+        if call not in self._results:
+            self._results[call] = {}
+            for result in call.results:
+                self._results[call].setdefault(result.type, []).append(result)
+        return self._results[call].get(operand.type, [])
 
     def argument_type(self, function: Operation, at: int, plain: MemRefType) -> MemRefType:
         """The type of a private function's parameter: `plain`, or strided if a caller may pass a slice."""
@@ -60,12 +70,13 @@ def survey_callers(run: Run) -> None:
         return
     callers.address_taken = address_taken(run.module)
     callers.graph = CallGraph(run.module.op, run.ops(lambda kind: kind.is_call))
-    pending, flows = list(_slices(run)), ValueFlow()
-    while pending:
-        value, has_unit_stride = pending.pop()
-        if value not in callers.slices or callers.slices[value] > has_unit_stride:
-            callers.slices[value] = has_unit_stride
-            pending += [(receiver, has_unit_stride) for receiver in _receivers(run, symbols, flows, value)]
+    slices, receivers = list(_slices(run)), _Receivers(run, symbols, ValueFlow())
+    for has_unit_stride in (False, True):  # A tensor that may be of both kinds counts as the first.
+        pending = [value for value, is_unit in slices if is_unit is has_unit_stride]
+        for value in pending:
+            if value not in callers.slices:
+                callers.slices[value] = has_unit_stride
+                pending += receivers.of(value)
 
 
 def gains_from_alias(run: Run, function: Operation, result: int, at: int) -> bool:
@@ -95,20 +106,23 @@ def _is_given_up(run: Run, tensor: Value, call: Operation) -> bool:
 
 def _may_be_written(run: Run, symbols: Symbols, tensors: list[Value], call: Operation) -> bool:
     """Whether any op but the call may update one of the tensors, or an alias of one."""
-    flows, budget = ValueFlow(), MAX_FOLLOWED
+    callers = run.state(Callers)
+    receivers, budget = _Receivers(run, symbols, callers.flows), MAX_FOLLOWED
     pending = [each for each in tensors if not run.is_read_only(each)]
     for tensor in pending:
         if (budget := budget - len(tensor.users)) < 0:
             return True
         for op, slot in tensor.uses():
             interface, callee = run.interface(op), symbols.called_by(op)
+            if callee is not None and len(callers.results_like(op, tensor)) > MAX_FOLLOWED:
+                return True
             if op is not call and (
                 (callee is not None and not has_body(callee))
                 or op.kind.flow.is_loop
                 or (interface is not None and interface.writes(op, slot))
             ):
                 return True
-        pending += [each for each in _receivers(run, symbols, flows, tensor) if each not in pending]
+        pending += [each for each in receivers.of(tensor) if each not in pending]
     return False
 
 
@@ -122,15 +136,23 @@ def _slices(run: Run) -> Iterator[tuple[Value, bool]]:
             yield op.result, not kept or (kept[-1] == len(window.sizes) - 1 and window.strides[-1] == 1)
 
 
-def _receivers(run: Run, symbols: Symbols, flows: ValueFlow, value: Value) -> Iterator[Value]:
-    """The tensors that may get this one's buffer."""
-    for op, slot in value.uses():
-        interface, callee = run.interface(op), symbols.called_by(op)
-        if callee is not None:
-            if callee.regions[0].blocks:
-                yield callee.body.args[slot]
-            yield from [result for result in op.results if result.type is value.type]
-        elif op.kind.flow or op.kind.is_terminator:
-            yield from flows.outgoing(op, slot)
-        elif interface and (alias := interface.aliasing(op, slot)):
-            yield op.results[alias.result]
+class _Receivers:
+    def __init__(self, run: Run, symbols: Symbols, flows: ValueFlow) -> None:
+        self.run, self.symbols, self.flows = run, symbols, flows
+        self._passed: set[tuple[Operation, object]] = set()  # calls, with the type of an operand
+
+    def of(self, value: Value) -> list[Value]:
+        """The tensors that may get this one's buffer. A call's results are given only the first time."""
+        found: list[Value] = []
+        for op, slot in value.uses():
+            interface, callee = self.run.interface(op), self.symbols.called_by(op)
+            if callee is not None:
+                found += [callee.body.args[slot]] if has_body(callee) else []
+                if (op, value.type) not in self._passed:
+                    self._passed.add((op, value.type))
+                    found += self.run.state(Callers).results_like(op, value)
+            elif op.kind.flow or op.kind.is_terminator:
+                found += self.flows.outgoing(op, slot)
+            elif interface and (alias := interface.aliasing(op, slot)):
+                found.append(op.results[alias.result])
+        return found

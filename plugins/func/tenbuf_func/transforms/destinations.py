@@ -16,6 +16,7 @@ from collections.abc import Sequence
 
 from tenbuf.api import (
     UNCHANGED,
+    Bufferizable,
     DictAttr,
     IntegerAttr,
     Operation,
@@ -32,7 +33,7 @@ from tenbuf.api import (
 from tenbuf.api.analysis import Motion
 from tenbuf_func.ops.slots import slot_attribute
 from tenbuf_func.transforms.conventions import LAYOUT
-from tenbuf_func.transforms.signatures import append_argument
+from tenbuf_func.transforms.signatures import declare_arguments, pass_argument
 from tenbuf_func.transforms.symbol_uses import changeable_functions
 
 DESTINATIONS = (
@@ -63,8 +64,10 @@ def pass_destinations(run: Run) -> object:
         if tensors:
             callee = _Callee(run, motion, function, calls)
             marks = [(f"arg{added.index}", IntegerAttr(at)) for at in tensors if (added := callee.add(at))]
-            for call in calls if marks else ():
-                call.attrs[DESTINATIONS] = DictAttr(marks)
+            if marks:
+                declare_arguments(function, calls)
+                for call in calls:
+                    call.attrs[DESTINATIONS] = DictAttr(marks)
     return None if run.has_built else UNCHANGED
 
 
@@ -82,18 +85,24 @@ class _Callee:
         self.last_users: dict[Value, Operation] = {}  # among the ops of the body itself
         self.borrowed = set(self.body.args)  # the tensors that are in no buffer of the function's own
         for op in self.body:
-            self.last_users.update((value, op) for inner in op.walk() for value in inner.operands)
-            for result in op.results:
-                if result.type.is_tensor and self._is_borrowed(op, result):
-                    self.borrowed.add(result)
+            for inner in op.walk():
+                for value in inner.operands:
+                    self.last_users[value] = op
+            self.borrowed.update(self._borrowed_results(op))
         self.first_free = next(at for op, at in self.positions.items() if self._may_free(op))
+        self.dying_in_calls = {
+            (op, value.type)
+            for value, op in self.last_users.items()
+            if op.kind.is_call and self._is_temporary(value)
+        }
+        self.updated: dict[Operation, dict[int, int]] = {}  # for each result of an op, the operand in it
         self.claimed: set[Value] = set()  # by an earlier result
 
     def add(self, number: int) -> Value | None:
         """The new argument in which this result is computed, if it gets one."""
         user, reuses = self.body.terminator, []
         value = user.operands[number]
-        while self._is_temporary(value) and self._dies_in(value, user) and value not in self.claimed:
+        while self._is_temporary(value) and value not in self.claimed and self._dies_in(value, user):
             self.claimed.add(value)
             op, slot = value.op, self._updated_operand(value)
             if op is None or slot is None:
@@ -117,17 +126,17 @@ class _Callee:
         makers = self._makers(empty)
         if makers is None or self.positions[writer] > self.first_free:
             return None
-        inputs = [each for each in writer.operands if each.type is empty.type and self._is_temporary(each)]
-        if writer.kind.is_call and any(self.last_users[each] is writer for each in inputs):
+        if (writer, empty.type) in self.dying_in_calls:
             return None  # That call may compute its result in the input.
         passed, b = {}, self.run.builder()
+        arguments = [value for op in makers for value in op.operands if value.op is None]
         for call in self.calls:
-            mapping = dict(zip(self.body.args, call.operands, strict=True))
+            mapping = {each: call.operands[each.index] for each in arguments}
             for op in makers:
                 clone = b.before(call).insert(op.clone(mapping))
                 mapping.update(zip(op.results, clone.results, strict=True))
             passed[call] = mapping[empty]
-        argument = append_argument(self.function, empty.type, passed)
+        argument = pass_argument(self.function, empty.type, passed)
         self.borrowed.add(argument)
         return argument
 
@@ -164,11 +173,10 @@ class _Callee:
             return None
         if op.kind.flow:
             return inits(op)[value.index] if self._is_updated_by_loop(op, value) else None
-        for slot, operand in enumerate(op.operands):
-            is_alike = operand.type is value.type and interface.writes(op, slot)
-            if is_alike and interface.aliasing(op, slot) == (value.index, Relation.SAME):
-                return None if interface.materializes(op) or interface.consumes(op, slot) else slot
-        return None
+        if op not in self.updated:
+            self.updated[op] = _updated_operands(op, interface)
+        slot = self.updated[op].get(value.index)
+        return None if slot is None or interface.materializes(op) or interface.consumes(op, slot) else slot
 
     def _is_updated_by_loop(self, loop: Operation, result: Value) -> bool:
         flow, slot = loop.kind.flow, result.index - len(loop.results)
@@ -199,21 +207,20 @@ class _Callee:
     def _is_temporary(self, value: Value) -> bool:
         return value.type.is_tensor and value not in self.borrowed and not is_undefined(self.run, value)
 
-    def _is_borrowed(self, op: Operation, result: Value) -> bool:
+    def _borrowed_results(self, op: Operation) -> list[Value]:
         interface = self.run.interface(op)
         if interface is None or op.kind.flow:
-            return False
-        return self.run.is_read_only(result) or any(
+            return []
+        is_view = any(
             each in self.borrowed and not interface.writes(op, slot) and interface.aliasing(op, slot)
             for slot, each in enumerate(op.operands)
-            if each.type.is_tensor
+            if each.is_tensor
         )
+        return [each for each in op.results if each.is_tensor and (is_view or self.run.is_read_only(each))]
 
     def _dies_in(self, value: Value, user: Operation) -> bool:
         """Whether `user` is the last op to use the value, and those before it only read it."""
-        if self.last_users[value] is not user or (
-            user.kind.is_terminator and len(user.positions_of(value)) > 1
-        ):
+        if self.last_users[value] is not user or (user.kind.is_terminator and value.use_count(user) > 1):
             return False
         for op, slot in value.uses():
             interface = self.run.interface(op)
@@ -241,6 +248,16 @@ class _Callee:
                 is_empty = is_undefined(self.run, each)
                 dying -= {self._reusable_input(op, slot) if is_empty else each}
         return bool(dying)
+
+
+def _updated_operands(op: Operation, interface: Bufferizable) -> dict[int, int]:
+    """For each result that is an operand of its type, updated in place: the first such operand."""
+    found: dict[int, int] = {}
+    for slot, operand in enumerate(op.operands):
+        alias = interface.aliasing(op, slot) if operand.is_tensor and interface.writes(op, slot) else None
+        if alias and alias.relation is Relation.SAME and op.results[alias.result].type is operand.type:
+            found.setdefault(alias.result, slot)
+    return found
 
 
 def _is_in_affine_loop(op: Operation | None) -> bool:
