@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import final
+
 from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.behaviour import inits
@@ -54,16 +57,21 @@ def last_values(values: list[Value], count: int) -> list[Value]:
     return [values[at] for at in range(max(len(values) - count, 0), len(values))]
 
 
-def passed_on(op: Operation) -> list[tuple[int, Value]]:
-    """Each operand position that control flow passes on, with a value that it becomes."""
-    pairs: list[tuple[int, Value]] = []
+def edges_from(op: Operation) -> list[tuple[Sequence[int], list[Value]]]:
+    """For each edge from the op: the positions of the operands that it passes, and what those become."""
+    edges: list[tuple[Sequence[int], list[Value]]] = []
     for number, block in enumerate(op.successors):
         if block.args:
-            pairs += zip(op.kind.successor_operands(op, number), block.args, strict=False)
+            edges.append((op.kind.successor_operands(op, number), block.args))
     for values in successor_inputs(op):
-        for at, value in enumerate(values):
-            pairs.append((len(op.operands) - len(values) + at, value))
-    return pairs
+        if values:
+            edges.append((range(len(op.operands) - len(values), len(op.operands)), values))
+    return edges
+
+
+def passed_on(op: Operation) -> list[tuple[int, Value]]:
+    """Each operand position that control flow passes on, with a value that it becomes."""
+    return [pair for slots, receivers in edges_from(op) for pair in zip(slots, receivers, strict=False)]
 
 
 def carried_values(loop: Operation) -> list[Value]:
@@ -71,27 +79,40 @@ def carried_values(loop: Operation) -> list[Value]:
     return last_values(loop.body.args, len(inits(loop)))
 
 
+@final
+class _Edge:
+    def __init__(self, passed: list[Value], receivers: list[Value]) -> None:
+        self.passed, self.receivers = passed, receivers[: len(passed)]
+
+    def passed_to(self, value: Value) -> Value | None:
+        at = value.index - self.receivers[0].index
+        if 0 <= at < len(self.receivers) and self.receivers[at] is value:
+            return self.passed[at]
+        # It is not on this edge, or values ahead of it have been dropped since.
+        return self.passed[self.receivers.index(value)] if value in self.receivers else None
+
+
 @mypyc_attr(allow_interpreted_subclasses=True)
 class ValueFlow:
     """Answers for one value at a time, and remembers each op's and region's edges from the first question."""
 
     def __init__(self) -> None:
-        self._incoming: dict[Value, list[Value]] = {}
+        self._edges: dict[Operation | Block, list[_Edge]] = {}  # to an op's results or a block's arguments
         self._followed: set[Operation | Region] = set()
         self._outgoing: dict[Operation, dict[int, list[Value]]] = {}
 
     def incoming(self, value: Value) -> list[Value] | None:
         """The values that control flow may pass to a block argument or a result; None if it passes none."""
-        known = self._incoming.get(value)
-        if known is not None:
-            return known
         block = value.argument_of
         if block is not None and block.region is not None and block is not block.region.blocks[0]:
             if block.region not in self._followed:
                 self._follow(block.region, _branches(block.region.blocks))
-        elif (op := value.op or value.block.parent).kind.flow and op not in self._followed:
+        elif not (op := value.op or value.block.parent).kind.flow:
+            return None
+        elif op not in self._followed:
             self._follow(op, [op, *exits(op)])
-        return self._incoming.get(value)
+        edges = self._edges.get(value.op or value.block, [])
+        return [passed for edge in edges if (passed := edge.passed_to(value)) is not None] or None
 
     def outgoing(self, op: Operation, slot: int) -> list[Value]:
         """The block arguments and results that an operand may become."""
@@ -106,8 +127,10 @@ class ValueFlow:
     def _follow(self, owner: Operation | Region, senders: list[Operation]) -> None:
         self._followed.add(owner)
         for sender in senders:
-            for slot, receiver in passed_on(sender):
-                self._incoming.setdefault(receiver, []).append(sender.operands[slot])
+            for slots, receivers in edges_from(sender):
+                if slots:
+                    edge = _Edge([sender.operands[slot] for slot in slots], receivers)
+                    self._edges.setdefault(receivers[0].op or receivers[0].block, []).append(edge)
 
 
 def _branches(blocks: list[Block]) -> list[Operation]:
