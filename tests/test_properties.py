@@ -120,7 +120,7 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     monkeypatch.setattr("tenbuf.ir.sets.WIDTH", 2)
     monkeypatch.setattr("tenbuf_linalg.transforms.widening.WORK_PER_REPEAT", 1)
     monkeypatch.setattr("tenbuf_memory.deallocation.loops.MAX_ROTATING", 0)
-    monkeypatch.setattr("tenbuf_memory.deallocation.ownership.MAX_LISTED", 0)
+    monkeypatch.setattr("tenbuf_memory.deallocation.roots.MAX_LISTED", 0)
     monkeypatch.setattr("tenbuf_memory.deallocation.regions.MAX_ARMS", 1)
     monkeypatch.setattr("tenbuf_memory.deallocation.regions.MAX_CANDIDATES", 0)
     monkeypatch.setattr("tenbuf_tensor.transforms.destinations.MANY_USERS", 1)

@@ -156,6 +156,34 @@ def test_the_result_of_a_loop_that_swaps_two_buffers_is_returned_with_no_branch(
 
 
 CELL = "memref<i32>"
+FREE = f"%s = arith.select %d, %a, %b : {CELL}\nmemref.dealloc %s : {CELL}"
+# It reads %a unless that has been freed.
+READ = f"""%gone = arith.andi %c, %d : i1\ncf.cond_br %gone, ^end, ^read
+^read:\nmemref.copy %a, %m : {CELL} to {CELL}\ncf.br ^end\n^end:\nreturn"""
+FREES_OF_A_CHOICE = {
+    "in an arm": f"cf.cond_br %c, ^frees, ^join\n^frees:\n{FREE}\ncf.br ^join\n^join:\n{READ}",
+    "ahead of a branch that passes a buffer": f"""cf.cond_br %c, ^frees, ^join(%m : {CELL})
+      ^frees:\n{FREE}\ncf.cond_br %d, ^join(%m : {CELL}), ^join(%m : {CELL})
+      ^join(%z: {CELL}):\nmemref.store %v, %z[] : {CELL}\n{READ}""",
+    "in the second round of a loop": f"""%no = arith.constant false\n%yes = arith.constant true
+      cf.br ^head(%no, %yes : i1, i1)\n^head(%now: i1, %again: i1):\ncf.cond_br %now, ^frees, ^latch
+      ^frees:\n{FREE}\ncf.br ^latch
+      ^latch:\ncf.cond_br %again, ^head(%c, %no : i1, i1), ^exit\n^exit:\n{READ}""",
+}
+
+
+@pytest.mark.parametrize("where", FREES_OF_A_CHOICE)
+def test_a_block_may_free_one_of_two_buffers_that_later_blocks_still_hold(where):
+    text = f"""func.func @f(%c: i1, %d: i1, %m: {CELL}) {{
+      %a = memref.alloc() : {CELL}\n%b = memref.alloc() : {CELL}
+      %v = arith.constant 7 : i32\nmemref.store %v, %a[] : {CELL}
+      {FREES_OF_A_CHOICE[where]}
+    }}"""
+    module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
+    for path in product((0, 1), repeat=2):
+        tenbuf.check(parse(text), "f", *path, np.int32(1), against=module, strict=True)
+
+
 CHOICES = {
     "selects": f"%s = arith.select %c, %a, %b : {CELL}\n%r = arith.select %d, %s, THIRD : {CELL}",
     "branch": f"""%s = scf.if %c -> {CELL} {{ scf.yield %a : {CELL} }} else {{ scf.yield THIRD : {CELL} }}

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import final
 
-from tenbuf.api import I1, Block, Operation, Region, Value
+from tenbuf.api import Block, Operation, Region, Value
 from tenbuf.api.analysis import (
     BlockLiveness,
     BufferUses,
@@ -23,8 +23,10 @@ from tenbuf.api.analysis import (
     reverse_postorder,
     split_edges,
 )
+from tenbuf_memory.deallocation.block_flags import BlockFlags
+from tenbuf_memory.deallocation.flags import Owned
 from tenbuf_memory.deallocation.loops import LoopCarried
-from tenbuf_memory.deallocation.ownership import Exits, Owned, Owners, Transfer, new_placeholder
+from tenbuf_memory.deallocation.ownership import Exits, Owners, Transfer
 
 
 @final
@@ -38,9 +40,10 @@ class BlockDeallocator:
         region: Region,
         walk: Callable[[Block, Owned, list[Value]], None],
         carried: Callable[[list[Value]], LoopCarried],
+        may_release: bool,
     ) -> None:
         self.owners, self.uses, self.walk, self.carried = owners, uses, walk, carried
-        self.order = reverse_postorder(region)
+        self.roots, self.order = owners.roots, reverse_postorder(region)
         self.splits = _edges_with_buffers(self.order)
         if self.splits:  # So only a plain jump passes buffers.
             split_edges(owners.rewriter, self.splits)
@@ -49,27 +52,26 @@ class BlockDeallocator:
         self.latches = latches(self.order)
         unknown = [block for block in self.order if not block.terminator.kind.is_registered]
         self.unknown_targets = {target for block in unknown for target in block.successors}
-        self.flags: Owned = {}
+        self.flags = BlockFlags(owners, self.order, may_release)
         self.held: dict[Block, ValueSet] = {}  # the roots that are owned on entry, besides the arguments
         self.looping = ValueSet.empty()  # those that are held all through some loop
         self.holders: dict[Value, deque[Value]] = {}  # for a root: the values in it that cross edges
         self.borrowers = self.liveness.blocks[self.order[0]].live_in.of([])  # those that point into no owner
         self.edges: dict[Block, list[Transfer]] = {}  # that pass buffers, by their target
-        self.placeholders: dict[Value, Value] = {}  # for the flags of block arguments
         self.departed: dict[Block, set[Value]] = {header: set() for header in self.latches}
         self.dying: dict[Operation, dict[int, Owned]] = {}  # on each edge of a branch
 
     def follow(self, initial: Owned) -> Exits:
         entry, exits = self.order[0], list[tuple[Operation, Owned]]()
-        self.flags.update(initial)
+        self.flags.note(entry, initial)
         self.held[entry] = self.looping.of(initial)
         self._note_holders(self.liveness.blocks[entry].live_in.values())
         for block in self.order:
-            owned = initial.copy() if block is entry else {}
+            owned = initial if block is entry else {}
             self._block(block, owned)
             if not block.successors and not block.terminator.kind.is_dead_end:
                 exits.append((block.terminator, owned))
-        self._pass_flags()
+        self.flags.pass_on(self.edges)
         self._free_on_edges()
         rejoin_edges(self.splits)
         return exits
@@ -79,16 +81,16 @@ class BlockDeallocator:
         if block in self.latches:
             self.looping = self.looping.union(held)
         arguments = self._enter(block) if has_buffers(block.args) else {}
-        for root in self.owners.roots_of(live.imports + block.args if block.args else live.imports):
+        for root in self.roots.of_all(live.imports + block.args if block.args else live.imports):
             if held.has(root):
-                owned[root] = self.flags[root]
+                owned[root] = self.flags.of(root, block)
         touched, living = list(owned), live.exports.copy()
         for root in touched:
             if (holder := self._holder(root, live.live_out)) is not None:
                 living.append(holder)
         owned.update(arguments)
         self.walk(block, owned, living)
-        self.flags.update(owned)
+        self.flags.note(block, owned)
         self._note_holders(live.exports)
         branch = block.terminator
         if not branch.successors:
@@ -98,7 +100,7 @@ class BlockDeallocator:
             for successor in branch.successors:
                 self.held.setdefault(successor, held.of([]))
         elif len(branch.successors) > 1:
-            self._branch(branch, _updated(held, touched, owned), live.live_out)
+            self._branch(block, _updated(held, touched, owned), live.live_out)
         else:
             self._jump(branch, owned, living)
             self.held.setdefault(branch.successors[0], _updated(held, touched, owned))
@@ -114,16 +116,13 @@ class BlockDeallocator:
             receivers = dict.fromkeys(carried.memrefs, False)
         else:
             receivers = self.owners.receive(arguments, edges) if edges else {}
-        owned: Owned = {}
-        for at, is_always in receivers.items():
-            if not is_always:
-                self.placeholders[arguments[at]] = new_placeholder()
-            owned[arguments[at]] = is_always or self.placeholders[arguments[at]]
-        return owned
+        return {
+            arguments[at]: always or self.flags.of_argument(arguments[at]) for at, always in receivers.items()
+        }
 
     def _jump(self, jump: Operation, owned: Owned, living: list[Value]) -> None:
         """The roots that no `living` value points into leave `owned`, for the target's arguments."""
-        target, kept = jump.successors[0], set(self.owners.roots_of(living))
+        target, kept = jump.successors[0], set(self.roots.of_all(living))
         leaving = {root: owned.pop(root) for root in list(owned) if root not in kept}
         if target in self.unknown_targets:
             self._abandon(jump.operands)
@@ -135,34 +134,19 @@ class BlockDeallocator:
 
     def _abandon(self, passed: list[Value]) -> None:
         """Leave alone what goes to a block that an unknown op leads to: that op cannot pass a flag."""
-        self.owners.unseen(self.owners.roots_of(passed), self.owners.abandoned)
+        self.owners.abandon(self.roots.of_all(passed))
 
-    def _branch(self, branch: Operation, held: ValueSet, live_out: ValueSet) -> None:
+    def _branch(self, block: Block, held: ValueSet, live_out: ValueSet) -> None:
         """Note the roots that die on each of several edges."""
-        used = self.uses.of(branch)
+        branch, used = block.terminator, self.uses.of(block.terminator)
         for number, successor in enumerate(branch.successors):
             live_in = self.liveness.blocks[successor].live_in
-            roots = self.owners.roots_of(used + live_out.minus(live_in).minus(self.borrowers).values())
+            roots = self.roots.of_all(used + live_out.minus(live_in).minus(self.borrowers).values())
             dying = [root for root in roots if held.has(root) and self._holder(root, live_in) is None]
-            if freed := {root: self.flags[root] for root in dying if root not in self.owners.abandoned}:
-                self.dying.setdefault(branch, {})[number] = freed
+            if freed := [root for root in dying if root not in self.owners.abandoned]:
+                flags = {root: self.flags.of(root, block) for root in freed}
+                self.dying.setdefault(branch, {})[number] = flags
             self.held.setdefault(successor, held.minus(held.of(dying)))
-
-    def _pass_flags(self) -> None:
-        """Give each flag that varies a block argument."""
-        owners, placeholders = self.owners, self.placeholders
-        owners.rewriter.before(self.order[0].terminator)
-        varying = owners.settle(
-            {
-                flag: [edge.flags[argument.index] for edge in self.edges[argument.block]]
-                for argument, flag in placeholders.items()
-            }
-        )
-        arguments = [argument for argument, flag in placeholders.items() if flag in varying]
-        for argument in arguments:
-            owners.resolve(placeholders[argument], argument.block.add_argument(I1))
-        for argument in arguments:
-            owners.pass_flag(argument.index, self.edges[argument.block])
 
     def _free_on_edges(self) -> None:
         """Free at the start of each edge's target, which gets a block of its own if others lead there too."""
@@ -178,7 +162,7 @@ class BlockDeallocator:
 
     def _note_holders(self, values: list[Value]) -> None:
         for value in values:
-            roots = [root for root in self.owners.roots.get(value, ()) if root in self.flags]
+            roots = [root for root in self.roots.of(value) if root in self.flags.first]
             for root in roots:
                 if root not in self.holders:
                     self.holders[root] = deque()
@@ -197,7 +181,7 @@ class BlockDeallocator:
             holders.rotate()  # The next search starts where this one ends.
             # Whenever that work has doubled, see if the live values are fewer, as they are at an exit.
             if tried > 1 and tried & (tried - 1) == 0 and len(values := live.values(tried)) < tried:
-                return next((each for each in values if root in self.owners.roots.get(each, ())), None)
+                return next((each for each in values if root in self.roots.of(each)), None)
         return None
 
 

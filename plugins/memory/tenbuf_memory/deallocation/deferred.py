@@ -16,7 +16,7 @@ from __future__ import annotations
 from tenbuf.api import INDEX, Builder, Capture, MemRefType, Operation, Run, Synchronization, Value, exits
 from tenbuf.api.analysis import is_opaque, viewed
 from tenbuf_affine.build import compare
-from tenbuf_memory.deallocation.ownership import Flag
+from tenbuf_memory.deallocation.flags import Flag
 from tenbuf_memref import build
 from tenbuf_scf.build import branch, loop
 

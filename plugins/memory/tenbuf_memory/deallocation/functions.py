@@ -6,10 +6,22 @@ from collections.abc import Callable, Container, Sequence
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.api import UNCHANGED, Builder, Cause, Operation, Reason, Rewriter, Run, Value, enclosing_scope
+from tenbuf.api import (
+    UNCHANGED,
+    Builder,
+    Cause,
+    Operation,
+    Reason,
+    Rewriter,
+    Run,
+    Value,
+    enclosing_scope,
+    is_private,
+)
 from tenbuf.api.analysis import Captures, Fate, Role, analyze_aliases, has_body, is_buffer
 from tenbuf_memory.deallocation.deferred import free_on_return
-from tenbuf_memory.deallocation.ownership import Flag, Owners, Ownership, Transfer
+from tenbuf_memory.deallocation.flags import Flag
+from tenbuf_memory.deallocation.ownership import Owners, Ownership, Transfer
 from tenbuf_memory.deallocation.regions import RegionDeallocator
 from tenbuf_memory.deallocation.results import Convention, ResultOwnership, conventions_of
 from tenbuf_scf.build import branch
@@ -21,7 +33,7 @@ class Scratch(dict[Value, Operation | None]):
 
 @mypyc_attr(native_class=False)
 class Transferred(set[Value]):
-    """Dialect state: the allocations that are not simply freed by name."""
+    """Dialect state: the allocations of private functions that are not simply freed by name."""
 
 
 class Deallocator(Ownership):
@@ -68,8 +80,7 @@ class Deallocator(Ownership):
         owners, results = regions.owners, self.results.functions[function]
         for argument in function.body.args:
             if is_buffer(argument):
-                owners.arguments.add(argument)
-                owners.roots[argument] = (argument,)
+                owners.roots.define(argument, (argument,))
         exits = regions.region(function.regions[0], {})
         owners.guard_frees()
         self._note_last_uses(function, owners)
@@ -81,7 +92,7 @@ class Deallocator(Ownership):
                 results.own(at)
                 for each in returns:
                     if each.flags[at] is not True:
-                        self._clone_unless_owned(each, at, owners.first_argument(each.borrowed[at]))
+                        self._clone_unless_owned(each, at, owners.roots.first_argument(each.borrowed[at]))
             elif convention is Convention.AS_WRITTEN and not is_recursive:
                 self.results.settle(function, at, returns)
         for at in results.flags:
@@ -89,8 +100,9 @@ class Deallocator(Ownership):
         if self._deferred:
             free_on_return(self.run, self._deferred)
             self._deferred.clear()
-            owners.needs_folding = True
-        self.run.state(Transferred).update(owners.abandoned, owners.transferred)
+            owners.flags.needs_folding = True
+        if is_private(function):
+            self.run.state(Transferred).update(owners.abandoned, owners.transferred)
         owners.finish()
 
     def may_own(self, result: Value) -> bool:
@@ -135,7 +147,7 @@ class Deallocator(Ownership):
         lent = [argument for argument in function.body.args if argument in scratch]
         seen, op, unused = set[Value](), function.body.last, len(lent)
         while op is not None and unused:
-            for root in owners.unseen(owners.roots_of(self.aliases.uses.of(op)), seen):
+            for root in owners.roots.unseen(owners.roots.of_all(self.aliases.uses.of(op)), seen):
                 if root in scratch:
                     scratch[root], unused = op, unused - 1
             op = op.prev

@@ -13,20 +13,13 @@ from tenbuf.api.analysis import (
     is_buffer,
     last_values,
     passed_on,
+    viewed,
 )
 from tenbuf_memory.deallocation.blocks import BlockDeallocator
+from tenbuf_memory.deallocation.flags import Flag, Owned, Placeholder, current
 from tenbuf_memory.deallocation.loops import LoopCarried
-from tenbuf_memory.deallocation.ownership import (
-    Exits,
-    Flag,
-    Owned,
-    Owners,
-    Ownership,
-    Roots,
-    Transfer,
-    is_select,
-    new_placeholder,
-)
+from tenbuf_memory.deallocation.ownership import Exits, Owners, Ownership, Transfer, is_select
+from tenbuf_memory.deallocation.roots import Roots
 
 MAX_CANDIDATES = 2  # allocations that are held only because one value may be any of them
 MAX_ARMS = 16  # of a branch, past which they do not each free many roots
@@ -47,16 +40,25 @@ class RegionDeallocator:
         self.rewriter, self.aliases, self.ownership, self.escaping = rewriter, aliases, ownership, escaping
         self.uses: BufferUses = aliases.uses
         self.owners = Owners(rewriter, function)
+        self.roots = self.owners.roots
 
     def region(self, region: Region, owned: Owned) -> Exits:
-        """Each terminator that leaves the region, with the roots that its operands need."""
+        """Each terminator that leaves the region, with what is left of `owned` for its operands."""
         if len(region.blocks) > 1:
-            return BlockDeallocator(self.owners, self.uses, region, self._block, self._carried).follow(owned)
+            may_release = self._may_release_choice(region)
+            blocks = BlockDeallocator(self.owners, self.uses, region, self._block, self._carried, may_release)
+            return blocks.follow(owned)
         if not region.blocks:
             return []
-        owned, end = owned.copy(), region.blocks[0].last
+        end = region.blocks[0].last
         self._block(region.blocks[0], owned, [])
         return [] if end is None or end.kind.is_dead_end else [(end, owned)]
+
+    def _may_release_choice(self, region: Region) -> bool:
+        """Whether an op of the region frees or keeps a buffer that may be one of several."""
+        ops = [op for block in region.blocks for op in block.ops()] if self.escaping else []
+        released = [viewed(buffer) for op in ops for buffer in self.escaping.get(op, ())]
+        return not all(self.ownership.always_owns(buffer) for buffer in released)
 
     def _block(self, block: Block, owned: Owned, live_out: list[Value]) -> None:
         """Free each root after its last use. What is left in `owned` lives on, or the terminator uses it."""
@@ -64,7 +66,7 @@ class RegionDeallocator:
         last_use = self._last_uses(ops, live_out)
         deadlines = dict.fromkeys(owned, -1)
         for value, at in last_use.items() if owned else ():
-            for root in owners.roots.get(value, ()):
+            for root in self.roots.of(value):
                 if deadlines.get(root, at) < at:
                     deadlines[root] = at
         due: dict[int, list[Value]] = {}
@@ -89,7 +91,7 @@ class RegionDeallocator:
                 self._narrow(op, following, dying, owned)
             for result in op.results:
                 until = last_use.get(result, at)
-                for root in owners.roots.get(result, ()):
+                for root in self.roots.of(result):
                     if root in owned and deadlines.get(root, -1) < until:
                         deadlines[root] = until
                         dying.append(root) if until == at else due.setdefault(until, []).append(root)
@@ -118,7 +120,7 @@ class RegionDeallocator:
         owners, chosen = self.owners, op.result
         if (op.regions and not _is_wide(op, dying)) or op.kind.is_view or not chosen.is_memref:
             return
-        candidates = set(owners.roots[chosen])
+        candidates = set(self.roots.of(chosen))
         roots = [root for root in dying if root in candidates and root in owned]
         if self._continues_chain(op, roots):
             owners.keep_chosen(op, following, owned)
@@ -140,36 +142,36 @@ class RegionDeallocator:
         owners, (_, first, second) = self.owners, op.operands
         if first not in dying or second not in dying or not (is_select(first.op) or is_select(second.op)):
             return False
-        is_apart = first not in owners.roots[second] and second not in owners.roots[first]
+        is_apart = first not in self.roots.of(second) and second not in self.roots.of(first)
         return is_apart and owners.abandoned.isdisjoint(dying)
 
     def _release_escaping(self, op: Operation, owned: Owned) -> None:
         """Stop owning what the op frees or keeps. If that is one of several roots, compare addresses."""
         owners = self.owners
         for buffer in self.escaping[op]:
-            for root in owners.roots.get(buffer, ()):
-                if root in owned and buffer.is_memref and owners.bases.get(buffer, buffer) is not root:
+            for root in self.roots.of(buffer):
+                if root in owned and buffer.is_memref and self.roots.base(buffer) is not root:
                     owned[root] = owners.unless_same(op, root, owned[root], buffer)
                 else:
-                    owners.unseen([root], owners.abandoned)
+                    owners.abandon((root,))
 
-    def _movable(self, op: Operation, dying: list[Value], owned: Owned) -> Owned:
+    def _movable(self, op: Operation, dying: list[Value]) -> list[Value]:
         """The dying roots that the op's regions may take over: not those that it uses without naming them."""
         if _is_wide(op, dying):
-            return {}
-        held = self.owners.roots_of(self.uses.implied[op]) if op in self.uses.implied else ()
-        return {root: owned[root] for root in dying if root not in held}
+            return []
+        held = self.roots.of_all(self.uses.implied[op]) if op in self.uses.implied else ()
+        return [root for root in dying if root not in held] if held else dying
 
     def _op(self, op: Operation, dying: list[Value], owned: Owned) -> None:
         """Note what the results point into. `owned` gains those that own memory, and loses what moves in."""
         kind = op.kind
         if op.regions and not (kind.is_isolated or self.uses.only_computes(op)):
             if kind.flow.is_loop:
-                self._loop(op, self._movable(op, dying, owned), owned)
+                self._loop(op, self._movable(op, dying), owned)
                 return
             if kind.flow.is_branch:
                 is_total = all(region.blocks for region in op.regions) and has_buffers(op.results)
-                self._branch(op, self._movable(op, dying, owned) if is_total else {}, owned)
+                self._branch(op, self._movable(op, dying) if is_total else [], owned)
                 return
             for region in op.regions:
                 if region.blocks:
@@ -179,104 +181,109 @@ class RegionDeallocator:
                 self._result(op, op.results[at], owned)
 
     def _result(self, op: Operation, result: Value, owned: Owned) -> None:
-        owners = self.owners
+        table = self.roots
         if result.index == 0 and op.kind.is_view:
-            source = op.operands[0]
-            owners.roots[result] = owners.roots.get(source, ())
-            owners.bases[result] = owners.bases.get(source, source)
+            table.define_view(result, op.operands[0])
             return
-        flag = self.ownership.ownership(result)
+        flag, is_covered = self.ownership.ownership(result), False
         roots: Roots = () if flag is False else (result,)
         if flag is not True and result.users:
-            roots += owners.roots_of(list(self.aliases.sources(result)))
+            roots += table.of_all(list(self.aliases.sources(result)))
             roots += tuple(self.ownership.co_owners(result))
-            if is_select(op) and owners.is_covered(op.operands[1]) and owners.is_covered(op.operands[2]):
-                owners.covered.add(result)
-        owners.set_roots(result, roots)
+            is_covered = is_select(op) and all(table.is_covered(each) for each in op.operands[1:])
+        table.define(result, table.shortened(roots), is_covered)
         if flag is not False:
             owned[result] = flag
 
     def _separately(self, region: Region) -> None:
         """Go through a region that no ownership enters or leaves, and that may not see outer values."""
-        owners, home = self.owners, self.owners.home
-        owners.home = region.blocks[0]
+        flags, home = self.owners.flags, self.owners.flags.home
+        flags.home = region.blocks[0]
         for argument in region.blocks[0].args:
             if is_buffer(argument):
-                owners.roots[argument] = owners.roots_of(list(self.aliases.sources(argument)))
+                self.roots.define(argument, self.roots.of_all(list(self.aliases.sources(argument))))
         self.region(region, {})
-        owners.home = home
+        flags.home = home
 
     def _transfers(self, region: Region, owned: Owned, count: int) -> list[Transfer]:
         """Go through a region whose terminators pass on their last `count` operands."""
         exits = self.region(region, owned)
         return [self.owners.transfer(end, last_values(end.operands, count), left) for end, left in exits]
 
-    def _branch(self, op: Operation, moved: Owned, owned: Owned) -> None:
+    def _branch(self, op: Operation, movable: list[Value], owned: Owned) -> None:
         owners, edges = self.owners, list[Transfer]()
-        for root in moved:
-            del owned[root]
+        moved = {root: owned.pop(root) for root in movable}
         for slot, receiver in passed_on(op) if has_buffers(op.operands) else ():
-            owners.roots[receiver] = owners.roots.get(op.operands[slot], ())
+            self.roots.define(receiver, self.roots.of(op.operands[slot]))
         for region in op.regions:
-            edges.extend(self._transfers(region, moved, len(op.results)))
+            edges.extend(self._transfers(region, moved.copy(), len(op.results)))
         for at, is_always in owners.receive(op.results, edges).items():
             owned[op.results[at]] = is_always or owners.received_flag(at, edges, op.add_result(I1))
 
-    def _loop(self, op: Operation, dying: Owned, owned: Owned) -> None:
-        owners, arguments, results = self.owners, carried_values(op), op.results.copy()
-        slots, entry, stand_ins = self._enter_loop(op, arguments, dying, owned)
-        edges, flags = [entry], {at: new_placeholder() for at in slots}
-        inner: Owned = {arguments[at]: flag for at, flag in flags.items()}
+    def _loop(self, op: Operation, movable: list[Value], owned: Owned) -> None:
+        flags, arguments, results = self.owners.flags, carried_values(op), op.results.copy()
+        slots, stand_ins, entry = self._enter_loop(op, arguments, movable, owned)
+        edges, placeholders = [entry], [Placeholder(op) for _ in slots]
+        inner: Owned = {arguments[at]: placeholders[number] for number, at in enumerate(slots)}
         is_for_like = bool(op.kind.flow.is_for_like)
         if not is_for_like:
             inner = self._condition(op, inner, owned)
         edges.extend(self._transfers(op.regions[-1], inner, len(arguments)))
+        for edge in edges:
+            for number, at in enumerate(slots):
+                placeholders[number].receive(edge.flags[at])
         self.rewriter.before(op)
-        varying = owners.settle({flag: [edge.flags[at] for edge in edges] for at, flag in flags.items()})
-        for at, flag in flags.items():
-            if flag in varying:
-                start, again = owners.materialize(edges[0].flags[at]), owners.materialize(edges[1].flags[at])
-                owners.resolve(flag, add_carried(op, start, again))
+        flags.settle(placeholders)
+        for number, at in enumerate(slots):
+            flag = placeholders[number]
+            if flag.varies:
+                start, again = flags.materialize(edges[0].flags[at]), flags.materialize(edges[1].flags[at])
+                flags.resolve(flag, add_carried(op, start, again))
             if is_for_like:
-                owned[results[at]] = op.results[-1] if flag in varying else owners.current(flag)
-        sources = arguments if is_for_like else op.regions[1].blocks[0].args
-        mirror = dict(zip(sources, results, strict=False))
-        for source, result in mirror.items():
-            if is_buffer(result):  # The ops after the loop may free any root that was grouped for it.
-                roots = owners.ungrouped(owners.roots[source], stand_ins) if result.users else (source,)
-                owners.set_roots(result, tuple([mirror.get(root, root) for root in roots]))
-                if source in owners.covered:
-                    owners.covered.add(result)
+                owned[results[at]] = op.results[-1] if flag.varies else current(flag)
+        self._leave_loop(arguments if is_for_like else op.regions[1].blocks[0].args, results, stand_ins)
 
     def _enter_loop(
-        self, loop: Operation, arguments: list[Value], dying: Owned, owned: Owned
-    ) -> tuple[list[int], Transfer, set[Value]]:
-        """The slots that own their memory, the edge into the loop, and the stand-ins made for the loop."""
+        self, loop: Operation, arguments: list[Value], movable: list[Value], owned: Owned
+    ) -> tuple[list[int], set[Value], Transfer]:
+        """The slots that own their memory, the stand-ins made for the loop, and the edge into it."""
         starts = last_values(loop.operands, len(arguments))
         following = last_values(loop.regions[-1].blocks[0].terminator.operands, len(arguments))
         carried = self._carried(arguments)
-        slots, moved = self._moved_into(loop, carried, starts, dying)
-        for root in moved:
-            del owned[root]
-        entry = self.owners.transfer(loop, starts, moved)
+        slots, taken = self._moved_into(loop, carried, starts, movable)
+        moved = {root: owned.pop(root) for root in taken}
         carried.open(slots, moved, [starts], [following], is_region=True)
-        return slots, entry, carried.stand_ins
+        return slots, carried.stand_ins, self.owners.transfer(loop, starts, moved)
 
     def _moved_into(
-        self, loop: Operation, carried: LoopCarried, starts: list[Value], dying: Owned
-    ) -> tuple[list[int], Owned]:
-        """The slots that own their memory, and the dying roots that those take over."""
-        if not dying:
-            return carried.owning_slots([], []), {}
-        owners = self.owners
-        kept = set(owners.roots_of(self.uses.captured(loop)))
+        self, loop: Operation, carried: LoopCarried, starts: list[Value], movable: list[Value]
+    ) -> tuple[list[int], list[Value]]:
+        """The slots that own their memory, and the roots that those take over."""
+        if not movable:
+            return carried.owning_slots({}, []), []
+        spare = dict.fromkeys(movable)
+        for root in self.roots.of_all(self.uses.captured(loop)):
+            spare.pop(root, None)
         end = loop.block.last if loop.block and loop.kind.flow.is_for_like else None
         leaving = [at for at, result in enumerate(loop.results) if end in result.users]
-        slots = carried.owning_slots([root for root in dying if root not in kept], leaving)
-        owning = set(slots)
-        kept.update(owners.roots_of([start for at, start in enumerate(starts) if at not in owning]))
-        offered = owners.roots_of([starts[at] for at in slots])
-        return slots, {root: dying[root] for root in offered if root in dying and root not in kept}
+        slots, borrowing = carried.owning_slots(spare, leaving), dict(enumerate(starts))
+        offered = [borrowing.pop(at) for at in slots]
+        for root in self.roots.of_all(list(borrowing.values())):
+            spare.pop(root, None)
+        return slots, [root for root in self.roots.of_all(offered) if root in spare]
+
+    def _leave_loop(self, arguments: list[Value], results: list[Value], stand_ins: set[Value]) -> None:
+        """Give each result the roots of the argument that it is. Later ops may free what was grouped."""
+        table = self.roots
+        for at, result in enumerate(results):
+            if is_buffer(result):
+                source = arguments[at]
+                inside = table.ungrouped(table.of(source), stand_ins) if result.users else (source,)
+                roots = [
+                    results[at + root.index - source.index] if root.argument_of is source.block else root
+                    for root in inside
+                ]
+                table.define(result, table.shortened(tuple(roots)), table.is_covered(source))
 
     def _condition(self, op: Operation, inner: Owned, owned: Owned) -> Owned:
         """Go through a `while`'s first region, and give what its second one owns. `owned` gains results."""
@@ -288,7 +295,7 @@ class RegionDeallocator:
         return entering
 
     def _carried(self, arguments: list[Value]) -> LoopCarried:
-        return LoopCarried(self.owners, self.aliases, self.ownership, arguments)
+        return LoopCarried(self.roots, self.aliases, self.ownership, arguments)
 
 
 def _is_wide(op: Operation, dying: list[Value]) -> bool:

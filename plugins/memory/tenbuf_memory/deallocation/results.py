@@ -26,7 +26,8 @@ from tenbuf.api import (
     is_pure,
 )
 from tenbuf.api.analysis import AliasAnalysis, Fate, has_body
-from tenbuf_memory.deallocation.ownership import Flag, Transfer
+from tenbuf_memory.deallocation.flags import Flag
+from tenbuf_memory.deallocation.ownership import Transfer
 from tenbuf_memref.build import compare_allocations
 
 
