@@ -32,7 +32,15 @@ from tenbuf_func.transforms.callers import Callers, gains_from_alias
 
 LAYOUT: Final = "bufferization.buffer_layout"
 ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True), "read-write": (True, True)}
+SPELLED: Final = ("function_type", "sym_visibility", "arg_attrs", "res_attrs")  # all that `_slots` reads
 _shared: Final = lru_cache(1024)(Parameter)  # Most arguments are like many others.
+
+
+class _Known:
+    """Dialect state. Functions that are alike share their parameters and results, which nothing changes."""
+
+    def __init__(self) -> None:
+        self.slots: dict[object, tuple[dict[int, Parameter], dict[int, MemRefType]]] = {}
 
 
 def boundary_of(op: Operation, run: Run) -> Boundary:
@@ -44,11 +52,27 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     callers = run.state(Callers)
     if op in callers.indirectly_called:
         return plain_boundary(op, run)
-    options, signature = run.options, op.attrs["function_type"]
-    has_body, is_upstream = bool(op.regions[0].blocks), options.upstream_convention
-    is_identity = options.boundary_layout is Layout.IDENTITY
+    options, attrs, has_body = run.options, op.attrs, bool(op.regions[0].blocks)
     has_unknown_callers = not is_private(op) or (has_body and op in callers.address_taken)
-    owns_results = has_unknown_callers and not is_upstream
+    owns_results = has_unknown_callers and not options.upstream_convention
+    slices = [callers.slices.get(each) for each in op.body.args] if has_body and callers.slices else []
+    spelled = [attrs.get(name) for name in SPELLED]
+    key, known = (has_body, has_unknown_callers, *spelled, *slices), run.state(_Known).slots
+    if key not in known:
+        known[key] = _slots(op, run, has_unknown_callers, owns_results)
+    parameters, results = known[key]
+    is_free = has_body and not (has_unknown_callers or options.upstream_convention)
+    may_return = (
+        partial(gains_from_alias, run, op) if is_free and options.optimize and not options.workspace else None
+    )
+    return Boundary(parameters, results, owns_results, may_return)
+
+
+def _slots(
+    op: Operation, run: Run, has_unknown_callers: bool, owns_results: bool
+) -> tuple[dict[int, Parameter], dict[int, MemRefType]]:
+    options, signature, has_body = run.options, op.attrs["function_type"], bool(op.regions[0].blocks)
+    is_identity, callers = options.boundary_layout is Layout.IDENTITY, run.state(Callers)
     parameters, results = {}, {}
     for at, type_ in enumerate(signature.inputs):
         if has_buffer_type(type_, options):
@@ -66,15 +90,11 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
         if (annotated := _annotated_type(op, "res_attrs", at, plain)) is not None:
             results[at] = annotated
         elif is_identity:
-            if has_unknown_callers or is_upstream or not has_body:
+            if has_unknown_callers or options.upstream_convention or not has_body:
                 results[at] = plain
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
             results[at] = any_layout_type(plain)
-    is_free = has_body and not (has_unknown_callers or is_upstream)
-    may_return = (
-        partial(gains_from_alias, run, op) if is_free and options.optimize and not options.workspace else None
-    )
-    return Boundary(parameters, results, owns_results, may_return)
+    return parameters, results
 
 
 def _parameter(op: Operation, at: int, type_: MemRefType, run: Run, is_public: bool) -> Parameter:
