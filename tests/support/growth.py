@@ -5,27 +5,28 @@ What is done within one line, such as the copying of a list, is not seen.
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import partial
 
 SIZES = (250, 500, 1000, 2000, 4000, 8000)  # work that has a fixed limit stops growing within these
 MAX_GROWTH = 1.5  # of the steps for each line of input, as the input doubles; quadratic work has 2
 MIN_STEPS = 4  # for each line of input; fewer are lost in the noise
 
 
-def count_steps(job: Callable[[], object]) -> Counter[str]:
-    """The steps that each function takes, by `file:line: name`."""
+def count_steps(job: Callable[[], object], only: Container[str] | None = None) -> Counter[str]:
+    """The steps that each function takes, by `file:line: name`. Counting `only` some is much faster."""
     tracers, counts = {}, []
 
     def on_call(frame, event, argument):
         code = frame.f_code
         if id(code) not in tracers:
-            count = [0]
+            name, count = f"{code.co_filename}:{code.co_firstlineno}: {code.co_qualname}", [0]
 
             def on_line(frame, event, argument):
                 count[0] += 1
 
-            tracers[id(code)] = on_line
-            counts.append((code, count))
+            tracers[id(code)] = on_line if only is None or name in only else None
+            counts.append((code, name, count))
         return tracers[id(code)]
 
     before = sys.gettrace()
@@ -34,7 +35,7 @@ def count_steps(job: Callable[[], object]) -> Counter[str]:
         job()
     finally:
         sys.settrace(before)
-    return Counter({f"{c.co_filename}:{c.co_firstlineno}: {c.co_qualname}": n for c, (n,) in counts})
+    return Counter({name: count for _, name, (count,) in counts if count})
 
 
 def superlinear(
@@ -42,12 +43,12 @@ def superlinear(
 ) -> dict[str, list[int]]:
     """The functions that outgrow the text from `make` at each doubling, with their steps for each line."""
     history: list[dict[str, float]] = []
+    suspects = None
     for size in sizes:
         text = make(size)
-        steps, lines = count_steps(lambda text=text: job(text)), text.count("\n")
+        steps, lines = count_steps(partial(job, text), suspects), text.count("\n")
         history.append({name: count / lines for name, count in steps.items()})
         if len(history) == 1:
-            suspects = None
             continue
         *_, before, after = history
         suspects = [
