@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, final
 
-from tenbuf.bufferization.interface import Bufferizable
+from tenbuf.bufferization.interface import Bufferizable, RegionBranch
 from tenbuf.ir.definition import OpKind
 from tenbuf.ir.nodes import Operation
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tenbuf.bufferization.run import Run
 
 _DEFAULTS: Final = Bufferizable()
+_BY_EDGES: Final = RegionBranch()  # for a loop or a branch that has no interface of its own
 
 
 @final
@@ -61,7 +62,9 @@ class HookTable:
             return self.without_interface(op)
         found = self._selected.get(op.kind)
         if found is None:
-            found = self._selected[op.kind] = Hooks(op.kind, self._run.interface(op))
+            self._run.update_interfaces()
+            interface = self._run.interfaces.get(op.name, _BY_EDGES if op.kind.flow else None)
+            found = self._selected[op.kind] = Hooks(op.kind, interface)
         return found
 
     def without_interface(self, op: Operation) -> Hooks:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, TypeVar, final
+from typing import TYPE_CHECKING, Any, TypeVar, final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.aliasing import Origin
 from tenbuf.bufferization.hooks import HookTable
-from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed, RegionBranch
+from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.bufferization.symbol_uses import address_taken
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from tenbuf.module import Module
 
 State = TypeVar("State")
-_BY_EDGES: Final = RegionBranch()  # for a loop or a branch that has no interface of its own
 
 
 @final
@@ -89,7 +88,6 @@ class Run:
         self._overriding: dict[str, set[str]] = {}
         self._states: dict[type, Any] = {}
         self.interfaces: dict[str, Bufferizable] = {}
-        self._by_kind: dict[OpKind, Bufferizable] = {}  # those that `interface` has found
         self.hooks = HookTable(self)
         self._registered, self._taken = self.context.interfaces, 0
         self.update_interfaces()
@@ -122,14 +120,8 @@ class Run:
 
     def interface(self, op: Operation) -> Bufferizable | None:
         """None if the op is to stay on tensors."""
-        if not self.selects(op):
-            return None
-        found = self._by_kind.get(op.kind)
-        if found is None:
-            self.update_interfaces()
-            if (found := self.interfaces.get(op.kind.name)) is not None:
-                self._by_kind[op.kind] = found
-        return _BY_EDGES if found is None and op.kind.flow else found
+        hooks = self.hooks.of(op)
+        return hooks.interface if hooks.has_interface else None
 
     def overriding(self, hook: str) -> set[str]:
         """The names of the ops whose interface answers an optional hook in its own way."""
