@@ -59,7 +59,7 @@ class LaterReads:
         that is not known exactly.
         """
         geometry, budget, tensor = self.geometry, MAX_USES_VISITED, live.tensor
-        pending: list[tuple[Tensor, Extent | None]] = EMPTY
+        pending: list[tuple[Use, Extent | None, Extent | None]] = EMPTY  # with `extent` and `touched`
         while True:
             if self.skipped and (elsewhere := self._read_in_other_block(tensor)) is not None:
                 return elsewhere
@@ -84,12 +84,15 @@ class LaterReads:
                 )
                 if use.reads and not (touched is not None and geometry.misses(touched, hits)):
                     return use
-                if use.lives_on and not (extent and touched and self._drops(use, extent, touched, hits)):
-                    assert use.result is not None
-                    pending = appended(pending, (use.result, extent and self.viewed(use, extent)))
-            if not pending:
+                if use.lives_on:
+                    pending = appended(pending, (use, extent, touched))
+            while pending:  # `_drops` is costly, so it is asked as late as can be.
+                use, extent, touched = pending.pop()
+                if use.result and not (extent and touched and self._drops(use, extent, touched, hits)):
+                    tensor, extent = use.result, extent and self.viewed(use, extent)
+                    break
+            else:
                 return None
-            tensor, extent = pending.pop()
 
     def is_local_to_block(self, value: Value) -> bool:
         """Whether no other block of the enclosing regions defines the value, or may use it."""
