@@ -11,6 +11,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.checking import CONTEXT
 from support.growth import superlinear
@@ -21,6 +22,7 @@ from tenbuf.api import Phase, Run
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import decide, run_steps
 from tenbuf.ir import nodes
+from tenbuf.testing import assert_keeps_values
 
 pytestmark = pytest.mark.skipif(not nodes.__file__.endswith(".py"), reason="compiled code takes no steps")
 
@@ -202,6 +204,51 @@ def reads_behind_a_wide_call(count):
 
 def test_many_ops_that_move_ahead_of_a_wide_one():
     assert not superlinear(reads_behind_a_wide_call, schedule, sizes=(70, 140))
+
+
+def test_many_ops_that_try_to_hoist_a_wide_one():
+    """The call would free `%t0`, which is live all along, but its result is larger."""
+    row, square, wider = "tensor<16xf32>", "tensor<16x16xf32>", "tensor<64xf32>"
+
+    def make(count):
+        types = ", ".join([row] * (count + 1))
+        return "\n".join([
+            f"func.func private @g({', '.join(f'%a{n}: {row}' for n in range(count + 1))}) -> {wider} {{",
+            f"%e = tensor.empty() : {wider}",
+            f"return %e : {wider} }}",
+            f"func.func @main(%a: {row}, %b: {row}, %m: {square}) -> ({row}, {wider}) {{",
+            f"%t0 = linalg.exp ins(%b : {row}) outs(%b : {row}) -> {row}",
+            *[f"%t{n + 1} = linalg.matvec ins(%m, %t{n} : {square}, {row}) outs(%a : {row}) -> {row}"
+              for n in range(count)],
+            f"%w = func.call @g(%t0{', %a' * count}) : ({types}) -> {wider}",
+            f"return %t{count}, %w : {row}, {wider} }}",
+        ])  # fmt: skip
+
+    assert not superlinear(make, schedule, sizes=(70, 140))
+
+
+def live_values(count, written):
+    """Each write leaves a slice of its old tensor live, until a branch reads them all."""
+    row, part = "tensor<16xf32>", "tensor<4xf32>"
+    lines = [f"func.func @main(%t0: {row}, %i: index, %c: i1, %s0: f32) -> ({row}, f32) {{"]
+    lines += ["%c0 = arith.constant 0 : index", "%c1 = arith.constant 1 : index"]
+    for n in range(count):
+        lines += [f"%v{n} = tensor.extract_slice %t{n}[0] [4] [1] : {row} to {part}"]
+        lines += [f"%t{n + 1} = tensor.insert %s0 into %t{n}[{written}] : {row}"]
+    lines += ["%r = scf.if %c -> f32 {"]
+    for n in range(count):
+        lines += [f"%x{n} = tensor.extract %v{n}[%c1] : {part}", f"%s{n + 1} = arith.addf %s{n}, %x{n} : f32"]
+    lines += [f"scf.yield %s{count} : f32", "} else {", "scf.yield %s0 : f32", "}"]
+    return "\n".join([*lines, f"return %t{count}, %r : {row}, f32", "}"])
+
+
+@pytest.mark.parametrize("written", ["%c0", "%i"], ids=["none is hit", "each is copied out"])
+def test_writes_beside_many_live_values(written, monkeypatch):
+    monkeypatch.setattr("tenbuf.bufferization.state.CHECKS_PER_TENSOR", 2 if written == "%c0" else 128)
+    make = partial(live_values, written=written)
+    job = partial(tenbuf.bufferize, context=CONTEXT, donate=True, optimize=False)
+    assert not superlinear(make, job, sizes=(25, 50))
+    assert_keeps_values(make(25), "main", np.arange(16, dtype=np.float32), 1, True, 0.5, donate=True)
 
 
 @pytest.mark.parametrize("live", ["arguments", "views"])

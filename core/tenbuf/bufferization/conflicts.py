@@ -47,6 +47,9 @@ def read_after_write_conflicts(state: AnalysisState, write: Use, place: Place, h
     for part in place.alias_set:
         target = hits if part.buffer is place.buffer else (part.extent,)
         for live in part.buffer.live_near(target[0], write.site.start):
+            if not state.checks_left:  # The write's new buffer has no live values, so checks are few again.
+                return [(write.tensor, live.tensor.uses[-1])]
+            state.checks_left -= 1
             if not _may_be_hit(state, live, place, part, target):
                 continue
             exact: Extent | None = live.extent if live.place.buffer is part.buffer else None
@@ -60,8 +63,6 @@ def read_after_write_conflicts(state: AnalysisState, write: Use, place: Place, h
 def _may_be_hit(state: AnalysisState, live: LiveValue, place: Place, part: Place, hits: Hits) -> bool:
     """Whether a write to `place` may change a value that is live in `part` of its alias set."""
     is_own = part.buffer is place.buffer
-    if live.tensor.place is not live.place:
-        return False  # It has been copied out.
     if not is_own and live.place.buffer is place.buffer:
         return False  # It was checked, more exactly, in its own buffer.
     if live.extent is not part.buffer.extent and state.geometry.misses(live.extent, hits):

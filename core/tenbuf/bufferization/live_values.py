@@ -24,6 +24,10 @@ class LiveValue:
     def __init__(self, tensor: Tensor, place: Place, extent: Extent) -> None:
         self.tensor, self.place, self.extent = tensor, place, extent
 
+    def is_live(self, now: int) -> bool:
+        """Whether it may be used from `now` on, and has not been copied out."""
+        return self.tensor.live_end >= now and self.tensor.place is self.place
+
 
 @final
 class _Sorted:
@@ -42,16 +46,18 @@ class LiveIndex:
     def __init__(self, extent: Extent) -> None:
         self._extent = extent
         self._groups: dict[tuple[int, Index], _Sorted] = {}  # by axis, and the varying part of the offset
+        self._emptied: set[tuple[int, Index]] = set()  # groups to delete, which `near` cannot while it goes
 
     @property
     def is_empty(self) -> bool:
-        return not self._groups
+        return len(self._groups) == len(self._emptied)
 
     def add(self, live: LiveValue) -> None:
         axis = self._narrowest_axis(live.extent)
         key, start, width = (axis, _base(live.extent, axis)), 0, 1
         if axis != NO_AXIS:
             start, width = _span(live.extent, axis)
+        self._emptied.discard(key)
         group = self._groups.get(key)
         if group is None:
             group = self._groups[key] = _Sorted()
@@ -64,20 +70,22 @@ class LiveIndex:
 
     def near(self, extent: Extent, now: int) -> Iterator[LiveValue]:
         """Those that may overlap `extent`; lazily, since the first few conflicts settle the question."""
-        for (axis, base), group in list(self._groups.items()):
+        while self._emptied:
+            del self._groups[self._emptied.pop()]
+        for (axis, base), group in self._groups.items():
             start, width = (0, 0) if axis == NO_AXIS else _span(extent, axis)
             is_comparable = width > 0 and _base(extent, axis) == base
             at = bisect_left(group.starts, start - group.widest + 1) if is_comparable else 0
             while at < len(group.starts) and not (is_comparable and group.starts[at] >= start + width):
                 live = group.values[at]
-                if live.tensor.live_end < now:
+                if not live.is_live(now):
                     group.starts.pop(at)
                     group.values.pop(at)
                 else:
                     at += 1
                     yield live
             if not group.starts:
-                del self._groups[axis, base]
+                self._emptied.add((axis, base))
 
     def _narrowest_axis(self, extent: Extent) -> int:
         """The axis along which the extent covers the least share of the buffer."""

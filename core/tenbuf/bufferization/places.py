@@ -74,8 +74,8 @@ class Buffer:
         self._live = appended(self._live, live)
 
     def live_near(self, extent: Extent, now: int) -> Iterable[LiveValue]:
-        """The live values that may overlap `extent`. Those not used from `now` on are forgotten."""
-        self._live = [live for live in self._live if live.tensor.live_end >= now]
+        """The live values that may overlap `extent`. Those that are not live `now` are forgotten."""
+        self._live = [live for live in self._live if live.is_live(now)]
         if self._index is None or self._index.is_empty:
             if len(self._live) <= MAX_UNINDEXED:
                 return self._live

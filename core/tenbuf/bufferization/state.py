@@ -19,6 +19,7 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
 
 MAX_MATERIALIZED: Final = 16  # parts of one buffer, past which all of it counts
+CHECKS_PER_TENSOR: Final = 128  # of a live value against a write; past these, a write counts as a conflict
 
 
 @final
@@ -31,6 +32,7 @@ class AnalysisState:
         self.keeps_destinations = keeps_destinations  # with it: whether any op of the module materializes
         self.plan = Plan(facts)
         self.later_reads = LaterReads(self.geometry)
+        self.checks_left = 0
         self.owns_results = False  # as in the function's `Boundary`
         self.may_forget = False  # nothing will look back at the ops that the sweep has passed
         self.written_operands = PlaceSet(self.geometry)  # of the current op, so far
@@ -75,6 +77,7 @@ class AnalysisState:
     def define(self, tensor: Tensor, place: Place, *, undefined: bool = False) -> None:
         tensor.home, tensor.is_placed, tensor.is_undefined = place, True, undefined
         self.plan.types[tensor.value] = place.type
+        self.checks_left += CHECKS_PER_TENSOR
         self.assign(tensor, place)
 
     def assign(self, tensor: Tensor, place: Place) -> None:

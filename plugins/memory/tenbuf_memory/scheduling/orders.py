@@ -171,6 +171,8 @@ def _add_ancestors(needed: list[Node], node: Node, limit: int) -> bool:
     for each in needed:
         if each is node or each.op.next is None or max(len(needed), len(each.predecessors)) > limit:
             return False
+        if len(each.uses) + len(each.results) > MAX_HOISTED:  # Each try runs it again.
+            return False
         for earlier in each.predecessors:
             if not earlier.has_run and not earlier.is_marked:
                 earlier.is_marked = True
