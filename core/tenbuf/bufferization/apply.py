@@ -25,6 +25,8 @@ def apply_plans(run: Run) -> None:
     for function in analysis.summaries:
         if interface := run.interface(function):
             interface.bufferize(function, rewriter.before(function))
+    if not run.keeps_places:
+        analysis.forget_moves()
 
 
 @final
@@ -95,11 +97,11 @@ class _Applier:
                 source, buffer, move.reason
             )
             rewriter.before(op)
-        elif move.action is Action.COPY:
-            buffer = rewriter.duplicate(buffer, move.type, move.reason)
         else:
-            buffer = rewriter.allocate_like(buffer, move.type, move.reason)
-        rewriter.allocations[move] = buffer
+            source, spare = buffer, rewriter.spares.pop(move, None)
+            buffer = spare or rewriter.allocate_like(source, move.type, move.reason)
+            if move.action is Action.COPY:
+                rewriter.copy(source, buffer, move.reason)
         op.set_operand(slot, buffer)
         for op, slot in move.others:
             op.set_operand(slot, buffer)
@@ -133,35 +135,44 @@ class _Applier:
         op, plan = site.op, self.plan.loops.pop(site.op, None)
         for slot in plan.pinned if plan else []:
             op.body.args[slot].replace_uses(op.operands[slot])
+        spares = self._allocate_spares(op, plan) if plan else {}
         self.regions(op, keeps_arguments=False)
         if plan is not None and site.hooks.is_loop:
-            self._update_carried(op, plan)
+            self._update_carried(op, plan, spares)
         for end in exits(op):
             if interface := self.rewriter.run.interface(end):
                 interface.bufferize(end, self.rewriter.before(end))
 
-    def _update_carried(self, loop: Operation, plan: LoopPlan) -> None:
+    def _allocate_spares(self, loop: Operation, plan: LoopPlan) -> dict[int, Value]:
+        """The spare of each slot. The loop's ops use it directly, until the loop carries it."""
+        rewriter, reason, spares = self.rewriter.before(loop), Reason(Cause.SPARE, None, loop.location), {}
+        for slot, planned in plan.spares.items():
+            init = loop.operands[slot]
+            spares[slot] = buffer = rewriter.allocate_like(init, init.type, reason)
+            for allocation in planned.allocations:
+                rewriter.spares[allocation] = buffer
+        return spares
+
+    def _update_carried(self, loop: Operation, plan: LoopPlan, spares: dict[int, Value]) -> None:
         """Stop carrying the buffers that never change, and carry a spare for each that is double-buffered."""
         rewriter, is_while = self.rewriter.before(loop), loop.kind.flow.is_while_like
         for slot in [] if is_while else plan.pinned:
             loop.results[slot].replace_uses(loop.operands[slot])
-        reason, inits = Reason(Cause.SPARE, None, loop.location), loop.operands
-        spares = {slot: rewriter.allocate_like(inits[slot], inits[slot].type, reason) for slot in plan.spares}
         for slot, (origin, is_spare) in plan.ends_in.items():
-            buffer, result = spares[origin] if is_spare else inits[origin], loop.results[slot]
+            buffer, result = spares[origin] if is_spare else loop.operands[origin], loop.results[slot]
             result.replace_uses(rewriter.cast(buffer, self.types[result]))
         back = loop.regions[-1].blocks[0].terminator
-        yielded = {slot: back.operands[slot] for slot in plan.spares}
-        arguments, exclusive = loop.body.args.copy(), rewriter.run.analysis.exclusive
+        yielded, arguments = back.operands.copy(), loop.body.args.copy()
+        exclusive = rewriter.run.analysis.exclusive
         drop_carried(loop, plan.pinned)
         for slot, planned in plan.spares.items():
-            old = planned.old
+            old, uses = planned.old, [use for use in spares[slot].uses() if use[0].is_within(loop)]
             spare = add_carried(loop, spares[slot], old)
             if arguments[slot] in exclusive:
                 exclusive.add(spare)
             spare = forward_carried(loop, spare) if is_while else spare
-            for allocation in planned.allocations:
-                rewriter.allocations[allocation].replace_uses(spare)
+            for user, at in uses:
+                user.set_operand(at, spare)
             if not planned.always_swaps:
                 left_over = self.buffers.other_of(rewriter.before(back), yielded[slot], old, spare)
                 back.set_operand(len(back.operands) - 1, left_over)

@@ -182,6 +182,9 @@ class Analysis:
         self.has_unranked = not all(type_.ranked for type_ in set(types.values()))
         return types
 
+    def forget_moves(self) -> None:
+        self.all_moves, self._moves = [], {}
+
     @property
     def moves(self) -> dict[Operand, Move]:
         """The last move of each operand that is the first of one."""

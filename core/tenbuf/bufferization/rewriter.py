@@ -27,7 +27,7 @@ class Rewriter(Builder):
     def __init__(self, run: Run, types: dict[Value, MemRefType] | None = None) -> None:
         super().__init__(run.context, None, run.checks_builders)
         self.run = run
-        self.allocations: dict[object, Value] = {}  # by the result or the move that asked for each
+        self.spares: dict[object, Value] = {}  # for the results and the moves that get a loop's spare
         self.types = {} if types is None else types
 
     def state(self, kind: type[State]) -> State:
@@ -42,8 +42,7 @@ class Rewriter(Builder):
         if self.is_checked:
             check_allocation(self.types.get(result), result, sizes)
         reason = Reason(Cause.NEW_VALUE, result, result.location)
-        buffer = self.allocations[result] = self.new_buffer(self.types[result], sizes, reason)
-        return buffer
+        return self.spares.pop(result, None) or self.new_buffer(self.types[result], sizes, reason)
 
     def new_buffer(self, type: MemRefType, sizes: Sequence[Value], reason: Reason) -> Value:
         return self._explained(
