@@ -96,6 +96,8 @@ class Value:
         users = self.users
         if isinstance(users, dict) and users[op] > 1:
             users[op] -= 1
+            if len(users) == 1 and users[op] == 1:
+                self.users = (op,)
         else:
             self._drop_user(op)
 
@@ -113,8 +115,9 @@ class Value:
             else:
                 for at in op.positions_of(self):
                     operands[at] = new
-                    if op.position_cache is not None:
-                        op.position_cache.setdefault(new, []).append(at)
+                    op._note_position(new, at)
+                if op.position_cache is not None:
+                    op.position_cache.pop(self, None)
             new._add_uses(op, count)
         self.users = ()
 
@@ -165,7 +168,7 @@ class Operation:
         self.segments = segments
         self.regions = tuple(regions)
         self.successors = tuple(successors)
-        self.position_cache: dict[Value, list[int]] | None = None  # past `MAX_SCANNED`; may be stale
+        self.position_cache: dict[Value, int | list[int]] | None = None  # past `MAX_SCANNED`; may be stale
         self.block: Block | None = None
         self.prev: Operation | None = None
         self.next: Operation | None = None
@@ -233,20 +236,29 @@ class Operation:
             if count == 1:
                 return [operands.index(value)]
             return [at for at, operand in enumerate(operands) if operand is value]
-        cache = self.position_cache or {}
-        found = [at for at in cache.get(value, []) if at < len(operands) and operands[at] is value]
-        if len(found) > 1:
-            found = sorted(set(found))
+        found = self._cached_positions(value)
         if len(found) != count:
-            cache = self.position_cache = {}
+            self.position_cache = {}
             for at, operand in enumerate(operands):
-                cache.setdefault(operand, []).append(at)
-            found = cache.get(value, []).copy()
+                self._note_position(operand, at)
+            found = self._cached_positions(value)
         return found
 
-    def set_operand(self, index: int, value: Value) -> None:
+    def _cached_positions(self, value: Value) -> list[int]:
+        known = None if self.position_cache is None else self.position_cache.get(value)
+        positions = [] if known is None else [known] if isinstance(known, int) else sorted(set(known))
+        return [at for at in positions if at < len(self.operands) and self.operands[at] is value]
+
+    def _note_position(self, value: Value, at: int) -> None:
         if self.position_cache is not None:
-            self.position_cache.setdefault(value, []).append(index)
+            known = self.position_cache.setdefault(value, at)
+            if isinstance(known, list):
+                known.append(at)
+            elif known != at:
+                self.position_cache[value] = [known, at]
+
+    def set_operand(self, index: int, value: Value) -> None:
+        self._note_position(value, index)
         self.operands[index]._drop_use(self)
         self.operands[index] = value
         value._add_uses(self)
@@ -255,7 +267,7 @@ class Operation:
         values = list(values)
         for value in self.operands:
             value._drop_user(self)
-        self.operands, self.segments = values, segments
+        self.operands, self.segments, self.position_cache = values, segments, None
         for value in values:
             value._add_uses(self)
 
@@ -268,8 +280,7 @@ class Operation:
 
     def append_operand(self, value: Value) -> None:
         """Extend the last operand group."""
-        if self.position_cache is not None:
-            self.position_cache.setdefault(value, []).append(len(self.operands))
+        self._note_position(value, len(self.operands))
         self.operands.append(value)
         value._add_uses(self)
         if self.segments:
