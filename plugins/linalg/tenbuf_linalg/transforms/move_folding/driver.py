@@ -52,22 +52,22 @@ def fold_moves(run: Run) -> None:
             continue
         if (interface := run.interface(op)) is None:
             continue
-        source: Value | None = None
-        if found := interface.rearranges(op):
-            source = found[0]
-            result = _describe_move(run, op, found[0], found[1])
+        found = interface.rearranges(op)
+        aliases = views_up_to_buffer(run, found[0]) if found else []
+        if found:
+            result = _describe_move(run, op, aliases, found[1])
         else:
             result = None if op.operands else _describe_splat(b, op)
         if result is not None:
-            pending += _Move(run, order, b, op, source, result).fold()
+            pending += _Move(run, order, b, op, aliases, result).fold()
 
 
-def _describe_move(run: Run, op: Operation, source: Value, map_: AffineMap) -> Rearranged | None:
-    type_ = op.result.type
+def _describe_move(run: Run, op: Operation, aliases: list[Value], map_: AffineMap) -> Rearranged | None:
+    type_, source = op.result.type, aliases[0]
     if not type_.ranked or type_.encoding or 0 in type_.shape or (source.is_tensor and source.type.encoding):
         return None
     shape = source.type.shape if source.is_tensor else ()
-    is_sliced = any(as_slice(run, view.op) for view in views_up_to_buffer(run, source)[:-1])
+    is_sliced = any(as_slice(run, view.op) for view in aliases[:-1])
     return Rearranged(source, shape, rearranged.moved_axes(shape, map_, type_.shape), not is_sliced)
 
 
@@ -82,11 +82,12 @@ def _describe_splat(b: Builder, op: Operation) -> Rearranged | None:
 @final
 class _Move:
     def __init__(
-        self, run: Run, order: Motion, b: Builder, op: Operation, source: Value | None, result: Rearranged
+        self, run: Run, order: Motion, b: Builder, op: Operation, aliases: list[Value], result: Rearranged
     ) -> None:
-        """A splat constant has no `source`."""
+        """`aliases` are the source and what it is a view of. A splat constant has none."""
         self.run, self.order, self.builder = run, order, b
-        self.op, self.source, self.result = op, source, result
+        self.op, self.aliases, self.result = op, aliases, result
+        self.source = aliases[0] if aliases else None
         self.dest = destination_of(run, op.result)
         self.views: list[Operation] = []  # of the result, each after the one that it views
         self.readers: dict[Operation, dict[int, Rearranged]] = {}
@@ -166,10 +167,7 @@ class _Move:
 
     def _is_source_free(self) -> bool:
         """Whether it costs nothing to keep the source: it is a scalar, a weight or a constant."""
-        source = self.source
-        if source is None or not source.is_tensor:
-            return True
-        return self.run.is_read_only(views_up_to_buffer(self.run, source)[-1])
+        return self.source is None or not self.source.is_tensor or self.run.is_read_only(self.aliases[-1])
 
     def _may_drop_destination(self, is_source_free: bool) -> bool:
         """Not if the program chose a memory space for it, nor if its buffer lets the source go early."""
@@ -187,13 +185,13 @@ class _Move:
     def _may_keep_source(self) -> bool:
         """Whether the source can last until the last reader, with no copy and in no more bytes."""
         assert self.source is not None
-        run, block = self.run, self.op.result.block
+        aliases, block = self.aliases, self.op.result.block
         ends = [reader.ancestor_in(block) for reader in self.readers]
         siblings = [end for end in ends if end is not None]
         if len(siblings) < len(ends):
             return False
         last = self.order.in_order(siblings)[-1]
-        size, aliases = self.op.result.type.estimated_bytes, views_up_to_buffer(run, self.source)
+        size = self.op.result.type.estimated_bytes
         is_larger = aliases[-1].type.estimated_bytes > size and aliases[-1].block is block
         if is_larger and not self._is_short_wait(last, size):
             return False
