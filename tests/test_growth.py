@@ -50,6 +50,16 @@ KNOWN = [
     ("bufferize", "if_with_two_sizes+unranked_copy_in_loop", 2),
     ("opt", "dealloc_tensor+materialize_in_any_value", 4),
 ]
+# Work under one of these limits grows until it reaches the limit, which may take 30,000 lines. With lower
+# ones it levels off early, and only work that has no limit is left.
+LOW_LIMITS = {
+    "tenbuf.bufferization.joins.MAX_ALIASES": 8,
+    "tenbuf.bufferization.later_reads.MAX_USES_VISITED": 25,
+    "tenbuf.bufferization.state.CHECKS_PER_TENSOR": 16,
+    "tenbuf_memory.scheduling.orders.MAX_HOISTED": 8,
+    "tenbuf_memory.arena.frames.AFFORDABLE_INTERFERENCES": 10_000,
+    "tenbuf_memory.arena.hosts.MAX_TRIED": 16,
+}
 
 
 def cases():
@@ -63,7 +73,10 @@ def cases():
 
 
 @pytest.mark.parametrize(("job", "moves", "seed"), cases())
-def test_repeated_moves(job, moves, seed):
+def test_repeated_moves(job, moves, seed, monkeypatch):
+    if (job, moves, seed) not in KNOWN:
+        for name, limit in LOW_LIMITS.items():
+            monkeypatch.setattr(name, limit)
     make = partial(repeated_moves, [BY_NAME[name] for name in moves.split("+")], seed=seed)
     try:
         assert not superlinear(make, JOBS[job])
