@@ -56,10 +56,17 @@ LOW_LIMITS = {
     "tenbuf.bufferization.joins.MAX_ALIASES": 8,
     "tenbuf.bufferization.later_reads.MAX_USES_VISITED": 25,
     "tenbuf.bufferization.state.CHECKS_PER_TENSOR": 16,
+    "tenbuf_bufferization.transforms.forwarding.MAX_OPS_CHECKED": 16,
     "tenbuf_memory.scheduling.orders.MAX_HOISTED": 8,
     "tenbuf_memory.arena.frames.AFFORDABLE_INTERFERENCES": 10_000,
     "tenbuf_memory.arena.hosts.MAX_TRIED": 16,
 }
+
+
+@pytest.fixture
+def low_limits(monkeypatch):
+    for name, limit in LOW_LIMITS.items():
+        monkeypatch.setattr(name, limit)
 
 
 def cases():
@@ -73,10 +80,9 @@ def cases():
 
 
 @pytest.mark.parametrize(("job", "moves", "seed"), cases())
-def test_repeated_moves(job, moves, seed, monkeypatch):
+def test_repeated_moves(job, moves, seed, request):
     if (job, moves, seed) not in KNOWN:
-        for name, limit in LOW_LIMITS.items():
-            monkeypatch.setattr(name, limit)
+        request.getfixturevalue("low_limits")
     make = partial(repeated_moves, [BY_NAME[name] for name in moves.split("+")], seed=seed)
     try:
         assert not superlinear(make, JOBS[job])
@@ -262,6 +268,21 @@ def test_writes_beside_many_live_values(written, monkeypatch):
     job = partial(tenbuf.bufferize, context=CONTEXT, donate=True, optimize=False)
     assert not superlinear(make, job, sizes=(25, 50))
     assert_keeps_values(make(25), "main", np.arange(16, dtype=np.float32), 1, True, 0.5, donate=True)
+
+
+def test_a_value_that_is_materialized_many_times(low_limits):
+    row, memref = "tensor<4xf32>", "memref<4xf32>"
+
+    def make(count):
+        return "\n".join([
+            f"func.func @f(%m: {memref}, %a: {row}, %i: index, %s: f32) {{",
+            f"%v = tensor.insert %s into %a[%i] : {row}",
+            *[f"bufferization.materialize_in_destination %v in writable %m : ({row}, {memref}) -> ()"]
+            * count,
+            "return }",
+        ])  # fmt: skip
+
+    assert not superlinear(make, JOBS["bufferize"], sizes=(20, 40))
 
 
 @pytest.mark.parametrize("live", ["arguments", "views"])

@@ -80,13 +80,13 @@ class _Forwarder:
             or buffer.block is not block
         ):
             return False
-        if not self.run.buffers.allocates(allocation) or not _may_stand_for(target, source, buffer):
+        views = self._views(buffer) if self.run.buffers.allocates(allocation) else None
+        if not views or not _may_stand_for(target, source, buffer):
             return False
         if any(each in self.run.owned for each in self.aliases.origins(target)):
             return False
-        views = self._views(buffer)
         users = {op.ancestor_in(buffer.block) for view in views for op in view.users}
-        if not views or not self._is_undisturbed(allocation, copy, views, users):
+        if not self._is_undisturbed(allocation, copy, views, users):
             return False
         if not self.motion.make_visible([target], allocation, _is_cheap):
             return False
@@ -94,12 +94,14 @@ class _Forwarder:
         return True
 
     def _views(self, buffer: Value) -> set[Value]:
-        """The buffer and its views; nothing if it may be reached in any other way."""
+        """The buffer and its views; nothing if it may be reached in any other way, or has too many users."""
         reach = self.aliases.reach(buffer)
         if reach.escapes or reach.fate & ~Fate.WRITTEN:
             return set()
-        views = [buffer]
+        views, budget = [buffer], MAX_OPS_CHECKED
         for view in views:
+            if (budget := budget - len(view.users)) < 0:
+                return set()
             for op, slot in view.uses():
                 if op.kind.is_view and slot == 0 and len(op.results) == 1:
                     views.append(op.result)
