@@ -82,14 +82,13 @@ def carried_values(loop: Operation) -> list[Value]:
 @final
 class _Edge:
     def __init__(self, passed: list[Value], receivers: list[Value]) -> None:
-        self.passed, self.receivers = passed, receivers[: len(passed)]
+        self.passed, self.receivers = passed, receivers
 
     def passed_to(self, value: Value) -> Value | None:
-        at = value.index - self.receivers[0].index
-        if 0 <= at < len(self.receivers) and self.receivers[at] is value:
-            return self.passed[at]
-        # It is not on this edge, or values ahead of it have been dropped since.
-        return self.passed[self.receivers.index(value)] if value in self.receivers else None
+        receivers, at = self.receivers, value.index - self.receivers[0].index
+        if not (0 <= at < len(receivers) and receivers[at] is value):  # Others may have been dropped since.
+            at = receivers.index(value) if value in receivers else len(receivers)
+        return self.passed[at] if at < min(len(self.passed), len(receivers)) else None
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

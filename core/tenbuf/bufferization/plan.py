@@ -49,7 +49,7 @@ class Move:
 class Spare:
     """A second buffer for a loop's slot, which swaps with the carried one."""
 
-    def __init__(self, allocations: list[object], old: Value, always_swaps: bool) -> None:
+    def __init__(self, allocations: tuple[object, ...], old: Value, always_swaps: bool) -> None:
         self.allocations = allocations  # those that it replaces, of which an iteration runs at most one
         self.old = old  # the carried buffer
         self.always_swaps = always_swaps  # or else an iteration may yield `old` again

@@ -43,7 +43,7 @@ def find_spare(
         return None
     if blocks != [end.block] and not (_are_arms(blocks, end) and _is_worth_hoisting(blocks, own.type)):
         return None
-    return Spare([buffer.allocated_by for buffer in new], old, always_swaps)
+    return Spare(tuple([buffer.allocated_by for buffer in new]), old, always_swaps)
 
 
 def _allocating_block(types: dict[Value, MemRefType], buffer: Buffer, type_: MemRefType) -> Block | None:

@@ -109,7 +109,8 @@ class FlagBuilder:
                 self.resolve(placeholder, placeholder.flag or False)
 
     def resolve(self, placeholder: Placeholder, flag: Flag) -> None:
+        flag = current(flag)
         placeholder.flag, placeholder.is_resolved = flag, True
         if placeholder.value is not None and placeholder.value.users:
             placeholder.value.replace_uses(self.materialize(flag))
-            self.needs_folding |= isinstance(current(flag), bool)
+            self.needs_folding |= isinstance(flag, bool)
