@@ -190,26 +190,24 @@ class SymbolRefAttr(Attribute):
 class DenseArrayAttr(Attribute):
     """`array<i64: 1, 2>`. Integers are held as ints; floats as FloatAttr, to keep their bits."""
 
-    _field_names = ("element_type", "_elements")
+    _field_names = ("element_type", "_elements", "values")
     element_type: Type
     _elements: tuple[int, ...] | tuple[FloatAttr, ...]
+    values: tuple[Any, ...]  # the elements as Python ints or floats
 
-    def __new__(cls, element_type: Type, values: Iterable[float | FloatAttr]) -> Self:
-        if isinstance(element_type, FloatType):
-            values = [
-                each if isinstance(each, FloatAttr) else FloatAttr.of(each, element_type) for each in values
-            ]
-        return cls._intern(element_type, tuple(values))
-
-    @cached_property
-    def values(self) -> tuple[Any, ...]:
-        """The elements as Python ints or floats."""
-        return tuple([each.value if isinstance(each, FloatAttr) else int(each) for each in self._elements])
+    def __new__(cls, element_type: Type, values: Iterable[Any]) -> Self:
+        if not isinstance(element_type, FloatType):
+            integers = tuple(map(int, values))
+            return cls._intern(element_type, integers, integers)
+        floats = [
+            each if isinstance(each, FloatAttr) else FloatAttr.of(each, element_type) for each in values
+        ]
+        return cls._intern(element_type, tuple(floats), tuple([each.value for each in floats]))
 
     def _spell(self) -> str:
         type_ = self.element_type
         spellings = [
-            each.spelling if isinstance(each, FloatAttr) else _spell_integer(int(each), type_)
+            each.spelling if isinstance(each, FloatAttr) else _spell_integer(each, type_)
             for each in self._elements
         ]
         return f"array<{type_.text}{': ' if spellings else ''}{', '.join(spellings)}>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Self, SupportsIndex
 
 from mypy_extensions import mypyc_attr
@@ -26,6 +27,12 @@ def with_nested(created: list[Operation]) -> list[Operation]:
             if op.regions:
                 found.update(dict.fromkeys(op.walk()))
     return list(found)
+
+
+@lru_cache(1024)
+def _segments(lengths: tuple[int, ...], count: int) -> tuple[int, ...]:
+    """The lengths of `count` operand groups, of which the last may be left out. Ops share the result."""
+    return lengths + (0,) * (count - len(lengths))
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -95,9 +102,9 @@ class Builder:
                 operands += group
             lengths.append(len(operands) - start)
         signature = kind.signature
-        segments = (*lengths, *[0] * (len(signature.operands) - len(groups))) if signature.segmented else None
+        segments = _segments(tuple(lengths), len(signature.operands)) if signature.segmented else None
         attributes = dict(attrs) if attrs else {}
-        op = Operation(kind, operands, types, attributes, self.location, segments, regions, successors)
+        op = Operation(kind, operands.copy(), types, attributes, self.location, segments, regions, successors)
         if self.is_checked:
             check_built(op)
         return self.insert(op)

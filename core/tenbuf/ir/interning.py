@@ -10,12 +10,22 @@ from weakref import WeakValueDictionary
 
 _instances: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 _creation_lock = RLock()
+Instance = TypeVar("Instance", bound="Interned")
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 def constructor_of(kind: type[Record]) -> Callable[[Iterable[Any]], Record]:
     """A function that makes a named tuple of all its fields, thrice as fast as the class does."""
     return partial(tuple.__new__, kind)
+
+
+def _find_or_create(kind: type[Instance], *fields: object) -> Instance:
+    fresh = object.__new__(kind)
+    for at, name in enumerate(kind._field_names):
+        object.__setattr__(fresh, name, fields[at])  # Going through `__dict__` would make one.
+    with _creation_lock:
+        first: Instance = _instances.setdefault((kind, *fields), fresh)
+    return first
 
 
 class Interned:
@@ -33,15 +43,8 @@ class Interned:
 
     @classmethod
     def _intern(cls, *fields: object) -> Self:
-        key = (cls, *fields)
-        instance: Self | None = _instances.get(key)
-        if instance is not None:
-            return instance
-        fresh = object.__new__(cls)
-        fresh.__dict__.update(zip(cls._field_names, fields, strict=True))
-        with _creation_lock:
-            first: Self = _instances.setdefault(key, fresh)
-        return first
+        instance: Self | None = _instances.get((cls, *fields))
+        return _find_or_create(cls, *fields) if instance is None else instance
 
     @property
     def fields(self) -> tuple[object, ...]:
@@ -78,7 +81,7 @@ class Small(Interned):
     """A value that holds no weights. The latest are kept alive, where they are found several times faster."""
 
     if not TYPE_CHECKING:
-        _intern = classmethod(lru_cache(8192)(Interned._intern.__func__))
+        _intern = classmethod(lru_cache(8192)(_find_or_create))
 
 
 class Attribute(Interned):

@@ -78,9 +78,13 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
     layout, kept = as_strided(source).strides_and_offset(), kept_axes(sizes, shape)
     assert layout is not None and kept is not None
     strides, offset = layout
-    for start in map(_times, offsets, strides):
+    for axis, stride in enumerate(strides):
+        start = _times(offsets[axis], stride)
         offset = None if offset is None or start is None else _static_if_fits(offset + start)
-    return strided_type(source, shape, [_times(strides[axis], steps[axis]) for axis in kept], offset)
+    stepped = tuple([_times(strides[axis], steps[axis]) for axis in kept])
+    return strided_type(
+        source, shape, strides if stepped == strides else stepped, offset
+    )  # Views share them.
 
 
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:

@@ -89,8 +89,8 @@ class Value:
         users = self.users
         if isinstance(users, tuple):
             self.users = tuple([user for user in users if user is not op])
-        else:
-            users.pop(op, None)
+        elif users.pop(op, None) and not users:
+            self.users = ()  # A dict never shrinks.
 
     def _drop_use(self, op: Operation) -> None:
         users = self.users
@@ -173,9 +173,10 @@ class Operation:
         self.prev: Operation | None = None
         self.next: Operation | None = None
         self.number = 0  # rises along the block, once `Motion` has asked for it; else 0
-        self.results: list[Value] = []
-        for type_ in result_types:
-            self.results.append(Value(type_, self, len(self.results)))
+        results: list[Any] = list(result_types)  # Appending would leave spare room.
+        for at, type_ in enumerate(results):
+            results[at] = Value(type_, self, at)
+        self.results: list[Value] = results
         for value in operands:
             value._add_uses(self)
         for region in self.regions:

@@ -14,7 +14,6 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import I64
 
 Mixed = Sequence[int | Value]
-WINDOW_PARTS = ("offsets", "sizes", "strides")
 _static_array: Final = lru_cache(1024)(partial(DenseArrayAttr, I64))
 
 
@@ -39,8 +38,13 @@ def _filled(numbers: tuple[object, ...], dynamic: list[Any], taken: int) -> tupl
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     """The static array and the operands that spell a list; the inverse of `merge_mixed`."""
-    static = tuple([item if isinstance(item, int) else DYNAMIC for item in items])
-    return _static_array(static), [item for item in items if not isinstance(item, int)]
+    static: list[object] = list(items)
+    dynamic: list[Any] = []
+    for at, item in enumerate(static):
+        if not isinstance(item, int):
+            static[at] = DYNAMIC
+            dynamic.append(item)
+    return _static_array(tuple(static)), dynamic
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:
@@ -102,12 +106,11 @@ class Window(NamedTuple):
 
     def encode(self) -> tuple[list[list[Value]], dict[str, Attribute]]:
         """The three operand groups and the attributes of an op with this window."""
-        groups: list[list[Value]] = []
         attrs: dict[str, Attribute] = {}
-        for at, name in enumerate(WINDOW_PARTS):
-            attrs[f"static_{name}"], dynamic = split_mixed(self[at])
-            groups.append(dynamic)
-        return groups, attrs
+        attrs["static_offsets"], offsets = split_mixed(self.offsets)
+        attrs["static_sizes"], sizes = split_mixed(self.sizes)
+        attrs["static_strides"], strides = split_mixed(self.strides)
+        return [offsets, sizes, strides], attrs
 
 
 _new_window: Final = constructor_of(Window)

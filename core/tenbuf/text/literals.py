@@ -212,6 +212,9 @@ class LiteralReader:
                     brackets.append(word)
                 elif word in ")]}>":
                     brackets.pop()
+            elif word in _SHAPED and brackets[-1] == "(":  # Long lists of types repeat a few spellings.
+                type, after = self.read_type(text, pos)
+                yield "TYPE", type, pos
             elif word in _SHAPED:
                 sizes = _SIZES.match(text, _find("<", text, after))
                 assert sizes is not None
