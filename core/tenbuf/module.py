@@ -97,9 +97,24 @@ class Module:
         return self.printed_by(Printer(self.aliases, True, locations, self.context, portable=True))
 
     def printed_by(self, printer: Printer) -> str:
-        body = printer.operation(self.op)
-        resources = f"\n{{-#\n{_spell_resources(self.resources, '  ')}\n#-}}\n" if self.resources else ""
-        return "".join([*self._alias_definitions(body), body, "\n", resources])
+        return "\n".join(self._lines(printer))
+
+    @bulk_work
+    def lines(self) -> list[str]:
+        """`str()`, in pieces that line breaks join. They fit into memory that the passes have freed."""
+        if self.form is not Module.text:
+            return [str(self)]
+        return self._lines(Printer(self.aliases, context=self.context))
+
+    def _lines(self, printer: Printer) -> list[str]:
+        lines: list[str] = []
+        printer.append_operation(self.op, lines)
+        if self.aliases:
+            lines[:0] = self._alias_definitions("\n".join(lines))
+        if self.resources:
+            lines += ["", "{-#", _spell_resources(self.resources, "  "), "#-}"]
+        lines.append("")
+        return lines
 
     def _alias_definitions(self, body: str) -> list[str]:
         """Those in use. Opaque attributes and locations keep their text, so uses are found in the text."""
@@ -111,7 +126,7 @@ class Module:
             names = {name for search in searches for name in self.aliases.keys() & set(search(text))} - used
             used |= names
             text = " ".join([self.aliases[name].text for name in names])
-        return [f"{name} = {value.text}\n" for name, value in self.aliases.items() if name in used]
+        return [f"{name} = {value.text}" for name, value in self.aliases.items() if name in used]
 
     def __str__(self) -> str:
         return self.form(self)

@@ -44,7 +44,7 @@ def save_arrays(path: str, arrays: dict[str, Any]) -> None:
         np.save(data, *storable.values())
     else:
         raise OptionError(f"{path}: a .npy file holds one array, but there are {len(storable)}; use .npz")
-    write_bytes(path, data.getvalue())
+    write_bytes(path, [data.getvalue()])
 
 
 def spell_array(name: str, type_: object, array: Any) -> str:

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
@@ -13,6 +13,7 @@ from tenbuf.library import parse
 from tenbuf.module import Module
 
 STANDARD = "-"
+BATCH = 4096  # lines that are written at once
 DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
@@ -35,18 +36,25 @@ def read_module(path: str, context: Registry | None = None, via: str | None = No
     return parse(read_text(path), filename=display_name(path), context=context, via=via)
 
 
-def write_text(path: str, text: str) -> None:
-    write_bytes(path, text.encode("utf-8", "surrogateescape"))
+def write_text(path: str, *lines: str) -> None:
+    """Write the pieces, with a line break between each two. They are never all joined in memory."""
+    write_bytes(path, _encoded(lines))
 
 
-def write_bytes(path: str, data: bytes) -> None:
+def _encoded(lines: Sequence[str]) -> Iterator[bytes]:
+    for start in range(0, len(lines), BATCH):
+        yield b"\n" if start else b""
+        yield "\n".join(lines[start : start + BATCH]).encode("utf-8", "surrogateescape")
+
+
+def write_bytes(path: str, data: Iterable[bytes]) -> None:
     """A regular file gets all of `data`, or stays as it was."""
     with writing(path, data):
         pass
 
 
 @contextmanager
-def writing(path: str, data: bytes) -> Iterator[None]:
+def writing(path: str, data: Iterable[bytes]) -> Iterator[None]:
     """Like `write_bytes`, but a regular file also stays as it was if the body of the `with` fails."""
     with _naming("<stdout>" if path == STANDARD else path):
         is_regular = path != STANDARD and _is_replaceable(path)
@@ -101,17 +109,17 @@ def _is_replaceable(path: str) -> bool:
         return bool(name) and os.path.isdir(folder or os.curdir)
 
 
-def _write_stream(path: str, data: bytes) -> None:
+def _write_stream(path: str, data: Iterable[bytes]) -> None:
     if path == STANDARD:
         # Buffered even under PYTHONUNBUFFERED, where one write to a pipe may take only a part.
         with open(_if_open(sys.stdout).fileno(), "wb", closefd=False) as stream:
-            stream.write(data)
+            stream.writelines(data)
     else:
         with open(path, "ab") as stream:
-            stream.write(data)
+            stream.writelines(data)
 
 
-def _write_draft(draft: str, target: str, data: bytes) -> None:
+def _write_draft(draft: str, target: str, data: Iterable[bytes]) -> None:
     """Write the file that is to take the place of `target`."""
     exists = os.path.exists(target)
     if exists and not os.access(target, os.W_OK):
@@ -119,7 +127,7 @@ def _write_draft(draft: str, target: str, data: bytes) -> None:
     with open(draft, "xb") as stream:
         if exists:
             os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-        stream.write(data)
+        stream.writelines(data)
 
 
 def report(messages: Iterable[object]) -> None:

@@ -41,7 +41,7 @@ def bufferize_file(file: str, output: str = STANDARD, header: str | None = None,
     with last_work("bufferizing") as progress:
         module = tenbuf.bufferize(text, filename=display_name(file), header=header is not None, **options)
         progress("printing")
-        text = str(module)
+        lines = module.lines()
     report(module.warnings)
-    with nullcontext() if header is None else writing(header, (module.header or "").encode()):
-        write_text(output, text)
+    with nullcontext() if header is None else writing(header, [(module.header or "").encode()]):
+        write_text(output, *lines)

@@ -15,10 +15,11 @@ class _MarkingPrinter(Printer):
         super().__init__(module.aliases, context=module.context)
         self.ops: list[Operation] = []
 
-    def operation(self, op: Operation) -> str:
-        mark = f"{MARK}{len(self.ops)}{MARK}"
+    def append_operation(self, op: Operation, lines: list[str]) -> None:
+        mark, first = f"{MARK}{len(self.ops)}{MARK}", len(lines)
         self.ops.append(op)
-        return mark + super().operation(op)
+        super().append_operation(op, lines)
+        lines[first] = mark + lines[first]
 
 
 class Listing:

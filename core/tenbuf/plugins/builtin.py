@@ -14,6 +14,7 @@ from tenbuf.ir.effects import Capture
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import IntegerType
 from tenbuf.plugins.traits import ModuleLike, PureOp
+from tenbuf.text.formats import Directive
 from tenbuf.text.properties import Property, SymbolNameProperty
 
 
@@ -23,7 +24,13 @@ class ModuleOp(ModuleLike):
         "sym_name": SymbolNameProperty(optional=True),
         "sym_visibility": Property(StringAttr, optional=True),
     }
-    format = "($sym_name^)? attr-dict-with-keyword $body"
+    format = "($sym_name^)? attr-dict-with-keyword custom(body)"
+    directives = {
+        "body": Directive(
+            lambda parser, draft: draft.regions.append(parser.region()),
+            lambda printer, op: printer.end_with(op.regions[0]),
+        )
+    }
     default_dialect = "builtin"
 
 

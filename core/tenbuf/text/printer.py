@@ -1,4 +1,4 @@
-"""Prints ops, blocks and regions. Every method returns text."""
+"""Prints ops, blocks and regions. Nearly every method returns text."""
 
 from __future__ import annotations
 
@@ -76,6 +76,7 @@ class Printer:
         self._spellings = {attribute: name for name, attribute in aliases.items() if _worth_alias(attribute)}
         self._dictionaries: dict[DictAttr, str] = {}  # those of arguments
         self._prefix = "builtin."
+        self._last_region: tuple[Region, bool] | None = None  # what `end_with` was given
         self._styles: dict[object, _Style] = {}
         self._templates: dict[object, list[str | int] | None] = {}
 
@@ -192,12 +193,27 @@ class Printer:
 
     def region(self, region: Region, *, entry_arguments: bool = True, terminator: bool = False) -> str:
         """`{ ... }`. The op's implied terminator is left out, unless `terminator` is set."""
+        lines = ["{"]
+        self._append_blocks(region, lines, entry_arguments, terminator)
+        return "\n".join(lines)
+
+    def end_with(self, region: Region, *, entry_arguments: bool = True) -> str:
+        """As `region`, where that ends the op's text. It gives only `{`, and the printer adds the rest.
+
+        The text of a whole function or module is then not copied by each op around it.
+        """
+        self._last_region = region, entry_arguments
+        return "{"
+
+    def _append_blocks(
+        self, region: Region, lines: list[str], entry_arguments: bool, terminator: bool
+    ) -> None:
+        """Append all that follows a region's `{`."""
         assert region.op is not None
         style, outer, prefix = self._style(region.op), self.indent, self._prefix
         self.indent, self._prefix = outer + "  ", style.prefix
         if len(region.blocks) > 1:
             self._labels.update((block, f"^bb{number}") for number, block in enumerate(region.blocks))
-        lines = ["{"]
         for number, block in enumerate(region.blocks):
             if number or (entry_arguments and block.args):
                 arguments = (
@@ -207,17 +223,22 @@ class Printer:
             op = block.first
             while op is not None:
                 if op.next is not None or terminator or not self._is_implied(op, style.terminator):
-                    lines.append(self.operation(op))
+                    self.append_operation(op, lines)
                 op = op.next
         self.indent, self._prefix = outer, prefix
         lines.append(outer + "}")
-        return "\n".join(lines)
 
     def _is_implied(self, op: Operation, terminator: str) -> bool:
         bare = not op.operands and not op.attrs and op.kind.name == terminator
         return bare and len(op.walk()) == 1
 
     def operation(self, op: Operation) -> str:
+        lines: list[str] = []
+        self.append_operation(op, lines)
+        return "\n".join(lines)
+
+    def append_operation(self, op: Operation, lines: list[str]) -> None:
+        """Append the op's text, in one or more pieces that line breaks will join."""
         style, head, names, counts = self._style(op), self.indent, self.names, self._counts
         if op.results:
             name = self.value(op.results[0])
@@ -227,11 +248,15 @@ class Printer:
         is_custom: bool = not self.generic or (self.portable and not style.syntax.has_portable_generic_form)
         is_custom = is_custom and style.fits_custom_form(op)
         if op.regions or op.successors or not style.allows_templates:
-            text = self._spell(op, is_custom)
+            lines.append(head + self._spell(op, is_custom))
         else:
-            text = self._from_template(op, is_custom)
+            lines.append(head + self._from_template(op, is_custom))
+        if (last := self._last_region) is not None:
+            self._last_region = None
+            self._append_blocks(last[0], lines, last[1], terminator=False)
         self.names, self._counts = names, counts
-        return f"{head}{text}{self.annotation(op.location)}"
+        if annotation := self.annotation(op.location):
+            lines[-1] += annotation
 
     def _spell(self, op: Operation, is_custom: bool) -> str:
         return self._custom(op) if is_custom else self._generic(op)

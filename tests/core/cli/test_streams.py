@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tenbuf.cli import main
+import tenbuf
+from tenbuf.cli import files, job, main
 
 PROGRAM = """func.func @set(%t: tensor<4xf32>, %x: f32, %i: index) -> tensor<4xf32> {
   %u = tensor.insert %x into %t[%i] : tensor<4xf32>
@@ -88,3 +89,10 @@ def test_a_path_that_cannot_be_a_file(line, path, capfd):
     assert printed.err.startswith(f"error: {path}") and printed.err.count("\n") == 1
     assert sorted(os.listdir()) == ["a.mlir", "folder", "loop"]
     assert Path("a.mlir").read_text() == PROGRAM
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3, 100])
+def test_output_in_batches_is_the_text_of_the_module(batch, monkeypatch):
+    monkeypatch.setattr(files, "BATCH", batch)
+    job.bufferize_file("a.mlir", "b.mlir")
+    assert Path("b.mlir").read_text() == str(tenbuf.bufferize(PROGRAM))

@@ -104,7 +104,7 @@ class Func(OpDef):
         elif type_.results:
             text += f" -> {printer.result_types(type_.results)}"
         text += self.print_attributes(printer, op)
-        return f"{text} {printer.region(region, entry_arguments=False)}" if region.blocks else text
+        return f"{text} {printer.end_with(region, entry_arguments=False)}" if region.blocks else text
 
     def verify(self, op: Operation) -> None:
         type_, parent = op.attrs["function_type"], op.parent
