@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import pairwise
 from operator import add, sub
 from typing import Any
 
@@ -79,9 +80,9 @@ def insert_part(b: Builder, part: Value, dest: Value, window: Window) -> Value:
     return dest if is_empty_window(window, dest.type) else build.insert_slice(b, part, dest, window)
 
 
-def _known(amounts: Mixed) -> list[int | Value]:
-    """The amounts, with each value that is a constant replaced by its number."""
-    return [amount if (number := integer_of(amount)) is None or number < 0 else number for amount in amounts]
+def _known(amount: int | Value) -> int | Value:
+    """The amount, as a number if it is a constant."""
+    return amount if (number := integer_of(amount)) is None or number < 0 else number
 
 
 def _is_uniform(op: Operation) -> bool:
@@ -146,14 +147,14 @@ class Pad(OpDef, FreshResult):
 
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         b, source, type_ = builder, op.operands[0], op.result.type
-        lows, highs = map(_known, build.padding_of(op))
+        lows, highs = [list(map(_known, amounts)) for amounts in build.padding_of(op)]
         if any(isinstance(amount, int) and amount < 0 for amount in lows + highs):
             raise BufferizeError("negative padding has no meaning; use 'tensor.extract_slice'", op.location)
         is_nothing = source.type.is_static and source.type.shape == type_.shape
         if "nofold" not in op.attrs and (is_nothing or all(amount == 0 for amount in lows + highs)):
             return [build.cast(b, source, type_)]
         interior = Window.at(lows, build.sizes(b, source))
-        ends = [_add(b, low, size) for low, size in zip(lows, _known(interior.sizes), strict=True)]
+        ends = [_add(b, low, size) for low, size in zip(lows, map(_known, interior.sizes), strict=True)]
         totals = [
             _add(b, end, high) if total is None else total
             for end, high, total in zip(ends, highs, type_.shape, strict=True)
@@ -238,17 +239,16 @@ class Concat(OpDef, FreshResult):
         """Where each input lies in the result."""
         joined = op.attrs["dim"].value
         offsets: list[int | Value] = [0] * op.result.type.rank
-        shapes = [build.sizes(builder, part) for part in op.operands]
-        lengths = [_known(shape)[joined] for shape in shapes]
-        windows = [Window.at(offsets.copy(), shapes[0])]
-        for length, shape in zip(lengths, shapes[1:], strict=False):
-            offsets[joined] = advance(builder, offsets[joined], length)
-            windows.append(Window.at(offsets.copy(), shape))
+        shapes, strides = [build.sizes(builder, part) for part in op.operands], (1,) * len(offsets)
+        windows = [Window(tuple(offsets), shapes[0], strides)]
+        for last, shape in pairwise(shapes):
+            offsets[joined] = advance(builder, offsets[joined], _known(last[joined]))
+            windows.append(Window(tuple(offsets), shape, strides))
         return windows
 
     def expand(self, op: Operation, builder: Builder) -> list[Value]:
         joined, type_, windows = op.attrs["dim"].value, op.result.type, self.operand_windows(op, builder)
-        totals, lengths = list(windows[0].sizes), [_known(window.sizes)[joined] for window in windows]
+        totals, lengths = list(windows[0].sizes), [_known(window.sizes[joined]) for window in windows]
         totals[joined] = reduce(partial(_add, builder), lengths)
         result = build.empty_of(builder, type_, totals)
         for part, window in zip(op.operands, windows, strict=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import eq
 from typing import Any
 
 from tenbuf.api import (
@@ -64,10 +65,7 @@ def hazard_of_shapes(op: Operation) -> Hazard:
 
 def is_empty_window(window: Window, whole: TensorType) -> bool:
     """Whether the window surely holds no element. MLIR rejects one that starts at the end of an axis."""
-    return any(
-        size == 0 or limit == 0 or offset == limit
-        for offset, size, limit in zip(window.offsets, window.sizes, whole.shape, strict=True)
-    )
+    return 0 in window.sizes or 0 in whole.shape or any(map(eq, window.offsets, whole.shape))
 
 
 def as_index(b: Builder, number: Value) -> Value:

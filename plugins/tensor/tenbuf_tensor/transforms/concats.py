@@ -19,6 +19,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import Motion
 from tenbuf_tensor.ops.assembly import Concat, insert_part
+from tenbuf_tensor.ops.slices import ExtractSlice
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 
 MAX_UPDATES = 64  # ops between a slice and the concat that takes it back
@@ -73,7 +74,7 @@ def rejoin_slices(run: Run) -> object:
     %r = tensor.concat dim(0) %k, %values       // becomes two inserts into %cache, which copy nothing
     """
     concats = _concats(run)
-    if not concats:
+    if not concats or not run.ops(lambda kind: kind.name == ExtractSlice.name):
         return UNCHANGED
     outcome: object = UNCHANGED
     geometry, named, order = Geometry(run), NamedMemory(run), Motion()
@@ -109,7 +110,7 @@ def _slice_behind(run: Run, value: Value) -> Operation | None:
         if op is None or (interface := run.interface(op)) is None:
             return None
         if as_slice(run, op) is not None:
-            return op if op.name == "tensor.extract_slice" else None
+            return op if op.name == ExtractSlice.name else None
         if op.kind.flow.is_for_like and len(op.results) == len(inits(op)):
             value = op.operands[inits(op)[value.index]]
             continue
