@@ -9,7 +9,7 @@ from support.checking import CONTEXT, parse
 from support.plugins import NEGATE, Negate, context_with, variant
 
 import tenbuf
-from tenbuf.api import F32, INDEX, UNIT, Builder, Cause, IntegerAttr, StringAttr, TensorType
+from tenbuf.api import F32, INDEX, UNIT, Builder, Cause, IntegerAttr, Operation, StringAttr, TensorType
 from tenbuf.testing import assert_keeps_values
 from tenbuf_func.build import function
 from tenbuf_linalg.build import fill
@@ -225,3 +225,21 @@ def test_flags_may_be_anything_true_or_false():
         tenbuf.parse(text, context=tenbuf.Context(allow_unregistered=0))
     with pytest.raises(tenbuf.OptionError, match="`locations` is one of"):
         tenbuf.parse(text).text(locations=None)
+
+
+def test_erased_ops_are_freed_with_no_collection():
+    def count_ops():
+        return sum(type(each) is Operation for each in gc.get_objects())
+
+    count, row = 200, "tensor<4xf32>"
+    lines = [f"%t{n + 1} = tensor.insert %x into %t{n}[%i] : {row}" for n in range(count)]
+    head = f"func.func @f(%t0: {row}, %x: f32, %i: index) -> {row} {{"
+    module = tenbuf.parse("\n".join([head, *lines, f"return %t{count} : {row} }}"]), context=CONTEXT)
+    gc.disable()
+    try:
+        before = count_ops()
+        result = tenbuf.bufferize(module)
+        kept = count_ops() - before
+    finally:
+        gc.enable()
+    assert kept < len(result.op.walk()) + count // 10

@@ -35,6 +35,7 @@ class _Applier:
         self.rewriter = rewriter
         self.types = rewriter.types
         self.buffers = rewriter.run.buffers
+        self.hooks = rewriter.run.hooks
         self.plan = plan
         self.staying: set[Operation] = set()  # the ops with regions that stay on tensors
 
@@ -46,7 +47,7 @@ class _Applier:
                 for block in self.plan.orders.get(region, region.blocks):
                     if (span := self.plan.spans.pop(block, None)) is not None:
                         for site in span.sites:
-                            self._site(site)
+                            self._site(site if isinstance(site, Site) else Site(site, 0, self.hooks.of(site)))
 
     def _arguments(self, region: Region, keeps_arguments: bool) -> None:
         for number, block in enumerate(region.blocks):

@@ -50,28 +50,29 @@ class Facts:
         self.liveness: dict[Region, BlockLiveness] = {}
         self.headers: set[Block] = set()  # blocks that an edge leads back to
         self.cyclic: set[Block] = set()  # all blocks that control may come back to
-        self._site_index: dict[Operation, Site] = {}  # for the blocks that `site_of` was asked about
+        self._site_index: dict[Block, dict[Operation, Site]] = {}  # filled by `site_of`
         self._clock = self._last_materialized = 0
         self._regions(root)
         self._note_indirect_reads()
 
-    def sites(self, block: Block) -> list[Site]:
+    def sites(self, block: Block) -> list[Site | Operation]:
         span = self.spans.get(block)
         return EMPTY if span is None else span.sites
 
     def site_of(self, op: Operation) -> Site | None:
-        assert op.block is not None
-        sites = self.sites(op.block)
-        if sites and sites[0].op not in self._site_index:
-            for site in sites:
-                self._site_index[site.op] = site
-        return self._site_index.get(op)
+        """None if it touches no tensors, and perhaps if the sweep has passed it."""
+        block = op.block
+        assert block is not None
+        if block not in self._site_index:
+            self._site_index[block] = {site.op: site for site in self.sites(block) if isinstance(site, Site)}
+        return self._site_index[block].get(op)
 
     def forget_uses(self) -> None:
         """Cut the cycles that uses form with sites and tensors."""
         for span in self.spans.values():
             for site in span.sites:
-                site.uses = EMPTY
+                if isinstance(site, Site):
+                    site.uses = EMPTY
         for tensor in self.tensors.values():
             tensor.uses = EMPTY
 
@@ -125,7 +126,7 @@ class Facts:
     def _block(self, block: Block, is_alone: bool) -> bool:
         self._clock = start = self._clock + 1
         has_arguments = self._define(block.args)
-        sites: list[Site] = EMPTY
+        sites: list[Site | Operation] = EMPTY
         op = block.first
         while op is not None:
             site = None

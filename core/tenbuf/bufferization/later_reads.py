@@ -74,11 +74,11 @@ class LaterReads:
                 at += 1
                 if use.site is write.site and _is_safe_from(write, place, live.place, use):
                     continue
+                if not use.leads_to_read:
+                    continue
                 budget -= 1
                 if budget < 0:
                     return use
-                if not use.reads and not use.lives_on:
-                    continue
                 touched = (
                     None if extent is None or use.window is None else geometry.window(extent, use.window)
                 )

@@ -67,6 +67,7 @@ def run_steps(
     """Run the wanted steps of the pipeline, or all of them."""
     for step in filter(wanted, pipeline(run.context)):
         _run_step(run, step)
+        run.free_erased_ops()
         if after_step:
             after_step(step.name, run.module)
 
@@ -112,6 +113,8 @@ def _note_allocations(run: Run) -> None:
 
 
 def _analyze(run: Run) -> None:
+    run.forget_ops()
+    run.free_erased_ops()  # The analysis needs the most memory.
     run.analysis = analyze(run, Geometry(run))
 
 
@@ -159,7 +162,7 @@ def _drop_unreachable_blocks(run: Run) -> None:
 def _expand(run: Run) -> None:
     expanding = run.overriding("expand")
     builder = run.builder()
-    builder.created = []
+    builder.created, has_built = [], False
     pending = run.ops(lambda kind: kind.name in expanding)[::-1]
     while pending:
         op = pending.pop()
@@ -173,7 +176,9 @@ def _expand(run: Run) -> None:
             expanding = run.overriding("expand")  # The hook may have loaded a dialect.
             pending += [new for new in reversed(with_nested(builder.created)) if new.name in expanding]
             builder.created.clear()
-            run.forget_ops()
+            has_built = True
+    if has_built:
+        run.forget_ops()
 
 
 def _split_edges(run: Run) -> None:

@@ -36,15 +36,12 @@ class _Census:
         self.ops: list[Operation] = []
         self.kinds: dict[OpKind, int] = {}  # numbered in order
         self.numbers: list[int] = []  # of each op's kind
-        self._known: set[Operation] = set()  # empty until ops are added
         self._index(ops)
 
     def add(self, ops: list[Operation]) -> None:
         """Append those of the distinct ops that it lacks."""
-        self._known = self._known or set(self.ops)
-        new = [op for op in ops if op not in self._known]
-        self._known.update(new)
-        self._index(new)
+        known = set(ops).intersection(self.ops)
+        self._index([op for op in ops if op not in known])
 
     def _index(self, ops: list[Operation]) -> None:
         self.ops += ops
@@ -83,6 +80,7 @@ class Run:
         self.keeps_places = any(self.context.third_party_steps)
         self._parameters: dict[Operation, dict[int, Parameter]] = {}
         self._census: _Census | None = None
+        self._erased: list[Operation] = []  # of the walks that this step has forgotten
         self._late: list[Operation] = []  # built since that walk
         self._late_count = 0  # how many of those the census has
         self._overriding: dict[str, set[str]] = {}
@@ -153,8 +151,17 @@ class Run:
 
     def forget_ops(self) -> None:
         """Make `ops` walk the module anew."""
+        if self._census is not None and not self.keeps_places:
+            self._erased += [op for op in self._census.ops if op.block is None and op is not self.module.op]
         self._census = None
         self.update_interfaces()
+
+    def free_erased_ops(self) -> None:
+        """For the end of a step. An op and its results form a cycle, and the collector is paused."""
+        for op in self._erased:
+            if op.block is None:
+                op.results = []
+        self._erased = []
 
     def is_read_only(self, tensor: Value) -> bool:
         """Whether a tensor is a constant or an argument that no op may ever write."""

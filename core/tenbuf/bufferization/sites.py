@@ -1,8 +1,13 @@
-"""What the analysis keeps for each tensor, each op that touches one, and each tensor operand."""
+"""What the analysis keeps for each tensor, each op that touches one, and each tensor operand.
+
+There are millions of these in a large program, so the small fields are narrow, and stand together.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, final
+
+from mypy_extensions import i32
 
 from tenbuf.bufferization.aliasing import Relation
 from tenbuf.bufferization.hooks import Hooks
@@ -28,7 +33,7 @@ class Tensor:
     def __init__(self, value: Value) -> None:
         self.value = value
         self.uses: list[Use] = EMPTY
-        self.live_end = 0  # no use can follow this position
+        self.live_end: i32 = 0  # no use can follow this position
         self.is_placed = False  # the sweep has passed its definition
         self.is_undefined = False  # its contents mean nothing
         self.is_read = False  # by one of its uses, or by way of a result that it lives on in
@@ -41,13 +46,14 @@ class Use:
     place: Place  # of the buffer that the op works on; known once the sweep has reached the op
 
     def __init__(self, site: Site, slot: int, tensor: Tensor) -> None:
-        self.site, self.slot, self.tensor = site, slot, tensor
-        self.reads, self.writes = True, False
-        self.is_passed = False  # by control flow, to a block argument or a result
+        self.site, self.tensor = site, tensor
+        self.window: Window | None = None
         self.result: Tensor | None = None  # the one that lives in its buffer,
         self.relation = Relation.SAME  # and how
+        self.slot: i32 = slot
+        self.reads, self.writes = True, False
+        self.is_passed = False  # by control flow, to a block argument or a result
         self.lives_on = False  # its elements may be those of `result`: in a view, or around an insertion
-        self.window: Window | None = None
 
     @property
     def leads_to_read(self) -> bool:
@@ -70,9 +76,10 @@ class Site:
 
     def __init__(self, op: Operation, start: int, hooks: Hooks) -> None:
         self.op, self.hooks = op, hooks
-        self.start = self.end = start
         self.uses: list[Use] = EMPTY  # by slot
-        self.inserted = NO_SLOT  # the answer of that hook
+        self.start: i32 = start
+        self.end: i32 = start
+        self.inserted: i32 = NO_SLOT  # the answer of that hook
         self.has_sites = False  # in its regions
         self.stays_on_tensors = False
         self.materializes = False  # itself, in its regions or in its callee
@@ -80,6 +87,11 @@ class Site:
         self.receivers: list[Value | None] = EMPTY  # by slot: the first value that control flow makes of it
         self.operand_types: tuple[Type, ...] = ()  # if it stays on tensors
         self.destinations: dict[int, Destination] | None = None  # of a call, by operand
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rewrite needs to know nothing but the op."""
+        return not (self.has_sites or self.stays_on_tensors or self.receivers)
 
     def use(self, slot: int) -> Use:
         """That of a tensor operand. The search is short where most operands are tensors."""
@@ -102,9 +114,9 @@ class Site:
 
 @final
 class Span:
-    """A block's first and last position, and its sites."""
+    """A block's first and last position, and its sites. The sweep may replace a plain one by its op."""
 
-    def __init__(self, start: int, end: int, sites: list[Site]) -> None:
+    def __init__(self, start: int, end: int, sites: list[Site | Operation]) -> None:
         self.start, self.end, self.sites = start, end, sites
 
 

@@ -103,6 +103,7 @@ class AnalysisState:
         """Let go of the op's uses, and of the tensors and buffers that no later op needs."""
         if not self.may_forget:
             return
+        is_past = site.op.block is self.facts.root.body and not self.facts.orders  # It never runs again.
         for use in site.uses:
             tensor = use.tensor
             if tensor.live_end <= site.start and tensor.uses:
@@ -113,6 +114,8 @@ class AnalysisState:
                     if part.buffer.live_end <= site.start:
                         part.buffer.cut_cycles()
                         self._occupied.discard(part.buffer)
+            elif is_past and tensor.uses and tensor.uses[last := len(tensor.uses) >> 3] is use:
+                tensor.uses = tensor.uses[last + 1 :]  # An eighth at a time, so that the work stays linear.
         site.uses = EMPTY
 
     def finish(self) -> Plan:

@@ -60,7 +60,9 @@ class Sweep:
         edges.close()
 
     def _block(self, block: Block, owner: Owner, edges: Edges | None) -> None:
-        for site in self.facts.sites(block):
+        sites = self.facts.sites(block)
+        for at, site in enumerate(sites):
+            assert isinstance(site, Site)
             self.state.enter(site)
             op, hooks = site.op, site.hooks
             if edges is not None and op.successors:
@@ -86,6 +88,8 @@ class Sweep:
                 if site.has_sites:
                     self._opaque_regions(site)
             self.state.leave(site)
+            if self.state.may_forget and site.is_plain:
+                sites[at] = op
 
     def _exit(self, site: Site, owner: Loop | Incoming) -> None:
         if isinstance(owner, Loop):
