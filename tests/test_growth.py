@@ -56,6 +56,8 @@ LOW_LIMITS = {
     "tenbuf.bufferization.joins.MAX_ALIASES": 8,
     "tenbuf.bufferization.later_reads.MAX_USES_VISITED": 25,
     "tenbuf.bufferization.state.CHECKS_PER_TENSOR": 16,
+    "tenbuf.explanation.peaks.WORK_PER_STEP": 16,
+    "tenbuf.explanation.trials.TRIAL_BUDGET": 0,
     "tenbuf_bufferization.transforms.forwarding.MAX_OPS_CHECKED": 16,
     "tenbuf_memory.scheduling.orders.MAX_HOISTED": 8,
     "tenbuf_memory.arena.frames.AFFORDABLE_INTERFERENCES": 10_000,
