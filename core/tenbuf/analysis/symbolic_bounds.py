@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from itertools import islice
 
 from tenbuf.analysis.index_ranges import Bounds, IndexRanges
@@ -99,6 +100,7 @@ class SymbolicBounds:
         self._limits: dict[Hashable, tuple[Index | None, Index | None]] = {}
         self._depths: dict[Hashable, int] = {}
         self._steps_left = self._nesting = 0
+        self._at_most = cache(ranges.at_most)  # The parts of a formula repeat, and so would their proofs.
 
     def note_width(self, value: Value) -> None:
         if (width := value.type.width) < 64:
@@ -120,7 +122,7 @@ class SymbolicBounds:
         return substitute(index, {}, self._applied)
 
     def _applied(self, function: str, arguments: Sequence[Index]) -> Index:
-        at_most = self.ranges.at_most
+        at_most = self._at_most
         if function in ("min", "max"):
             kept: list[Index] = []
 
@@ -156,6 +158,7 @@ class SymbolicBounds:
             self._depths[atom],
         )
         self.ranges.bound(atom, bounds)
+        self._at_most.cache_clear()
         return unknown(atom)
 
     def _short_bound(self, bound: Index | None, up: bool) -> Index | None:
