@@ -53,6 +53,7 @@ KNOWN = [
 # Work under one of these limits grows until it reaches the limit, which may take 30,000 lines. With lower
 # ones it levels off early, and only work that has no limit is left.
 LOW_LIMITS = {
+    "tenbuf.analysis.symbolic_bounds.MAX_ATOMS": 24,
     "tenbuf.bufferization.joins.MAX_ALIASES": 8,
     "tenbuf.bufferization.later_reads.MAX_USES_VISITED": 25,
     "tenbuf.bufferization.state.CHECKS_PER_TENSOR": 16,
