@@ -117,9 +117,8 @@ class Func(OpDef):
                 continue
             dictionaries = op.attrs[key].items
             op.require(len(dictionaries) == len(types), f"needs {len(types)} entries in '{key}'")
-            for name in (
-                name for each in dict.fromkeys(dictionaries) for name, _ in each.entries if "." not in name
-            ):
+            names = [name for each in dict.fromkeys(dictionaries) for name, _ in each.entries]
+            for name in [name for name in names if "." not in name]:
                 raise op.error(f"allows only dialect attributes on arguments and results, not '{name}'")
         if op.regions[0].blocks:
             require_types(op, "its entry block", type_.inputs, self.entry_types(op))
