@@ -24,9 +24,9 @@ def sweep_call(state: AnalysisState, site: Site, summary: Summary) -> None:
         if use.writes:
             wanted = parameters[use.slot].type
             make_writable(state, use, None if conforms(identity_type(wanted), wanted) else wanted)
-        if use.slot in summary.materializes:
+        if summary.materializes.has(use.slot):
             state.note_materialized(use.place)
-        if use.slot in summary.escapes:
+        if summary.escapes.has(use.slot):
             state.note_escape(use)
     _define_results(state, site, summary.outcomes)
 

@@ -25,26 +25,28 @@ def find_destinations(facts: Facts, summary: Summary) -> tuple[Destination, ...]
     function = facts.root
     if (
         summary.boundary.owns_results
-        or summary.writes <= summary.reads
+        or summary.writes.is_subset(summary.reads)
         or len(function.regions[0].blocks) > 1
     ):
         return ()
-    kept = summary.escapes | summary.materializes
+    kept = summary.escapes.union(summary.materializes)
     arguments, parameters = function.body.args, summary.boundary.parameters
-    overwritten, types = summary.writes - summary.reads - kept, function.attrs["function_type"].results
+    overwritten = summary.writes.minus(summary.reads).minus(kept)
+    types = function.attrs["function_type"].results
     results: dict[int, int] = {}  # by argument
     for number, outcome in summary.outcomes.items():
         at = outcome.argument
         if (
             at is not None
             and outcome.is_argument
-            and at in overwritten
+            and overwritten.has(at)
             and types[number] is arguments[at].type
         ):
             results.setdefault(at, number)
     if not results:
         return ()
-    last_reads, only_read, found = _last_reads(facts), parameters.keys() - summary.writes - kept, []
+    only_read = [at for at in parameters if not (summary.writes.has(at) or kept.has(at))]
+    last_reads, found = _last_reads(facts), []
     for at in list(results)[:MAX_DESTINATIONS]:
         first = next(
             use for use in facts.tensors[arguments[at]].uses if use.writes or use.result or use.is_passed

@@ -161,7 +161,7 @@ class Facts:
         if hooks.materializes is not None and hooks.materializes(op):
             site.materializes = True
         if callee is not None:
-            site.materializes |= bool(callee.materializes)
+            site.materializes |= not callee.materializes.is_empty
             site.destinations = {each.argument: each for each in callee.destinations}
         if site.materializes:
             self._last_materialized = max(self._last_materialized, position)
@@ -178,7 +178,7 @@ class Facts:
                 if hooks.has_interface and hooks.is_parallel:
                     use.reads = bool(hooks.reads(op, use.slot))
             elif callee is not None:
-                use.reads, use.writes = use.slot in callee.reads, use.slot in callee.writes
+                use.reads, use.writes = callee.reads.has(use.slot), callee.writes.has(use.slot)
                 if site.destinations and use.slot in site.destinations:
                     use.result = self._tensor(op.results[site.destinations[use.slot].result])
             else:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from tenbuf.analysis.call_graph import CallGraph, has_body
 from tenbuf.bufferization.destinations import find_destinations
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import FROM_NOWHERE
+from tenbuf.bufferization.places import FROM_ELSEWHERE, FROM_HEAP, FROM_NOWHERE
 from tenbuf.bufferization.plan import NEW, NOTHING, Analysis, Boundary, Outcome, Plan, Summary
 from tenbuf.bufferization.reasons import Cause
 from tenbuf.bufferization.returns import Returns
@@ -21,6 +21,8 @@ from tenbuf.ir.nodes import Operation
 from tenbuf.ir.sets import IntSet
 from tenbuf.ir.symbols import Symbols, symbol_name
 from tenbuf.ir.types import MemRefType
+
+_OTHER_MEMORY: Final = FROM_HEAP.union(FROM_ELSEWHERE)
 
 
 def analyze(run: Run, geometry: Geometry) -> Analysis:
@@ -68,9 +70,9 @@ class _Analyzer:
             outcome.overlaps_itself = self._may_overlap(type_)
         return Summary(
             boundary,
-            frozenset(at for at, parameter in parameters.items() if parameter.reads or boundary.results),
-            frozenset(at for at, parameter in parameters.items() if parameter.writes),
-            NOTHING,
+            IntSet.of([at for at, parameter in parameters.items() if parameter.reads or boundary.results]),
+            IntSet.of([at for at, parameter in parameters.items() if parameter.writes]),
+            FROM_NOWHERE,
             outcomes,
         )
 
@@ -93,11 +95,11 @@ class _Analyzer:
             assumed = self.summaries[function]
             plans[function], found = self._sweep(function, assumed)
             assert found is not None
-            found = found._replace(
-                reads=found.reads | assumed.reads,
-                writes=found.writes | assumed.writes,
-                escapes=found.escapes | assumed.escapes,
-                materializes=found.materializes | assumed.materializes,
+            found = found._replace(  # A union that adds nothing is the very same set.
+                reads=assumed.reads.union(found.reads),
+                writes=assumed.writes.union(found.writes),
+                escapes=assumed.escapes.union(found.escapes),
+                materializes=assumed.materializes.union(found.materializes),
             )
             if found != assumed:
                 self.summaries[function] = found
@@ -121,7 +123,7 @@ class _Analyzer:
                     at = alike.pop()
                     held = boundary.results.get(number) or boundary.parameters[at].type
                     outcomes[number] = Outcome(held, NOTHING, number, at, True)
-        return Summary(boundary, NOTHING, NOTHING, NOTHING, outcomes)
+        return Summary(boundary, FROM_NOWHERE, FROM_NOWHERE, FROM_NOWHERE, outcomes)
 
     def _sweep(self, unit: Operation, assumed: Summary | None) -> tuple[Plan, Summary | None]:
         """The plan for a function or a module's own ops, and its summary if it has a boundary."""
@@ -136,8 +138,8 @@ class _Analyzer:
             return state.finish(), None
         _define_arguments(state, unit, boundary)
         # `find_destinations` looks back at the ops of a private function that leaves an argument unread.
-        reads = frozenset([at for at in boundary.parameters if state.tensors[unit.body.args[at]].is_read])
-        is_all_read = len(reads) == len(boundary.parameters)
+        read = [at for at in boundary.parameters if state.tensors[unit.body.args[at]].is_read]
+        reads, is_all_read = IntSet.of(read), len(read) == len(boundary.parameters)
         state.may_forget = (boundary.owns_results or is_all_read) and not run.keeps_places
         returns = Returns(state, boundary, assumed)
         Sweep(state).region(unit.regions[0], returns, EMPTY, 0)
@@ -150,8 +152,8 @@ class _Analyzer:
         return state.finish(), summary
 
 
-def _arguments_in(sources: IntSet) -> frozenset[int]:
-    return NOTHING if sources is FROM_NOWHERE else frozenset([at for at in sources.numbers() if at >= 0])
+def _arguments_in(sources: IntSet) -> IntSet:
+    return sources.minus(_OTHER_MEMORY)
 
 
 def _has_materialization(run: Run) -> bool:

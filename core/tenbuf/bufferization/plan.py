@@ -10,10 +10,11 @@ from mypy_extensions import mypyc_attr
 
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import Facts
-from tenbuf.bufferization.places import HEAP, Place, overlap
+from tenbuf.bufferization.places import FROM_NOWHERE, HEAP, Place, overlap
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.sites import EMPTY, Destination
 from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.ir.sets import IntSet
 from tenbuf.ir.types import MemRefType
 
 Operand = tuple[Operation, int]
@@ -121,14 +122,17 @@ class Outcome:
 
 
 class Summary(NamedTuple):
-    """What a function does with its tensor arguments, by position, and where its results live."""
+    """What a function does with its tensor arguments, by position, and where its results live.
+
+    The sets of arguments answer `has(position)` and `numbers()`.
+    """
 
     boundary: Boundary
-    reads: frozenset[int]
-    writes: frozenset[int]
-    escapes: frozenset[int]
+    reads: IntSet
+    writes: IntSet
+    escapes: IntSet
     outcomes: dict[int, Outcome]
-    materializes: frozenset[int] = NOTHING  # arguments that must keep what the function leaves in them
+    materializes: IntSet = FROM_NOWHERE  # arguments that must keep what the function leaves in them
     destinations: tuple[Destination, ...] = ()
 
 

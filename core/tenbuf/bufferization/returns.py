@@ -37,8 +37,8 @@ class Returns:
         self.state, self.boundary, self.assumed = state, boundary, assumed
         self.function, self.deallocates = state.facts.root, state.run.options.deallocate
         self.exits: list[Site] = []
-        self.used_arguments: set[int] = set()  # those that earlier results live in
-        self.used_buffers: set[tuple[Site, Buffer]] = set()  # likewise
+        self.is_taken = [False] * len(self.function.body.args)  # by argument: an earlier result lives in it
+        self.used_buffers: set[tuple[Site, Buffer]] = set()  # those that earlier results live in
         self._first_sources: list[IntSet] = EMPTY  # of each tensor result, ahead of all copies
         self._shared_sources: IntSet | None = None  # those that several results may live in
         self._sharers: Counter[Buffer] | None = None  # how many returned values may live in each buffer
@@ -144,9 +144,9 @@ class Returns:
             return None
         if not self.boundary.owns_results:
             return outcome
-        if at in self.used_arguments or not self.boundary.parameters[at].is_writable or argument.type.layout:
+        if self.is_taken[at] or not self.boundary.parameters[at].is_writable or argument.type.layout:
             return None
-        self.used_arguments.add(at)
+        self.is_taken[at] = True
         return outcome
 
     def _copied_into_argument(self, number: int, uses: list[Use]) -> Outcome | None:
@@ -158,7 +158,7 @@ class Returns:
         state, at = self.state, None
         for use in uses:
             at = use.place.buffer.preferred_argument if at is None else at
-        if at is None or at in self.used_arguments or self.assumed or not self.boundary.owns_results:
+        if at is None or self.is_taken[at] or self.assumed or not self.boundary.owns_results:
             return None
         argument, type_ = self._argument(at), self.boundary.results[number]
         if argument.buffer.why_read_only or argument.type is not type_ or not type_.is_static or type_.layout:
@@ -170,7 +170,7 @@ class Returns:
                 op, reason = use.site.op, state.reason(Cause.RETURNED, use)
                 state.add_move(op, Move(Action.COPY_TO_ARGUMENT, op, number, type_, reason, at))
         state.written = argument.buffer.sources.union(state.written)
-        self.used_arguments.add(at)
+        self.is_taken[at] = True
         return Outcome(type_, NOTHING, number, at, True)
 
     def _owned(self, number: int, uses: list[Use], type_: MemRefType) -> Outcome:

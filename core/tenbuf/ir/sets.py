@@ -60,11 +60,17 @@ class IntSet:
         return IntSet(tree)
 
     def union(self, other: IntSet) -> IntSet:
+        """This very set, if the other adds nothing to it."""
         tree = _union(self._tree, other._tree)
         return self if tree is self._tree else other if tree is other._tree else IntSet(tree)
 
     def minus(self, other: IntSet) -> IntSet:
-        return IntSet(_minus(self._tree, other._tree))
+        tree = _minus(self._tree, other._tree)
+        return self if tree is self._tree else IntSet(tree)
+
+    @property
+    def is_empty(self) -> bool:
+        return self._tree is None
 
     def equals(self, other: IntSet) -> bool:
         return _are_equal(self._tree, other._tree)

@@ -102,7 +102,8 @@ class Annotator:
         if summary is None:
             return
         accesses = {
-            at: ACCESS_NAMES[at in summary.reads, at in summary.writes] for at in summary.boundary.parameters
+            at: ACCESS_NAMES[summary.reads.has(at), summary.writes.has(at)]
+            for at in summary.boundary.parameters
         }
         update_slot_attributes(function, "arg_attrs", ACCESS, accesses)
         homes = {at: outcome.argument or 0 for at, outcome in summary.outcomes.items() if outcome.is_argument}

@@ -198,6 +198,7 @@ def donated_scratch(run: Run) -> list[Value]:
     for function, summary in run.analysis.summaries.items():
         # A caller in this module gives up only what the summary says is written.
         parameters = summary.boundary.parameters
-        given = summary.writes if function in called else parameters.keys()
-        found += [function.body.args[at] for at in given - summary.materializes if parameters[at].is_scratch]
+        given = summary.writes.numbers() if function in called else parameters
+        scratch = [at for at in given if parameters[at].is_scratch and not summary.materializes.has(at)]
+        found += [function.body.args[at] for at in scratch]
     return found
