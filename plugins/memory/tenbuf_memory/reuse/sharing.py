@@ -150,12 +150,13 @@ def chain(lifetimes: list[Interval], usage: list[int], peak: int) -> list[Chain]
     offers.sort(key=lambda each: -each.end)
     chain_of = {each: [each] for each in lifetimes}
     idle: list[Chain] = []
+    mixed: set[Interval] = set()  # the hosts of chains that have several element types
     for wanted in lifetimes:
         while offers and offers[-1].end < wanted.start:
             idle.append(chain_of[offers.pop()])
         if len(idle) > MAX_IDLE:
             del idle[:-MAX_IDLE]
-        fitting = [each for each in reversed(idle) if _fits(each, wanted)] if wanted.is_ours else []
+        fitting = [each for each in reversed(idle) if _fits(each[0], wanted, mixed)] if wanted.is_ours else []
         if len(fitting) > 1:
             fitting.sort(key=_waste)
         for offered in fitting:
@@ -164,6 +165,8 @@ def chain(lifetimes: list[Interval], usage: list[int], peak: int) -> list[Chain]
             elif _hold(offered, wanted, usage, peak):
                 idle.remove(offered)
                 offered.append(wanted)
+                if wanted.element is not offered[0].element:
+                    mixed.add(offered[0])
                 chain_of[wanted] = offered
                 break
     return [each for first, each in chain_of.items() if each[0] is first]
@@ -173,8 +176,7 @@ def _waste(offered: Chain) -> tuple[bool, int]:
     return offered[0].is_ours, offered[0].bytes
 
 
-def _fits(offered: Chain, wanted: Interval) -> bool:
-    host = offered[0]
+def _fits(host: Interval, wanted: Interval, mixed: set[Interval]) -> bool:
     if host.space is not wanted.space or (wanted.free is not None and not host.bytes >= wanted.bytes > 0):
         return False
     if host.element is not wanted.element:
@@ -186,8 +188,7 @@ def _fits(offered: Chain, wanted: Interval) -> bool:
     if host.buffer.type is not wanted.buffer.type and not is_addressable(wanted.buffer.type):
         return False
     if wanted.free is None:  # It leaves the block, perhaps for the caller.
-        is_plain = all(each.element is host.element for each in offered)
-        return host.is_ours and host.size == wanted.size and is_plain
+        return host.is_ours and host.size == wanted.size and host not in mixed
     # Dynamic sizes can be compared if they are in proportion.
     return not host.is_dynamic or host.size * wanted.bytes == wanted.size * host.bytes
 
