@@ -273,6 +273,35 @@ def test_writes_beside_many_live_values(written, monkeypatch):
     assert_keeps_values(make(25), "main", np.arange(16, dtype=np.float32), 1, True, 0.5, donate=True)
 
 
+def test_many_functions_that_return_a_part_of_their_workspace():
+    row = "memref<4xf32>"
+
+    def make(count):
+        return "\n".join([
+            f"func.func private @f{n}() -> {row} {{ %m = memref.alloc() : {row}\n return %m : {row} }}\n"
+            f"func.func @g{n}(%out: {row}) {{ %m = call @f{n}() : () -> {row}\n"
+            f"memref.copy %m, %out : {row} to {row}\n return }}" for n in range(count)
+        ])  # fmt: skip
+
+    assert not superlinear(make, JOBS["workspace"], sizes=(6, 12))
+
+
+def test_many_results_beside_a_long_chain_of_temporaries():
+    row, wider = "tensor<4xf32>", "tensor<8xf32>"
+
+    def make(count):
+        lines = [f"func.func @f(%i: index, %j: index, %s0: f32) -> ({', '.join([row] * count)}) {{"]
+        for n in range(count):
+            lines += [f"%e{n} = tensor.splat %s{n} : {wider}"]
+            lines += [f"%t{n} = tensor.insert %s0 into %e{n}[%j] : {wider}"]
+            lines += [f"%s{n + 1} = tensor.extract %t{n}[%i] : {wider}"]
+        lines += [f"%r{n} = tensor.splat %s{count} : {row}" for n in range(count)]
+        results = ", ".join(f"%r{n}" for n in range(count))
+        return "\n".join([*lines, f"return {results} : {', '.join([row] * count)} }}"])
+
+    assert not superlinear(make, JOBS["bufferize"], sizes=(20, 40))
+
+
 def test_a_value_that_is_materialized_many_times(low_limits):
     row, memref = "tensor<4xf32>", "memref<4xf32>"
 

@@ -48,13 +48,22 @@ class _Result(NamedTuple):
 def plan_workspaces(run: Run, donated: Collection[Value]) -> None:
     captures, sizes = analyze_captures(run), Sizes(run)
     aligned = needing_alignment(run, captures.aliases)
-    for function, workspace in run.state(Workspaces).items():
-        if workspace.argument is not None:
-            planner = _WorkspacePlanner(run, captures, function, sizes, donated, aligned)
-            planner.build(planner.plan())
-            if planner.has_escaping_buffer:  # Callers must see that their workspace is in use after the call.
-                run.forget_ops()
-                captures = analyze_captures(run)
+    pending = list(run.state(Workspaces))
+    while pending:
+        # Callers must see it if their workspace is in use after a call, so they wait for a new analysis.
+        waiting, outdated = list[Operation](), set[Operation]()
+        for function in pending:
+            if not outdated.isdisjoint(captures.aliases.calls.called_from(function)):
+                waiting.append(function)
+                outdated.add(function)
+            elif run.state(Workspaces)[function].argument is not None:
+                planner = _WorkspacePlanner(run, captures, function, sizes, donated, aligned)
+                planner.build(planner.plan())
+                if planner.has_escaping_buffer:
+                    outdated.add(function)
+        if pending := waiting:
+            run.forget_ops()
+            captures = analyze_captures(run)
     assert_max_sizes(run, sizes)
     run.owned.clear()
     remove_dead_code(run.module.op)
