@@ -63,6 +63,7 @@ LOW_LIMITS = {
     "tenbuf_memory.scheduling.orders.MAX_HOISTED": 8,
     "tenbuf_memory.arena.frames.AFFORDABLE_INTERFERENCES": 10_000,
     "tenbuf_memory.arena.hosts.MAX_TRIED": 16,
+    "tenbuf_memory.arena.slots.MAX_COMPARISONS": 0,
 }
 
 
@@ -284,6 +285,34 @@ def test_many_functions_that_return_a_part_of_their_workspace():
         ])  # fmt: skip
 
     assert not superlinear(make, JOBS["workspace"], sizes=(6, 12))
+
+
+def test_a_workspace_for_many_loops_that_allocate_and_whose_results_stay_live(monkeypatch):
+    for name in ("slots.MAX_COMPARISONS", "frames.AFFORDABLE_INTERFERENCES", "frames.MAX_INTERFERENCES"):
+        monkeypatch.setattr(f"tenbuf_memory.arena.{name}", 0)
+    cell = "memref<f32>"
+
+    def make(count):
+        lines = [f"func.func @main(%m0: {cell}, %n: index, %s0: f32) -> f32 {{"]
+        lines += ["%c0 = arith.constant 0 : index", "%c1 = arith.constant 1 : index"]
+        for n in range(count):
+            lines += [
+                f"%m{n + 1} = scf.for %i = %c0 to %n step %c1 iter_args(%old = %m{n}) -> {cell} {{",
+                f"%new = memref.alloc() : {cell}",
+                f"memref.store %s0, %new[] : {cell}",
+                f"%x = memref.load %old[] : {cell}",
+                "%y = arith.addf %x, %s0 : f32",
+                f"memref.store %y, %new[] : {cell}",
+                f"scf.yield %new : {cell} }}",
+            ]
+        for n in range(count):
+            lines += [f"%x{n} = memref.load %m{n + 1}[] : {cell}"]
+            lines += [f"%s{n + 1} = arith.addf %s{n}, %x{n} : f32"]
+        return "\n".join([*lines, f"return %s{count} : f32 }}"])
+
+    assert not superlinear(make, JOBS["workspace"], sizes=(12, 24))
+    for trips in (0, 3):
+        assert_keeps_values(make(12), "main", np.array(2, np.float32), trips, 1.0, workspace=True)
 
 
 def test_many_results_beside_a_long_chain_of_temporaries():

@@ -164,12 +164,21 @@ class Lifetimes:
         groups = components(buffers, lambda value: neighbours.get(value, ()))
         return {value: group[0] for group in groups for value in group}
 
+    def outermost_loop(self, op: Operation) -> range:
+        """The positions of all that may run again along with the op; its own, if it is in no loop."""
+        return self.ranges.seen_from(self.ranges.scope.body, op)
+
     def holders(self, allocations: Sequence[Operation], limit: int | None) -> list[list[Value]] | None:
         """For each allocation, in order: the values live there that may point to a buffer of any of them.
 
         None if there are more than `limit` anywhere.
         """
-        reached = summarize_reach([op.result for op in allocations], self.receivers, lambda *_: None)
+        stop = self.outermost_loop(allocations[-1]).stop  # No value that is defined past it flows back.
+
+        def receivers(value: Value) -> list[Value]:
+            return [each for each in self.receivers(value) if self._definition(each).start < stop]
+
+        reached = summarize_reach([op.result for op in allocations], receivers, lambda *_: None)
         waiting = [(part, viewed(value)) for value in reached for part in self._live_parts(value)]
         waiting.sort(key=lambda each: -each[0].start)
         found, active = [], list[tuple[range, Value]]()

@@ -7,6 +7,7 @@ at once, and each picks one that no live value points into.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isqrt
 from typing import NamedTuple
 
 from tenbuf.api import I1, INDEX, Builder, Operation, Value
@@ -18,6 +19,7 @@ from tenbuf_memory.arena.packing import Item, live_bytes
 from tenbuf_memory.arena.sizes import Size
 
 MAX_HOLDERS = 8  # at an allocation that shares slots only to save memory
+MAX_COMPARISONS = 20_000  # of addresses, that the allocations of several loops may take to share slots
 
 
 class Site(NamedTuple):
@@ -35,7 +37,7 @@ def assign_slots(lifetimes: Lifetimes, sizes: dict[Operation, Size]) -> dict[Ope
         lifetime = lifetimes.of(op.result)
         kin = webs[op.result], _thread_of(op), size.bytes, op.result.type.element
         groups.setdefault(op if lifetime.is_hidden or lifetime.escapes else kin, []).append(op)
-    for group in groups.values():
+    for group in [part for each in groups.values() for part in _split(lifetimes, each)]:
         if shared := _shared_slots(lifetimes, group, sizes):
             sites.update(shared)
             continue
@@ -59,6 +61,21 @@ def _is_carried(lifetimes: Lifetimes, allocation: Operation) -> bool:
     if lifetimes.of(allocation.result).live.start >= lifetimes.ranges.spans[allocation].start:
         return False
     return lifetimes.holders([allocation], 0) is None
+
+
+def _split(lifetimes: Lifetimes, group: list[Operation]) -> list[list[Operation]]:
+    """The group; or if it has too many holders, what each loop carries, and the rest.
+
+    Each allocation compares each of its holders with each of its slots.
+    """
+    carried = {op for op in group if _is_carried(lifetimes, op)} if len(group) > 1 else set()
+    limit = max(MAX_HOLDERS, isqrt(MAX_COMPARISONS // len(group)))
+    if not carried or lifetimes.holders(group, limit) is not None:
+        return [group]
+    parts: dict[range | None, list[Operation]] = {}
+    for op in group:
+        parts.setdefault(lifetimes.outermost_loop(op) if op in carried else None, []).append(op)
+    return list(parts.values())
 
 
 def _shared_slots(
