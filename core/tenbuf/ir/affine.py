@@ -292,6 +292,8 @@ class StridedLayout(Attribute, Small):
     def __new__(cls, strides: Iterable[int | None], offset: int | None = 0) -> Self:
         return cls._intern(tuple(strides), offset)
 
-    def _spell(self) -> str:
+    @property
+    def text(self) -> str:
+        """Not cached: most belong to one type, which caches its own."""
         offset = "" if self.offset == 0 else f", offset: {spell_size(self.offset)}"
         return f"strided<[{', '.join(map(spell_size, self.strides))}]{offset}>"

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, lru_cache, partial
-from threading import RLock
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
-from weakref import WeakValueDictionary
 
-_instances: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
-_creation_lock = RLock()
-Instance = TypeVar("Instance", bound="Interned")
+from tenbuf.ir.uniquing import unique
+
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
@@ -19,19 +16,11 @@ def constructor_of(kind: type[Record]) -> Callable[[Iterable[Any]], Record]:
     return partial(tuple.__new__, kind)
 
 
-def _find_or_create(kind: type[Instance], *fields: object) -> Instance:
-    fresh = object.__new__(kind)
-    for at, name in enumerate(kind._field_names):
-        object.__setattr__(fresh, name, fields[at])  # Going through `__dict__` would make one.
-    with _creation_lock:
-        first: Instance = _instances.setdefault((kind, *fields), fresh)
-    return first
-
-
 class Interned:
     """A subclass's `__new__` returns `_intern(*fields)`. They are its parameters, or else `_field_names`."""
 
     _field_names: ClassVar[tuple[str, ...]] = ()
+    _is_small: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "__new__" in vars(cls) and "_field_names" not in vars(cls):
@@ -41,10 +30,12 @@ class Interned:
     def __new__(cls) -> Self:
         return cls._intern()
 
-    @classmethod
-    def _intern(cls, *fields: object) -> Self:
-        instance: Self | None = _instances.get((cls, *fields))
-        return _find_or_create(cls, *fields) if instance is None else instance
+    if TYPE_CHECKING:
+
+        @classmethod
+        def _intern(cls, *fields: object) -> Self: ...
+    else:
+        _intern = classmethod(unique)
 
     @property
     def fields(self) -> tuple[object, ...]:
@@ -78,10 +69,9 @@ class Interned:
 
 
 class Small(Interned):
-    """A value that holds no weights. The latest are kept alive, where they are found several times faster."""
+    """A value that holds no weights, and so may be kept for a while after its last use."""
 
-    if not TYPE_CHECKING:
-        _intern = classmethod(lru_cache(8192)(_find_or_create))
+    _is_small = True
 
 
 class Attribute(Interned):

@@ -185,6 +185,11 @@ def shapes_agree(first: Sequence[int | None], second: Sequence[int | None]) -> b
     )
 
 
+@lru_cache(1024)
+def _spell_shape(shape: Shape) -> str:
+    return "".join([f"{spell_size(size)}x" for size in shape])
+
+
 class ShapedType(Type):
     """None in `shape` is a dynamic size. An unranked type has the shape ()."""
 
@@ -217,7 +222,7 @@ class ShapedType(Type):
         raise NotImplementedError
 
     def _spell_shaped(self, keyword: str, *extras: str | None) -> str:
-        sizes = "".join([f"{spell_size(size)}x" for size in self.shape]) if self.ranked else "*x"
+        sizes = _spell_shape(self.shape) if self.ranked else "*x"
         return f"{keyword}<{sizes}{', '.join(filter(None, (self.element.text, *extras)))}>"
 
 
