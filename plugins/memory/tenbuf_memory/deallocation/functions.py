@@ -127,7 +127,7 @@ class Deallocator(Ownership):
         return argument in self.exclusive
 
     def _may_be_ours(self, result: Value) -> bool:
-        if not result.is_memref:
+        if result.op is None or not result.is_memref:
             return False
         return self.is_managed(result) or result.index in self.results.of(result).may_be_owned
 

@@ -15,13 +15,13 @@ MAX_ROTATING = 8  # buffers that pass through a slot and still are freed by name
 
 @final
 class _Component:
-    """Values that all flow into one another, or a single value."""
+    """Values of the loop that all flow into one another, or a single value."""
 
-    def __init__(self, known: Roots) -> None:
+    def __init__(self, known: Roots = (), is_covered: bool = True) -> None:
         self.known = known  # the roots, if it is a value from before the loop
+        self.is_covered = is_covered  # whether it is always in a root of such a value
         self.earlier: list[_Component] = []  # those that flow into it
         self.may_be_new = False
-        self.is_covered = True  # whether it is always in a root of a value from before the loop
         self.gathered: Roots = ()  # the answer of the last `_gather`
 
 
@@ -37,32 +37,41 @@ class LoopCarried:
         self.stand_ins: set[Value] = set()  # for outer roots, which nothing in the loop's regions frees
         self._components: list[_Component] = []  # of all that flows into the arguments, sources first
         found: dict[Value, _Component] = {}
-        sources: dict[Value, Sequence[Value]] = {}  # of the values that have no component yet
-        buffers = [argument for argument in arguments if is_buffer(argument)]
-        for values in components(buffers, lambda value: sources.setdefault(value, self._sources_of(value))):
-            self._add_component(values, sources, found)
-        nothing = _Component(())
+        pending: dict[Value, Sequence[Value]] = {}  # the sources of the values that have no component yet
+
+        def inner_sources(value: Value) -> list[Value]:
+            sources = pending[value] = self._sources_of(value)
+            return [source for source in sources if not roots.has(source)]
+
+        for values in components([each for each in arguments if is_buffer(each)], inner_sources):
+            self._add_component(values, pending, found)
+        nothing = _Component()
         self._by_slot = [found.get(argument, nothing) for argument in arguments]
 
     def _add_component(
         self, values: list[Value], pending: dict[Value, Sequence[Value]], found: dict[Value, _Component]
     ) -> None:
-        is_outer, new = self.roots.has(values[0]), _Component(self.roots.of(values[0]))
+        new = _Component()
+        for value in values:
+            found[value] = new
         for value in values:
             sources = pending.pop(value)
-            if is_outer:
-                new.is_covered = self.roots.is_covered(value)
-            else:
-                new.is_covered = new.is_covered and bool(sources) and _only_passes_on(value)
-                new.may_be_new = new.may_be_new or self.ownership.may_own(value)
+            new.is_covered = new.is_covered and bool(sources) and _only_passes_on(value)
+            new.may_be_new = new.may_be_new or self.ownership.may_own(value)
             for source in sources:
-                earlier = found.get(source, new)
+                earlier = found.get(source) or self._add_outer(source, found)
                 if earlier is not new:
                     new.earlier.append(earlier)
                     new.may_be_new = new.may_be_new or earlier.may_be_new
                     new.is_covered = new.is_covered and earlier.is_covered
-            found[value] = new
         self._components.append(new)
+
+    def _add_outer(self, value: Value, found: dict[Value, _Component]) -> _Component:
+        outer = _Component(self.roots.of(value), self.roots.is_covered(value))
+        if len(outer.known) > 1:  # So they are gone through once, however many slots get the value.
+            found[value] = outer
+        self._components.append(outer)
+        return outer
 
     def owning_slots(self, spare: dict[Value, bool], leaving: list[int]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots.
@@ -75,14 +84,7 @@ class LoopCarried:
             return slots
         self._gather(lambda root: root in spare, lambda found: found[: MAX_ROTATING + 1])
         handed_on = {root: None for at in leaving for root in self._by_slot[at].gathered}
-
-        def must_own(slot: _Component) -> bool:
-            passing = slot.gathered
-            return (
-                slot.may_be_new or len(passing) > MAX_ROTATING or any(root in handed_on for root in passing)
-            )
-
-        return [at for at in self.memrefs if must_own(self._by_slot[at])]
+        return [at for at in self.memrefs if _must_own(self._by_slot[at], handed_on)]
 
     def open(
         self,
@@ -149,7 +151,7 @@ class LoopCarried:
         for values in returns:
             follow(
                 [[values[at]] for at in slots],
-                lambda each: () if each in arguments else self._sources_of(each),
+                lambda each: () if each in arguments or roots.has(each) else self._sources_of(each),
             )
         return [
             tuple(sorted(group, key=lambda argument: argument.index))
@@ -158,9 +160,8 @@ class LoopCarried:
         ]
 
     def _sources_of(self, value: Value) -> Sequence[Value]:
-        """Nothing for an outer value or new memory. A call's result that is only sometimes new has some."""
-        is_start = self.roots.has(value) or self.ownership.always_owns(value)
-        return () if is_start else self.aliases.sources(value)
+        """Nothing for new memory. A call's result that is new only on some paths may also be an argument."""
+        return () if self.ownership.always_owns(value) else self.aliases.sources(value)
 
     def _gather(self, is_wanted: Callable[[Value], bool], shorten: Callable[[Roots], Roots]) -> None:
         """Give each component the wanted roots of the values from before the loop that flow into it."""
@@ -172,6 +173,11 @@ class LoopCarried:
                 if not all(is_wanted(root) for root in roots):
                     roots = tuple([root for root in roots if is_wanted(root)])
             each.gathered = shorten(roots) if roots else roots
+
+
+def _must_own(slot: _Component, handed_on: dict[Value, None]) -> bool:
+    passing = slot.gathered
+    return slot.may_be_new or len(passing) > MAX_ROTATING or any(root in handed_on for root in passing)
 
 
 def _only_passes_on(value: Value) -> bool:

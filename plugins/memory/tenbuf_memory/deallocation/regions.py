@@ -97,7 +97,7 @@ class RegionDeallocator:
                         deadlines[root] = until
                         dying.append(root) if until == at else due.setdefault(until, []).append(root)
             for root in dying:
-                if deadlines[root] == at and root in owned:
+                if root in owned and deadlines[root] == at:
                     # Ops that tell who owns the results may have been built right after this one.
                     builder = self.rewriter.before(op)
                     builder.anchor = op if following is None and op.kind.is_terminator else following
