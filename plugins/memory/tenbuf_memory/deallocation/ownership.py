@@ -27,6 +27,19 @@ def is_select(op: Operation | None) -> bool:
     return op is not None and op.name == "arith.select"
 
 
+def _note_holder(at: int, roots: Roots, leaving: Owned, holders: dict[Value, list[int]]) -> Roots:
+    """The roots that stay behind. The others gain the position `at` among their `holders`."""
+    staying = []
+    for root in roots:
+        if root not in leaving:
+            staying.append(root)
+        elif root in holders:
+            holders[root].append(at)
+        else:
+            holders[root] = [at]
+    return tuple(staying)
+
+
 @final
 class Transfer:
     """What the values that cross one edge bring along, by their positions."""
@@ -123,14 +136,9 @@ class Owners:
         holders: dict[Value, list[int]] = {}
         choices = []  # the positions of the values that have several roots, all of which leave
         for at, value in enumerate(values):
-            roots = self.roots.of(value)
-            staying = []
-            for root in roots if leaving else ():
-                if root in leaving:
-                    holders.setdefault(root, []).append(at)
-                else:
-                    staying.append(root)
-            borrowed = tuple(staying) if leaving else roots
+            borrowed = roots = self.roots.of(value)
+            if leaving:
+                borrowed = _note_holder(at, roots, leaving, holders)
             edge.flags.append(False)
             edge.borrowed.append(borrowed)
             edge.is_covered.append(len(borrowed) == len(roots) and self.roots.is_covered(value))
@@ -198,13 +206,14 @@ class Owners:
                 return False
             if certain < 0 and self.roots.base(values[at]) is root:
                 certain = at
-        takers = holders if certain < 0 else [certain]
-        for at in holders if len(holders) > 1 else ():
-            edge.co_owners.setdefault(at, set()).update([taker for taker in takers if taker != at])
+        if len(holders) > 1:
+            takers = holders if certain < 0 else [certain]
+            for at in holders:
+                edge.co_owners.setdefault(at, set()).update([taker for taker in takers if taker != at])
         if certain >= 0:
             edge.flags[certain] = self.flags.either(edge.flags[certain], flag)
             return False
-        for at in takers:
+        for at in holders:
             for buffer in (values[at], root):
                 if buffer not in addresses:
                     addresses[buffer] = address(self.rewriter, buffer)
