@@ -114,6 +114,8 @@ class Signature:
         """The types of an operand group or a result group."""
         if name in self.positions:
             return [value.type for value in op.group(name)]
+        if len(self.results) == 1 and self.results[0].name == name:
+            return [value.type for value in op.results]
         start, lengths = 0, group_lengths(self.results, len(op.results))
         for number, group in enumerate(self.results):
             if group.name == name:

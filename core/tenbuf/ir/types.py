@@ -221,9 +221,9 @@ class ShapedType(Type):
     def with_element(self, element: Type) -> Self:
         raise NotImplementedError
 
-    def _spell_shaped(self, keyword: str, *extras: str | None) -> str:
+    def _spell_shaped(self, keyword: str, extras: str) -> str:
         sizes = _spell_shape(self.shape) if self.ranked else "*x"
-        return f"{keyword}<{sizes}{', '.join(filter(None, (self.element.text, *extras)))}>"
+        return f"{keyword}<{sizes}{self.element.text}{extras}>"
 
 
 class VectorType(ShapedType):
@@ -270,7 +270,7 @@ class TensorType(ShapedType):
         return self.__class__(self.shape, element, self.encoding, self.ranked)
 
     def _spell(self) -> str:
-        return self._spell_shaped("tensor", self.encoding.text if self.encoding else None)
+        return self._spell_shaped("tensor", f", {self.encoding.text}" if self.encoding else "")
 
     @cached_property
     def estimated_bytes(self) -> int:
@@ -318,8 +318,8 @@ class MemRefType(ShapedType):
         return (layout.strides, layout.offset) if isinstance(layout, StridedLayout) else None
 
     def _spell(self) -> str:
-        layout = self.layout.text if self.layout else None
-        return self._spell_shaped("memref", layout, self.space.short_text if self.space else None)
+        layout = f", {self.layout.text}" if self.layout else ""
+        return self._spell_shaped("memref", f"{layout}, {self.space.short_text}" if self.space else layout)
 
 
 def row_major_strides(shape: Shape) -> Shape:

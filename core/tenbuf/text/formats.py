@@ -73,11 +73,12 @@ class Format:
                 step(parser, draft)
 
         def print_(printer: Printer, op: Operation) -> str:
-            text = ""
+            parts: list[str] = []
             for space, step in printers:
                 if part := step(printer, op):
-                    text += part if part[0] == " " else space + part
-            return text
+                    parts.append("" if part[0] == " " else space)
+                    parts.append(part)
+            return "".join(parts)
 
         return Directive(
             parse, print_, (), pieces[0][1].is_next if pieces else None, anchor and anchor.is_present
@@ -216,16 +217,18 @@ def _operands(name: str, count: str) -> Directive:
 
 
 def _mixed(group: str, static: str, brackets: str) -> Directive:
+    opener, closer = brackets[0], brackets[1]
+
     def parse(parser: Parser, draft: Draft) -> None:
         draft.attrs[static], draft.operands[group] = parser.mixed(brackets)
 
     def print_(printer: Printer, op: Operation) -> str:
-        return brackets[0] + printer.mixed(merge_mixed(op.attrs[static], op.group(group))) + brackets[1]
+        return f"{opener}{printer.mixed(merge_mixed(op.attrs[static], op.group(group)))}{closer}"
 
     return Directive(
         parse,
         print_,
         (static,),
-        lambda parser: parser.peek() == brackets[0],
+        lambda parser: parser.peek() == opener,
         lambda op: static in op.attrs and op.attrs[static].values,
     )

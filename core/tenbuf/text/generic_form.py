@@ -71,10 +71,10 @@ def has_segments(op: Operation) -> bool:
 def drop_tensor_results(op: Operation) -> None:
     """Remove the op's tensor results, which must be unused, and keep `resultSegmentSizes` right."""
     if get_property(op, RESULT_SEGMENTS) is not None:
-        is_kept = iter([not result.type.is_tensor for result in op.results])
+        is_kept = iter([not result.is_tensor for result in op.results])
         sizes = [sum(islice(is_kept, size)) for size in _sizes(op, RESULT_SEGMENTS, len(op.results))]
         set_property(op, RESULT_SEGMENTS, DenseArrayAttr(I32, sizes))
-    op.keep_results([result for result in op.results if not result.type.is_tensor])
+    op.keep_results([result for result in op.results if not result.is_tensor])
 
 
 def _operand_sizes(op: Operation) -> list[int]:

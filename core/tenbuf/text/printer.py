@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
@@ -26,6 +28,8 @@ from tenbuf.text import templates
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
 MAX_TEMPLATES: Final = 16_384
+_NAME: Final = itemgetter(0)
+_spell_key: Final = lru_cache(1024)(spell_name)
 _split_at_names: Final = re.compile(r"(%[\w$.#-]+)").split
 
 
@@ -78,7 +82,7 @@ class Printer:
         self._prefix = "builtin."
         self._last_region: tuple[Region, bool] | None = None  # what `end_with` was given
         self._styles: dict[object, _Style] = {}
-        self._templates: dict[object, list[str | int] | None] = {}
+        self._templates: dict[object, list[str | int]] = {}
 
     def _style(self, op: Operation) -> _Style:
         if (style := self._styles.get(op.kind)) is None:
@@ -148,8 +152,8 @@ class Printer:
 
     def dictionary(self, entries: Iterable[tuple[str, Attribute]]) -> str:
         spelled = [
-            spell_name(name) if attribute is UNIT else f"{spell_name(name)} = {self.attribute(attribute)}"
-            for name, attribute in sorted(entries, key=lambda entry: entry[0])
+            _spell_key(name) if attribute is UNIT else f"{_spell_key(name)} = {self.attribute(attribute)}"
+            for name, attribute in sorted(entries, key=_NAME)
         ]
         return f"{{{', '.join(spelled)}}}"
 
@@ -263,16 +267,17 @@ class Printer:
 
     def _from_template(self, op: Operation, is_custom: bool) -> str:
         """The op's text. Equal ops differ only in their operands' names, so one serves for all."""
-        key, names = (self._prefix, is_custom, op.fingerprint()), [self.value(value) for value in op.operands]
-        if template := self._templates.get(key):
+        key: object = (self._prefix, is_custom, op.fingerprint())  # Compiled, a tuple is boxed for each use.
+        names, template = [self.value(value) for value in op.operands], self._templates.get(key)
+        if template:
             return "".join([part if isinstance(part, str) else names[part] for part in template])
         text = self._spell(op, is_custom)
         if "\n" in text:  # It has an implied region, whose lines have names and an indent of their own.
             return text
-        if key in self._templates:  # Many ops are never repeated, so only the second makes a template.
+        if template is not None:  # Many ops are never repeated, so only the second makes a template.
             self._templates[key] = _template(text, names, op)
         elif len(self._templates) < MAX_TEMPLATES:
-            self._templates[key] = None
+            self._templates[key] = []
         return text
 
     def _custom(self, op: Operation) -> str:
@@ -311,14 +316,14 @@ class Printer:
         return self.region(region, terminator=True)
 
 
-def _template(text: str, names: list[str], op: Operation) -> list[str | int] | None:
-    """The text, with the position of each operand in place of its name; None if that is ambiguous."""
+def _template(text: str, names: list[str], op: Operation) -> list[str | int]:
+    """The text, with the position of each operand in place of its name; empty if that is ambiguous."""
     positions = {name: at for at, name in enumerate(names)}
     if len(text) > templates.MAX_LENGTH or len(positions) < len(names) or templates.spells_holes(op):
-        return None
+        return []
     parts = _split_at_names(text)
     if set(parts[1::2]) != positions.keys():
-        return None
+        return []
     return [positions[part] if at % 2 else part for at, part in enumerate(parts)]
 
 
