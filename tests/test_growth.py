@@ -6,6 +6,7 @@ and a seeded pair for every 25 programs.
 
 import os
 import random
+import re
 import runpy
 from functools import partial
 from itertools import combinations
@@ -44,6 +45,7 @@ JOBS = {
     "memory-budget": partial(tenbuf.bufferize, context=CONTEXT, memory_budget="least"),
 }
 QUICK = ("bufferize", "arena", "opt")  # The others run only in the long mode.
+REFUSALS = {"workspace": "workspace|no buffer from the caller", "opt": "under the given constraints"}
 BY_NAME = {move.name: move for move in MOVES}
 # Each of these once was superlinear.
 KNOWN = [
@@ -91,7 +93,7 @@ def test_repeated_moves(job, moves, seed, request):
     try:
         assert not superlinear(make, JOBS[job])
     except tenbuf.BufferizeError as error:
-        if job != "workspace" and (job != "opt" or "under the given constraints" not in str(error)):
+        if job not in REFUSALS or not re.search(REFUSALS[job], error.message):
             raise
         pytest.skip("this calling convention refuses the program")
 
