@@ -31,7 +31,7 @@ def scalar_type(type: Any) -> Any:
 
 @lru_cache(maxsize=1024)
 def iterator_types(iterators: tuple[str, ...]) -> ArrayAttr:
-    return ArrayAttr(OpaqueAttr(f"#linalg.iterator_type<{iterator}>") for iterator in iterators)
+    return ArrayAttr([OpaqueAttr(f"#linalg.iterator_type<{iterator}>") for iterator in iterators])
 
 
 def fill(b: Builder, scalar: Value, dest: Value) -> Value:
