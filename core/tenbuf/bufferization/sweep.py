@@ -109,7 +109,7 @@ class Sweep:
                 continue
             if hooks.accepts is not None and not hooks.accepts(op, use.slot, use.place.type):
                 state.give_new_buffer(use, Cause.LAYOUT)
-            if hooks.consumes is not None and hooks.consumes(op, use.slot) and not use.place.is_allocation:
+            if hooks.consumes is not None and hooks.consumes(op, use.slot) and not self._may_give_up(use):
                 state.give_new_buffer(use, Cause.CONSUMED)
         for use in site.uses:
             if use.is_passed:
@@ -122,6 +122,20 @@ class Sweep:
                 state.note_materialized(use.place)
             if hooks.escapes is not None and hooks.escapes(op, use.slot):
                 state.note_escape(use)
+
+    def _may_give_up(self, use: Use) -> bool:
+        """Whether the operand is a whole allocation, and one from the op's own region.
+
+        %t = tensor.splat %x
+        scf.if %c {
+          %m = bufferization.to_buffer %t       // gets a copy, or nothing would free %t where %c is false
+          func.call @free(%m)
+        }
+        """
+        block = use.site.op.block
+        assert block is not None and block.region is not None
+        start = self.facts.spans[block.region.blocks[0]].start
+        return use.place.is_allocation and use.place.buffer.oldest_definition >= start
 
     def _insert(self, use: Use, source: Use) -> None:
         """An insertion whose source is already in its window writes nothing, and so has no conflict.

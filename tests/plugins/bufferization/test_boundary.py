@@ -300,3 +300,37 @@ def test_a_value_reaches_its_memref_though_writes_are_copied(body, functions):
     module = tenbuf.bufferize(parse(text), copy_before_write=functions)
     after = tenbuf.execute(module, "entry", np.zeros(4, np.int32), np.arange(1, 5, dtype=np.int32), 9, 2)
     assert (after.arguments[0].tolist(), module.warnings) == ([1, 2, 3, 4], [])
+
+
+FREEING = "%m = bufferization.to_buffer %t : T to M\nfunc.call @consume(%m) : (M) -> ()"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"scf.if %c {{ {FREEING} }}",
+        f"scf.if %c {{ }} else {{ scf.execute_region {{ {FREEING}\nscf.yield }} }}",
+        f"%r = scf.if %c -> T {{ {FREEING}\nscf.yield %u : T }} else {{ scf.yield %t : T }}\n"
+        "%y = tensor.extract %r[%i] : T\nmemref.store %y, %out[%i] : M",
+        f"cf.cond_br %c, ^frees, ^end\n^frees:\n{FREEING}\ncf.br ^end\n^end:",
+    ],
+)
+@pytest.mark.parametrize("condition", [False, True])
+def test_a_callee_frees_on_one_path_a_buffer_from_outside_the_branch(body, condition):
+    text = f"""
+    func.func private @consume(%m: M) {{
+      memref.dealloc %m : M
+      return
+    }}
+    func.func @entry(%x: f32, %u: T, %out: M) {{
+      %i = arith.constant 0 : index
+      %s = tensor.splat %x : T
+      %t = tensor.insert %x into %s[%i] : T
+      %z = tensor.extract %t[%i] : T
+      memref.store %z, %out[%i] : M
+      %c = arith.cmpf {"ord" if condition else "uno"}, %x, %x : f32
+      {body}
+      return
+    }}"""
+    text = re.sub(r"\bT\b", "tensor<4xf32>", re.sub(r"\bM\b", "memref<4xf32>", text))
+    assert check_in_interpreter(text, function="entry").after.leaks == ()
