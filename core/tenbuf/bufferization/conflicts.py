@@ -48,7 +48,7 @@ def read_after_write_conflicts(state: AnalysisState, write: Use, place: Place, h
         target = hits if part.buffer is place.buffer else (part.extent,)
         for live in part.buffer.live_near(target[0], write.site.start):
             if not state.checks_left:  # The write's new buffer has no live values, so checks are few again.
-                return [(write.tensor, live.tensor.uses[-1])]
+                return [(write.tensor, (live.tensor.uses or [write])[-1])]
             state.checks_left -= 1
             if not _may_be_hit(state, live, place, part, target):
                 continue
