@@ -1,4 +1,4 @@
-"""What memref ops share with tensor ops: sizes, reshapes and windows."""
+"""What memref ops share with other ops: sizes, layouts, reshapes and windows."""
 
 import math
 from collections.abc import Sequence
@@ -25,6 +25,13 @@ from tenbuf.api import (
     kept_axes,
     merge_mixed,
     static_part,
+)
+
+_ACCESSES = frozenset(
+    (
+        *("memref.load", "memref.store", "memref.copy", "memref.dim", "affine.load", "affine.store"),
+        *("vector.load", "vector.store", "vector.transfer_read", "vector.transfer_write"),
+    )
 )
 
 # What an op declares to end in a `Window`, as with MLIR's OffsetSizeAndStrideOpInterface.
@@ -128,6 +135,14 @@ def _reassociation_error(expanded: ShapedType, collapsed: ShapedType, groups: Gr
     if (shape := collapsed_shape(expanded, groups)) != collapsed.shape:
         return f"has groups that make '{collapsed.with_shape(shape)}', not '{collapsed}'"
     return None
+
+
+def takes_any_layout(op: Operation, buffer: Value) -> bool:
+    """Whether the op stays valid if the buffer's type gets another offset, or other outer strides."""
+    if op.name.startswith("linalg."):
+        return op.kind.is_destination_style and "library_call" not in op.attrs
+    is_stored = op.name.endswith(".store") and op.operands[0] is buffer  # It must keep the element's type.
+    return op.name in _ACCESSES and not is_stored
 
 
 def check_dynamic_sizes(op: Operation, group: str) -> None:

@@ -158,3 +158,28 @@ def test_native_code_with_dynamic_sizes_and_a_strided_copy(tmp_path):
         assert_close(native.run(*arrays).results[1], tenbuf.run(parse(ATTENTION), "f", *arrays)[1])
     with pytest.raises(NativeError, match="SIGABRT"):
         native.run(*arrays, short_by=1)
+
+
+@pytest.mark.parametrize("option", ["arena", "workspace"])
+def test_buffers_that_are_stored_keep_their_types_beside_an_idle_result(option):
+    text = """
+    func.func @entry(%x: f32, %i: index) -> (tensor<64xf32>) {
+      %s = tensor.splat %x : tensor<20xf32>
+      %y = arith.addf %x, %x : f32
+      %t = tensor.splat %y : tensor<4xf32>
+      %m = bufferization.to_buffer %s : tensor<20xf32> to memref<20xf32>
+      %n = bufferization.to_buffer %t : tensor<4xf32> to memref<4xf32>
+      %p = memref.alloca() : memref<memref<20xf32>>
+      %q = memref.alloca() : memref<memref<4xf32>>
+      memref.store %m, %p[] : memref<memref<20xf32>>
+      memref.store %n, %q[] : memref<memref<4xf32>>
+      %m2 = memref.load %p[] : memref<memref<20xf32>>
+      %n2 = memref.load %q[] : memref<memref<4xf32>>
+      %a = memref.load %m2[%i] : memref<20xf32>
+      %b = memref.load %n2[%i] : memref<4xf32>
+      %c = arith.mulf %a, %b : f32
+      %r = tensor.splat %c : tensor<64xf32>
+      return %r : tensor<64xf32>
+    }"""
+    tenbuf.bufferize(parse(text), **{option: True}).verify()
+    check_in_interpreter(text, function="entry", **{option: True})

@@ -28,9 +28,9 @@ from tenbuf_bufferization.ops.tensors import CopiesToMemrefs
 from tenbuf_bufferization.transforms.overlap import Overlap, is_argument, is_new_memory
 from tenbuf_bufferization.transforms.self_overlap import SelfOverlap
 from tenbuf_memref import build
+from tenbuf_memref.traits import takes_any_layout
 
 MAX_OPS_CHECKED = 1024  # from the first use of a buffer to its last
-_ANY_LAYOUT = ("memref.load", "memref.store", "memref.copy", "memref.dim")
 
 
 def forward_destinations(run: Run) -> object:
@@ -207,9 +207,7 @@ def _may_stand_for(target: Value, source: Value, buffer: Value) -> bool:
         return True
     layout = have.strides_and_offset()
     has_dense_rows = layout is not None and list(layout[0][-1:]) == [1] and have.shape == want.shape
-    return has_dense_rows and all(
-        op.name.startswith("linalg.") or op.name in _ANY_LAYOUT for op in buffer.users
-    )
+    return has_dense_rows and all(takes_any_layout(op, buffer) for op in buffer.users)
 
 
 def _is_cheap(op: Operation) -> bool:

@@ -30,15 +30,9 @@ from tenbuf_memory.arena.frames import Slot, interference_graph
 from tenbuf_memory.arena.packing import Item, live_bytes
 from tenbuf_memory.arena.sizes import is_at_most
 from tenbuf_memory.reuse.hoisting import reshaped
-from tenbuf_memref.traits import groups_of
+from tenbuf_memref.traits import groups_of, takes_any_layout
 
 MAX_TRIED = 256  # hosts for each slot
-TAKE_ANY_OFFSET = frozenset(
-    (
-        *("memref.load", "memref.store", "memref.copy", "memref.dim", "affine.load", "affine.store"),
-        *("vector.load", "vector.store", "vector.transfer_read", "vector.transfer_write"),
-    )
-)
 
 
 class Host(NamedTuple):
@@ -160,9 +154,9 @@ def shifted_types(buffer: Value, offset: int) -> dict[Value, MemRefType] | None:
     pending = [buffer]
     for value in pending:
         for user in value.users:
-            name, found = user.name, None
-            if name in TAKE_ANY_OFFSET or (name.startswith("linalg.") and _is_lowered_to_loops(user)):
+            if takes_any_layout(user, value):
                 continue
+            name, found = user.name, None
             if name in ("memref.subview", "memref.cast") and user.result.type.strides_and_offset():
                 found = _shifted(user.result.type, offset)
             elif name == "memref.expand_shape":
@@ -174,10 +168,6 @@ def shifted_types(buffer: Value, offset: int) -> dict[Value, MemRefType] | None:
             types[user.result] = found
             pending.append(user.result)
     return types
-
-
-def _is_lowered_to_loops(op: Operation) -> bool:
-    return op.kind.is_destination_style and "library_call" not in op.attrs
 
 
 def _shifted(type_: MemRefType, offset: int) -> MemRefType:
