@@ -124,7 +124,7 @@ class Sweep:
                 state.note_escape(use)
 
     def _may_give_up(self, use: Use) -> bool:
-        """Whether the operand is a whole allocation, and one from the op's own region.
+        """Whether the operand is a whole allocation from the op's own region, which no later op names.
 
         %t = tensor.splat %x
         scf.if %c {
@@ -132,10 +132,11 @@ class Sweep:
           func.call @free(%m)
         }
         """
-        block = use.site.op.block
+        block, buffer = use.site.op.block, use.place.buffer
         assert block is not None and block.region is not None
         start = self.facts.spans[block.region.blocks[0]].start
-        return use.place.is_allocation and use.place.buffer.oldest_definition >= start
+        is_last = not buffer.is_visible_after(use.site.start)  # Even an empty slice needs its buffer.
+        return use.place.is_allocation and buffer.oldest_definition >= start and is_last
 
     def _insert(self, use: Use, source: Use) -> None:
         """An insertion whose source is already in its window writes nothing, and so has no conflict.

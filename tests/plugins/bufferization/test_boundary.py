@@ -305,6 +305,10 @@ def test_a_value_reaches_its_memref_though_writes_are_copied(body, functions):
 FREEING = "%m = bufferization.to_buffer %t : T to M\nfunc.call @consume(%m) : (M) -> ()"
 
 
+def with_types(text):
+    return re.sub(r"\bT\b", "tensor<4xf32>", re.sub(r"\bM\b", "memref<4xf32>", text))
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -332,5 +336,20 @@ def test_a_callee_frees_on_one_path_a_buffer_from_outside_the_branch(body, condi
       {body}
       return
     }}"""
-    text = re.sub(r"\bT\b", "tensor<4xf32>", re.sub(r"\bM\b", "memref<4xf32>", text))
-    assert check_in_interpreter(text, function="entry").after.leaks == ()
+    assert check_in_interpreter(with_types(text), function="entry").after.leaks == ()
+
+
+def test_an_empty_slice_of_a_tensor_whose_buffer_a_callee_has_freed():
+    text = f"""
+    func.func private @consume(%m: M) {{
+      memref.dealloc %m : M
+      return
+    }}
+    func.func @entry(%x: f32, %u: T) -> T {{
+      %t = arith.addf %u, %u : T
+      {FREEING}
+      %none = tensor.extract_slice %t[1] [0] [1] : T to tensor<0xf32>
+      %r = tensor.insert_slice %none into %u[1] [0] [1] : tensor<0xf32> into T
+      return %r : T
+    }}"""
+    check_in_interpreter(with_types(text), function="entry")
