@@ -183,3 +183,26 @@ def test_buffers_that_are_stored_keep_their_types_beside_an_idle_result(option):
     }"""
     tenbuf.bufferize(parse(text), **{option: True}).verify()
     check_in_interpreter(text, function="entry", **{option: True})
+
+
+def test_a_switch_that_yields_the_result_of_a_call():
+    """Sizes are traced through the switch both before and after the callee loses its result."""
+    text = """
+    func.func @g(%x: T) -> T {
+      %r = arith.addf %x, %x : T
+      return %r : T
+    }
+    func.func @f(%x: T, %y: T, %k: index) -> (T, index) {
+      %a = call @g(%x) : (T) -> T
+      %b = arith.negf %x : T
+      %s:2 = scf.index_switch %k -> T, T
+      case 0 { scf.yield %a, %y : T, T }
+      case 1 { scf.yield %b, %b : T, T }
+      default { scf.yield %a, %b : T, T }
+      %c0 = arith.constant 0 : index
+      %size = tensor.dim %s#1, %c0 : T
+      return %s#0, %size : T, index
+    }"""
+    text = re.sub(r"\bT\b", "tensor<?xf32>", text)
+    for case in range(3):
+        check_in_interpreter(text, *inputs(text, case), function="f", workspace=True)
