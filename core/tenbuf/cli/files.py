@@ -13,7 +13,8 @@ from tenbuf.library import parse
 from tenbuf.module import Module
 
 STANDARD = "-"
-BATCH = 4096  # lines that are written at once
+BATCH = 4096  # lines that are joined at once
+CHUNK = 2**20  # characters that are encoded at once
 DESCRIPTOR_PATHS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
@@ -44,7 +45,9 @@ def write_text(path: str, *lines: str) -> None:
 def _encoded(lines: Sequence[str]) -> Iterator[bytes]:
     for start in range(0, len(lines), BATCH):
         yield b"\n" if start else b""
-        yield "\n".join(lines[start : start + BATCH]).encode("utf-8", "surrogateescape")
+        text = "\n".join(lines[start : start + BATCH])
+        for at in range(0, len(text), CHUNK):  # One line may hold all the weights.
+            yield text[at : at + CHUNK].encode("utf-8", "surrogateescape")
 
 
 def write_bytes(path: str, data: Iterable[bytes]) -> None:

@@ -94,5 +94,6 @@ def test_a_path_that_cannot_be_a_file(line, path, capfd):
 @pytest.mark.parametrize("batch", [1, 2, 3, 100])
 def test_output_in_batches_is_the_text_of_the_module(batch, monkeypatch):
     monkeypatch.setattr(files, "BATCH", batch)
+    monkeypatch.setattr(files, "CHUNK", 7 * batch)
     job.bufferize_file("a.mlir", "b.mlir")
     assert Path("b.mlir").read_text() == str(tenbuf.bufferize(PROGRAM))
