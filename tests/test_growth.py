@@ -105,7 +105,9 @@ def test_values_that_may_be_any_of_many_buffers(name):
     assert not superlinear(partial(SHAPE, name), JOBS["bufferize"], sizes=(100, 200, 400))
 
 
-@pytest.mark.parametrize(("job", "name"), [("explain", "rotating-arguments"), ("arena", "rotating-loop")])
+@pytest.mark.parametrize(
+    ("job", "name"), [("explain", "rotating-arguments"), ("arena", "rotating-loop"), ("workspace", "blocks")]
+)
 def test_wide_ops(job, name):
     assert not superlinear(partial(SHAPE, name), JOBS[job], sizes=(20, 40, 80))
 

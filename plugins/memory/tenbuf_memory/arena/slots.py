@@ -68,13 +68,12 @@ def _split(lifetimes: Lifetimes, group: list[Operation]) -> list[list[Operation]
 
     Each allocation compares each of its holders with each of its slots.
     """
-    carried = {op for op in group if _is_carried(lifetimes, op)} if len(group) > 1 else set()
     limit = max(MAX_HOLDERS, isqrt(MAX_COMPARISONS // len(group)))
-    if not carried or lifetimes.holders(group, limit) is not None:
+    if len(group) == 1 or lifetimes.holders(group, limit) is not None:
         return [group]
     parts: dict[range | None, list[Operation]] = {}
     for op in group:
-        parts.setdefault(lifetimes.outermost_loop(op) if op in carried else None, []).append(op)
+        parts.setdefault(lifetimes.outermost_loop(op) if _is_carried(lifetimes, op) else None, []).append(op)
     return list(parts.values())
 
 
