@@ -17,11 +17,7 @@ def slot_attrs(op: Operation, key: str, types: Sequence[Any]) -> list[Any]:
 def slot_attribute(op: Operation, key: str, at: int, name: str) -> Any:
     """An attribute of one argument or result; `key` is "arg_attrs" or "res_attrs"."""
     slots = op.attrs.get(key)
-    entries: tuple[tuple[str, Any], ...] = () if slots is None else slots.items[at].entries
-    for each, attribute in entries:
-        if each == name:
-            return attribute
-    return None
+    return None if slots is None or slots.items[at] is NO_ATTRIBUTES else slots.items[at].get(name)
 
 
 def set_slot_attrs(attrs: dict[str, Any], key: str, slots: list[Any]) -> None:
