@@ -104,7 +104,8 @@ class Builder:
         signature = kind.signature
         segments = _segments(tuple(lengths), len(signature.operands)) if signature.segmented else None
         attributes = dict(attrs) if attrs else {}
-        op = Operation(kind, operands.copy(), types, attributes, self.location, segments, regions, successors)
+        operands = operands.copy()  # A copy has no spare room.
+        op = Operation(kind, operands, types, attributes, self.location, segments, regions, successors)
         if self.is_checked:
             check_built(op)
         return self.insert(op)

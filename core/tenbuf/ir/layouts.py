@@ -82,9 +82,8 @@ def subview_type(source: MemRefType, offsets: Shape, sizes: Shape, steps: Shape,
         start = _times(offsets[axis], stride)
         offset = None if offset is None or start is None else _static_if_fits(offset + start)
     stepped = tuple([_times(strides[axis], steps[axis]) for axis in kept])
-    return strided_type(
-        source, shape, strides if stepped == strides else stepped, offset
-    )  # Views share them.
+    # Equal strides share the source's tuple, which saves memory where there are many views.
+    return strided_type(source, shape, strides if stepped == strides else stepped, offset)
 
 
 def expanded_type(source: MemRefType, groups: Groups, shape: Shape) -> MemRefType:

@@ -16,7 +16,7 @@ _Entry: Final[Any] = type("_Entry", (ref,), {"__slots__": ("key",)})
 
 @final
 class _Table:
-    """Holds its values weakly. With a `WeakValueDictionary`, a new type takes three times as long."""
+    """Holds its values weakly. With a `WeakValueDictionary`, a new type takes twice as long."""
 
     def __init__(self) -> None:
         self._entries: dict[object, Any] = {}
