@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import tenbuf
-from tenbuf.bufferization.option_values import byte_count
 from tenbuf.cli import options
 from tenbuf.cli.files import STANDARD, display_name, read_text, report, write_text
 from tenbuf.cli.job import last_work
-from tenbuf.errors import Diagnostic, OptionError
+from tenbuf.errors import Diagnostic
 from tenbuf.plugins.context import Context
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def explain(
     version: options.Version = False,
 ) -> None:
     """Say why each copy and allocation exists, and where the memory goes."""
-    limit = None if max_peak is None else _byte_count(max_peak)
+    limit = options.size_in_bytes(max_peak, "--max-peak")
     sizes, text = options.argument_sizes(size, "--size"), read_text(file)
     with last_work("explaining"):
         explanation = tenbuf.explain(
@@ -75,14 +74,6 @@ def explain(
     if breaches := list(_breaches(explanation, fail_on_copy, limit)):
         report(breaches)
         raise typer.Exit(1)
-
-
-def _byte_count(text: str) -> int:
-    try:
-        return byte_count("max_peak", text)
-    except OptionError:
-        message = f"{text!r} is not a size, such as 4096, 64KiB or 2GiB"
-        raise typer.BadParameter(message, param_hint="--max-peak") from None
 
 
 def _breaches(explanation: "Explanation", fail_on_copy: bool, limit: int | None) -> Iterator[Diagnostic]:

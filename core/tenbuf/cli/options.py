@@ -6,8 +6,11 @@ from functools import wraps
 from inspect import Signature, signature
 from typing import Annotated, Any
 
+from tenbuf.bufferization.budget import LEAST
+from tenbuf.bufferization.options import Options
 from tenbuf.cli.flags import BadValue, Flag
 from tenbuf.cli.job import make_context, print_version
+from tenbuf.errors import OptionError
 from tenbuf.plugins.context import Context
 
 
@@ -102,7 +105,21 @@ def argument_sizes(words: list[str] | None, flag: str) -> dict[Any, int] | None:
         return None
     from tenbuf.bufferization.argument_sizes import parse_sizes
 
-    return parse_sizes(words, flag)
+    try:
+        return parse_sizes(words, "it")
+    except OptionError as error:
+        raise BadValue(error.message, flag) from None
+
+
+def size_in_bytes(text: str | None, flag: str) -> int | None:
+    if text is None:
+        return None
+    from tenbuf.bufferization.option_values import byte_count
+
+    try:
+        return byte_count(flag, text)
+    except OptionError:
+        raise BadValue(f"{text!r} is not a size, such as 4096, 4KiB, 2MiB or 2MB", flag) from None
 
 
 def bufferize_options(
@@ -126,13 +143,13 @@ def bufferize_options(
         "allow_unknown_ops": allow_unknown_ops,
         "arena": arena,
         "workspace": workspace,
-        "stack_limit": stack_limit,
-        "memory_budget": memory_budget,
+        "stack_limit": size_in_bytes(stack_limit, "--stack-limit") or 0,
+        "memory_budget": LEAST if memory_budget == LEAST else size_in_bytes(memory_budget, "--memory-budget"),
         "hoist_padding": hoist_padding,
         "free_input_allocations": free_input_allocations,
         "max_sizes": argument_sizes(max_size, "--max-size"),
     }
-    return {name: value for name, value in options.items() if value}
+    return {name: value for name, value in options.items() if value != getattr(Options, name)}
 
 
 def random_options(

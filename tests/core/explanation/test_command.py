@@ -95,7 +95,7 @@ def test_a_program_without_code(explain, text):
 
 def test_bad_input_gets_a_diagnostic(explain):
     assert explain(status=1, text="func.func @f( {").err.startswith("a.mlir:1:")
-    assert "--size takes [@FUNC:]ARG:DIM=N" in explain("--size 0:0", 1).err
+    assert "--size: it takes [@FUNC:]ARG:DIM=N" in explain("--size 0:0", 2).err
     assert "dimension 0 is static" in explain("--size 0:0=4", 1).err
     assert "cannot donate argument 1" in explain("--donate 1", 1).err
     assert (
