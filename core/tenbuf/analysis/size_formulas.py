@@ -154,8 +154,8 @@ class SizeFormulas(Arithmetic):
     def _derive(self, quantity: Quantity) -> Index | None:
         value, axis = (quantity, None) if isinstance(quantity, Value) else quantity
         op = value.op
-        if value.replaced_by is not None and not value.users:  # An edge that was followed earlier names it.
-            return self._known(_alike(quantity, value.replaced_by))
+        if value.latest is not value:  # An edge that was followed earlier names the old one.
+            return self._known(_alike(quantity, value.latest))
         if axis is not None:
             if (size := self.size(value, axis)) != quantity:
                 return self._known(size)

@@ -47,7 +47,7 @@ class Decisions:
             for move in run.analysis.all_moves
             for operand in [(move.op, move.slot), *move.others]
         }
-        self._originals = {self._latest(twin): value for value, twin in reversed(self._values.items())}
+        self._originals = {twin.latest: value for value, twin in reversed(self._values.items())}
 
     def is_in_place(self, op: Operation, index: int) -> bool:
         """Whether the op works on the buffer of its tensor operand `index`, and not on another."""
@@ -69,7 +69,7 @@ class Decisions:
                 obstacle=reason.obstacle
                 and reason.obstacle._replace(location=_real(reason.obstacle.location)),
             )
-        twin, old = self._ops[op], self._latest(self._operands[op][index])
+        twin, old = self._ops[op], self._operands[op][index].latest
         if twin.block is not None and len(twin.operands) == len(self._operands[op]):
             new = twin.operands[index]
             if new is not old and self._is_written(twin, index) and not self._may_alias(old, new):
@@ -81,7 +81,7 @@ class Decisions:
         for value in (first, second):
             if value not in self._values or not value.type.is_tensor:
                 raise OptionError(f"{value!r} is no tensor of the analyzed module")
-        return self._may_alias(self._latest(self._values[first]), self._latest(self._values[second]))
+        return self._may_alias(self._values[first].latest, self._values[second].latest)
 
     def is_removed(self, op: Operation) -> bool:
         """Whether nothing is left of the op, since it was unused or folded away."""
@@ -96,7 +96,7 @@ class Decisions:
         twin, operands = self._twin(op), self._operands[op]
         if index not in range(len(operands)) or not operands[index].type.is_tensor:
             raise OptionError(f"'{op.name}' has no tensor operand {index}", op.location)
-        value = self._latest(operands[index])
+        value = operands[index].latest
         for derived in self._derived.get(id(twin.location), ()):
             if derived is twin and len(twin.operands) == len(operands):
                 slots = [index]
@@ -110,11 +110,6 @@ class Decisions:
     def _is_written(self, twin: Operation, index: int) -> bool:
         interface = self.module.context.interfaces.get(twin.name)
         return bool(twin.kind.flow or (interface and interface.writes(twin, index)))
-
-    def _latest(self, value: Value) -> Value:
-        while value.replaced_by is not None and not value.users:
-            value = value.replaced_by
-        return value
 
     def _may_alias(self, first: Value, second: Value) -> bool:
         places = self._analysis.places

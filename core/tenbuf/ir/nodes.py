@@ -58,6 +58,14 @@ class Value:
         return self.op.location if self.op else self.argument_location
 
     @property
+    def latest(self) -> Value:
+        """The value that has taken over its uses, after any number of replacements; else itself."""
+        value = self
+        while value.replaced_by is not None and not value.users:
+            value = value.replaced_by
+        return value
+
+    @property
     def sole_user(self) -> Operation | None:
         """The op that uses this value, if there is exactly one use."""
         users = self.users
