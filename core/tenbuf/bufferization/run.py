@@ -78,7 +78,7 @@ class Run:
         self.checks_builders = False  # true during a third party's step
         # Whether `analysis.may_alias` can answer, as a third party's step may need. That takes memory.
         self.keeps_places = any(self.context.third_party_steps)
-        self._parameters: dict[Operation, dict[int, Parameter]] = {}
+        self._parameters: dict[tuple[Operation, int], dict[int, Parameter]] = {}
         self._census: _Census | None = None
         self._erased: list[Operation] = []  # of the walks that this step has forgotten
         self._late: list[Operation] = []  # built since that walk
@@ -173,9 +173,10 @@ class Run:
             return not op.operands and interface.origin(op, tensor.index) is Origin.READ_ONLY
         if not op.kind.is_function or tensor.block is not op.body:
             return False
-        if op not in self._parameters:
-            self._parameters[op] = interface.boundary(op, self).parameters
-        parameter = self._parameters[op].get(tensor.index)  # None if the argument stays a tensor
+        key = op, len(op.body.args)  # A step may have added a destination.
+        if key not in self._parameters:
+            self._parameters[key] = interface.boundary(op, self).parameters
+        parameter = self._parameters[key].get(tensor.index)  # None if the argument stays a tensor
         return parameter is None or not parameter.is_writable
 
     @property
