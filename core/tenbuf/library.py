@@ -218,7 +218,10 @@ def check(
 
     module = as_module(program, context, via)
     function = find_function(module, function_name)
-    other = bufferize(module, **options) if against is None else as_module(against, module.context, via)
+    if against is None:
+        other = checking.verified(bufferize(module, **options))
+    else:
+        other = as_module(against, module.context, via)
     convention = (
         Options.of(options, module.context) if strict or (strict is None and against is None) else None
     )

@@ -38,6 +38,7 @@ def check(
 ) -> None:
     """Show that bufferization keeps a program's values."""
     from tenbuf.cli.arrays import load_arrays
+    from tenbuf.interpreter.checking import verified
 
     if against is not None and chosen:
         raise typer.BadParameter("nothing is bufferized, so it takes no such options", param_hint="--against")
@@ -53,7 +54,7 @@ def check(
     if against is None:
         with status_line("bufferizing"):
             other = (
-                tenbuf.bufferize(original, **chosen)
+                verified(tenbuf.bufferize(original, **chosen))
                 if pipeline is None
                 else tenbuf.optimize(original, pipeline)
             )

@@ -42,6 +42,13 @@ def execute(call: Call, allow_leaks: bool, allow_undefined: bool) -> Execution:
     return replace(execution, undefined=tuple(undefined.masks.values())[: len(execution.results)])
 
 
+def verified(output: Module) -> Module:
+    """The bufferized module, if it is valid. The interpreter would run some that are not."""
+    with _noting("this is in the bufferized program; the original is valid"):
+        output.verify()
+    return output
+
+
 def compare(original: Call, module: Module, convention: Options | None, seed: int) -> Agreement:
     """Check that `module` computes the original's values, and keeps the calling convention, if given."""
     name = str(symbol_name(original.function))

@@ -2,9 +2,11 @@
 
 import pytest
 from support.checking import parse
+from support.plugins import context_with
 
 import tenbuf
 from tenbuf import MemoryFault, Mismatch
+from tenbuf.api import Phase, Step, StringAttr
 
 ORIGINAL = """func.func @f(%t: tensor<4xf32>, %x: f32, %i: index) -> (tensor<4xf32>, tensor<4xf32>) {
   %u = tensor.insert %x into %t[%i] : tensor<4xf32>
@@ -29,6 +31,16 @@ def test_a_right_program_agrees():
     agreement = check(UPDATED + CLONE.format("b", "a"), strict=True)
     assert (agreement.compared, agreement.ignored, agreement.warnings) == (8, 0, ())
     assert (agreement.after.allocated, agreement.after.copied) == (32, 32)
+
+
+def test_invalid_output_fails_though_it_would_run():
+    def spoil(run):
+        (store,) = run.ops(lambda kind: kind.name == "memref.store")
+        store.operands[1].op.attrs["alignment"] = StringAttr("wide")
+
+    context = context_with(steps=[Step("spoil", Phase.CLEAN_UP, spoil)])
+    with pytest.raises(tenbuf.VerifyError, match="this is in the bufferized program"):
+        tenbuf.check(ORIGINAL, context=context)
 
 
 def test_the_first_wrong_element_is_named():
