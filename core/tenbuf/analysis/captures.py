@@ -25,12 +25,14 @@ class Captures:
         call @read(%p)      // becomes a use of %m, in `aliases.uses`
 
     A buffer that is used after its block has ended is among the `long_lived` instead. `escaping` has, for
-    each op, those that it frees, or hands to where they may be used after the function has returned.
+    each op, those that it frees, or hands to where they may be used after the function has returned;
+    `escaping_within` has those of the ops in its regions.
     """
 
     def __init__(self, aliases: AliasAnalysis, ops: Iterable[Operation]) -> None:
         self.aliases = aliases
         self.escaping: dict[Operation, list[Value]] = {}
+        self.escaping_within: dict[Operation, list[Value]] = {}
         self.long_lived: dict[Value, None] = {}
         self._ranges: dict[Operation, LiveRanges] = {}
         self._implied: list[tuple[Operation, Value]] = []
@@ -83,6 +85,10 @@ class Captures:
         live = None if reach.escapes or Fate.FREED in reach.fate else self._live_range(op, effect, reach)
         if live is None:
             self.escaping.setdefault(op, []).append(buffer)
+            outer = op
+            while outer.parent is not None and not outer.kind.is_isolated:
+                outer = outer.parent
+                self.escaping_within.setdefault(outer, []).append(buffer)
             return
         ranges, user = self.live_ranges(enclosing_scope(op)), op
         while user.block is not None and user.block.region is not buffer.block.region:

@@ -169,19 +169,30 @@ FREES_OF_A_CHOICE = {
       cf.br ^head(%no, %yes : i1, i1)\n^head(%now: i1, %again: i1):\ncf.cond_br %now, ^frees, ^latch
       ^frees:\n{FREE}\ncf.br ^latch
       ^latch:\ncf.cond_br %again, ^head(%c, %no : i1, i1), ^exit\n^exit:\n{READ}""",
+    "in an scf.if": f"scf.if %c {{\n{FREE}\n}}\n{READ}",
+    "in a region of blocks": f"""scf.execute_region {{
+      cf.cond_br %c, ^frees, ^join\n^frees:\n{FREE}\ncf.br ^join\n^join:\nscf.yield\n}}\n{READ}""",
+    "in an scf.for that may not run": f"""%zero = arith.constant 0 : i32\n%n = arith.extui %c : i1 to i32
+      scf.for %i = %zero to %n step %v : i32 {{\n{FREE}\n}}\n{READ}""",
+    "in an scf.while": f"""%no = arith.constant false
+      scf.while (%go = %c) : (i1) -> () {{ scf.condition(%go) }}
+      do {{\n{FREE}\nscf.yield %no : i1\n}}\n{READ}""",
 }
 
 
 @pytest.mark.parametrize("where", FREES_OF_A_CHOICE)
-def test_a_block_may_free_one_of_two_buffers_that_later_blocks_still_hold(where):
+@pytest.mark.parametrize("is_named", [False, True])
+def test_what_the_program_frees_on_one_path_is_freed_on_the_others(where, is_named):
     text = f"""func.func @f(%c: i1, %d: i1, %m: {CELL}) {{
       %a = memref.alloc() : {CELL}\n%b = memref.alloc() : {CELL}
       %v = arith.constant 7 : i32\nmemref.store %v, %a[] : {CELL}
       {FREES_OF_A_CHOICE[where]}
     }}"""
+    if is_named:
+        text = text.replace("dealloc %s", "dealloc %a").replace("andi %c, %d", "andi %c, %c")
     module = tenbuf.optimize(text, "ownership-based-buffer-deallocation")
     for path in product((0, 1), repeat=2):
-        tenbuf.check(parse(text), "f", *path, np.int32(1), against=module, strict=True)
+        assert not tenbuf.check(parse(text), "f", *path, np.int32(1), against=module).after.leaks
 
 
 CHOICES = {

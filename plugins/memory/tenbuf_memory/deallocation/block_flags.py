@@ -1,6 +1,6 @@
 """The flags of the roots that cross edges between blocks. One that depends on the path is a block argument.
 
-A root keeps its flag, unless the program frees or keeps a buffer that may be that root:
+A root keeps its flag, unless the program frees or keeps a buffer that is or may be that root:
 
       cf.cond_br %c, ^frees, ^join(%true)
     ^frees:

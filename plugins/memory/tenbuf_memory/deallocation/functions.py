@@ -76,7 +76,7 @@ class Deallocator(Ownership):
         )
 
     def _function(self, function: Operation, is_recursive: bool) -> None:
-        regions = RegionDeallocator(self.rewriter, function, self.aliases, self, self.captures.escaping)
+        regions = RegionDeallocator(self.rewriter, function, self.aliases, self, self.captures)
         owners, results = regions.owners, self.results.functions[function]
         for argument in function.body.args:
             if is_buffer(argument):

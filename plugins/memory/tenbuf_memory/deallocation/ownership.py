@@ -202,7 +202,7 @@ class Owners:
         self.transferred.append(root)
         flag, certain = current(flag), -1
         for at in holders:
-            if values[at].is_tensor or root in self.abandoned:
+            if flag is False or values[at].is_tensor or root in self.abandoned:
                 return False
             if certain < 0 and self.roots.base(values[at]) is root:
                 certain = at
@@ -243,6 +243,8 @@ class Owners:
     def unless_same(self, op: Operation, root: Value, flag: Flag, buffer: Value) -> Flag:
         """The root's flag once `op` has taken over the memory of `buffer`, which may be the root's."""
         self.transferred.append(root)
+        if buffer.is_tensor or self.roots.base(buffer) is root or current(flag) is False:
+            return False
         differs = compare_allocations(self.rewriter.before(op), buffer, root, equal=False)
         return self.flags.both(current(flag), differs)
 

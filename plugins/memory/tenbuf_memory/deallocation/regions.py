@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import final
 
-from tenbuf.api import I1, Block, Operation, Region, Rewriter, Value, add_carried
+from tenbuf.api import I1, Block, Operation, Region, Rewriter, Value, add_carried, exits
 from tenbuf.api.analysis import (
     AliasAnalysis,
     BufferUses,
+    Captures,
     carried_values,
     has_buffers,
     is_buffer,
     last_values,
     merged,
     passed_on,
-    viewed,
 )
 from tenbuf_memory.deallocation.blocks import BlockDeallocator
 from tenbuf_memory.deallocation.flags import Flag, Owned, Placeholder, current
@@ -28,7 +28,16 @@ MAX_ARMS = 16  # of a branch, past which they do not each free many roots
 
 @final
 class RegionDeallocator:
-    """`escaping` has the buffers that each op frees, or hands on to where they cannot be followed."""
+    """A root that dies in a branch or a loop may move into it. One that stays is *lent* if the program may
+    free or keep it in there: its flag then passes through the op.
+
+        %owns_a = scf.if %c -> i1 {
+          memref.dealloc %a
+          scf.yield %false
+        } else {
+          scf.yield %true
+        }
+    """
 
     def __init__(
         self,
@@ -36,9 +45,10 @@ class RegionDeallocator:
         function: Operation,
         aliases: AliasAnalysis,
         ownership: Ownership,
-        escaping: dict[Operation, list[Value]],
+        captures: Captures,
     ) -> None:
-        self.rewriter, self.aliases, self.ownership, self.escaping = rewriter, aliases, ownership, escaping
+        self.rewriter, self.aliases, self.ownership = rewriter, aliases, ownership
+        self.escaping, self.escaping_within = captures.escaping, captures.escaping_within
         self.uses: BufferUses = aliases.uses
         self.owners = Owners(rewriter, function)
         self.roots = self.owners.roots
@@ -46,7 +56,7 @@ class RegionDeallocator:
     def region(self, region: Region, owned: Owned) -> Exits:
         """Each terminator that leaves the region, with what is left of `owned` for its operands."""
         if len(region.blocks) > 1:
-            may_release = self._may_release_choice(region)
+            may_release = region.blocks[0].parent in self.escaping_within
             blocks = BlockDeallocator(self.owners, self.uses, region, self._block, self._carried, may_release)
             return blocks.follow(owned)
         if not region.blocks:
@@ -54,12 +64,6 @@ class RegionDeallocator:
         end = region.blocks[0].last
         self._block(region.blocks[0], owned, [])
         return [] if end is None or end.kind.is_dead_end else [(end, owned)]
-
-    def _may_release_choice(self, region: Region) -> bool:
-        """Whether an op of the region frees or keeps a buffer that may be one of several."""
-        ops = [op for block in region.blocks for op in block.ops()] if self.escaping else []
-        released = [viewed(buffer) for op in ops for buffer in self.escaping.get(op, ())]
-        return not all(self.ownership.always_owns(buffer) for buffer in released)
 
     def _block(self, block: Block, owned: Owned, live_out: list[Value]) -> None:
         """Free each root after its last use. What is left in `owned` lives on, or the terminator uses it."""
@@ -147,14 +151,35 @@ class RegionDeallocator:
         return is_apart and owners.abandoned.isdisjoint(dying)
 
     def _release_escaping(self, op: Operation, owned: Owned) -> None:
-        """Stop owning what the op frees or keeps. If that is one of several roots, compare addresses."""
+        """Stop owning what the op frees or keeps: on this path if the root's flag is at hand, else on all."""
         owners = self.owners
         for buffer in self.escaping[op]:
             for root in self.roots.of(buffer):
-                if root in owned and buffer.is_memref and self.roots.base(buffer) is not root:
+                if root in owned:
                     owned[root] = owners.unless_same(op, root, owned[root], buffer)
                 else:
                     owners.abandon((root,))
+
+    def _lend(self, op: Operation, owned: Owned) -> Roots:
+        """The owned roots that the program may free or keep in the op's regions. Their exits now use them."""
+        if not owned or op not in self.escaping_within:
+            return ()
+        pending = self.escaping_within[op].copy()
+        seen = set(pending)
+        for value in pending:
+            if not self.roots.has(value):
+                pending += [each for each in self.aliases.sources(value) if each not in seen]
+                seen.update(self.aliases.sources(value))
+        lent = [root for root in self.roots.of_all(pending) if root in owned]
+        empty = [region for region in op.regions if not region.blocks]
+        if not lent or _is_wide(op, lent) or (empty and not op.kind.terminator):
+            return ()
+        for region in empty:
+            self.rewriter.before(op).inside(region.append(Block())).create(op.kind.terminator)
+        for end in exits(op):
+            for root in lent:
+                self.uses.add(end, root)
+        return tuple(lent)
 
     def _movable(self, op: Operation, dying: list[Value]) -> list[Value]:
         """The dying roots that the op's regions may take over: not those that it uses without naming them."""
@@ -206,30 +231,46 @@ class RegionDeallocator:
         self.region(region, {})
         flags.home = home
 
-    def _transfers(self, region: Region, owned: Owned, count: int) -> list[Transfer]:
-        """Go through a region whose terminators pass on their last `count` operands."""
-        exits = self.region(region, owned)
-        return [self.owners.transfer(end, last_values(end.operands, count), left) for end, left in exits]
+    def _transfers(self, region: Region, owned: Owned, count: int, lent: Roots) -> list[Transfer]:
+        """Go through a region whose terminators pass on their last `count` operands.
+
+        The flags of the `lent` roots follow those of the operands.
+        """
+        edges = []
+        for end, left in self.region(region, owned):
+            flags = [current(left.pop(root)) for root in lent]
+            edges.append(self.owners.transfer(end, last_values(end.operands, count), left))
+            edges[-1].flags += flags
+        return edges
 
     def _branch(self, op: Operation, movable: list[Value], owned: Owned) -> None:
         owners, edges = self.owners, list[Transfer]()
         moved = {root: owned.pop(root) for root in movable}
         for slot, receiver in passed_on(op) if has_buffers(op.operands) else ():
             self.roots.define(receiver, self.roots.of(op.operands[slot]))
+        lent, count = self._lend(op, owned), len(op.results)
+        moved.update({root: owned[root] for root in lent})
         for region in op.regions:
-            edges.extend(self._transfers(region, moved.copy(), len(op.results)))
+            edges.extend(self._transfers(region, moved.copy(), count, lent))
         for at, is_always in owners.receive(op.results, edges).items():
             owned[op.results[at]] = is_always or owners.received_flag(at, edges, op.add_result(I1))
+        for at, root in enumerate(lent, count):
+            is_owned = any(edge.flags[at] is not False for edge in edges)
+            owned[root] = is_owned and owners.received_flag(at, edges, op.add_result(I1))
 
     def _loop(self, op: Operation, movable: list[Value], owned: Owned) -> None:
         flags, arguments, results = self.owners.flags, carried_values(op), op.results.copy()
         slots, stand_ins, entry = self._enter_loop(op, arguments, movable, owned)
+        lent, count = self._lend(op, owned), len(arguments)
+        entry.flags += [owned[root] for root in lent]
+        slots += range(count, count + len(lent))
+        inside, outside = [*arguments, *lent], [*results, *lent]
         edges, placeholders = [entry], [Placeholder(op) for _ in slots]
-        inner: Owned = {arguments[at]: placeholders[number] for number, at in enumerate(slots)}
+        inner: Owned = {inside[at]: placeholders[number] for number, at in enumerate(slots)}
         is_for_like = bool(op.kind.flow.is_for_like)
         if not is_for_like:
-            inner = self._condition(op, inner, owned)
-        edges.extend(self._transfers(op.regions[-1], inner, len(arguments)))
+            inner = self._condition(op, inner, owned, lent)
+        edges.extend(self._transfers(op.regions[-1], inner, count, lent))
         for edge in edges:
             for number, at in enumerate(slots):
                 placeholders[number].receive(edge.flags[at])
@@ -241,7 +282,7 @@ class RegionDeallocator:
                 start, again = flags.materialize(edges[0].flags[at]), flags.materialize(edges[1].flags[at])
                 flags.resolve(flag, add_carried(op, start, again))
             if is_for_like:
-                owned[results[at]] = op.results[-1] if flag.varies else current(flag)
+                owned[outside[at]] = op.results[-1] if flag.varies else current(flag)
         self._leave_loop(arguments if is_for_like else op.regions[1].blocks[0].args, results, stand_ins)
 
     def _enter_loop(
@@ -288,13 +329,15 @@ class RegionDeallocator:
                 ]
                 table.define(result, table.shortened(tuple(roots)), table.is_covered(source))
 
-    def _condition(self, op: Operation, inner: Owned, owned: Owned) -> Owned:
+    def _condition(self, op: Operation, inner: Owned, owned: Owned, lent: Roots) -> Owned:
         """Go through a `while`'s first region, and give what its second one owns. `owned` gains results."""
         owners, after = self.owners, op.regions[1].blocks[0]
-        edges, entering = self._transfers(op.regions[0], inner, len(after.args)), dict[Value, Flag]()
-        for at, is_always in owners.receive(after.args, edges).items():
-            entering[after.args[at]] = is_always or owners.received_flag(at, edges, after.add_argument(I1))
-            owned[op.results[at]] = is_always or op.add_result(I1)
+        count, inside, outside = len(after.args), [*after.args, *lent], [*op.results, *lent]
+        edges, entering = self._transfers(op.regions[0], inner, count, lent), dict[Value, Flag]()
+        receivers = owners.receive(after.args, edges) | dict.fromkeys(range(count, len(inside)), False)
+        for at, is_always in receivers.items():
+            entering[inside[at]] = is_always or owners.received_flag(at, edges, after.add_argument(I1))
+            owned[outside[at]] = is_always or op.add_result(I1)
         return entering
 
     def _carried(self, arguments: list[Value]) -> LoopCarried:

@@ -23,6 +23,7 @@ from tenbuf.api import (
 )
 from tenbuf.api.analysis import (
     AliasAnalysis,
+    Captures,
     Fate,
     analyze_aliases,
     blocks_in_cycles,
@@ -131,7 +132,9 @@ class Reuser:
                 free.erase()
                 hoisted.add(allocation.result)
         if hoisted:
-            regions = RegionDeallocator(self.rewriter, function, aliases, Ownership(hoisted), {})
+            regions = RegionDeallocator(
+                self.rewriter, function, aliases, Ownership(hoisted), Captures(aliases, ())
+            )
             for end, owned in regions.region(function.regions[0], {}):
                 regions.owners.transfer(end, [], owned)
             regions.owners.finish()
