@@ -30,6 +30,7 @@ MANUAL_DEALLOCATION = "bufferization.manual_deallocation"  # marks an allocation
 def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None) -> Value:
     """`shape` is the window's static sizes, less any unit axes to drop."""
     source = _strided_view(b, source)
+    window = verifiable(b, window, source.type.shape)
     offsets, sizes, strides = map(static_part, window)
     type_ = subview_type(source.type, offsets, sizes, strides, sizes if shape is None else tuple(shape))
     if type_.rank < len(sizes) and is_misread(source.type, sizes, strides, type_.shape):
@@ -39,6 +40,21 @@ def subview(b: Builder, source: Value, window: Window, shape: Sequence[int | Non
         return reinterpret(b, whole, type_, offset, kept_sizes, [steps[axis] for axis in kept])
     groups, attrs = window.encode()
     return b.value("memref.subview", source, *groups, type=type_, **attrs)
+
+
+def verifiable(b: Builder, window: Window, shape: Shape) -> Window:
+    """The window, with a value for each static offset that MLIR would find out of bounds.
+
+    MLIR refuses it even if it is empty or never taken, as `[4] [%n] [1]` of `memref<4xf32>` may be.
+    """
+    offsets = list(window.offsets)
+    for axis, limit in enumerate(shape):
+        first, size, stride = offsets[axis], window.sizes[axis], window.strides[axis]
+        if isinstance(first, int):
+            last = first + (size - 1) * stride if isinstance(size, int) and isinstance(stride, int) else first
+            if first < 0 or (limit is not None and max(first, last) >= limit):
+                offsets[axis] = b.index(first)
+    return Window(offsets, window.sizes, window.strides)
 
 
 @lru_cache(4096)

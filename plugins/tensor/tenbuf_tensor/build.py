@@ -25,6 +25,7 @@ from tenbuf.api import (
     static_part,
     trace_size,
 )
+from tenbuf_memref.build import verifiable
 
 
 def insertion_point(user: Operation) -> Operation:
@@ -88,13 +89,13 @@ def extract_slice(
     b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None
 ) -> Value:
     """`shape` is the window's static sizes, less any unit axes to drop."""
-    groups, attrs = window.encode()
+    groups, attrs = verifiable(b, window, source.type.shape).encode()
     type_ = source.type.with_shape(static_part(window.sizes) if shape is None else shape)
     return b.create("tensor.extract_slice", source, *groups, types=[type_], attrs=attrs).result
 
 
 def insert_slice(b: Builder, source: Value, dest: Value, window: Window) -> Value:
-    groups, attrs = window.encode()
+    groups, attrs = verifiable(b, window, dest.type.shape).encode()
     return b.create("tensor.insert_slice", source, dest, *groups, types=[dest.type], attrs=attrs).result
 
 

@@ -704,3 +704,16 @@ func.func @entry(%a: tensor<4xf32>, %b: tensor<4xf32>, %d: tensor<4xf32>, %one: 
   %v = tensor.extract %r#0[%c3] : tensor<?xf32>
   return %v : f32
 }
+
+// -----
+// An empty slice at the end of a transpose folds into one of its source, whose offset MLIR must not see.
+// allocated 0, copied 0
+// scalar-ints: 0
+func.func @entry(%t: tensor<4x3xf32>, %n: index) -> tensor<?x4xf32> {
+  %c3 = arith.constant 3 : index
+  %e = tensor.empty() : tensor<3x4xf32>
+  %u = linalg.transpose ins(%t : tensor<4x3xf32>) outs(%e : tensor<3x4xf32>) permutation = [1, 0]
+  %tail = tensor.extract_slice %u[%c3, 0] [%n, 4] [1, 1] : tensor<3x4xf32> to tensor<?x4xf32>
+  %r = math.exp %tail : tensor<?x4xf32>
+  return %r : tensor<?x4xf32>
+}
