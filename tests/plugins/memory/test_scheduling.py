@@ -177,3 +177,18 @@ def test_no_use_is_delayed_past_the_free_of_its_tensor():
     tenbuf.bufferize(parse(text), after_step=lambda name, module: seen.update({name: str(module)}))
     assert seen["schedule-ops"].index("linalg.generic") < seen["schedule-ops"].index("dealloc_tensor")
     check_in_interpreter(text)
+
+
+def test_an_insert_of_a_view_still_goes_ahead():
+    """The inserts of a concat count as one op, unless one of them lets go of more than it takes."""
+    pair = "tensor<32xf32>"
+    text = f"""func.func @entry(%w: {WIDE}, %row: {ROW}) -> ({WIDE}, {pair}) {{
+      %e = tensor.empty() : {WIDE}
+      %a = linalg.exp ins(%w : {WIDE}) outs(%e : {WIDE}) -> {WIDE}
+      %first = tensor.extract_slice %a[0, 0] [1, 16] [1, 1] : {WIDE} to {ROW}
+      %b = linalg.add ins(%a, %a : {WIDE}, {WIDE}) outs(%a : {WIDE}) -> {WIDE}
+      %last = tensor.extract_slice %b[1, 0] [1, 16] [1, 1] : {WIDE} to {ROW}
+      %joined = tensor.concat dim(0) %first, %last : ({ROW}, {ROW}) -> {pair}
+      return %b, %joined : {WIDE}, {pair}
+    }}"""
+    assert check_in_interpreter(text).after.peak == WIDE_BYTES + 2 * ROW_BYTES

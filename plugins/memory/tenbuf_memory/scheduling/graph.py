@@ -321,7 +321,7 @@ class GraphBuilder:
             tensor = self._tensors[value] = self._from_outside(value)
         if tensor is None:
             return None
-        use = Use(node, tensor, value.type.estimated_bytes, value in self._slices)
+        use = Use(node, tensor, value.type.estimated_bytes, bool(self._slices) and value in self._slices)
         self._uses.append(use)
         return use
 

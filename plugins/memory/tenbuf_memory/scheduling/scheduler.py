@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import final
 
-from tenbuf.api import Block, Effect, Operation, Origin, Run, Symbols, View
+from tenbuf.api import Block, Effect, Operation, Origin, Run, Symbols, Value, View, is_undefined
 from tenbuf.api.analysis import CallGraph, has_tensors, motion_for
 from tenbuf_memory.scheduling.graph import GraphBuilder, Node, Tensor, captured_by, release
 from tenbuf_memory.scheduling.heap_simulator import HeapSimulator, least_peak
@@ -68,8 +68,14 @@ class _Scheduler:
         %s = tensor.extract %t[%i]              // could go first; with %u in place of %t, it could not
         """
         dependents: set[Operation | None] = set()  # that last op, and all that depend on it
+        assembled: Value | None = None  # by the inserts just ahead, which count as one op with the next
         for op in ops[:-1]:
             is_dependent = any(value.op in dependents for value in op.operands)
+            if self._goes_on_assembling(op, assembled):
+                assembled = op.result
+                if is_dependent:
+                    dependents.add(op)
+                continue
             if dependents and op.regions and not is_dependent:
                 is_dependent = any(value.op in dependents for value in captured_by(op))
             may_take_memory = self._may_take_memory(op)
@@ -81,6 +87,28 @@ class _Scheduler:
             if may_take_memory or is_dependent:
                 dependents.add(op)
         return False
+
+    def _goes_on_assembling(self, op: Operation, assembled: Value | None) -> bool:
+        """Whether the op and the next one insert into a new tensor, as for a concat.
+
+        To run the first ones sooner would take the whole tensor sooner, and free only parts of it.
+
+            %a = tensor.insert_slice %x into %empty[0]      // unless %x is a view, which may hold more
+            %b = tensor.insert_slice %y into %a[4]
+        """
+        following = op.next
+        if len(op.results) != 1 or following is None or following.kind is not op.kind:
+            return False
+        interface = self.run.interface(op) if op.result.sole_user is following else None
+        if interface is None or (slot := interface.inserted(op)) is None:
+            return False
+        for at, value in enumerate(op.operands):
+            if at == slot:
+                if value.op is not None and isinstance(self.run.interface(value.op), View):
+                    return False
+            elif value.is_tensor and value is not assembled and not is_undefined(self.run, value):
+                return False
+        return following.operands[slot] is not op.result
 
     def _may_take_memory(self, op: Operation) -> bool:
         """False for an op that gives only scalars, a view, a constant or a tensor with no contents."""
