@@ -22,6 +22,8 @@ def apply_plans(run: Run) -> None:
     while analysis.plans:  # Each is let go in turn, so that the new ops can take its memory.
         plan = analysis.plans.pop()
         _Applier(rewriter, plan).regions(plan.root, plan.root not in analysis.summaries)
+        for op in plan.unused:
+            op.erase()
     for function in analysis.summaries:
         if interface := run.interface(function):
             interface.bufferize(function, rewriter.before(function))
@@ -69,6 +71,8 @@ class _Applier:
 
     def _site(self, site: Site) -> None:
         op, hooks, rewriter = site.op, site.hooks, self.rewriter.before(site.op)
+        if self.plan.unused and op in self.plan.unused:
+            return
         for move in self.plan.moves.get(op, EMPTY):
             self._move(move)
         if site.stays_on_tensors:

@@ -13,8 +13,10 @@ from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.sites import NO_SLOT, Tensor, Use
 from tenbuf.bufferization.state import AnalysisState
 from tenbuf.bufferization.tensor_types import has_buffer_type
+from tenbuf.ir.behaviour import is_removable
 from tenbuf.ir.indices import TYPICAL_SIZE
 from tenbuf.ir.layouts import conforms, identity_type, require_room
+from tenbuf.ir.nodes import Value
 from tenbuf.ir.types import MemRefType
 
 MAX_LOOKAHEAD: Final = 32
@@ -30,6 +32,8 @@ def make_writable(state: AnalysisState, use: Use, type: MemRefType | None = None
     is_empty = (
         tensor.is_undefined and place.buffer.allocated_by is tensor.value and place.buffer.holds_nothing
     )
+    if is_empty:
+        _note_if_unused(state, tensor.value)
     obstacle: Cause | Conflicts = Cause.NEW_VALUE
     if not is_empty and (not may_go_anywhere or _suits_result(state, use, place)):
         obstacle = why_not_in_place(state, use, place)
@@ -51,6 +55,15 @@ def make_writable(state: AnalysisState, use: Use, type: MemRefType | None = None
     if site.has_several_writes:
         state.written_operands.add(place)
     return place
+
+
+def _note_if_unused(state: AnalysisState, empty: Value) -> None:
+    """An empty tensor needs no buffer if its only user takes another, and needs no sizes from it."""
+    op = empty.op
+    if op is None or op.operands or op.regions or len(op.results) > 1:
+        return
+    if empty.sole_user and empty.type.is_static and is_removable(op):
+        state.plan.unused[op] = None
 
 
 def _reason(state: AnalysisState, obstacle: Cause | Conflicts, use: Use, is_copy: bool) -> Reason:

@@ -4,6 +4,7 @@ import pytest
 from support.checking import parse
 from support.programs import Kind, program_from_seed
 
+import tenbuf
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import run_steps
 from tenbuf.bufferization.run import Run
@@ -40,3 +41,18 @@ def test_an_unknown_op_may_return_what_dies_in_its_region():
     output = bufferized(CAPTURED, False, allow_unknown_ops=True)
     assert "memref.copy" in output
     assert output == bufferized(CAPTURED, True, allow_unknown_ops=True)
+
+
+@pytest.mark.parametrize(("size", "sizes", "allocations"), [("4", "", 0), ("?", "%n", 1)])
+def test_an_empty_tensor_whose_user_takes_an_input_gets_no_buffer(size, sizes, allocations):
+    """One with dynamic sizes does, since a user may ask it for those. It is erased later."""
+    type_ = f"tensor<{size}xf32>"
+    text = f"""func.func @f(%t: {type_} {{bufferization.writable = true}}, %n: index) -> {type_} {{
+      %e = tensor.empty({sizes}) : {type_}
+      %r = linalg.exp ins(%t : {type_}) outs(%e : {type_}) -> {type_}
+      return %r : {type_}
+    }}"""
+    dumps = {}
+    tenbuf.bufferize(text, after_step=lambda step, module: dumps.update({step: str(module)}))
+    assert dumps["rewrite"].count("memref.alloc") == allocations
+    assert "tensor." not in dumps["rewrite"]
