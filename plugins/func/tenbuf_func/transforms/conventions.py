@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Final
 
 from tenbuf.api import (
@@ -27,13 +27,12 @@ from tenbuf.api import (
     symbol_name,
 )
 from tenbuf_func.ops.functions import ACCESS, WRITABLE
-from tenbuf_func.ops.slots import slot_attribute
+from tenbuf_func.ops.slots import slot_attribute, slot_attrs
 from tenbuf_func.transforms.callers import Callers, gains_from_alias
 
 LAYOUT: Final = "bufferization.buffer_layout"
 ACCESSES = {"none": (False, False), "read": (True, False), "write": (False, True), "read-write": (True, True)}
-SPELLED: Final = ("function_type", "sym_visibility", "arg_attrs", "res_attrs")  # all that `_slots` reads
-_shared: Final = lru_cache(1024)(Parameter)  # Most arguments are like many others.
+SPELLED: Final = ("function_type", "sym_visibility", "arg_attrs", "res_attrs")  # all that a boundary rests on
 
 
 class _Known:
@@ -59,7 +58,7 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     spelled = [attrs.get(name) for name in SPELLED]
     key, known = (has_body, has_unknown_callers, *spelled, *slices), run.state(_Known).slots
     if key not in known:
-        known[key] = _slots(op, run, has_unknown_callers, owns_results)
+        known[key] = _parameters(op, run, owns_results), _results(op, run, has_unknown_callers)
     parameters, results = known[key]
     is_free = has_body and not (has_unknown_callers or options.upstream_convention)
     may_return = (
@@ -68,21 +67,25 @@ def boundary_of(op: Operation, run: Run) -> Boundary:
     return Boundary(parameters, results, owns_results, may_return)
 
 
-def _slots(
-    op: Operation, run: Run, has_unknown_callers: bool, owns_results: bool
-) -> tuple[dict[int, Parameter], dict[int, MemRefType]]:
+def _parameters(op: Operation, run: Run, owns_results: bool) -> dict[int, Parameter]:
+    types, donate, slices = op.attrs["function_type"].inputs, run.options.donate, run.state(Callers).slices
+    marks, arguments = slot_attrs(op, "arg_attrs", types), op.body.args if op.regions[0].blocks else []
+    parameters: dict[int, Parameter] = {}
+    alike: dict[object, Parameter | None] = {}  # Most arguments are like many others.
+    for at, type_ in enumerate(types):
+        is_listed = donate if isinstance(donate, bool) else at in donate
+        key: object = type_, marks[at], is_listed, slices.get(arguments[at]) if arguments else None
+        if key not in alike:
+            is_buffer = has_buffer_type(type_, run.options)
+            alike[key] = _parameter(op, at, run, owns_results, is_listed) if is_buffer else None
+        if (parameter := alike[key]) is not None:
+            parameters[at] = parameter
+    return parameters
+
+
+def _results(op: Operation, run: Run, has_unknown_callers: bool) -> dict[int, MemRefType]:
     options, signature, has_body = run.options, op.attrs["function_type"], bool(op.regions[0].blocks)
-    is_identity, callers = options.boundary_layout is Layout.IDENTITY, run.state(Callers)
-    parameters, results = {}, {}
-    for at, type_ in enumerate(signature.inputs):
-        if has_buffer_type(type_, options):
-            plain = run.fresh_type(type_)
-            stated = _annotated_type(op, "arg_attrs", at, plain)
-            if stated is None and not is_identity:
-                stated = any_layout_type(plain)
-            if stated is None and has_body and not owns_results:
-                stated = callers.argument_type(op, at, plain)
-            parameters[at] = _parameter(op, at, plain if stated is None else stated, run, owns_results)
+    is_identity, results = options.boundary_layout is Layout.IDENTITY, {}
     for at, type_ in enumerate(signature.results):
         if not type_.is_tensor:
             continue
@@ -94,10 +97,23 @@ def _slots(
                 results[at] = plain
         elif options.boundary_layout is Layout.DYNAMIC or not has_body:
             results[at] = any_layout_type(plain)
-    return parameters, results
+    return results
 
 
-def _parameter(op: Operation, at: int, type_: MemRefType, run: Run, is_public: bool) -> Parameter:
+def _argument_type(op: Operation, at: int, run: Run, is_public: bool) -> MemRefType:
+    plain = run.fresh_type(op.attrs["function_type"].inputs[at])
+    if (annotated := _annotated_type(op, "arg_attrs", at, plain)) is not None:
+        return annotated
+    if run.options.boundary_layout is not Layout.IDENTITY:
+        return any_layout_type(plain)
+    return (
+        run.state(Callers).argument_type(op, at, plain) if op.regions[0].blocks and not is_public else plain
+    )
+
+
+def _parameter(op: Operation, at: int, run: Run, is_public: bool, is_listed: bool) -> Parameter:
+    """`is_listed` says that the option `donate` covers the argument."""
+    type_ = _argument_type(op, at, run, is_public)
     writable = slot_attribute(op, "arg_attrs", at, WRITABLE)
     if writable is not None and writable is not TRUE and writable is not FALSE:
         raise BufferizeError(f"'{WRITABLE}' must be true or false", op.location)
@@ -107,13 +123,11 @@ def _parameter(op: Operation, at: int, type_: MemRefType, run: Run, is_public: b
         )
         if not isinstance(access, StringAttr) or access.value not in ACCESSES:
             raise BufferizeError(f"'{ACCESS}' must be one of {', '.join(ACCESSES)}", op.location)
-        return _shared(type_, True, False, *ACCESSES[access.value])
+        return Parameter(type_, True, False, *ACCESSES[access.value])
     if not is_public:
-        return _shared(type_, writable is not FALSE)
-    is_donated = writable is TRUE
-    if writable is None and (donate := run.options.donate) and not is_private(op):
-        is_donated = isinstance(donate, bool) or at in donate
-    return _shared(type_, is_donated, is_donated)
+        return Parameter(type_, writable is not FALSE)
+    is_donated = writable is TRUE or (writable is None and is_listed and not is_private(op))
+    return Parameter(type_, is_donated, is_donated)
 
 
 def _annotated_type(op: Operation, key: str, at: int, plain: MemRefType) -> MemRefType | None:
