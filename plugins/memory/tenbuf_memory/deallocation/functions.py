@@ -147,9 +147,10 @@ class Deallocator(Ownership):
         lent = [argument for argument in function.body.args if argument in scratch]
         seen, op, unused = set[Value](), function.body.last, len(lent)
         while op is not None and unused:
-            for root in owners.roots.unseen(owners.roots.of_all(self.aliases.uses.of(op)), seen):
-                if root in scratch:
-                    scratch[root], unused = op, unused - 1
+            for value in self.aliases.uses.of(op):
+                for root in owners.roots.unseen(owners.roots.of(value), seen):
+                    if root in scratch:
+                        scratch[root], unused = op, unused - 1
             op = op.prev
         for argument in lent:
             if argument in owners.abandoned or len(function.regions[0].blocks) > 1:

@@ -7,7 +7,6 @@ roots that cannot be freed meanwhile, one *stand-in* takes their place.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import final
 
 from tenbuf.api import I1, Block, Value
@@ -103,12 +102,18 @@ class RootTable:
         ]
         return min([number for number in numbers if number is not None], default=None)
 
-    def unseen(self, roots: Iterable[Value], seen: set[Value]) -> list[Value]:
+    def unseen(self, roots: Roots, seen: set[Value]) -> list[Value]:
         """The roots and the members of the groups among them, less those in `seen`, which gains them."""
-        found, pending = [], list(roots)
-        for root in pending:
-            if root not in seen:
-                seen.add(root)
-                found.append(root)
-                pending += self._groups[root].members if root in self._groups else ()
+        found: list[Value] = []
+        _add_unseen(roots, seen, found)
+        for root in found:
+            if root in self._groups:
+                _add_unseen(self._groups[root].members, seen, found)
         return found
+
+
+def _add_unseen(roots: Roots, seen: set[Value], found: list[Value]) -> None:
+    for root in roots:
+        if root not in seen:
+            seen.add(root)
+            found.append(root)

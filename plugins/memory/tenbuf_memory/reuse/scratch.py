@@ -25,7 +25,8 @@ MAX_LENT = 8  # buffers of one function, so that nested calls do not multiply th
 def lend_scratch(run: Run) -> object:
     if run.options.arena or run.options.workspace or not run.options.deallocate:
         return UNCHANGED
-    if not any(is_private(enclosing_scope(op)) for op in own_allocations(run)):
+    private = set(filter(is_private, run.module.functions()))
+    if not private or not any(enclosing_scope(op) in private for op in own_allocations(run)):
         return UNCHANGED
     b, is_changed = run.builder(), False
     for function, calls in changeable_functions(run):
