@@ -59,7 +59,7 @@ def test_plain_python_can_extend_every_class_of_the_api_but_the_nodes():
     """A compiled class that does not allow it refuses to make an instance of a subclass."""
     nodes = (api.Value, api.Operation, api.Block, api.Region)
     for base in filter(inspect.isclass, (vars(api) | vars(analysis)).values()):
-        if not issubclass(base, (Enum, api.Extent, *nodes)) and not inspect.isabstract(base):
+        if not issubclass(base, (Enum, api.Extent, api.Location, *nodes)) and not inspect.isabstract(base):
             extended = type("Extended", (base,), {})
             if inspect.isbuiltin(base.__new__):
                 assert type(extended.__new__(extended)) is extended

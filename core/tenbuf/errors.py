@@ -1,63 +1,12 @@
-"""Source locations, and the exceptions that carry them."""
+"""Diagnostics, and the exceptions that carry them."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
-EXCERPT_WIDTH = 160
-
-
-class Source:
-    """A named text. `first_line` numbers a part that was cut from a larger file.
-
-    The text is empty for a file that is only known by name, from a `loc(...)`.
-    """
-
-    def __init__(self, name: str, text: str, first_line: int = 1) -> None:
-        self.name = name
-        self.text = text
-        self.first_line = first_line
-
-    @cached_property
-    def line_starts(self) -> list[int]:
-        ending = "\n" if "\n" in self.text else "\r"
-        return [0, *accumulate(len(line) + 1 for line in self.text.split(ending))]
-
-
-class Location(NamedTuple):
-    """A place in a source, and the `loc(...)` written there, if any."""
-
-    source: Source
-    offset: int
-    annotation: str | None = None
-
-    @property
-    def _row(self) -> int:
-        return bisect_right(self.source.line_starts, self.offset) - 1 if self.source.text else 0
-
-    @property
-    def line(self) -> int:
-        return self._row + self.source.first_line
-
-    @property
-    def column(self) -> int:
-        return self.offset - self.source.line_starts[self._row] + 1
-
-    def excerpt(self) -> tuple[str, str]:
-        """The source line, cut to a readable width, and a line with a caret under this place."""
-        starts, row = self.source.line_starts, self._row
-        start = max(starts[row], self.offset - EXCERPT_WIDTH // 2)
-        line = self.source.text[start : min(starts[row + 1] - 1, start + EXCERPT_WIDTH)].rstrip()
-        line = "".join(char if char.isprintable() else " " for char in line)
-        return line, " " * (self.offset - start) + "^"
-
-    def __str__(self) -> str:
-        return f"{self.source.name}:{self.line}:{self.column}"
+from tenbuf.locations import Location
 
 
 class Diagnostic(NamedTuple):

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import AfterStep, bufferize_in_place
-from tenbuf.errors import OptionError, Source
+from tenbuf.errors import OptionError
 from tenbuf.interop.bindings import IrModule, Theirs, from_bindings, to_bindings
 from tenbuf.interpreter.functions import find_function
 from tenbuf.ir.registry import Registry
 from tenbuf.limits import bulk_work
+from tenbuf.locations import Source
 from tenbuf.module import Module, parse_module
 from tenbuf.plugins.context import Context
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tenbuf.errors import Diagnostic, Location, OptionError, Source
+from tenbuf.errors import Diagnostic, OptionError
 from tenbuf.ir.attributes import Attribute
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.symbols import Symbols
 from tenbuf.ir.verifier import verify
 from tenbuf.limits import bulk_work
+from tenbuf.locations import Location, Source
 from tenbuf.text.cursor import END
 from tenbuf.text.parser import Parser
 from tenbuf.text.printer import Printer

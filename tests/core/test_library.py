@@ -1,6 +1,7 @@
 """tenbuf as a library inside another compiler."""
 
 import gc
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -243,3 +244,11 @@ def test_erased_ops_are_freed_with_no_collection():
     finally:
         gc.enable()
     assert kept < len(result.op.walk()) + count // 10
+
+
+def test_a_location_is_a_value():
+    location = parse("func.func @f() {\n  return loc(unknown)\n}").functions()[0].body.first.location
+    bare = location.annotated(None)
+    assert len({location, bare, bare.annotated("loc(unknown)")}) == 2
+    sent = pickle.loads(pickle.dumps(location))
+    assert (sent.line, sent.column, sent.annotation) == (2, 3, "loc(unknown)")

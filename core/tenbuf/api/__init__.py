@@ -29,16 +29,7 @@ from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, dialect_in_use
 from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.bufferization.workspace import WorkspaceConvention
-from tenbuf.errors import (
-    BufferizeError,
-    Diagnostic,
-    Location,
-    OptionError,
-    RunError,
-    Trap,
-    VerifyError,
-    spell_bytes,
-)
+from tenbuf.errors import BufferizeError, Diagnostic, OptionError, RunError, Trap, VerifyError, spell_bytes
 from tenbuf.interpreter import dma, tasks
 from tenbuf.interpreter.lazy import dense, memory, np
 from tenbuf.interpreter.machine import Jump, Machine, Steps
@@ -124,6 +115,7 @@ from tenbuf.ir.types import (
 )
 from tenbuf.ir.verifier import require_types
 from tenbuf.ir.windows import Mixed, Window, check_mixed, kept_axes, merge_mixed, split_mixed, static_part
+from tenbuf.locations import Location
 from tenbuf.module import Module
 from tenbuf.passes.manager import NO_EFFECT, Pass, option
 from tenbuf.passes.simplify import simplify

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from tenbuf.errors import Location
+from tenbuf.locations import Location
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.run import Run

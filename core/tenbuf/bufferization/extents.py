@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
-from typing import Final, NamedTuple, final
+from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
@@ -147,13 +147,14 @@ class Geometry(Arithmetic):
         box, axes = list(extent.box), extent.axes
         offsets, sizes, strides = window
         for at, axis in enumerate(axes):
-            offset, size, stride = offsets[at], sizes[at], strides[at]
+            offset: Any = offsets[at]  # Compiled, an `int` would be copied, and extents are many.
+            size, stride = sizes[at], strides[at]
             if axis is None:
                 if size == 1:
                     continue
                 return self._somewhere_in(extent, window, shape)
             start, _, step = box[axis]
-            first = offset if isinstance(offset, int) else self.form(offset)
+            first: Index = self.form(offset) if isinstance(offset, Value) else offset
             count = size if isinstance(size, int) else self.form(size)
             if type(start) is not int or type(step) is not int or start or step != 1:
                 first = start + first * step

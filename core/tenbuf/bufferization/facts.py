@@ -72,7 +72,7 @@ class Facts:
         for span in self.spans.values():
             for site in span.sites:
                 if isinstance(site, Site):
-                    site.uses = EMPTY
+                    site.uses = ()
         for tensor in self.tensors.values():
             tensor.uses = EMPTY
 
@@ -167,9 +167,9 @@ class Facts:
             self._last_materialized = max(self._last_materialized, position)
         if hooks.inserted is not None and (source := hooks.inserted(op)) is not None:
             site.inserted = source
-        site.uses = [
-            Use(site, at, self._tensor(each)) for at, each in enumerate(op.operands) if each.is_tensor
-        ]
+        site.uses = tuple(
+            [Use(site, at, self._tensor(each)) for at, each in enumerate(op.operands) if each.is_tensor]
+        )
         if site.uses and (hooks.has_flow or hooks.is_terminator):
             self._follow_edges(site)
         has_write = False

@@ -46,6 +46,7 @@ class _Analyzer:
         self.graph = CallGraph(run.module.op, list(self.analysis.callees))
         self.graph.symbols = symbols
         self.materializes = bool(run.options.copy_before_write) and _has_materialization(run)
+        run.forget_ops()  # The sweeps need the memory.
 
     def analyze(self) -> Analysis:
         for group in self.graph.callees_first(self.run.module.scopes()):

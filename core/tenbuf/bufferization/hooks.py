@@ -24,7 +24,7 @@ class Hooks:
     """
 
     def __init__(self, kind: OpKind, interface: Bufferizable | None) -> None:
-        self.has_interface = interface is not None
+        self.kind, self.has_interface = kind, interface is not None
         self.interface = interface = _DEFAULTS if interface is None else interface
         self.is_terminator, self.is_call = bool(kind.is_terminator), bool(kind.is_call)
         self.is_scope = bool(kind.is_function or kind.is_symbol_table)
@@ -56,15 +56,19 @@ class HookTable:
         self._run = run
         self._selected: dict[OpKind, Hooks] = {}
         self._left_out: dict[OpKind, Hooks] = {}
+        self._latest: Hooks | None = None  # An op is asked several things in a row.
 
     def of(self, op: Operation) -> Hooks:
         if not self._run.selects(op):
             return self.without_interface(op)
+        if self._latest is not None and self._latest.kind is op.kind:
+            return self._latest
         found = self._selected.get(op.kind)
         if found is None:
             self._run.update_interfaces()
             interface = self._run.interfaces.get(op.name, _BY_EDGES if op.kind.flow else None)
             found = self._selected[op.kind] = Hooks(op.kind, interface)
+        self._latest = found
         return found
 
     def without_interface(self, op: Operation) -> Hooks:

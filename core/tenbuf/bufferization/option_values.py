@@ -8,8 +8,9 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from tenbuf.bufferization.budget import LEAST
-from tenbuf.errors import OptionError, ParseError, Source
+from tenbuf.errors import OptionError, ParseError
 from tenbuf.ir.attributes import Attribute, DictAttr, IntegerAttr, OpaqueAttr, StringAttr
+from tenbuf.locations import Source
 from tenbuf.text.cursor import END, Cursor
 from tenbuf.text.parser import Parser
 from tenbuf.text.scanning import LiteralError

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tenbuf.bufferization.apply import apply_plans
+from tenbuf.bufferization.expansion import expand
 from tenbuf.bufferization.extents import Geometry
 from tenbuf.bufferization.facts import has_tensors
 from tenbuf.bufferization.functions import analyze
@@ -16,7 +17,6 @@ from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, order_steps
 from tenbuf.bufferization.tensor_types import check_tensor_types
 from tenbuf.errors import PluginError, blame
 from tenbuf.ir.behaviour import is_allocation
-from tenbuf.ir.builder import with_nested
 from tenbuf.ir.edges import Splits, rejoin_edges, split_edges
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.registry import Registry
@@ -159,28 +159,6 @@ def _drop_unreachable_blocks(run: Run) -> None:
     drop_unreachable_blocks(run.ops(lambda kind: bool(kind.regions) and not kind.terminator))
 
 
-def _expand(run: Run) -> None:
-    expanding = run.overriding("expand")
-    builder = run.builder()
-    builder.created, has_built = [], False
-    pending = run.ops(lambda kind: kind.name in expanding)[::-1]
-    while pending:
-        op = pending.pop()
-        if op.block is None or not has_tensors(op.operands + op.results):
-            continue
-        interface = run.interface(op)
-        values = interface.expand(op, builder.before(op)) if interface else None
-        if values is not None:
-            op.replace(values)
-        if builder.created:
-            expanding = run.overriding("expand")  # The hook may have loaded a dialect.
-            pending += [new for new in reversed(with_nested(builder.created)) if new.name in expanding]
-            builder.created.clear()
-            has_built = True
-    if has_built:
-        run.forget_ops()
-
-
 def _split_edges(run: Run) -> None:
     """A copy for one edge must not run on the others."""
     splits = {
@@ -201,7 +179,7 @@ _STEPS = (
     Step("note-allocations", Phase.NORMALIZE, _note_allocations, "Note what the input allocates itself."),
     Step("drop-unreachable-blocks", Phase.EXPAND, _drop_unreachable_blocks, "Erase blocks that never run."),
     Step("check-tensor-types", Phase.EXPAND, check_tensor_types, "Refuse tensors that no memref can hold."),
-    Step("expand", Phase.EXPAND, _expand, "Call the `expand` hooks."),
+    Step("expand", Phase.EXPAND, expand, "Call the `expand` hooks."),
     Step("fold-tensors", Phase.EXPAND, _fold_tensors, "Fold ops, and erase dead ones.", optional=True),
     Step("remove-dead-code", Phase.ANALYSIS, _remove_dead_code, "Erase ops left unused.", optional=True),
     Step("split-edges", Phase.ANALYSIS, _split_edges, "Give each edge that passes tensors a block."),

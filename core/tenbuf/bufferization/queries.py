@@ -5,14 +5,17 @@ Deciding rewrites tensor ops, so it is done on a clone, and each question is tra
 
 from __future__ import annotations
 
+from copy import copy
+
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.pipeline import decide
 from tenbuf.bufferization.plan import Move
 from tenbuf.bufferization.reasons import Cause, Reason
 from tenbuf.bufferization.run import Run
-from tenbuf.errors import Location, OptionError, Source, TenbufError
+from tenbuf.errors import OptionError, TenbufError
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.limits import bulk_work
+from tenbuf.locations import Location, Source
 from tenbuf.module import Module
 
 _NOWHERE = Source("<built>", "")
@@ -30,7 +33,7 @@ class Decisions:
         self._operands = {op: twin.operands.copy() for op, twin in self._ops.items()}
         # A new op takes the very location object of the op that it is built for, which so tells its origin.
         for twin in self._ops.values():
-            twin.location = Location(*twin.location or (_NOWHERE, 0))
+            twin.location = copy(twin.location or Location(_NOWHERE, 0))
         run = Run(clone, options)
         try:
             decide(run)

@@ -3,8 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
-from tenbuf.errors import Location
 from tenbuf.ir.nodes import Value
+from tenbuf.locations import Location
 
 
 class Cause(Enum):

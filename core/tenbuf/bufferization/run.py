@@ -13,12 +13,13 @@ from tenbuf.bufferization.interface import Bufferizable, BufferOps, Completed
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.reasons import Reason
 from tenbuf.bufferization.symbol_uses import address_taken
-from tenbuf.errors import Diagnostic, Location
+from tenbuf.errors import Diagnostic
 from tenbuf.ir.builder import Builder, with_nested
 from tenbuf.ir.definition import OpKind
 from tenbuf.ir.layouts import identity_type
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import MemRefType
+from tenbuf.locations import Location
 
 if TYPE_CHECKING:
     from tenbuf.analysis.size_bounds import SizeBounds

@@ -76,7 +76,7 @@ class Site:
 
     def __init__(self, op: Operation, start: int, hooks: Hooks) -> None:
         self.op, self.hooks = op, hooks
-        self.uses: list[Use] = EMPTY  # by slot
+        self.uses: tuple[Use, ...] = ()  # by slot
         self.start: i32 = start
         self.end: i32 = start
         self.inserted: i32 = NO_SLOT  # the answer of that hook

@@ -116,7 +116,7 @@ class AnalysisState:
                         self._occupied.discard(part.buffer)
             elif is_past and tensor.uses and tensor.uses[last := len(tensor.uses) >> 3] is use:
                 tensor.uses = tensor.uses[last + 1 :]  # An eighth at a time, so that the work stays linear.
-        site.uses = EMPTY
+        site.uses = ()
 
     def finish(self) -> Plan:
         """The plan. All else is let go, and its cycles are cut, since the collector is paused."""

@@ -7,10 +7,11 @@ from typing import Any, Final
 
 from tenbuf.bufferization.options import Options
 from tenbuf.bufferization.run import Run
-from tenbuf.errors import BufferizeError, Location
+from tenbuf.errors import BufferizeError
 from tenbuf.ir.attributes import DictAttr, IntegerAttr, OpaqueAttr, StringAttr
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import FunctionType, OpaqueType, Type
+from tenbuf.locations import Location
 from tenbuf.text.dialects import DialectType
 
 # The types of MLIR 22's own dialects that have `MemRefElementTypeInterface`, as their text starts.
@@ -25,7 +26,7 @@ def has_buffer_type(type_: Type, options: Options) -> bool:
 def _objection(type_: Any, options: Options) -> str | None:
     """Why a tensor type, or one in a function type, has no buffer type."""
     if isinstance(type_, FunctionType):
-        found = [_objection(each, options) for each in (*type_.inputs, *type_.results)]
+        found = [_objection(each, options) for each in dict.fromkeys(type_.inputs + type_.results)]
         return next(filter(None, found), None)
     return _tensor_objection(type_, options) if type_.is_tensor else None
 

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Sequence
 
 from tenbuf.analysis.arithmetic import coefficient
 from tenbuf.analysis.symbolic_bounds import leaves
-from tenbuf.errors import Location
 from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.names import function_name
 from tenbuf.explanation.sizes import Sizes, from_terms, is_manageable, total
@@ -23,6 +22,7 @@ from tenbuf.ir.indices import (
     unknown,
 )
 from tenbuf.ir.nodes import Block, Operation, Value
+from tenbuf.locations import Location
 
 BRANCHES = "every branch is counted as taken"
 MAX_ENUMERATED = 8192  # iterations times atoms, in a sum that has no closed form

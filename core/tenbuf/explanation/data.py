@@ -6,9 +6,9 @@ import json
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from tenbuf.errors import Location
 from tenbuf.explanation.amounts import Amount
 from tenbuf.explanation.model import Finding, Report
+from tenbuf.locations import Location
 
 VERSION = 1
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from tenbuf.analysis.size_bounds import Unbounded
 from tenbuf.analysis.symbolic_bounds import is_parameter, leaves
 from tenbuf.bufferization.run import Run
-from tenbuf.errors import Diagnostic, Location, spell_bytes
+from tenbuf.errors import Diagnostic, spell_bytes
 from tenbuf.explanation.assembly import profiles_of
 from tenbuf.explanation.heap_usage import HeapUsage
 from tenbuf.explanation.measurement import Measurement
 from tenbuf.explanation.model import Holding, Profile, fullest
 from tenbuf.explanation.names import function_name
 from tenbuf.explanation.sizes import typical
+from tenbuf.locations import Location
 from tenbuf.module import Module
 
 MAX_LISTED = 8

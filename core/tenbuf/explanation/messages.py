@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tenbuf.bufferization.reasons import Cause, Reason
-from tenbuf.errors import Location
 from tenbuf.explanation.heap_usage import Event
 from tenbuf.explanation.model import Note
 from tenbuf.explanation.names import MAX_NAMES, name_at, name_of, op_name, spell_symbol
 from tenbuf.ir.nodes import Operation
+from tenbuf.locations import Location
 
 OVERWRITTEN = "overwritten here"
 

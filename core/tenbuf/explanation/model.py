@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tenbuf.errors import Diagnostic, Location
+from tenbuf.errors import Diagnostic
 from tenbuf.explanation.amounts import Amount
 from tenbuf.explanation.heap_usage import Kind
+from tenbuf.locations import Location
 
 MendKind = Literal["donate", "declare-read-only", "slice-carried"]
 

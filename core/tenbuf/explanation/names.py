@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from tenbuf.errors import Location
 from tenbuf.ir.attributes import spell_name
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.symbols import symbol_name
+from tenbuf.locations import Location
 
 MAX_NAMES = 5
 LOOK_BACK = 400  # characters ahead of an op that are searched for the names of its results

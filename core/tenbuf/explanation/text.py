@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from textwrap import wrap
 
-from tenbuf.errors import Location, spell_bytes
+from tenbuf.errors import spell_bytes
 from tenbuf.explanation.amounts import Amount
 from tenbuf.explanation.model import (
     Advice,
@@ -23,6 +23,7 @@ from tenbuf.explanation.model import (
 )
 from tenbuf.explanation.names import listed, word_at
 from tenbuf.ir.indices import TYPICAL_SIZE
+from tenbuf.locations import Location
 
 MAX_LISTED = 8
 MAX_ALIKE = 4

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
-from tenbuf.errors import BufferizeError, Source
+from tenbuf.errors import BufferizeError
 from tenbuf.ir.registry import Registry
+from tenbuf.locations import Source
 from tenbuf.module import Module
 
 

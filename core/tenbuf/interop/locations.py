@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from tenbuf.errors import Location, Source, TenbufError
+from tenbuf.errors import TenbufError
 from tenbuf.ir.registry import Registry
+from tenbuf.locations import Location, Source
 from tenbuf.module import Module, parse_module
 from tenbuf.text.literals import LiteralReader
 from tenbuf.text.scanning import STRING
@@ -68,11 +69,11 @@ class _Locator:
                 return found
             name, line, column = position
             location = Location(Source(name, "", line), max(column - 1, 0), location.annotation)
-        return location if self.annotate else location._replace(annotation=None)
+        return location if self.annotate else location.annotated(None)
 
     def of_error(self, location: Location | None) -> Location | None:
         """An error within an op's text counts as being at the `loc(...)` that ends its line."""
         if location is None or location.annotation:
             return self.moved(location)
         found = _trailing_location(location.source.text, location.offset)
-        return self.moved(location._replace(annotation=found and found[1]))
+        return self.moved(location.annotated(found and found[1]))

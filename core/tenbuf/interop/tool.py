@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tenbuf.errors import BufferizeError, Diagnostic, Location, OptionError, ParseError, Source
+from tenbuf.errors import BufferizeError, Diagnostic, OptionError, ParseError
 from tenbuf.interop.locations import parse_located
 from tenbuf.ir.registry import Registry
+from tenbuf.locations import Location, Source
 from tenbuf.module import Module, is_bytecode
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenbuf.bufferization.workspace import WorkspaceConvention
-from tenbuf.errors import Diagnostic, Location, MemoryFault, RunError, Trap
+from tenbuf.errors import Diagnostic, MemoryFault, RunError, Trap
 from tenbuf.interpreter.functions import marked_writable, output_arguments, results_in_arguments
 from tenbuf.interpreter.machine import Machine
 from tenbuf.interpreter.memory import Allocation, Array, Heap, MemRef, elements
@@ -19,6 +19,7 @@ from tenbuf.interpreter.reports import Execution, Progress
 from tenbuf.ir.layouts import as_strided, fit_layout
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.types import MemRefType, ShapedType
+from tenbuf.locations import Location
 from tenbuf.module import Module
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenbuf.errors import Location
 from tenbuf.ir.dense import dtype_of
 from tenbuf.ir.types import I8, MemRefType, Type, VectorType
+from tenbuf.locations import Location
 
 Array = np.ndarray[Any, Any]
 ADDRESS_SPACE = 2**47  # bytes; no larger allocation can succeed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator as python_operators
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from tenbuf.ir.interning import Attribute, Small
@@ -283,6 +283,11 @@ def spell_size(size: int | None) -> str:
     return "?" if size is None else str(size)
 
 
+@lru_cache(1024)
+def _spell_strides(strides: tuple[int | None, ...]) -> str:
+    return ", ".join(map(spell_size, strides))
+
+
 class StridedLayout(Attribute, Small):
     """`strided<[...], offset: ...>`, in elements. None stands for `?`."""
 
@@ -294,6 +299,6 @@ class StridedLayout(Attribute, Small):
 
     @property
     def text(self) -> str:
-        """Not cached: most belong to one type, which caches its own."""
+        """Not cached: most belong to one type."""
         offset = "" if self.offset == 0 else f", offset: {spell_size(self.offset)}"
-        return f"strided<[{', '.join(map(spell_size, self.strides))}]{offset}>"
+        return f"strided<[{_spell_strides(self.strides)}]{offset}>"

@@ -74,8 +74,10 @@ class IntegerAttr(Attribute, Small):
     def short_text(self) -> str:
         return self.spelling if self.type is I64 else self.text
 
-    def _spell(self) -> str:
-        return _with_type(self.spelling, None if self.type is I1 else self.type)
+    @property
+    def text(self) -> str:
+        """Not cached, which would cost more than it saves."""
+        return self.spelling if self.type is I1 else f"{self.value} : {self.type.text}"
 
 
 class FloatAttr(Attribute):

@@ -8,12 +8,13 @@ from typing import Any, Self, SupportsIndex
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location, PluginError
+from tenbuf.errors import PluginError
 from tenbuf.ir.attributes import Attribute, IntegerAttr
 from tenbuf.ir.misuse import check_arguments, check_built, misuse, require_one
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import INDEX, Type
+from tenbuf.locations import Location
 
 OperandGroup = Value | Sequence[Value] | None
 
@@ -25,7 +26,8 @@ def with_nested(created: list[Operation]) -> list[Operation]:
         if op not in found:
             found[op] = None
             if op.regions:
-                found.update(dict.fromkeys(op.walk()))
+                for inner in op.walk():
+                    found[inner] = None
     return list(found)
 
 
@@ -89,18 +91,35 @@ class Builder:
         successors: Sequence[Block] = (),
     ) -> Operation:
         """Insert an op. Give its operand groups in order; empty ones at the end may be left out."""
+        return self._create(name, groups, types, attrs, regions, successors)
+
+    def value(self, name: Any, *groups: OperandGroup, type: Any, **attrs: Attribute) -> Value:
+        """Insert an op with one result, and return that."""
+        if self.is_checked:
+            require_one(f"building '{name}'", "`type`", type, Type)
+        return self._create(name, groups, (type,), attrs, (), ()).results[0]
+
+    def _create(
+        self,
+        name: Any,
+        groups: tuple[OperandGroup, ...],
+        types: Sequence[Any],
+        attrs: Mapping[str, Attribute] | None,
+        regions: Sequence[Region],
+        successors: Sequence[Block],
+    ) -> Operation:
         if self.is_checked:
             check_arguments(name, groups, types, attrs, regions, successors)
         kind = self.context.definitions.get(name) or self.context.definition(name)
         operands: list[Value] = []
-        lengths = []
-        for group in groups:
+        lengths = [0] * len(groups)
+        for at, group in enumerate(groups):
             start = len(operands)
             if isinstance(group, Value):
                 operands.append(group)
             elif group:
                 operands += group
-            lengths.append(len(operands) - start)
+            lengths[at] = len(operands) - start
         signature = kind.signature
         segments = _segments(tuple(lengths), len(signature.operands)) if signature.segmented else None
         attributes = dict(attrs) if attrs else {}
@@ -109,12 +128,6 @@ class Builder:
         if self.is_checked:
             check_built(op)
         return self.insert(op)
-
-    def value(self, name: Any, *groups: OperandGroup, type: Any, **attrs: Attribute) -> Value:
-        """Insert an op with one result, and return that."""
-        if self.is_checked:
-            require_one(f"building '{name}'", "`type`", type, Type)
-        return self.create(name, *groups, types=(type,), attrs=attrs).results[0]
 
     def constant(self, attribute: Attribute) -> Value:
         if self.is_checked:

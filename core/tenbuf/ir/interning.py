@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
+from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 
 from tenbuf.ir.uniquing import unique
@@ -13,7 +14,7 @@ Record = TypeVar("Record", bound=tuple[Any, ...])
 
 def constructor_of(kind: type[Record]) -> Callable[[Iterable[Any]], Record]:
     """A function that makes a named tuple of all its fields, thrice as fast as the class does."""
-    return partial(tuple.__new__, kind)
+    return MethodType(tuple.__new__, kind)
 
 
 class Interned:

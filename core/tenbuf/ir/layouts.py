@@ -8,11 +8,12 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from tenbuf.errors import BufferizeError, Location
+from tenbuf.errors import BufferizeError
 from tenbuf.ir.affine import AffineMap, Binary, Dim
 from tenbuf.ir.attributes import Attribute, StridedLayout
 from tenbuf.ir.types import MemRefType, Shape, ShapedType, row_major_strides, shapes_agree
 from tenbuf.ir.windows import kept_axes
+from tenbuf.locations import Location
 
 Groups = tuple[tuple[int, ...], ...]  # of a reshape: for each collapsed axis, its expanded axes
 MAX_ENUMERATED = 2**20  # elements whose addresses are compared one by one

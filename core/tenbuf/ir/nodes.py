@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Final, final
 
-from tenbuf.errors import Location, VerifyError
+from tenbuf.errors import VerifyError
 from tenbuf.ir.types import MemRefType, TensorType
+from tenbuf.locations import Location
 
 if TYPE_CHECKING:
     from tenbuf.ir.definition import OpKind
 
-MAX_SCANNED = 64  # An op with more operands caches their positions, so that replacing all stays linear.
+MAX_SCANNED: Final = 64  # An op with more operands caches their positions, so that replacing all is linear.
 FEW_USERS: Final = 6
 _TENSOR: Final[type] = TensorType  # Compiled code finds a final name without a lookup.
 _MEMREF: Final[type] = MemRefType
@@ -88,7 +89,7 @@ class Value:
         users = self.users
         if isinstance(users, tuple):
             if count == 1 and len(users) < FEW_USERS and not self.use_count(op):
-                self.users = users + (op,)  # noqa: RUF005 (compiled, unpacking goes through a list)
+                self.users = users + (op,) if users else (op,)  # noqa: RUF005 (unpacking is slow)
                 return
             users = self.users = dict.fromkeys(users, 1)
         users[op] = users.get(op, 0) + count
@@ -96,9 +97,12 @@ class Value:
     def _drop_user(self, op: Operation) -> None:
         users = self.users
         if isinstance(users, tuple):
-            self.users = tuple([user for user in users if user is not op])
-        elif users.pop(op, None) and not users:
-            self.users = ()  # A dict never shrinks.
+            is_sole = len(users) == 1 and users[0] is op
+            self.users = () if is_sole else tuple([user for user in users if user is not op])
+        elif op in users:
+            del users[op]
+            if not users:
+                self.users = ()  # A dict never shrinks.
 
     def _drop_use(self, op: Operation) -> None:
         users = self.users
@@ -110,13 +114,17 @@ class Value:
             self._drop_user(op)
 
     def uses(self) -> list[tuple[Operation, int]]:
-        return [(op, at) for op in self.users for at in op.positions_of(self)]
+        return [(op, at) for op in self._user_tuple() for at in op.positions_of(self)]
+
+    def _user_tuple(self) -> tuple[Operation, ...]:
+        """Compiled code goes through this much faster than through either type."""
+        return self.users if isinstance(self.users, tuple) else tuple(self.users)
 
     def replace_uses(self, new: Value) -> None:
         if new is self:
             return
         self.replaced_by, new.replaced_by = new, None
-        for op in self.users:
+        for op in self._user_tuple():
             operands, count = op.operands, self.use_count(op)
             if count == 1 and len(operands) <= MAX_SCANNED:
                 operands[operands.index(self)] = new
@@ -124,8 +132,8 @@ class Value:
                 for at in op.positions_of(self):
                     operands[at] = new
                     op._note_position(new, at)
-                if op.position_cache is not None:
-                    op.position_cache.pop(self, None)
+                if op.position_cache is not None and self in op.position_cache:
+                    del op.position_cache[self]
             new._add_uses(op, count)
         self.users = ()
 
@@ -255,8 +263,12 @@ class Operation:
 
     def _cached_positions(self, value: Value) -> list[int]:
         known = None if self.position_cache is None else self.position_cache.get(value)
-        positions = [] if known is None else [known] if isinstance(known, int) else sorted(set(known))
-        return [at for at in positions if at < len(self.operands) and self.operands[at] is value]
+        if isinstance(known, int):
+            return [known] if self._has_at(known, value) else []
+        return [at for at in sorted(set(known)) if self._has_at(at, value)] if known else []
+
+    def _has_at(self, at: int, value: Value) -> bool:
+        return at < len(self.operands) and self.operands[at] is value
 
     def _note_position(self, value: Value, at: int) -> None:
         if self.position_cache is not None:

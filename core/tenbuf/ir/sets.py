@@ -6,17 +6,18 @@ The work of an operation grows with the parts in which its two sets differ, not 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypeAlias, final
+from typing import Final, TypeAlias, final
 
 from mypy_extensions import mypyc_attr
 
 from tenbuf.ir.nodes import Value
 
 WIDTH = 512  # members to a leaf
-LOWEST = -2  # of the numbers that a set can hold
+LOWEST: Final = -2  # of the numbers that a set can hold
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Node:
     """A Patricia tree over `count` leaves from `first` on. A leaf has `bits`, any other both halves."""
 
@@ -44,6 +45,7 @@ Tree: TypeAlias = _Node | None  # None if it is empty
 
 
 @final
+@mypyc_attr(acyclic=True)
 class IntSet:
     """As a key, one is equal only to itself."""
 
@@ -54,10 +56,7 @@ class IntSet:
 
     @staticmethod
     def of(numbers: Iterable[int]) -> IntSet:
-        tree: Tree = None
-        for number in numbers:
-            tree = _with_number(tree, number)
-        return IntSet(tree)
+        return IntSet(_tree_of(list(numbers)))
 
     def union(self, other: IntSet) -> IntSet:
         """This very set, if the other adds nothing to it."""
@@ -103,14 +102,14 @@ class ValueSet:
 
     def of(self, values: Iterable[Value]) -> ValueSet:
         """A set of the same family, with just these values."""
-        tree: Tree = None
+        numbers: list[int] = []
         for value in values:
             number = self._numbers.get(value)
             if number is None:
                 number = self._numbers[value] = len(self._values)
                 self._values.append(value)
-            tree = _with_number(tree, number)
-        return self._with(tree)
+            numbers.append(number)
+        return self._with(_tree_of(numbers))
 
     def union(self, other: ValueSet) -> ValueSet:
         tree = _union(self._tree, other._tree)
@@ -136,9 +135,15 @@ class ValueSet:
         return self if tree is self._tree else ValueSet(tree, self._numbers, self._values)
 
 
-def _with_number(tree: Tree, number: int) -> Tree:
-    at = number - LOWEST
-    return _union(tree, _Node(at // WIDTH, 1, 1 << at % WIDTH, None, None))
+def _tree_of(numbers: list[int]) -> Tree:
+    tree: Tree = None
+    width, bits = WIDTH, 0  # of the numbers in a row that share a leaf
+    for at, number in enumerate(numbers):
+        leaf = (number - LOWEST) // width
+        bits |= 1 << (number - LOWEST) % width
+        if at + 1 == len(numbers) or (numbers[at + 1] - LOWEST) // width != leaf:
+            tree, bits = _union(tree, _Node(leaf, 1, bits, None, None)), 0
+    return tree
 
 
 def _has(tree: Tree, number: int) -> bool:

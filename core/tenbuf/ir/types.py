@@ -317,7 +317,9 @@ class MemRefType(ShapedType):
         layout = self.layout.as_strided() if isinstance(self.layout, AffineMap) else self.layout
         return (layout.strides, layout.offset) if isinstance(layout, StridedLayout) else None
 
-    def _spell(self) -> str:
+    @property
+    def text(self) -> str:
+        """Not cached, since each of many views may have a type of its own. The printer keeps its own."""
         layout = f", {self.layout.text}" if self.layout else ""
         return self._spell_shaped("memref", f"{layout}, {self.space.short_text}" if self.space else layout)
 

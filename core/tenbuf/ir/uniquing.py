@@ -10,7 +10,6 @@ from weakref import ref
 MAX_KEPT: Final = 8192  # small values that outlive their last use, since many are soon made again
 
 _new: Final[Any] = object.__new__
-_set: Final[Any] = object.__setattr__  # Going through `__dict__` would make one.
 _Entry: Final[Any] = type("_Entry", (ref,), {"__slots__": ("key",)})
 
 
@@ -58,5 +57,5 @@ def unique(*key: Any) -> Any:
     fresh = _new(key[0])
     names: tuple[str, ...] = fresh._field_names
     for at, name in enumerate(names):
-        _set(fresh, name, key[at + 1])
+        object.__setattr__(fresh, name, key[at + 1])  # Going through `__dict__` would make one.
     return _table.add(key, fresh)

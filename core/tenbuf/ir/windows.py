@@ -14,42 +14,47 @@ from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import I64
 
 Mixed = Sequence[int | Value]
+_DYNAMIC: Final[object] = DYNAMIC  # Compiled code finds a final name without a lookup.
 _static_array: Final = lru_cache(1024)(partial(DenseArrayAttr, I64))
 
 
 def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
     """Fill the dynamic places of a dense array with `dynamic`: values, or what they hold at run time."""
-    numbers: tuple[int, ...] = static.values
-    return (
-        _filled(numbers, list(islice(dynamic, numbers.count(DYNAMIC))), 0) if DYNAMIC in numbers else numbers
-    )
+    numbers: tuple[object, ...] = static.values
+    if _DYNAMIC not in numbers:
+        return numbers
+    taken = list(islice(dynamic, numbers.count(_DYNAMIC)))
+    return _filled(numbers, taken, 0, len(taken))
 
 
-def _filled(numbers: tuple[object, ...], dynamic: list[Any], taken: int) -> tuple[Any, ...]:
-    items: list[Any] = []
-    for number in numbers:
-        if number == DYNAMIC:
-            items.append(dynamic[taken])
-            taken += 1
-        else:
-            items.append(number)
+def _filled(numbers: tuple[object, ...], dynamic: list[Any], start: int, stop: int) -> tuple[Any, ...]:
+    """The numbers, with `dynamic[start:stop]` in their dynamic places."""
+    if start == stop:
+        return numbers
+    items = list(numbers)
+    for at, number in enumerate(numbers):
+        if number == _DYNAMIC:
+            items[at] = dynamic[start]
+            start += 1
     return tuple(items)
 
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     """The static array and the operands that spell a list; the inverse of `merge_mixed`."""
-    static: list[object] = list(items)
-    dynamic: list[Any] = []
-    for at, item in enumerate(static):
-        if not isinstance(item, int):
-            static[at] = DYNAMIC
-            dynamic.append(item)
-    return _static_array(tuple(static)), dynamic
+    static: tuple[object, ...] = tuple(items)
+    dynamic: list[Any] = [item for item in static if not isinstance(item, int)]
+    if dynamic:
+        static = tuple([_DYNAMIC if size is None else size for size in static_part(items)])
+    return _static_array(static), dynamic
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:
     """As a shape: None where an item is a value."""
-    return tuple([item if isinstance(item, int) else None for item in items])
+    shape: tuple[Any, ...] = tuple(items)
+    for item in shape:
+        if not isinstance(item, int):
+            return tuple([size if isinstance(size, int) else None for size in shape])
+    return shape
 
 
 def check_mixed(op: Operation, group: str, static: str, length: int | None = None) -> None:
@@ -104,6 +109,17 @@ class Window(NamedTuple):
                 return False
         return True
 
+    def refused_axes(self, shape: Sequence[int | None]) -> list[int]:
+        """Those whose offset is a number that MLIR's verifier finds out of bounds, even for a size of 0."""
+        axes = []
+        for axis, limit in enumerate(shape):
+            first, size, stride = self.offsets[axis], self.sizes[axis], self.strides[axis]
+            if isinstance(first, int):
+                reach = (size - 1) * stride if isinstance(size, int) and isinstance(stride, int) else 0
+                if first < 0 or (limit is not None and first + max(reach, 0) >= limit):
+                    axes.append(axis)
+        return axes
+
     def encode(self) -> tuple[list[list[Value]], dict[str, Attribute]]:
         """The three operand groups and the attributes of an op with this window."""
         attrs: dict[str, Attribute] = {}
@@ -117,12 +133,11 @@ _new_window: Final = constructor_of(Window)
 
 
 def _window_of(op: Operation, operands: list[Any]) -> Window:
-    assert op.segments is not None
-    attrs = op.attrs
-    parts = [attrs["static_offsets"].values, attrs["static_sizes"].values, attrs["static_strides"].values]
-    end = len(operands)
-    for at in range(1, 4):
-        if count := op.segments[-at]:
-            end -= count
-            parts[-at] = _filled(parts[-at], operands, end)
-    return _new_window(parts)
+    attrs, segments = op.attrs, op.segments
+    assert segments is not None
+    strides_at = len(operands) - segments[-1]
+    sizes_at = strides_at - segments[-2]
+    offsets = _filled(attrs["static_offsets"].values, operands, sizes_at - segments[-3], sizes_at)
+    sizes = _filled(attrs["static_sizes"].values, operands, sizes_at, strides_at)
+    strides = _filled(attrs["static_strides"].values, operands, strides_at, len(operands))
+    return _new_window((offsets, sizes, strides))

@@ -8,10 +8,11 @@ from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location, ParseError, Source
+from tenbuf.errors import ParseError
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import Attribute, DictAttr
 from tenbuf.ir.types import FunctionType
+from tenbuf.locations import Location, Source
 from tenbuf.text.literals import LiteralReader
 from tenbuf.text.scanning import (
     DIGITS,
@@ -175,6 +176,11 @@ class Cursor:
         return self.separated(self.type)
 
     def function_type(self) -> FunctionType:
+        if self.peek() == "(":  # An op may have very many operands, and the grammar is slower.
+            inputs = self.delimited("()", self.type)
+            if not starts_with(self.text, self.pos, "->"):
+                raise self.expected("'->'")
+            return FunctionType(inputs, self.arrow_types())
         start, type_ = self.pos, self.type()
         if not isinstance(type_, FunctionType):
             raise self.error(f"expected a function type, but found '{type_}'", start)

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from tenbuf.errors import Location, failure
+from tenbuf.errors import failure
 from tenbuf.ir.attributes import OpaqueAttr, spell_name
 from tenbuf.ir.interning import Attribute, Interned
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import OpaqueType, Type
+from tenbuf.locations import Location
 from tenbuf.text.cursor import Cursor
 from tenbuf.text.scanning import LiteralError, skip_brackets
 

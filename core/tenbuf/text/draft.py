@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location
 from tenbuf.ir.nodes import Block, Region
+from tenbuf.locations import Location
 
 
 class Ref(NamedTuple):

@@ -17,6 +17,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tenbuf.ir.attributes import DYNAMIC
 from tenbuf.ir.definition import Structure
 from tenbuf.ir.nodes import Operation
 from tenbuf.ir.windows import merge_mixed
@@ -223,7 +224,10 @@ def _mixed(group: str, static: str, brackets: str) -> Directive:
         draft.attrs[static], draft.operands[group] = parser.mixed(brackets)
 
     def print_(printer: Printer, op: Operation) -> str:
-        return f"{opener}{printer.mixed(merge_mixed(op.attrs[static], op.group(group)))}{closer}"
+        items = op.attrs[static].values
+        if DYNAMIC in items:
+            items = merge_mixed(op.attrs[static], op.group(group))
+        return opener + printer.mixed(items) + closer
 
     return Directive(
         parse,

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Final
 
 from tenbuf.ir.attributes import Attribute, DenseArrayAttr, DictAttr
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import I32
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
-RESULT_SEGMENTS = "resultSegmentSizes"
+RESULT_SEGMENTS: Final = "resultSegmentSizes"
 
 
 def get_property(op: Operation, name: str) -> Any:
@@ -70,7 +70,7 @@ def has_segments(op: Operation) -> bool:
 
 def drop_tensor_results(op: Operation) -> None:
     """Remove the op's tensor results, which must be unused, and keep `resultSegmentSizes` right."""
-    if get_property(op, RESULT_SEGMENTS) is not None:
+    if op.attrs and get_property(op, RESULT_SEGMENTS) is not None:
         is_kept = iter([not result.is_tensor for result in op.results])
         sizes = [sum(islice(is_kept, size)) for size in _sizes(op, RESULT_SEGMENTS, len(op.results))]
         set_property(op, RESULT_SEGMENTS, DenseArrayAttr(I32, sizes))

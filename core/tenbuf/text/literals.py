@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import (
     FALSE,
@@ -76,6 +78,7 @@ _COMPOSITES: Final = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Head:
     """The token at an offset. Its `kind` is "word", "number", "dialect" for `#name` or `!name`, or "mark"."""
 
@@ -152,9 +155,16 @@ class LiteralReader:
         word = head.word
         if head.kind == "word" and word in self._attributes:  # all of a literal, such as `f32`
             return self._attributes[word], pos + len(word)
+        found: tuple[Attribute, int] | None
         self._nesting += 1
         try:
-            found = self._composite(text, head) if word in _COMPOSITES else self._leaf(text, head)
+            if word in _COMPOSITES:
+                end = self._skip_composite(text, head)
+                if end - pos <= MAX_MEMO_LENGTH and (known := self._attributes.get(text[pos:end])):
+                    return known, end
+                found = composites.GRAMMAR.parse(self._lex(text, pos, end), text), end
+            else:
+                found = self._leaf(text, head)
             may_nest = word in _COMPOSITES or head.kind == "dialect"
             if found and may_nest and self._depth(found[0]) > MAX_NESTING:  # aliases nest without brackets
                 raise too_deep(pos)
@@ -177,11 +187,6 @@ class LiteralReader:
         if part not in self._depths:
             self._depths[part] = 1 + self._depth(part.fields)
         return self._depths[part]
-
-    def _composite(self, text: str, head: _Head) -> tuple[Attribute, int]:
-        pos, end = head.start, self._skip_composite(text, head)
-        known = self._attributes.get(text[pos:end]) if end - pos <= MAX_MEMO_LENGTH else None
-        return known or composites.GRAMMAR.parse(self._lex(text, pos, end), text), end
 
     def _skip_composite(self, text: str, head: _Head) -> int:
         if head.kind == "word":

@@ -7,7 +7,6 @@ from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location, Source
 from tenbuf.ir.attributes import DYNAMIC, DenseArrayAttr
 from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Block, Operation, Region, Value
@@ -15,20 +14,21 @@ from tenbuf.ir.registry import Registry
 from tenbuf.ir.signature import FIXED_TYPES, Signature
 from tenbuf.ir.types import I64
 from tenbuf.limits import MAX_NESTING
+from tenbuf.locations import Location, Source
 from tenbuf.text.cursor import END, Cursor
 from tenbuf.text.dialects import read_parametric
 from tenbuf.text.draft import Argument, Draft, Ref
 from tenbuf.text.scanning import DIGITS, SPACES, character_at, skip_all, skip_blanks, skip_word
 from tenbuf.text.templates import Lines, Templates
 
-SEGMENTS = "operandSegmentSizes"
-RAW_PROPERTIES = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
+SEGMENTS: Final = "operandSegmentSizes"
+RAW_PROPERTIES: Final = "<properties>"  # the key under which an unregistered op keeps its `<{...}>` whole
 
 MAX_RESULT_DIGITS: Final = 9
 SHORT_LIST: Final = 64  # characters
 
+_argument: Final = constructor_of(Argument)
 _ref: Final = constructor_of(Ref)
-_location: Final = constructor_of(Location)
 
 
 class _Scope:
@@ -161,7 +161,7 @@ class Parser(Cursor):
         if type is None:
             self.expect(":")
             type = self.type()
-        return Argument(ref, type, _location((self.source, ref.offset, self.annotation())))
+        return _argument((ref, type, Location(self.source, ref.offset, self.annotation())))
 
     def assignment(self, type: Any) -> tuple[Argument, Ref]:
         """`%argument = %value`."""
@@ -286,7 +286,7 @@ class Parser(Cursor):
         op = self._generic_op(self.pos) if self.peek() == '"' else self._custom_op(self.pos)
         if annotation := self.annotation():
             assert op.location is not None
-            op.location = _location((self.source, op.location.offset, annotation))
+            op.location = op.location.annotated(annotation)
         if names:
             self._name_results(op, names, start)
         return op
@@ -343,7 +343,7 @@ class Parser(Cursor):
                 results.append(fixed or parse_type(group.constraint, self.context))
         draft.attrs.pop(SEGMENTS, None)
         segments = tuple(lengths) if signature.segmented else None
-        location = _location((self.source, start, None))
+        location = Location(self.source, start)
         return Operation(
             kind,
             operands,
@@ -390,7 +390,7 @@ class Parser(Cursor):
                 raise self.error(f"'{name}' op requires the dense integer array '{SEGMENTS}'", start)
             segments = tuple(map(int, sizes.values)) or (-1,)
         operands = self._resolve_all(refs, type_.inputs, start)
-        location = _location((self.source, start, None))
+        location = Location(self.source, start)
         op = Operation(kind, operands, type_.results, attrs, location, segments, regions, successors)
         kind.drop_implied(op)
         return op

@@ -10,7 +10,6 @@ from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
 
-from tenbuf.errors import Location
 from tenbuf.ir.attributes import (
     UNIT,
     ArrayAttr,
@@ -24,6 +23,7 @@ from tenbuf.ir.attributes import (
 from tenbuf.ir.nodes import Block, Operation, Region, Value
 from tenbuf.ir.registry import Registry
 from tenbuf.ir.types import I32, FunctionType
+from tenbuf.locations import Location
 from tenbuf.text import templates
 from tenbuf.text.parser import RAW_PROPERTIES, SEGMENTS
 
@@ -135,6 +135,8 @@ class Printer:
 
     def typed_values(self, values: Sequence[Value]) -> str:
         """`%a, %b : type, type`, or nothing."""
+        if len(values) == 1:  # Joining takes longer than the rest.
+            return f"{self.value(values[0])} : {self.attribute(values[0].type)}"
         return f"{self.values(values)} : {self.types_of(values)}" if values else ""
 
     def result_types(self, types: Sequence[Attribute]) -> str:

@@ -13,10 +13,11 @@ import re
 from bisect import bisect_right
 from typing import Any, Final, final
 
-from tenbuf.errors import Location
+from mypy_extensions import mypyc_attr
+
 from tenbuf.ir.attributes import DenseArrayAttr, StringAttr, SymbolRefAttr
-from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Operation, Value
+from tenbuf.locations import Location
 from tenbuf.text.scanning import INDENT, character_at, skip_all, skip_name, skip_word
 
 MAX_LENGTH: Final = 4096  # of an op's text
@@ -26,12 +27,12 @@ FREE_TEMPLATES: Final = 1024  # Past these, a file gets one more template for ev
 COPIES_PER_TEMPLATE: Final = 4
 
 _LOCATION: Final = r'loc\((?:#loc[0-9]*|unknown|"[^"\\]*"(?::[0-9]+)*)\)'
-_location: Final = constructor_of(Location)
 
 Names = dict[str, list[Value]]  # the values in scope
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Line:
     """A line, cut at its holes: the names of values and symbols, and simple locations."""
 
@@ -58,12 +59,8 @@ class _Cutter:
 
     def _cut(self, text: str) -> _Line:
         starts = _find_all(text, "%")
-        if (
-            others := _find_all(text, "@") + _find_all(text, "loc(")
-            if self._location
-            else _find_all(text, "@")
-        ):
-            starts = sorted(starts + others)
+        if "@" in text or self._location:
+            starts = sorted(starts + _find_all(text, "@") + _find_all(text, "loc("))
         pieces, holes, columns, done = [], [], [0], 0
         for start in starts:
             if start >= done and (end := self._end_of_hole(text, start)) > start + 1:
@@ -93,6 +90,7 @@ def _find_all(text: str, mark: str) -> list[int]:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class _Outline:
     """Whole lines of text, and their holes."""
 
@@ -142,9 +140,7 @@ class _Spot:
 
     def within(self, outline: _Outline) -> Location:
         offset = outline.offsets[self.line] + outline.lines[self.line].columns[self.part] + self.distance
-        return _location(
-            (self.source, offset, outline.holes[self.annotation] if self.annotation >= 0 else None)
-        )
+        return Location(self.source, offset, outline.holes[self.annotation] if self.annotation >= 0 else None)
 
 
 @final

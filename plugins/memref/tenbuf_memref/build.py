@@ -47,14 +47,10 @@ def verifiable(b: Builder, window: Window, shape: Shape) -> Window:
 
     MLIR refuses it even if it is empty or never taken, as `[4] [%n] [1]` of `memref<4xf32>` may be.
     """
-    offsets = list(window.offsets)
-    for axis, limit in enumerate(shape):
-        first, size, stride = offsets[axis], window.sizes[axis], window.strides[axis]
-        if isinstance(first, int):
-            last = first + (size - 1) * stride if isinstance(size, int) and isinstance(stride, int) else first
-            if first < 0 or (limit is not None and max(first, last) >= limit):
-                offsets[axis] = b.index(first)
-    return Window(offsets, window.sizes, window.strides)
+    if not (axes := window.refused_axes(shape)):
+        return window
+    offsets = [b.index(offset) if axis in axes else offset for axis, offset in enumerate(window.offsets)]
+    return window._replace(offsets=offsets)
 
 
 @lru_cache(4096)

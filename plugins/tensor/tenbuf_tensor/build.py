@@ -27,6 +27,8 @@ from tenbuf.api import (
 )
 from tenbuf_memref.build import verifiable
 
+_with_shape = lru_cache(1024)(TensorType.with_shape)
+
 
 def insertion_point(user: Operation) -> Operation:
     """The op before which to build an operand of `user`. A terminator's region takes no new op."""
@@ -68,13 +70,13 @@ def empty(b: Builder, sizes: Mixed, element: Type, encoding: Attribute | None = 
 
 def empty_of(b: Builder, type: TensorType, extents: Mixed) -> Value:
     """An empty tensor of exactly `type`; `extents` has an entry for every axis."""
+    if type.is_static:
+        return b.value("tensor.empty", type=type)
     return empty(b, typed_sizes(b, type, extents), type.element, type.encoding)
 
 
 def empty_like(b: Builder, tensor: Value, element: Type | None = None) -> Value:
-    if tensor.type.is_static and element is None:
-        return b.value("tensor.empty", type=tensor.type)
-    return empty(b, sizes(b, tensor), element or tensor.type.element, tensor.type.encoding)
+    return empty_of(b, tensor.type.with_element(element) if element else tensor.type, sizes(b, tensor))
 
 
 def extract(b: Builder, tensor: Value, indices: Mixed) -> Value:
@@ -89,8 +91,8 @@ def extract_slice(
     b: Builder, source: Value, window: Window, shape: Sequence[int | None] | None = None
 ) -> Value:
     """`shape` is the window's static sizes, less any unit axes to drop."""
+    type_ = _with_shape(source.type, static_part(window.sizes) if shape is None else tuple(shape))
     groups, attrs = verifiable(b, window, source.type.shape).encode()
-    type_ = source.type.with_shape(static_part(window.sizes) if shape is None else shape)
     return b.create("tensor.extract_slice", source, *groups, types=[type_], attrs=attrs).result
 
 

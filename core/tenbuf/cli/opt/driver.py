@@ -13,9 +13,10 @@ from tenbuf.cli.opt.dumps import Dumps
 from tenbuf.cli.opt.elision import elided
 from tenbuf.cli.opt.expectations import discrepancies
 from tenbuf.cli.opt.flags import SPLIT_MARKER, CommandLine, help_text
-from tenbuf.errors import Diagnostic, ParseError, Source, TenbufError
+from tenbuf.errors import Diagnostic, ParseError, TenbufError
 from tenbuf.interop.tool import Tool
 from tenbuf.ir.nodes import Operation
+from tenbuf.locations import Source
 from tenbuf.module import Module, parse_module
 from tenbuf.passes.manager import Pass, run_pipeline
 from tenbuf.passes.spelling import spell_pipeline

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tenbuf.errors import Diagnostic, Location, ParseError, Source
+from tenbuf.errors import Diagnostic, ParseError
+from tenbuf.locations import Location, Source
 
 _expectation = re.compile(
     r"expected-(error|warning|note|remark)(-re)? *"

@@ -10,11 +10,12 @@ from typing import Any
 
 from tenbuf.bufferization.interface import Bufferizable, Completed
 from tenbuf.bufferization.rewriter import Rewriter
-from tenbuf.errors import Location, PluginError, TenbufError, VerifyError, failure
+from tenbuf.errors import PluginError, TenbufError, VerifyError, failure
 from tenbuf.interpreter.lazy import memory
 from tenbuf.interpreter.machine import Steps
 from tenbuf.ir.builder import Builder
 from tenbuf.ir.nodes import Operation
+from tenbuf.locations import Location
 from tenbuf.plugins.definition import OpDef
 from tenbuf.plugins.guards import answers, registrations
 from tenbuf.plugins.guards.registrations import INTERFACE_HOOKS, MEANING_MEMBERS, OP_HOOKS, is_overridden

@@ -25,12 +25,11 @@ def _mapped(op: Operation, builder: Builder, tensors: list[Value], inputs: list[
     def body(inner: Builder, scalars: list[Value]) -> list[Value]:
         operands = [scalars[tensors.index(value)] if value.is_tensor else value for value in op.operands]
         elements = [result.type.element for result in op.results]
-        return inner.create(op.name, *operands, types=elements, attrs=op.attrs).results
+        return inner.create(op.name, operands, types=elements, attrs=op.attrs).results
 
-    shape = inputs[0].type.shape
-    dynamic = [size for size in tensor.sizes(builder, inputs[0]) if isinstance(size, Value)]
+    shape, sizes = inputs[0].type.shape, tensor.sizes(builder, inputs[0])
     types = [each.type if each.type.shape == shape else each.type.with_shape(shape) for each in op.results]
-    outputs = [builder.value("tensor.empty", dynamic, type=type_) for type_ in types]
+    outputs = [tensor.empty_of(builder, type_, sizes) for type_ in types]
     maps = [_identity(len(shape))] * (len(inputs) + len(outputs))
     return linalg.generic(builder, inputs, outputs, maps, body).results
 

@@ -11,7 +11,7 @@ from typing import Any, Final, final
 from tenbuf.api import AffineMap, Alias, Constant, Dim, Effect, Operation, Rewriter, Shape, Value
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, LoopNest, footprints
 
-_alias: Final = lru_cache(1024)(Alias)
+_FIRST_RESULT: Final = Alias(0)
 
 
 @final
@@ -39,7 +39,9 @@ class _Derived:
         for index, value in enumerate(op.operands):
             if value.type is not self.types[index]:
                 return False
-        return op.segments == self.segments and op.attrs == self.attrs
+        if op.segments is not self.segments and op.segments != self.segments:
+            return False
+        return op.attrs == self.attrs if op.attrs else not self.attrs
 
 
 _known: Final[dict[object, _Derived]] = {}  # by fingerprint
@@ -73,9 +75,10 @@ def input_count(op: Operation) -> int:
 
 def reads(op: Operation, index: int) -> bool:
     """Whether the body uses the operand's scalar, or the op keeps some elements of an output."""
-    if op.body.args[index].users if op.regions else _derived(op).is_used[index]:
-        return True
-    return writes(op, index) and not _derived(op).is_whole[index]
+    if op.regions and (op.body.args[index].users or not writes(op, index)):
+        return bool(op.body.args[index].users)
+    derived = _derived(op)
+    return derived.is_used[index] or (writes(op, index) and not derived.is_whole[index])
 
 
 def writes(op: Operation, index: int) -> bool:
@@ -83,7 +86,8 @@ def writes(op: Operation, index: int) -> bool:
 
 
 def aliasing(op: Operation, index: int) -> Alias | None:
-    return _alias(index - input_count(op)) if writes(op, index) else None
+    result = index - input_count(op)
+    return None if result < 0 else Alias(result) if result else _FIRST_RESULT
 
 
 def elementwise(op: Operation, index: int, destination: int) -> bool:

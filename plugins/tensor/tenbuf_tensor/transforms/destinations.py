@@ -32,12 +32,14 @@ from tenbuf.api import (
 from tenbuf.api.analysis import motion_for
 from tenbuf_tensor import build
 from tenbuf_tensor.ops.markers import Claim, Scratch
+from tenbuf_tensor.ops.slices import InsertSlice
 from tenbuf_tensor.state import InPlaceInserts
 from tenbuf_tensor.transforms.named_memory import NamedMemory
 
 MAX_INSERTS_WALKED: Final = 8  # one by one, before the start of their chain is taken
 MAX_OPS_PASSED: Final = 256  # past which a trap is assumed
 MANY_USERS: Final = 64  # past which a value's users are looked at only once
+_INSERT_SLICE: Final[type] = InsertSlice
 Reshape = Callable[[Builder, Value], Value]
 
 
@@ -288,6 +290,8 @@ class Destinations:
         """The tensor that an insert has updated to give this one."""
         if (insert := tensor.op) is None:
             return None
+        if type(insert.kind) is _INSERT_SLICE:  # The hooks would take ten times as long to say so.
+            return insert.operands[1]
         if (slot := self.updated_slots.get(tensor)) is None:
             if (update := updated_window(self.run, tensor)) is None:
                 return None

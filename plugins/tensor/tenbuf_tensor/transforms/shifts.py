@@ -26,7 +26,7 @@ def shift_in_chunks(run: Run) -> None:
     geometry = Geometry(run)
     for op in run.ops(lambda kind: kind.name == InsertSlice.name):
         source, tensor = op.operands[:2]
-        part = as_slice(run, source.op)
+        part = as_slice(run, source.op) if source.op in tensor.users else None
         if part is None or part.source is not tensor or run.is_read_only(tensor) or not run.interface(op):
             continue
         if source.sole_user and source.block is op.block:

@@ -13,9 +13,8 @@ from tenbuf_tensor import build
 def unify_sizes(run: Run) -> None:
     geometry, makers = Geometry(run), run.overriding("origin")
     elementwise = run.overriding("elementwise")
-    if all(
-        value.type.is_static for op in run.ops(lambda kind: kind.name in makers) for value in _tensors(op)
-    ):
+    made = {value.type for op in run.ops(lambda kind: kind.name in makers) for value in op.results}
+    if all(type_.is_static for type_ in made if type_.is_tensor):
         return
     for op in run.ops(lambda kind: kind.name in elementwise):
         for slot, dest in enumerate(op.operands):
@@ -25,10 +24,6 @@ def unify_sizes(run: Run) -> None:
             if source is not None and geometry.shape(source) != geometry.shape(dest):
                 b = run.builder().before(op)
                 op.set_operand(slot, build.empty_of(b, dest.type, build.sizes(b, source)))
-
-
-def _tensors(op: Operation) -> list[Value]:
-    return [value for value in op.results if value.is_tensor]
 
 
 def _is_plain_dynamic_empty(run: Run, value: Value) -> bool:
