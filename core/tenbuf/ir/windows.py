@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Final, NamedTuple
 
@@ -12,10 +11,10 @@ from tenbuf.ir.behaviour import integer_of
 from tenbuf.ir.interning import constructor_of
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.ir.types import I64
+from tenbuf.ir.uniquing import unique
 
 Mixed = Sequence[int | Value]
 _DYNAMIC: Final[object] = DYNAMIC  # Compiled code finds a final name without a lookup.
-_static_array: Final = lru_cache(1024)(partial(DenseArrayAttr, I64))
 
 
 def merge_mixed(static: Any, dynamic: Iterable[Any]) -> Sequence[Any]:
@@ -41,11 +40,16 @@ def _filled(numbers: tuple[object, ...], dynamic: list[Any], start: int, stop: i
 
 def split_mixed(items: Mixed) -> tuple[DenseArrayAttr, list[Value]]:
     """The static array and the operands that spell a list; the inverse of `merge_mixed`."""
-    static: tuple[object, ...] = tuple(items)
-    dynamic: list[Any] = [item for item in static if not isinstance(item, int)]
-    if dynamic:
-        static = tuple([_DYNAMIC if size is None else size for size in static_part(items)])
-    return _static_array(static), dynamic
+    static: list[Any] = list(items)
+    dynamic: list[Any] = []
+    for at, item in enumerate(static):
+        if isinstance(item, int):
+            static[at] = int(item)
+        else:
+            static[at] = _DYNAMIC
+            dynamic.append(item)
+    numbers = tuple(static)
+    return unique(DenseArrayAttr, I64, numbers, numbers), dynamic  # The constructor takes twice as long.
 
 
 def static_part(items: Mixed) -> tuple[int | None, ...]:
@@ -60,7 +64,7 @@ def static_part(items: Mixed) -> tuple[int | None, ...]:
 def check_mixed(op: Operation, group: str, static: str, length: int | None = None) -> None:
     """Verify that an operand group has one value for each dynamic entry of a static array."""
     numbers = op.attrs[static].values
-    if numbers.count(DYNAMIC) != len(op.span(group)):
+    if numbers.count(_DYNAMIC) != len(op.span(group)):
         raise op.error(f"needs one value per dynamic entry of {static}")
     if length is not None and length != len(numbers):
         raise op.error(f"needs {length} entries in {static}, not {len(numbers)}")

@@ -19,13 +19,11 @@ from tenbuf.api import (
     ShapedType,
     Value,
     Window,
-    check_mixed,
     collapsed_shape,
     integer_of,
-    kept_axes,
     merge_mixed,
-    static_part,
 )
+from tenbuf_memref.windows import check_window as check_window
 
 _ACCESSES = frozenset(
     (
@@ -155,20 +153,3 @@ def full_shape(type: Any, dynamic: Sequence[Any]) -> list[Any]:
     """Every size of the type, with the dynamic ones taken from `dynamic` in order."""
     rest = iter(dynamic)
     return [next(rest) if size is None else size for size in type.shape]
-
-
-def check_window(op: Operation, whole: Any, part: Any) -> None:
-    """Verify an op that takes a window of type `part` from type `whole`."""
-    for name in Window._fields:
-        check_mixed(op, name, f"static_{name}", whole.rank)
-    offsets, sizes, strides = map(static_part, Window.of(op))
-    op.require(whole.element is part.element, "must keep the element type")
-    if kept_axes(sizes, part.shape) is None:
-        raise op.error(f"has sizes that do not fit '{part}'")
-    for axis, (offset, size, stride, limit) in enumerate(
-        zip(offsets, sizes, strides, whole.shape, strict=True)
-    ):
-        op.require((offset or 0) >= 0 and (size or 0) >= 0, "needs offsets and sizes that are not negative")
-        known = offset is not None and stride is not None and limit is not None
-        if known and size and max(offset, offset + (size - 1) * stride) >= limit:  # type: ignore[operator,type-var]
-            raise op.error(f"reaches out of bounds along axis {axis} of '{whole}'")

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from tenbuf.api import (
-    Alias,
     Bufferizable,
     Builder,
     Cause,
@@ -32,10 +31,9 @@ from tenbuf.api import (
 )
 from tenbuf_memref.build import is_misread
 from tenbuf_memref.traits import WINDOW_FORMAT, WINDOW_OPERANDS, WINDOW_PROPERTIES, check_window
+from tenbuf_tensor.ops import slice_hooks
 from tenbuf_tensor.ops.shapes import hazard_of_window
 from tenbuf_tensor.state import InPlaceInserts
-
-_RESULT = Alias(0)
 
 
 @lru_cache(1024)
@@ -54,15 +52,6 @@ def _window_view(op: Operation, args: list[Any], whole: Any, part: Value) -> Any
     if view.ndim == part.type.rank:
         return view
     return view[_squeeze(static_part(Window.of(op).sizes), part.type.shape)]
-
-
-def _buffer_window(op: Operation, part: Value) -> Window:
-    """MLIR 22 crashes on a subview that drops an axis with a stride, which means nothing on one element."""
-    window = Window.of(op)
-    if len(window.sizes) == part.type.rank or window.strides.count(1) == len(window.strides):
-        return window
-    pairs = zip(window.sizes, window.strides, strict=True)
-    return window._replace(strides=tuple([1 if size == 1 else stride for size, stride in pairs]))
 
 
 def _drops_axes_plainly(op: Operation, source: MemRefType) -> bool:
@@ -91,6 +80,7 @@ class ExtractSlice(OpDef, View):
     result_hint = "extracted_slice"
     relation = Relation.SLICE
     has_local_verifier = True
+    window = staticmethod(slice_hooks.sliced_window)
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[0].type, op.result.type)
@@ -110,9 +100,6 @@ class ExtractSlice(OpDef, View):
         )
         return [source] if is_everything else None
 
-    def window(self, op: Operation, index: int) -> Window:
-        return _buffer_window(op, op.result)
-
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         source, shape = op.operands[0].type, op.result.type.shape
         if not permutation_of(source) and (len(shape) == source.rank or _drops_axes_plainly(op, source)):
@@ -130,26 +117,18 @@ class _Insertion(OpDef, Bufferizable):
     format = f"$source `into` $dest `` {WINDOW_FORMAT} attr-dict `:` type($source) `into` type($dest)"
     effect = Effect.NONE
     has_local_verifier = True
+    reads = staticmethod(slice_hooks.is_source)
+    writes = staticmethod(slice_hooks.is_dest)
+    window = staticmethod(slice_hooks.written_window)
+    inserted = staticmethod(slice_hooks.source_slot)
 
     def verify(self, op: Operation) -> None:
         check_window(op, op.operands[1].type, op.operands[0].type)
 
-    def reads(self, op: Operation, index: int) -> bool:
-        return index == 0
-
-    def writes(self, op: Operation, index: int) -> bool:
-        return index == 1
-
-    def window(self, op: Operation, index: int) -> Window | None:
-        return Window.of(op) if index == 1 else None
-
-    def inserted(self, op: Operation) -> int:
-        return 0
-
     def copy_unless_in_place(self, op: Operation, rewriter: Rewriter) -> None:
         if op not in rewriter.state(InPlaceInserts):
             source, dest = op.operands[:2]
-            window = rewriter.subview(dest, _buffer_window(op, source), source.type.shape)
+            window = rewriter.subview(dest, slice_hooks.buffer_window(op, source), source.type.shape)
             rewriter.copy(source, window, rewriter.state(InPlaceInserts).reasons.get(op, Cause.INSERTED))
 
     def publish(self, op: Operation, args: list[Any], target: Any) -> None:
@@ -168,12 +147,10 @@ class InsertSlice(_Insertion):
     results = "result:ranked-tensor"
     same_type = "dest result"
     result_hint = "inserted_slice"
+    aliasing = staticmethod(slice_hooks.updated_result)
 
     def dimension(self, op: Operation, result: int, axis: int) -> tuple[Value, int]:
         return op.operands[1], axis
-
-    def aliasing(self, op: Operation, index: int) -> Alias | None:
-        return _RESULT if index == 1 else None
 
     def bufferize(self, op: Operation, rewriter: Rewriter) -> None:
         self.copy_unless_in_place(op, rewriter)
