@@ -16,6 +16,7 @@ from tenbuf.ir.types import F64, I1, I64, ComplexType, FloatType, IndexType, Int
 
 DYNAMIC = -(2**63)  # stands for `?` in an array of static sizes
 
+_NAME = itemgetter(0)
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 _NEEDS_ESCAPE = re.compile(r"[^ !#-\[\]-~]")
 
@@ -151,7 +152,7 @@ class DictAttr(Attribute):
     entries: tuple[tuple[str, Attribute], ...]
 
     def __new__(cls, entries: Iterable[tuple[str, Attribute]]) -> Self:
-        return cls._intern(tuple(sorted(entries, key=itemgetter(0))))
+        return cls._intern(tuple(sorted(entries, key=_NAME)))
 
     @classmethod
     def of(cls, mapping: Mapping[str, Attribute]) -> Self:

@@ -271,6 +271,10 @@ class Printer:
         """The op's text. Equal ops differ only in their operands' names, so one serves for all."""
         key: object = (self._prefix, is_custom, op.fingerprint())  # Compiled, a tuple is boxed for each use.
         names, template = [self.value(value) for value in op.operands], self._templates.get(key)
+        if not template and len(set(names)) < len(names):  # `%a, %a` is no model for `%a, %b`.
+            positions = _positions(names)
+            key = (key, tuple([positions[name] for name in names]))
+            template = self._templates.get(key)
         if template:
             return "".join([part if isinstance(part, str) else names[part] for part in template])
         text = self._spell(op, is_custom)
@@ -318,12 +322,15 @@ class Printer:
         return self.region(region, terminator=True)
 
 
+def _positions(names: list[str]) -> dict[str, int]:
+    return {name: at for at, name in enumerate(names)}
+
+
 def _template(text: str, names: list[str], op: Operation) -> list[str | int]:
     """The text, with the position of each operand in place of its name; empty if that is ambiguous."""
-    positions = {name: at for at, name in enumerate(names)}
-    if len(text) > templates.MAX_LENGTH or len(positions) < len(names) or templates.spells_holes(op):
+    if len(text) > templates.MAX_LENGTH or templates.spells_holes(op):
         return []
-    parts = _split_at_names(text)
+    parts, positions = _split_at_names(text), _positions(names)
     if set(parts[1::2]) != positions.keys():
         return []
     return [positions[part] if at % 2 else part for at, part in enumerate(parts)]

@@ -153,3 +153,11 @@ def test_a_third_partys_op_is_parsed_and_printed_each_time():
     context = tenbuf.Context([type("Demo", (), {"tenbuf_ops": hookimpl(lambda: [Tick])})])
     str(tenbuf.parse(function(*["scf.execute_region {\ndemo.tick\nscf.yield\n}"] * 4), context=context))
     assert calls == ["parse"] * 4 + ["print"] * 4
+
+
+def test_ops_that_repeat_different_operands_are_printed_as_they_are():
+    picks = ["aab"] * 3 + ["aba"] * 3 + ["bbb", "abc", "abc", "cba", "aab"]
+    numbers = [", ".join(f"%arg{'abc'.index(name)}" for name in names) for names in picks]
+    lines = [f"%{at} = math.fma {operands} : f32" for at, operands in enumerate(numbers)]
+    text = "\n".join(["func.func @f(%arg0: f32, %arg1: f32, %arg2: f32) {", *lines, "return", "}"])
+    assert [line.strip() for line in str(tenbuf.parse(text)).splitlines() if "fma" in line] == lines

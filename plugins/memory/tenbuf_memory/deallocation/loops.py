@@ -73,7 +73,7 @@ class LoopCarried:
         self._components.append(outer)
         return outer
 
-    def owning_slots(self, spare: dict[Value, bool], leaving: list[int]) -> list[int]:
+    def owning_slots(self, spare: set[Value], leaving: list[int]) -> list[int]:
         """The slots that must own their memory: it may be new, or any of very many `spare` roots.
 
         Given so many, a slot that is `leaving` the block owns it too, as do those that it swaps with.

@@ -302,19 +302,16 @@ class RegionDeallocator:
     ) -> tuple[list[int], list[Value]]:
         """The slots that own their memory, and the roots that those take over."""
         if not movable:
-            return carried.owning_slots({}, []), []
-        spare = dict.fromkeys(movable, True)
-        for root in self.roots.of_all(self.uses.captured(loop)):
-            spare.pop(root, False)
+            return carried.owning_slots(set(), []), []
+        spare = set(movable).difference(self.roots.of_all(self.uses.captured(loop)))
         end = loop.block.last if loop.block and loop.kind.flow.is_for_like else None
         leaving = [at for at, result in enumerate(loop.results) if end in result.users]
         slots, borrowed = carried.owning_slots(spare, leaving), [self.roots.of(start) for start in starts]
         offered = [borrowed[at] for at in slots]
         for at in slots:
             borrowed[at] = ()
-        for root in merged(borrowed):
-            spare.pop(root, False)
-        return slots, [root for roots in offered for root in roots if spare.pop(root, False)]
+        spare.difference_update(merged(borrowed))
+        return slots, [root for root in merged(offered) if root in spare]
 
     def _leave_loop(self, arguments: list[Value], results: list[Value], stand_ins: set[Value]) -> None:
         """Give each result the roots of the argument that it is. Later ops may free what was grouped."""

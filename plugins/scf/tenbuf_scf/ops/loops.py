@@ -114,7 +114,7 @@ class For(OpDef, RegionBranch):
     def fold(self, op: Operation, builder: Builder) -> Sequence[Value] | None:
         end = op.body.terminator
         rows = zip(end.operands, op.body.args[1:], op.operands[3:], strict=True)
-        unchanged = {at for at, (yielded, *sources) in enumerate(rows) if yielded in sources}
+        unchanged = {at for at, (yielded, own, init) in enumerate(rows) if yielded in (own, init)}
         return replace_with_inits(op, unchanged) if unchanged else None
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:

@@ -46,7 +46,7 @@ def typed(parser: Parser, draft: Draft, carried: Sequence[Argument], types: Sequ
     if len(carried) != len(types):
         raise parser.error(f"{len(carried)} carried values are given with {len(types)} types", draft.offset)
     draft.types["inits"] = list(types)
-    return [argument._replace(type=type_) for argument, type_ in zip(carried, types, strict=True)]
+    return [Argument(each.ref, type_, each.location) for each, type_ in zip(carried, types, strict=True)]
 
 
 def spell_inits(printer: Printer, op: Operation) -> str:
