@@ -304,13 +304,14 @@ class FunctionUsage:
             op = parent
 
     def _note_control_flow(self, buffer: Value) -> None:
-        """Add a caveat if control flow passes on the buffer, or a view of it."""
+        """Add a caveat if control flow or a `select` passes on the buffer, or a view of it."""
         pending = [] if CHOICES in self.heap.caveats else [buffer]
         for value in pending:
             for op in value.users:
-                if op.kind.is_view and op.operands[0] is value:
+                kind = op.kind
+                if kind.is_view and op.operands[0] is value:
                     pending.append(op.result)
-                elif op.kind.flow or (op.kind.is_terminator and op not in self.returns[:1]):
+                elif kind.flow or kind.is_lanewise or (kind.is_terminator and op not in self.returns[:1]):
                     self.heap.caveats.add(CHOICES)
 
     def _carried(self, made: set[Value]) -> tuple[Counter[Value], dict[Value, range]]:

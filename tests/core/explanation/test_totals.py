@@ -104,6 +104,21 @@ def test_a_branch_is_said_to_be_one():
     assert "at most 4 B" in explanation.text()
 
 
+def test_a_result_that_a_select_may_not_take_makes_the_peak_a_bound():
+    explanation = tenbuf.explain(f"""func.func private @pick(%t: {T}, %c: i1) -> {T} {{
+      %new = math.exp %t : {T}
+      %r = arith.select %c, %new, %t : {T}
+      return %r : {T}
+    }}
+    func.func @f(%t: {T}, %c: i1) -> tensor<16xf32> {{
+      %r = call @pick(%t, %c) : ({T}, i1) -> {T}
+      %twice = tensor.concat dim(0) %r, %r : ({T}, {T}) -> tensor<16xf32>
+      return %twice : tensor<16xf32>
+    }}""")
+    peak = tenbuf.execute(explanation.output, "f", np.zeros(8, "f4"), False).peak
+    assert peak < explanation.peak.value and explanation.caveats
+
+
 def test_recursion_has_no_known_count_or_peak():
     explanation = tenbuf.explain("""func.func @f(%c: i1) {
       %m = memref.alloc() : memref<4xi8>
