@@ -115,6 +115,7 @@ def test_what_only_huge_programs_reach(seeds, monkeypatch):
     """With these thresholds at their least, small programs take the same paths."""
     monkeypatch.setattr("tenbuf.analysis.origins.MAX_CACHED", 1)
     monkeypatch.setattr("tenbuf.bufferization.places.MAX_UNINDEXED", 1)
+    monkeypatch.setattr("tenbuf.bufferization.live_values.MAX_CHUNK", 1)
     monkeypatch.setattr("tenbuf.bufferization.state.CHECKS_PER_TENSOR", 1)
     monkeypatch.setattr("tenbuf.bufferization.joins.MAX_ALIASES", 1)
     monkeypatch.setattr("tenbuf.ir.graphs.LONG_PATH", 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final, final
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tenbuf.bufferization.places import Place
 
 NO_AXIS: Final = -1
+MAX_CHUNK = 512
 MAX_REACH: Final = 2**61  # Constant offsets that are further apart may wrap round and meet.
 
 
@@ -30,13 +31,65 @@ class LiveValue:
 
 
 @final
+class _Chunk:
+    """Live values, sorted by where they start."""
+
+    def __init__(self, starts: list[int], values: list[LiveValue]) -> None:
+        self.starts, self.values = starts, values
+
+
+@final
 class _Sorted:
-    """Live values whose offsets along one axis differ by constants, sorted by those."""
+    """Live values whose offsets along one axis differ by constants, sorted by those.
+
+    They are kept in chunks, as in a B-tree of two levels, so that adding or dropping one moves few others.
+    """
 
     def __init__(self) -> None:
         self.widest = 0
-        self.starts: list[int] = []
-        self.values: list[LiveValue] = []
+        self.chunks: list[_Chunk] = []  # none is empty
+        self._bounds: list[int] = []  # for each chunk: it has no lower start, and no earlier chunk a higher
+
+    def add(self, start: int, width: int, live: LiveValue) -> None:
+        self.widest = max(self.widest, width)
+        if not self.chunks:
+            self.chunks, self._bounds = [_Chunk([start], [live])], [start]
+            return
+        number = max(_after(self._bounds, start) - 1, 0)
+        chunk = self.chunks[number]
+        at = _after(chunk.starts, start)
+        chunk.starts.insert(at, start)
+        chunk.values.insert(at, live)
+        self._bounds[number] = chunk.starts[0]
+        if len(chunk.starts) > MAX_CHUNK:
+            half = len(chunk.starts) // 2
+            self.chunks.insert(number + 1, _Chunk(chunk.starts[half:], chunk.values[half:]))
+            self._bounds.insert(number + 1, chunk.starts[half])
+            chunk.starts, chunk.values = chunk.starts[:half], chunk.values[:half]
+
+    def between(self, low: int, high: int, now: int) -> Iterator[LiveValue]:
+        """Those that start from `low` on and before `high`. Any that is not live `now` is dropped."""
+        number = max(_after(self._bounds, low - 1) - 1, 0)
+        while number < len(self.chunks) and self._bounds[number] < high:
+            chunk = self.chunks[number]
+            at = _after(chunk.starts, low - 1)
+            while at < len(chunk.starts) and chunk.starts[at] < high:
+                if (live := chunk.values[at]).is_live(now):
+                    at += 1
+                    yield live
+                else:
+                    chunk.starts.pop(at)
+                    chunk.values.pop(at)
+            if chunk.starts:
+                number += 1
+            else:
+                self.chunks.pop(number)
+                self._bounds.pop(number)
+
+
+def _after(numbers: list[int], number: int) -> int:
+    """As `bisect_right`, which is seldom needed: most values come in order."""
+    return len(numbers) if not numbers or numbers[-1] <= number else bisect_right(numbers, number)
 
 
 @final
@@ -61,12 +114,7 @@ class LiveIndex:
         group = self._groups.get(key)
         if group is None:
             group = self._groups[key] = _Sorted()
-        at = len(group.starts)
-        if at and group.starts[-1] > start:
-            at = bisect_right(group.starts, start)
-        group.starts.insert(at, start)
-        group.values.insert(at, live)
-        group.widest = max(group.widest, width)
+        group.add(start, width, live)
 
     def near(self, extent: Extent, now: int) -> Iterator[LiveValue]:
         """Those that may overlap `extent`; lazily, since the first few conflicts settle the question."""
@@ -74,17 +122,11 @@ class LiveIndex:
             del self._groups[self._emptied.pop()]
         for (axis, base), group in self._groups.items():
             start, width = (0, 0) if axis == NO_AXIS else _span(extent, axis)
-            is_comparable = width > 0 and _base(extent, axis) == base
-            at = bisect_left(group.starts, start - group.widest + 1) if is_comparable else 0
-            while at < len(group.starts) and not (is_comparable and group.starts[at] >= start + width):
-                live = group.values[at]
-                if not live.is_live(now):
-                    group.starts.pop(at)
-                    group.values.pop(at)
-                else:
-                    at += 1
-                    yield live
-            if not group.starts:
+            low, high = -MAX_REACH, MAX_REACH
+            if width > 0 and _base(extent, axis) == base:
+                low, high = start - group.widest + 1, start + width
+            yield from group.between(low, high, now)
+            if not group.chunks:
                 self._emptied.add((axis, base))
 
     def _narrowest_axis(self, extent: Extent) -> int:
