@@ -70,3 +70,9 @@ def test_plain_python_can_extend_every_class_of_the_api_but_the_nodes():
 
     module = tenbuf.parse("func.func @f(%x: f32) -> f32 { return %x : f32 }")
     assert "return %ARG0 : f32" in module.printed_by(Shouting())
+
+
+def test_no_class_is_marked_acyclic():
+    """mypyc leaves out its GC header, but still writes there when it frees one deep in a chain of objects."""
+    sources = [*ROOT.glob("core/**/*.py"), *ROOT.glob("plugins/**/*.py")]
+    assert sources and not [path for path in sources if "acyclic=True" in path.read_text()]

@@ -6,8 +6,6 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
-
 EXCERPT_WIDTH: Final = 160
 
 
@@ -36,7 +34,6 @@ class Source:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Location:
     """A place in a source, and the `loc(...)` written there, if any."""
 

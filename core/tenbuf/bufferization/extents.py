@@ -48,7 +48,6 @@ class Reshape(NamedTuple):
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Extent:
     """`box` is in the coordinates that `reshapes` lead to from the buffer's own.
 
@@ -57,7 +56,6 @@ class Extent:
 
     def __init__(self, reshapes: tuple[Reshape, ...], box: Box, axes: Axes) -> None:
         self.reshapes, self.box, self.axes = reshapes, box, axes
-        self._hash = 0  # until it is first asked for
 
     def same_elements(self, other: Extent) -> bool:
         return self is other or (self.box == other.box and self.reshapes == other.reshapes)
@@ -76,11 +74,7 @@ class Extent:
         )
 
     def __hash__(self) -> int:
-        if not self._hash:
-            self._hash = (
-                hash((self.box, self.reshapes)) >> 4 | 1
-            )  # Compiled, a smaller number needs no object.
-        return self._hash
+        return hash((self.box, self.reshapes))
 
 
 Hits = tuple[Extent, ...]  # the elements written, then ever larger extents that are known to hold them

@@ -17,7 +17,6 @@ LOWEST: Final = -2  # of the numbers that a set can hold
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Node:
     """A Patricia tree over `count` leaves from `first` on. A leaf has `bits`, any other both halves."""
 
@@ -45,7 +44,6 @@ Tree: TypeAlias = _Node | None  # None if it is empty
 
 
 @final
-@mypyc_attr(acyclic=True)
 class IntSet:
     """As a key, one is equal only to itself."""
 

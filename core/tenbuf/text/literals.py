@@ -11,8 +11,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, final
 
-from mypy_extensions import mypyc_attr
-
 from tenbuf.ir.affine import AffineExpr
 from tenbuf.ir.attributes import (
     FALSE,
@@ -78,7 +76,6 @@ _COMPOSITES: Final = frozenset((*_SHAPED, "complex", "tuple", "strided", "(", "[
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Head:
     """The token at an offset. Its `kind` is "word", "number", "dialect" for `#name` or `!name`, or "mark"."""
 

@@ -13,8 +13,6 @@ import re
 from bisect import bisect_right
 from typing import Any, Final, final
 
-from mypy_extensions import mypyc_attr
-
 from tenbuf.ir.attributes import DenseArrayAttr, StringAttr, SymbolRefAttr
 from tenbuf.ir.nodes import Operation, Value
 from tenbuf.locations import Location
@@ -32,7 +30,6 @@ Names = dict[str, list[Value]]  # the values in scope
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Line:
     """A line, cut at its holes: the names of values and symbols, and simple locations."""
 
@@ -90,7 +87,6 @@ def _find_all(text: str, mark: str) -> list[int]:
 
 
 @final
-@mypyc_attr(acyclic=True)
 class _Outline:
     """Whole lines of text, and their holes."""
 
