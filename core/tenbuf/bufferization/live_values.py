@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING, Final, final
 
 from tenbuf.bufferization.extents import Extent
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 NO_AXIS: Final = -1
 MAX_CHUNK = 512
+_START: Final = attrgetter("start")
 MAX_REACH: Final = 2**61  # Constant offsets that are further apart may wrap round and meet.
 
 
@@ -24,18 +26,11 @@ class LiveValue:
 
     def __init__(self, tensor: Tensor, place: Place, extent: Extent) -> None:
         self.tensor, self.place, self.extent = tensor, place, extent
+        self.start = 0  # what an index sorts it by
 
     def is_live(self, now: int) -> bool:
         """Whether it may be used from `now` on, and has not been copied out."""
         return self.tensor.live_end >= now and self.tensor.place is self.place
-
-
-@final
-class _Chunk:
-    """Live values, sorted by where they start."""
-
-    def __init__(self, starts: list[int], values: list[LiveValue]) -> None:
-        self.starts, self.values = starts, values
 
 
 @final
@@ -47,49 +42,52 @@ class _Sorted:
 
     def __init__(self) -> None:
         self.widest = 0
-        self.chunks: list[_Chunk] = []  # none is empty
-        self._bounds: list[int] = []  # for each chunk: it has no lower start, and no earlier chunk a higher
+        self.chunks: list[list[LiveValue]] = []  # none is empty
 
-    def add(self, start: int, width: int, live: LiveValue) -> None:
+    def add(self, live: LiveValue, width: int) -> None:
         self.widest = max(self.widest, width)
         if not self.chunks:
-            self.chunks, self._bounds = [_Chunk([start], [live])], [start]
+            self.chunks.append([live])
             return
-        number = max(_after(self._bounds, start) - 1, 0)
+        number = self._chunk_before(live.start + 1)
         chunk = self.chunks[number]
-        at = _after(chunk.starts, start)
-        chunk.starts.insert(at, start)
-        chunk.values.insert(at, live)
-        self._bounds[number] = chunk.starts[0]
-        if len(chunk.starts) > MAX_CHUNK:
-            half = len(chunk.starts) // 2
-            self.chunks.insert(number + 1, _Chunk(chunk.starts[half:], chunk.values[half:]))
-            self._bounds.insert(number + 1, chunk.starts[half])
-            chunk.starts, chunk.values = chunk.starts[:half], chunk.values[:half]
+        chunk.insert(_first_from(chunk, live.start + 1), live)
+        if len(chunk) > MAX_CHUNK:
+            half = len(chunk) // 2
+            self.chunks[number : number + 1] = [chunk[:half], chunk[half:]]
 
     def between(self, low: int, high: int, now: int) -> Iterator[LiveValue]:
         """Those that start from `low` on and before `high`. Any that is not live `now` is dropped."""
-        number = max(_after(self._bounds, low - 1) - 1, 0)
-        while number < len(self.chunks) and self._bounds[number] < high:
+        number = self._chunk_before(low)
+        while number < len(self.chunks) and self.chunks[number][0].start < high:
             chunk = self.chunks[number]
-            at = _after(chunk.starts, low - 1)
-            while at < len(chunk.starts) and chunk.starts[at] < high:
-                if (live := chunk.values[at]).is_live(now):
+            at = _first_from(chunk, low)
+            while at < len(chunk) and chunk[at].start < high:
+                if chunk[at].is_live(now):
                     at += 1
-                    yield live
+                    yield chunk[at - 1]
                 else:
-                    chunk.starts.pop(at)
-                    chunk.values.pop(at)
-            if chunk.starts:
+                    chunk.pop(at)
+            if chunk:
                 number += 1
             else:
                 self.chunks.pop(number)
-                self._bounds.pop(number)
+
+    def _chunk_before(self, start: int) -> int:
+        """The number of the last chunk that begins below `start`, or else 0."""
+        low, high = 0, len(self.chunks) - 1
+        while low < high:
+            middle = (low + high + 1) >> 1
+            if self.chunks[middle][0].start < start:
+                low = middle
+            else:
+                high = middle - 1
+        return low
 
 
-def _after(numbers: list[int], number: int) -> int:
-    """As `bisect_right`, which is seldom needed: most values come in order."""
-    return len(numbers) if not numbers or numbers[-1] <= number else bisect_right(numbers, number)
+def _first_from(chunk: list[LiveValue], start: int) -> int:
+    """The index of the first value that starts at `start` or later."""
+    return bisect_left(chunk, start, key=_START) if chunk[-1].start >= start else len(chunk)
 
 
 @final
@@ -107,14 +105,14 @@ class LiveIndex:
 
     def add(self, live: LiveValue) -> None:
         axis = self._narrowest_axis(live.extent)
-        key, start, width = (axis, _base(live.extent, axis)), 0, 1
+        key, width = (axis, _base(live.extent, axis)), 1
         if axis != NO_AXIS:
-            start, width = _span(live.extent, axis)
+            live.start, width = _span(live.extent, axis)
         self._emptied.discard(key)
         group = self._groups.get(key)
         if group is None:
             group = self._groups[key] = _Sorted()
-        group.add(start, width, live)
+        group.add(live, width)
 
     def near(self, extent: Extent, now: int) -> Iterator[LiveValue]:
         """Those that may overlap `extent`; lazily, since the first few conflicts settle the question."""
