@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, overload
 
@@ -170,8 +169,8 @@ def execute(
     from tenbuf.interpreter import checking
 
     module = as_module(program, context, via)
-    call = checking.prepare(module, find_function(module, function_name), arrays, progress)
-    return checking.execute(replace(call, shuffle=shuffle), allow_leaks, allow_undefined)
+    call = checking.prepare(module, find_function(module, function_name), arrays, progress, shuffle)
+    return checking.execute(call, allow_leaks, allow_undefined)
 
 
 def random_inputs(

@@ -25,13 +25,12 @@ from tenbuf.bufferization.plan import Boundary, Parameter, Summary
 from tenbuf.bufferization.reasons import Cause, Obstacle, Reason
 from tenbuf.bufferization.rewriter import Rewriter
 from tenbuf.bufferization.run import Run
-from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, dialect_in_use
+from tenbuf.bufferization.steps import UNCHANGED, Phase, Step, dialect_in_use, op_in_use
 from tenbuf.bufferization.symbol_uses import address_taken
 from tenbuf.bufferization.tensor_types import has_buffer_type, require_buffer_types
 from tenbuf.bufferization.workspace import WorkspaceConvention
 from tenbuf.errors import BufferizeError, Diagnostic, OptionError, RunError, Trap, VerifyError, spell_bytes
-from tenbuf.interpreter import dma, tasks
-from tenbuf.interpreter.lazy import dense, memory, np
+from tenbuf.interpreter.lazy import dense, dma, memory, np, tasks
 from tenbuf.interpreter.machine import Jump, Machine, Steps
 from tenbuf.ir.affine import AffineExpr, AffineMap, Binary, Constant, Dim, IntegerSet, Symbol
 from tenbuf.ir.attributes import (
@@ -195,7 +194,7 @@ __all__ = [
     # Steps and passes
     "Step", "Phase", "UNCHANGED", "Run", "Options", "Layout", "Cause", "Reason", "Obstacle", "Pass", "option",
     "NO_EFFECT", "Module", "Context", "Registry", "OpKind", "BufferizableOpInterface", "simplify", "decide",
-    "bufferize_in_place", "run_steps", "dialect_in_use",
+    "bufferize_in_place", "run_steps", "dialect_in_use", "op_in_use",
     # Questions about ops and values
     "constant_of", "integer_of", "is_pure", "is_removable", "is_overwritten", "is_undefined",
     "fill_destination", "as_slice", "updated_window", "Geometry", "Extent", "whole", "has_buffer_type",

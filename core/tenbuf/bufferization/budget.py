@@ -9,8 +9,6 @@ from tenbuf.locations import Location
 if TYPE_CHECKING:
     from tenbuf.bufferization.run import Run
 
-LEAST = "least"
-
 
 class BudgetRewrite(NamedTuple):
     """`locations` are those of its ops. `extra_work` is a part of the whole program's arithmetic."""

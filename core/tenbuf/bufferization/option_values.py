@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from tenbuf.bufferization.budget import LEAST
+from tenbuf.bufferization.options import LEAST
 from tenbuf.errors import OptionError, ParseError
 from tenbuf.ir.attributes import Attribute, DictAttr, IntegerAttr, OpaqueAttr, StringAttr
 from tenbuf.locations import Source

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tenbuf.errors import OptionError
 
@@ -16,6 +15,8 @@ if TYPE_CHECKING:
     from tenbuf.ir.registry import Registry
     from tenbuf.ir.types import MemRefType
 
+LEAST = "least"  # as a memory budget
+
 
 class Layout(Enum):
     """The memref layout for a tensor whose buffer comes from elsewhere."""
@@ -25,8 +26,7 @@ class Layout(Enum):
     INFERRED = "infer-layout-map"  # dynamic for arguments; results keep the layout that they have
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """The keywords of `bufferize`, once they are checked."""
 
     donate: Collection[int] | bool = ()  # arguments of public functions that may be overwritten; True is all
@@ -59,11 +59,11 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], context: Registry | None = None) -> Options:
-        known = [field.name for field in fields(cls)]
-        if all(name in known and value is getattr(cls, name) for name, value in given.items()):
+        known = cls._field_defaults
+        if all(name in known and value is known[name] for name, value in given.items()):
             return cls()  # Defaults need no check.
         from tenbuf.bufferization.option_values import checked_value
 
-        for name in sorted(given.keys() - set(known)):
+        for name in sorted(given.keys() - known.keys()):
             raise OptionError(f"unknown option '{name}'; the options are {', '.join(known)}")
-        return cls(**{name: checked_value(name, given[name], getattr(cls, name), context) for name in given})
+        return cls(**{name: checked_value(name, given[name], known[name], context) for name in given})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum, auto
 from importlib import import_module
 from itertools import pairwise
@@ -33,7 +32,6 @@ class Phase(IntEnum):
     CLEAN_UP = auto()  # rewrites after which buffers can no longer be followed
 
 
-@dataclass(frozen=True)
 class Step:
     """A named part of the pipeline. `before` and `after` name one step or several, which need not be loaded.
 
@@ -41,23 +39,26 @@ class Step:
     Given as "module:function", it is imported only once the step runs.
     """
 
-    name: str
-    phase: Phase
-    run: Callable[[Run], object] | str
-    summary: str = ""
-    _: KW_ONLY
-    before: str | Sequence[str] = ()
-    after: str | Sequence[str] = ()
-    optional: bool = False  # it only saves memory or time, so `optimize=False` skips it
-    when: Callable[[Run], object] | None = None  # the step is skipped unless this is true
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.phase, Phase):
-            raise PluginError(f"the step '{self.name}' needs a Phase, not {self.phase!r}")
-        for text in (self.summary, *_names(self.before), *_names(self.after)):
+    def __init__(
+        self,
+        name: str,
+        phase: Phase,
+        run: Callable[[Run], object] | str,
+        summary: str = "",
+        *,
+        before: str | Sequence[str] = (),
+        after: str | Sequence[str] = (),
+        optional: bool = False,  # it only saves memory or time, so `optimize=False` skips it
+        when: Callable[[Run], object] | None = None,  # the step is skipped unless this is true
+    ) -> None:
+        self.name, self.phase, self.run, self.summary = name, phase, run, summary
+        self.before, self.after, self.optional, self.when = _names(before), _names(after), optional, when
+        if not isinstance(phase, Phase):
+            raise PluginError(f"the step '{name}' needs a Phase, not {phase!r}")
+        for text in (summary, *self.before, *self.after):
             if not isinstance(text, str):
                 raise PluginError(
-                    f"the step '{self.name}' has {text!r:.80} where text belongs; "
+                    f"the step '{name}' has {text!r:.80} where text belongs; "
                     "order it by the names of steps, with `before` and `after`"
                 )
 
@@ -76,6 +77,11 @@ def dialect_in_use(dialect: str) -> Callable[[Run], bool]:
     return lambda run: run.context.has_loaded(dialect)
 
 
+def op_in_use(name: str) -> Callable[[Run], bool]:
+    """A `when` for a step that has work only if the program holds such an op."""
+    return lambda run: bool(run.ops(lambda kind: kind.name == name))
+
+
 def order_steps(built_in: list[Sequence[Step]], others: list[Sequence[Step]]) -> list[Step]:
     """All steps in the order in which they run, given those of each plugin.
 
@@ -84,7 +90,7 @@ def order_steps(built_in: list[Sequence[Step]], others: list[Sequence[Step]]) ->
     """
 
     def own_order(steps: Sequence[Step]) -> list[Step]:
-        return _merge([[step] for step in steps])
+        return _merge([[step] for step in steps]) if len(steps) > 1 else list(steps)
 
     return _merge([_merge([own_order(steps) for steps in built_in]), *map(own_order, others)])
 
@@ -97,8 +103,8 @@ def _merge(chains: list[list[Step]]) -> list[Step]:
     steps = {step.name: step for chain in chains for step in chain}
     edges = [(a.name, b.name) for chain in chains for a, b in pairwise(chain) if a.phase is b.phase]
     for name, step in steps.items():
-        edges += [(name, other) for other in _names(step.before) if other in steps]
-        edges += [(other, name) for other in _names(step.after) if other in steps]
+        edges += [(name, other) for other in step.before if other in steps]
+        edges += [(other, name) for other in step.after if other in steps]
     default = sorted(steps, key=lambda name: steps[name].phase)
     predecessors: dict[str, list[str]] = {name: [] for name in default}
     turns = {name: turn for turn, name in enumerate(default)}

@@ -6,8 +6,7 @@ from functools import wraps
 from inspect import Signature, signature
 from typing import Annotated, Any
 
-from tenbuf.bufferization.budget import LEAST
-from tenbuf.bufferization.options import Options
+from tenbuf.bufferization.options import LEAST, Options
 from tenbuf.cli.flags import BadValue, Flag
 from tenbuf.cli.job import make_context, print_version
 from tenbuf.errors import OptionError
@@ -149,7 +148,7 @@ def bufferize_options(
         "free_input_allocations": free_input_allocations,
         "max_sizes": argument_sizes(max_size, "--max-size"),
     }
-    return {name: value for name, value in options.items() if value != getattr(Options, name)}
+    return {name: value for name, value in options.items() if value != Options._field_defaults[name]}
 
 
 def random_options(

@@ -41,7 +41,7 @@ def explain_module(
     source: Module, options: Options, sizes: ArgumentSizes, budgets: bool = False
 ) -> Explanation:
     """`source` stays as it is."""
-    options = replace(options, allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
+    options = options._replace(allocate=None, copy=None, free=None)  # They would hide the ops to be counted.
     module = source.clone()
     sizes = resolve_sizes(module, sizes, "give the size of")
     run = bufferize_in_place(module, options)
@@ -82,7 +82,7 @@ class _Assembler:
     def explanation(self, source: Module, budgets: bool) -> Explanation:
         budget = budget_of(self.run)
         # Changes are tried without the budget, so they say nothing of a program that it has rewritten.
-        self.run.options = replace(self.run.options, memory_budget=None)
+        self.run.options = self.run.options._replace(memory_budget=None)
         is_as_written = budget is None or not budget.rewrites
         trials = Trials(source, self.run.options)
         profiles = self.profiles(

@@ -25,9 +25,15 @@ from tenbuf.ir.types import element_of
 from tenbuf.module import Module
 
 
-def prepare(module: Module, function: Operation, values: Sequence[Any], progress: Progress | None) -> Call:
+def prepare(
+    module: Module,
+    function: Operation,
+    values: Sequence[Any],
+    progress: Progress | None,
+    shuffle: int | None = None,
+) -> Call:
     return Call(
-        module, function, conformed_arguments(function, values), Boundary.of(function), None, progress
+        module, function, conformed_arguments(function, values), Boundary.of(function), shuffle, progress
     )
 
 

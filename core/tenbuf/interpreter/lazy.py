@@ -1,4 +1,4 @@
-"""Modules that need NumPy, imported on first use, since bufferizing never does."""
+"""Modules that only running a program needs, imported on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -17,11 +17,13 @@ class _LazyModule:
 if TYPE_CHECKING:
     import numpy as np
 
-    from tenbuf.interpreter import memory
+    from tenbuf.interpreter import dma, memory, tasks
     from tenbuf.ir import dense
 else:
     np = _LazyModule("numpy")
     dense = _LazyModule("tenbuf.ir.dense")
     memory = _LazyModule("tenbuf.interpreter.memory")
+    dma = _LazyModule("tenbuf.interpreter.dma")
+    tasks = _LazyModule("tenbuf.interpreter.tasks")
 
-__all__ = ["dense", "memory", "np"]
+__all__ = ["dense", "dma", "memory", "np", "tasks"]

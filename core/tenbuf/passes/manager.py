@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import field
 from typing import Any, NamedTuple, TypeVar
 
 from tenbuf.errors import PluginError, VerifyError, blame
@@ -35,6 +34,8 @@ class Pass(NamedTuple):
 
 def option(default: Default, help: str) -> Default:
     """A field of a pass's options, with its line in `tenbuf opt --help`."""
+    from dataclasses import field
+
     return field(default=default, metadata={"help": help})
 
 

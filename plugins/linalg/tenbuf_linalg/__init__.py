@@ -4,26 +4,18 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Run, Step, hookimpl, op_in_use
 from tenbuf_linalg import service
-from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
-from tenbuf_linalg.ops.packing import Pack, Unpack
-from tenbuf_linalg.ops.softmax import Softmax
-from tenbuf_linalg.ops.table import named_ops
-from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
-from tenbuf_linalg.transforms.conversions import convert_in_place
-from tenbuf_linalg.transforms.fusion import fuse_elementwise
-from tenbuf_linalg.transforms.move_folding.driver import fold_moves
-from tenbuf_linalg.transforms.partial_fills import trim_fills
-from tenbuf_linalg.transforms.refills import refill_shared_fills
+from tenbuf_linalg.transforms.refills import fills_and_constants, refill_shared_fills
 from tenbuf_linalg.transforms.sinking import sink_producers
 from tenbuf_linalg.transforms.splats import fill_large_splats
-from tenbuf_linalg.transforms.widening import widen_in_readers
 
 if TYPE_CHECKING:
     from tenbuf_linalg.transforms.pad_hoisting.driver import CannotHoist, Hoisted, hoist_padding
 
 __all__ = ["CannotHoist", "Hoisted", "hoist_padding"]
+
+ON_DEMAND = "linalg"
 
 
 def __getattr__(name: str) -> Any:
@@ -34,6 +26,12 @@ def __getattr__(name: str) -> Any:
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
+    from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
+    from tenbuf_linalg.ops.packing import Pack, Unpack
+    from tenbuf_linalg.ops.softmax import Softmax
+    from tenbuf_linalg.ops.table import named_ops
+    from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
+
     expanded = (Pack, Unpack, Softmax, FilterTransform, InputTransform, OutputTransform)
     return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops(), *expanded]
 
@@ -58,6 +56,16 @@ def tenbuf_retired_ops() -> Mapping[str, str]:
     }
 
 
+def _has_op_with(run: Run, hook: str) -> bool:
+    names = run.overriding(hook)
+    return bool(run.ops(lambda kind: kind.name in names))
+
+
+def _has_moves(run: Run) -> bool:
+    """A splat constant is a broadcast too."""
+    return _has_op_with(run, "rearranges") or bool(fills_and_constants(run))
+
+
 @hookimpl
 def tenbuf_steps() -> Iterable[Step]:
     return (
@@ -71,29 +79,32 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "fold-moves",
             Phase.SIMPLIFY,
-            fold_moves,
+            "tenbuf_linalg.transforms.move_folding.driver:fold_moves",
             "Fold transposes, broadcasts and copies into their readers.",
             after="hoist-reads",
             before="refill-shared-fills",
             optional=True,
+            when=_has_moves,
         ),
         Step(
             "fuse-elementwise",
             Phase.SIMPLIFY,
-            fuse_elementwise,
+            "tenbuf_linalg.transforms.fusion:fuse_elementwise",
             "Merge elementwise generics where that lowers the peak.",
             after="fold-moves",
             before="refill-shared-fills",
             optional=True,
+            when=op_in_use("linalg.generic"),
         ),
         Step(
             "widen-in-readers",
             Phase.SIMPLIFY,
-            widen_in_readers,
+            "tenbuf_linalg.transforms.widening:widen_in_readers",
             "Keep a shared mask or table in its narrow form.",
             after="fuse-elementwise",
             before="refill-shared-fills",
             optional=True,
+            when=op_in_use("linalg.generic"),
         ),
         Step(
             "fill-large-splats",
@@ -116,11 +127,12 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "trim-fills",
             Phase.SIMPLIFY,
-            trim_fills,
+            "tenbuf_linalg.transforms.partial_fills:trim_fills",
             "Fill only what no insert overwrites.",
             after="refill-shared-fills",
             before="untie-empties",
             optional=True,
+            when=lambda run: _has_op_with(run, "inserted"),
         ),
         Step(
             "sink-producers",
@@ -133,10 +145,11 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "convert-in-place",
             Phase.MEMORY,
-            convert_in_place,
+            "tenbuf_linalg.transforms.conversions:convert_in_place",
             "Convert between types of one width in one buffer.",
             before="deallocate",
             optional=True,
+            when=lambda run: len({buffer.type.element for buffer in run.owned}) > 1,
         ),
     )
 

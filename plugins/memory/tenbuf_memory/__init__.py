@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from tenbuf.api import UNCHANGED, Pass, Phase, Run, Step, dialect_in_use, hookimpl
 from tenbuf_memory.budget.steps import MEET, budget_trials, meet_memory_budget
 from tenbuf_memory.deallocation.functions import donated_scratch, free_own_buffers
-from tenbuf_memory.reuse.blocks import reuse_buffers
-from tenbuf_memory.reuse.scratch import lend_scratch
 from tenbuf_memory.scheduling.scheduler import schedule_ops
 
 
@@ -79,16 +77,18 @@ def tenbuf_steps() -> Iterable[Step]:
         Step(
             "lend-scratch",
             Phase.MEMORY,
-            lend_scratch,
+            "tenbuf_memory.reuse.scratch:lend_scratch",
             "Have callers allocate a private function's scratch.",
             optional=True,
+            when=lambda run: run.owned and len(run.module.functions()) > 1,
         ),
         Step(
             "reuse-buffers",
             Phase.MEMORY,
-            reuse_buffers,
+            "tenbuf_memory.reuse.blocks:reuse_buffers",
             "Share buffers, and hoist them out of loops.",
             optional=True,
+            when=lambda run: run.owned,
         ),
         Step(
             "outline-unranked-loop-bodies",

@@ -1,8 +1,8 @@
 """The tensor dialect."""
 
-from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl
+from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl, op_in_use
 from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
-from tenbuf_tensor.transforms import concats, empties, growth, inserts, placement, reads, shifts, sizes
+from tenbuf_tensor.transforms import empties, inserts, placement, reads, sizes
 
 
 @hookimpl
@@ -17,25 +17,28 @@ def tenbuf_steps() -> list[Step]:
         Step(
             "nest-concats",
             Phase.NORMALIZE,
-            concats.nest_concats,
+            "tenbuf_tensor.transforms.concats:nest_concats",
             "Build a concat on an earlier one that starts or ends it.",
             optional=True,
+            when=op_in_use("tensor.concat"),
         ),
         Step(
             "rejoin-slices",
             Phase.NORMALIZE,
-            concats.rejoin_slices,
+            "tenbuf_tensor.transforms.concats:rejoin_slices",
             "Join the parts of a tensor in that tensor.",
             optional=True,
+            when=op_in_use("tensor.concat"),
         ),
         Step(
             "preallocate-growing-carries",
             Phase.EXPAND,
-            growth.preallocate_growing_carries,
+            "tenbuf_tensor.transforms.growth:preallocate_growing_carries",
             "Allocate what a loop appends to only once.",
             after="check-tensor-types",
             before="expand",
             optional=True,
+            when=op_in_use("tensor.concat"),
         ),
         Step(
             "unify-sizes",
@@ -82,9 +85,10 @@ def tenbuf_steps() -> list[Step]:
         Step(
             "shift-in-chunks",
             Phase.PLACE,
-            shifts.shift_in_chunks,
+            "tenbuf_tensor.transforms.shifts:shift_in_chunks",
             "Move a window within its tensor, in chunks that do not overlap.",
             optional=True,
+            when=op_in_use("tensor.insert_slice"),
         ),
         Step(
             "warn-of-copies-in-loops",

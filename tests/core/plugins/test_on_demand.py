@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import pytest
+from support.programs import Kind, program_from_seed
 
 import tenbuf
 from tenbuf.api import (
@@ -44,6 +45,32 @@ def test_only_the_dialects_that_a_file_names_are_imported():
     assert len(on_demand) > 1
     assert [name for name in on_demand if f"tenbuf_{name}.ops" in modules] == ["complex"]
     assert not {"tenbuf.analysis.size_formulas", "tenbuf.bufferization.budget"} & set(modules)
+
+
+# Neither names linalg, but a step builds its ops.
+WITHOUT_LINALG = [
+    """func.func @f(%x: f32, %i: index) -> tensor<1024x1024xf32> {
+      %zeros = arith.constant dense<0.0> : tensor<1024x1024xf32>
+      %r = tensor.insert %x into %zeros[%i, %i] : tensor<1024x1024xf32>
+      return %r : tensor<1024x1024xf32>
+    }""",
+    """func.func @f(%t: tensor<64xf32>, %x: f32) -> tensor<66xf32> {
+      %twice = arith.addf %t, %t : tensor<64xf32>
+      %r = tensor.pad %twice low[1] high[1] { ^bb0(%i: index): tensor.yield %x : f32 }
+          : tensor<64xf32> to tensor<66xf32>
+      return %r : tensor<66xf32>
+    }""",
+]
+
+
+def test_the_output_is_the_same_whatever_was_loaded_before():
+    loaded = tenbuf.Context()
+    loaded.load_all()
+    generated = [program_from_seed(seed, kinds=set(Kind) if seed % 2 else set()).text for seed in range(30)]
+    for text in WITHOUT_LINALG + generated:
+        output = str(tenbuf.bufferize(text, context=tenbuf.Context()))
+        assert output == str(tenbuf.bufferize(text, context=loaded))
+        assert text in generated or "linalg.fill" in output
 
 
 def test_a_builder_loads_a_dialect():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 
 from tenbuf.api import (
@@ -98,7 +98,7 @@ def one_shot_bufferize(module: Module, root: Operation, settings: OneShot) -> No
     if settings.must_infer_memory_space:
         require_spaces(module, options)
     if settings.test_analysis_only:
-        options = replace(options, allow_unknown_ops=True)
+        options = options._replace(allow_unknown_ops=True)
         annotate(module, options, conflicts=settings.print_conflicts, alias_sets=settings.dump_alias_sets)
         return
     _keep_unused_ops(module)
@@ -124,7 +124,7 @@ def _keep_unused_ops(module: Module) -> None:
 
 def require_spaces(module: Module, options: Options) -> None:
     """A trial with a default space that no program has shows where the default is needed."""
-    trial = Run(module.clone(), replace(options, memory_space=UNKNOWN_SPACE, optimize=False))
+    trial = Run(module.clone(), options._replace(memory_space=UNKNOWN_SPACE, optimize=False))
     decide(trial)
     for value, type_ in trial.analysis.types.items():
         if type_.space is UNKNOWN_SPACE:

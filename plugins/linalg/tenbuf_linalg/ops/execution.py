@@ -24,10 +24,8 @@ from tenbuf.api import (
     memory,
     np,
 )
-from tenbuf_linalg.ops.loop_nests import LoopNest
+from tenbuf_linalg.ops.loop_nests import POINT, LoopNest
 from tenbuf_linalg.ops.schedules import Schedule, schedule_of
-
-POINT = "linalg.point"  # in `machine.notes`: the loop positions of the innermost structured op
 
 # Where a NumPy ufunc is exactly the op, `accumulate` can run the sequential loops.
 _UFUNCS = {"arith.addf": "add", "arith.addi": "add", "arith.mulf": "multiply", "arith.muli": "multiply"}

@@ -31,8 +31,7 @@ from tenbuf.api import (
 )
 from tenbuf_linalg.build import PARALLEL, REDUCTION, iterator_types, scalar_type
 from tenbuf_linalg.ops import syntax
-from tenbuf_linalg.ops.execution import POINT
-from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, LoopNest, require
+from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, POINT, Invalid, LoopNest, require
 from tenbuf_linalg.ops.structured import SHAPED, Structured
 
 _ITERATOR = DialectProperty("linalg.iterator_type", PARALLEL, REDUCTION)

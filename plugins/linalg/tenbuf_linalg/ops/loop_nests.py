@@ -10,6 +10,7 @@ from tenbuf.api import AffineExpr, AffineMap, Constant, Dim, Shape
 from tenbuf_linalg.build import PARALLEL, REDUCTION
 
 CACHE_SIZE = 8192
+POINT = "linalg.point"  # in `machine.notes`: the loop positions of the innermost structured op
 
 
 class Invalid(Exception):

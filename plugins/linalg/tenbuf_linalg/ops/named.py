@@ -36,7 +36,6 @@ from tenbuf.api import (
 from tenbuf_linalg.build import PARALLEL, generic, scalar_type
 from tenbuf_linalg.ops import bodies, syntax
 from tenbuf_linalg.ops.bodies import BodyBuilder, ImpliedBody
-from tenbuf_linalg.ops.execution import Body
 from tenbuf_linalg.ops.generic import without_axes
 from tenbuf_linalg.ops.loop_nests import CACHE_SIZE, Invalid, LoopNest, require, shape_of
 from tenbuf_linalg.ops.structured import SHAPED, Structured
@@ -121,14 +120,14 @@ class Named(Structured):
                 if self.implied_body(op).matches(op.body):
                     op.regions = ()
 
-    def body_to_run(self, op: Operation, machine: Machine) -> Body:
+    def region_to_run(self, op: Operation, machine: Machine) -> Region:
         if op.regions:
-            return super().body_to_run(op, machine)
+            return super().region_to_run(op, machine)
         implied = self.implied_body(op)
         if implied not in machine.notes:
-            machine.notes[implied] = Body(implied.region(machine.module.context, op.location), machine)
-        body: Body = machine.notes[implied]
-        return body
+            machine.notes[implied] = implied.region(machine.module.context, op.location)
+        region: Region = machine.notes[implied]
+        return region
 
     def hazard_of(self, op: Operation) -> Hazard:
         divides = not op.regions and any(

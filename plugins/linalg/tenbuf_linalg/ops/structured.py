@@ -17,6 +17,7 @@ from tenbuf.api import (
     Machine,
     OpDef,
     Operation,
+    Region,
     Steps,
     Value,
     byte_size,
@@ -25,7 +26,6 @@ from tenbuf.api import (
 from tenbuf_linalg import build
 from tenbuf_linalg.build import scalar_type
 from tenbuf_linalg.ops import operand_hooks
-from tenbuf_linalg.ops.execution import Body, execute
 from tenbuf_linalg.ops.loop_nests import (
     CACHE_SIZE,
     Invalid,
@@ -133,12 +133,17 @@ class Structured(OpDef, DestinationStyle):
                 position.replace([b.value("arith.addi", local, b.index(offset), type=INDEX)])
         return results
 
-    def body_to_run(self, op: Operation, machine: Machine) -> Body:
-        return Body(op.regions[0], machine)
+    def region_to_run(self, op: Operation, machine: Machine) -> Region:
+        return op.regions[0]
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Steps:
+        from tenbuf_linalg.ops.execution import Body, execute
+
         if op not in machine.notes:
-            machine.notes[op] = self.nest(op), self.input_count(op), self.body_to_run(op, machine)
+            region = self.region_to_run(op, machine)
+            if region not in machine.notes:
+                machine.notes[region] = Body(region, machine)
+            machine.notes[op] = self.nest(op), self.input_count(op), machine.notes[region]
         nest, input_count, body = machine.notes[op]
         return execute(nest, input_count, body, args, machine)
 

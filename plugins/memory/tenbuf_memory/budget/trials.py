@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -52,7 +51,7 @@ class Trials:
     ) -> None:
         self.module, self.bufferize = module, bufferize
         # The callbacks would hide the ops that are counted.
-        self.options = replace(options, memory_budget=None, header=False, allocate=None, copy=None, free=None)
+        self.options = options._replace(memory_budget=None, header=False, allocate=None, copy=None, free=None)
         self._staged: list[Module] = []
         self._tried: dict[Setting, Trial] = {}
         self._latest: dict[Setting | None, Run] = {}  # Earlier runs are dropped, since they are large.
@@ -99,7 +98,7 @@ class Trials:
         if (setting := chosen.setting) is not None:
             run.state(Pending).rewrite = lambda later: apply_setting(later, setting)
         finished = self._latest.get(setting)
-        if finished is None or finished.options != replace(run.options, memory_budget=None):
+        if finished is None or finished.options != run.options._replace(memory_budget=None):
             return None
         finished.options = run.options
         self._record(chosen, finished.state(BudgetOutcome))
