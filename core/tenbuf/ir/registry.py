@@ -37,7 +37,7 @@ class Registry(ABC):
 
     @abstractmethod
     def load_dialect(self, name: str) -> None:
-        """Fill the tables for the dialect of an op, type or attribute, if its plugin loads on demand."""
+        """If its plugin loads on demand, fill the tables as far as an op, or else for the whole dialect."""
 
     @abstractmethod
     def has_loaded(self, dialect: str) -> bool:
@@ -50,12 +50,13 @@ class Registry(ABC):
 
     def find(self, name: str) -> OpKind | None:
         """The op's definition, if a plugin has one."""
-        self.load_dialect(name)
+        if name not in self.definitions:
+            self.load_dialect(name)
         return self.definitions.get(name)
 
     def definition(self, name: str, foreign: bool = False) -> OpKind:
         """With `foreign`, a name that no plugin defines gives an unregistered op."""
-        kind = self.definitions.get(name) or self.find(name)
+        kind = self.find(name)
         if kind is not None:
             return kind
         is_unknown = name not in self.interfaces and name not in self.meanings

@@ -25,7 +25,7 @@ class Context(Registry):
 
     A string among `plugins` is the name of a module, or the path of a Python file.
 
-    Threads may share a context. It changes only by loading a built-in dialect when that is first named.
+    Threads may share a context. It changes only by loading built-in ops when they are first named.
     """
 
     @bulk_work
@@ -34,7 +34,10 @@ class Context(Registry):
     ) -> None:
         super().__init__(bool(allow_unregistered))
         self._plugins = load_plugins(plugins, blocked)
-        self._unloaded = {name: plugin for plugin in self._plugins for name in plugin.on_demand}
+        self._on_demand: dict[str, list[Plugin]] = {}  # by dialect
+        for plugin in self._plugins:
+            for dialect in plugin.on_demand:
+                self._on_demand.setdefault(dialect, []).append(plugin)
         self._loading = RLock()
         self._enter(CORE, "op", self.definitions, [(kind.name, kind()) for kind in BUILTIN_OPS])
         for plugin in self._plugins:
@@ -53,7 +56,8 @@ class Context(Registry):
             (self.built_in_steps if plugin.is_built_in else self.third_party_steps).append(plugin.steps)
         for plugin in self._plugins:
             if not plugin.is_built_in:  # What it registers in a built-in dialect must clash now, or never.
-                for name in [*[each.name for each in (*plugin.ops, *plugin.literals)], *plugin.interfaces]:
+                names = [each.name for each in (*plugin.ops, *plugin.literals)]
+                for name in (*names, *plugin.interfaces, *plugin.retired_ops):
                     self.load_dialect(name)
             if not plugin.on_demand:
                 self._register(plugin)
@@ -62,7 +66,7 @@ class Context(Registry):
         self.dialects = {
             name.partition(".")[0] for name, kind in self.definitions.items() if kind.is_registered
         }
-        self.dialects.update(self._unloaded)
+        self.dialects.update(self._on_demand)
 
     @property
     def plugins(self) -> list[Plugin]:
@@ -71,28 +75,34 @@ class Context(Registry):
         return self._plugins
 
     def load_dialect(self, name: str) -> None:
-        dialect = name.partition(".")[0].lstrip("!#")
-        if dialect in self._unloaded:
+        plugins = self._on_demand.get(name.partition(".")[0].lstrip("!#"), ())
+        for plugin in sorted(plugins, key=lambda each: not each.is_loaded):  # Several have `tenbuf` ops.
             with self._loading:
-                if plugin := self._unloaded.get(dialect):
-                    plugin.load()
-                    self._register(plugin)
-                    for each in plugin.on_demand:
-                        del self._unloaded[each]
+                if name not in self.definitions:
+                    self._load_up_to(name, plugin)
+
+    def _load_up_to(self, name: str, plugin: Plugin) -> None:
+        if not plugin.is_loaded:
+            plugin.load()
+            self._register(plugin)
+        with blame(str(plugin), "to register"):
+            ops = plugin.take_ops(name)
+        # The interfaces go first, since another thread may use an op as soon as it is defined.
+        self._enter(str(plugin), "interface", self.interfaces, _own_interfaces(ops))
+        self._enter(str(plugin), "op", self.definitions, [(kind.name, kind) for kind in ops])
 
     def has_loaded(self, dialect: str) -> bool:
         with self._loading:  # Another thread may have entered its ops just now.
-            return dialect not in self._unloaded
+            return all(plugin.is_loaded for plugin in self._on_demand.get(dialect, ()))
 
     def _register(self, plugin: Plugin) -> None:
         if plugin.is_built_in:
             for other in [each for each in self._plugins if not each.is_built_in]:
                 plugin.give_way_to(other)
         literals = [(each.sigil + each.name, each) for each in plugin.literals]
-        own_interfaces = [(kind.name, kind) for kind in plugin.ops if hasattr(kind, "bufferize")]
         tables: list[tuple[str, dict[str, Any], Iterable[tuple[str, Any]]]] = [
             ("op", self.definitions, [(kind.name, kind) for kind in plugin.ops]),
-            ("interface", self.interfaces, [*own_interfaces, *plugin.interfaces.items()]),
+            ("interface", self.interfaces, [*_own_interfaces(plugin.ops), *plugin.interfaces.items()]),
             ("meaning", self.meanings, plugin.meanings.items()),
             ("type or attribute", self.literals, literals),
             ("retired op", self._retired, plugin.retired_ops.items()),
@@ -138,3 +148,7 @@ class Context(Registry):
 
     def _unregistered(self, name: str, is_unknown: bool) -> OpDef:
         return UnregisteredOp(name, is_unknown)
+
+
+def _own_interfaces(ops: list[OpDef]) -> list[tuple[str, OpDef]]:
+    return [(kind.name, kind) for kind in ops if hasattr(kind, "bufferize")]

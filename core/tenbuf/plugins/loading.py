@@ -45,20 +45,37 @@ class Plugin:
             self.services: dict[str, Any] = dict(self._ask("services"))
         # A plugin that lists dialects here is asked no more until one of them is named.
         self.on_demand: list[str] = getattr(implementation, "ON_DEMAND", "").split() if is_built_in else []
+        self.is_loaded = False
         if not self.on_demand:
             self.load()
 
     def load(self) -> None:
-        """Ask for the ops, types and attributes."""
+        """Ask for the types and attributes, and for the ops unless they can wait for `take_ops`."""
         ask = self._ask
         with blame(str(self), "to register"):
             ops = ask("ops")
-            ops = definitions_of(ops) if isinstance(ops, Mapping) else ops
-            self.ops: list[OpDef] = [kind() if isinstance(kind, type) else kind for kind in ops]
+            self._untaken = iter(definitions_of(ops) if isinstance(ops, Mapping) else ops)
+            self.ops: list[OpDef] = []
+            if not self.on_demand or self._is_replaceable:
+                self.take_ops()
             self.interfaces: dict[str, Any] = dict(ask("interfaces"))
             self.meanings: dict[str, Any] = dict(ask("meanings"))
             self.literals = [*ask("types"), *ask("attributes")]
             self.retired_ops: dict[str, str] = dict(ask("retired_ops"))
+        self.is_loaded = True
+
+    def take_ops(self, last: str | None = None) -> list[OpDef]:
+        """The further ops that the hook yields, up to the one called `last`. They are added to `ops`."""
+        start = len(self.ops)
+        for kind in self._untaken:
+            self.ops.append(kind() if isinstance(kind, type) else kind)
+            if last and self.ops[-1].name == last:
+                break
+        return self.ops[start:]
+
+    @property
+    def _is_replaceable(self) -> bool:
+        return bool(getattr(self.implementation, "REPLACEABLE", False))
 
     @cached_property
     def _manager(self) -> pluggy.PluginManager:
@@ -82,7 +99,7 @@ class Plugin:
         """
         described = {*other.meanings, *(kind.name for kind in other.ops)}
         self.meanings = {name: each for name, each in self.meanings.items() if name not in described}
-        if not getattr(self.implementation, "REPLACEABLE", False):
+        if not self._is_replaceable:
             return
         taken = described | other.interfaces.keys()
         self.ops = [
@@ -96,7 +113,7 @@ class Plugin:
 
     def cede_steps(self, taken: Collection[str]) -> None:
         """If `REPLACEABLE`, drop the steps whose names a third party's plugin has taken."""
-        if getattr(self.implementation, "REPLACEABLE", False):
+        if self._is_replaceable:
             self.steps = [step for step in self.steps if step.name not in taken]
 
     @cached_property

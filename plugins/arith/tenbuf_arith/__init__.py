@@ -1,22 +1,21 @@
 """The arith, math, index and ub dialects."""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 from tenbuf.api import OpDef, Pass, hookimpl
-from tenbuf_arith.ops.casts import CASTS
-from tenbuf_arith.ops.constants import Constant, build_constant
-from tenbuf_arith.ops.float_ops import FLOAT_OPS
-from tenbuf_arith.ops.index_ops import INDEX_OPS
-from tenbuf_arith.ops.integer_ops import INTEGER_OPS
-from tenbuf_arith.ops.math_ops import MATH_OPS
-from tenbuf_arith.ops.select import Select
-from tenbuf_arith.ops.ub_ops import UB_OPS
+from tenbuf_arith.ops.constants import build_constant
+
+ON_DEMAND = "arith math index ub"
+# The commonest come first, since a file loads only those up to the last that it needs.
+FAMILIES = "constants float_ops integer_ops select casts math_ops ub_ops index_ops"
 
 
 @hookimpl
-def tenbuf_ops() -> Iterable[OpDef]:
-    return (Constant(), Select(), *INTEGER_OPS, *FLOAT_OPS, *CASTS, *MATH_OPS, *INDEX_OPS, *UB_OPS)
+def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
+    for family in FAMILIES.split():
+        yield from import_module(f"tenbuf_arith.ops.{family}").OPS
 
 
 @hookimpl

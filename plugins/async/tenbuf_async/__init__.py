@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tenbuf.api import Bufferizable, DialectType, OpDef, Phase, Step, dialect_in_use, hookimpl
 
-ON_DEMAND = "async"
+ON_DEMAND = "async tenbuf"
 REPLACEABLE = True
 
 

@@ -26,14 +26,13 @@ def __getattr__(name: str) -> Any:
 
 @hookimpl
 def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
-    from tenbuf_linalg.ops.generic import Generic, LoopIndex, Map, Reduce, Yield
-    from tenbuf_linalg.ops.packing import Pack, Unpack
-    from tenbuf_linalg.ops.softmax import Softmax
-    from tenbuf_linalg.ops.table import named_ops
-    from tenbuf_linalg.ops.winograd import FilterTransform, InputTransform, OutputTransform
+    """The commonest come first, since a file loads only those up to the last that it needs."""
+    from tenbuf_linalg.ops import generic, table
 
-    expanded = (Pack, Unpack, Softmax, FilterTransform, InputTransform, OutputTransform)
-    return [Generic, Map, Reduce, Yield, LoopIndex, *named_ops(), *expanded]
+    yield from generic.OPS
+    yield from table.named_ops()
+    for family in ("softmax", "packing", "winograd"):
+        yield from import_module(f"tenbuf_linalg.ops.{family}").OPS
 
 
 @hookimpl

@@ -1,16 +1,21 @@
 """The memref dialect, and the ops with which the core allocates, copies and frees."""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import Any
 
 from tenbuf.api import OpDef, hookimpl
-from tenbuf_memref.ops import allocation, elements, queries, reshapes, views
 from tenbuf_memref.service import Buffers
+
+ON_DEMAND = "memref"
+# The commonest come first, since a file loads only those up to the last that it needs.
+FAMILIES = "allocation elements views queries reshapes"
 
 
 @hookimpl
-def tenbuf_ops() -> Iterable[type[OpDef]]:
-    return [op for family in (allocation, elements, queries, views, reshapes) for op in family.OPS]
+def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
+    for family in FAMILIES.split():
+        yield from import_module(f"tenbuf_memref.ops.{family}").OPS
 
 
 @hookimpl

@@ -1,14 +1,20 @@
 """The tensor dialect."""
 
+from collections.abc import Iterable
+from importlib import import_module
+
 from tenbuf.api import OpDef, Pass, Phase, Step, hookimpl, op_in_use
-from tenbuf_tensor.ops import assembly, bitcast, elements, generators, indexed, markers, reshapes, slices
 from tenbuf_tensor.transforms import empties, inserts, placement, reads, sizes
+
+ON_DEMAND = "tensor tenbuf"
+# The commonest come first, since a file loads only those up to the last that it needs.
+FAMILIES = "markers slices elements generators reshapes assembly indexed bitcast"
 
 
 @hookimpl
-def tenbuf_ops() -> list[type[OpDef]]:
-    families = (assembly, bitcast, elements, generators, indexed, markers, reshapes, slices)
-    return [op for family in families for op in family.OPS]
+def tenbuf_ops() -> Iterable[type[OpDef] | OpDef]:
+    for family in FAMILIES.split():
+        yield from import_module(f"tenbuf_tensor.ops.{family}").OPS
 
 
 @hookimpl

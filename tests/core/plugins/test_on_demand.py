@@ -43,7 +43,9 @@ def test_only_the_dialects_that_a_file_names_are_imported():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     on_demand = [each.name for each in tenbuf.Context().plugins if each.on_demand]
     assert len(on_demand) > 1
-    assert [name for name in on_demand if f"tenbuf_{name}.ops" in modules] == ["complex"]
+    shared = {"arith", "tensor"}  # Their steps and services import a few ops.
+    assert {name for name in on_demand if f"tenbuf_{name}.ops" in modules} - shared == {"complex"}
+    assert not {"tenbuf_arith.ops.casts", "tenbuf_tensor.ops.reshapes"} & set(modules)
     assert not {"tenbuf.analysis.size_formulas", "tenbuf.bufferization.budget"} & set(modules)
 
 
@@ -71,6 +73,20 @@ def test_the_output_is_the_same_whatever_was_loaded_before():
         output = str(tenbuf.bufferize(text, context=tenbuf.Context()))
         assert output == str(tenbuf.bufferize(text, context=loaded))
         assert text in generated or "linalg.fill" in output
+
+
+def test_a_dialect_is_loaded_only_up_to_the_op_that_is_named():
+    context = tenbuf.Context()
+    assert context.find("tensor.extract") and "tensor.gather" not in context.definitions
+    assert context.find("tensor.gather") is context.interfaces["tensor.gather"]
+    assert context.find("tensor.no_such_op") is None and "tensor.bitcast" in context.definitions
+
+
+def test_each_op_is_found_by_its_name_alone():
+    for plugin in tenbuf.Context().plugins:
+        for name in [*(kind.name for kind in plugin.ops), *plugin.interfaces] if plugin.on_demand else ():
+            assert name.partition(".")[0] in plugin.on_demand
+    assert tenbuf.Context().find("tenbuf.claim") and tenbuf.Context().find("tenbuf.keep")
 
 
 def test_a_builder_loads_a_dialect():
@@ -106,7 +122,9 @@ def test_a_third_partys_op_replaces_that_one_alone(answers):
     assert tenbuf.run(tenbuf.parse(NEGATE, context=context_with(**answers)), "f", 1 + 2j) == (2 - 4j,)
 
 
-@pytest.mark.parametrize("name", ["scf.for", "cf.assert", "bufferization.clone", "affine.apply"])
+@pytest.mark.parametrize(
+    "name", ["scf.for", "tensor.bitcast", "cf.assert", "bufferization.clone", "affine.apply"]
+)
 def test_a_clash_with_an_op_that_does_not_give_way_is_found_on_loading(name):
     with pytest.raises(tenbuf.PluginError, match=f"'Mine' registers the op '{name}', as plugin"):
         context_with(ops=[type("Twin", (OpDef,), {"name": name})])

@@ -182,7 +182,7 @@ class Bitcast(Cast):
 _ANY_INTEGER = f"{INTEGER}|ranked-memref"
 _ANY_NUMBER = f"{_FIXED}|{FLOAT}|ranked-memref"
 
-CASTS = (
+OPS = (
     IntegerCast("arith.extsi", _FIXED, _FIXED, _WIDER),
     IntegerCast("arith.extui", _FIXED, _FIXED, _WIDER),
     IntegerCast("arith.trunci", _FIXED, _FIXED, _NARROWER, **OVERFLOW),

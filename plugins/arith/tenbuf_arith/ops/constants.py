@@ -150,3 +150,6 @@ def _without_encoding(value: Any) -> Any:
 
 def build_constant(builder: Builder, attribute: Any) -> Value:
     return builder.value("arith.constant", type=attribute.type, value=attribute)
+
+
+OPS = (Constant,)

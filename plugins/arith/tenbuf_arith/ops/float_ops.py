@@ -29,7 +29,7 @@ class CompareFloats(Predicate):
         return floats.compare(_OUTCOMES[op.attrs["predicate"].value], *operands)
 
 
-FLOAT_OPS = (
+OPS = (
     *(RoundedOp(f"arith.{name}", function, "lhs rhs") for name, function in _ROUNDED.items()),
     *(FloatOp(f"arith.{name}", function, "lhs rhs") for name, function in _BINARY.items()),
     FloatOp("arith.negf", operator.neg, "operand"),

@@ -81,7 +81,7 @@ class SizeOf(PureOp):
         return [np.int64(INDEX.width)]
 
 
-INDEX_OPS = (
+OPS = (
     *(IndexOp(f"index.{name}", rule) for name, rule in integers.RULES.items()),
     CompareIndices(),
     IndexCast("index.casts"),

@@ -184,7 +184,7 @@ class CompareIntegers(Predicate):
         return [builder.constant(IntegerAttr(COMPARISONS[predicate](*sides), I1))]
 
 
-INTEGER_OPS = (
+OPS = (
     *(IntegerOp(f"arith.{name}i", rule) for name, rule in integers.RULES.items()),
     AddExtended(),
     MulExtended("arith.mulsi_extended", as_signed),

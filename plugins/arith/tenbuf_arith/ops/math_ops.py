@@ -91,7 +91,7 @@ class IntegerPower(Elementwise):
         return floats.integer_power(operands[0], integers.as_signed(operands[1], element(op, 1)))
 
 
-MATH_OPS = (
+OPS = (
     *(FloatOp(f"math.{name}", function, "operand") for name, function in _UNARY.items()),
     FloatOp("math.atan2", approximately("arctan2"), "lhs rhs"),
     FloatOp("math.copysign", exactly("copysign"), "lhs rhs"),

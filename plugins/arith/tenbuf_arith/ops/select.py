@@ -92,3 +92,6 @@ class Select(Elementwise):
         for index in (1, 2):
             op.set_operand(index, rewriter.cast(op.operands[index], rewriter.buffer_type(op.result)))
         rewriter.become(op)
+
+
+OPS = (Select,)

@@ -52,4 +52,4 @@ class Unreachable(OpDef):
     hazard = Hazard.EXIT
 
 
-UB_OPS = (Poison(), Unreachable())
+OPS = (Poison(), Unreachable())

@@ -254,3 +254,6 @@ class LoopIndex(PureOp):
 
     def evaluate(self, op: Operation, args: list[Any], machine: Machine) -> Sequence[Any]:
         return [machine.notes[POINT][op.attrs["dim"].value]]
+
+
+OPS = (Generic, Yield, LoopIndex, Map, Reduce)

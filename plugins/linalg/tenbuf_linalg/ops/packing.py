@@ -195,3 +195,6 @@ class Unpack(_Relayout):
         whole, _, order = self.split(op, args)
         padded = args[0].transpose(np.argsort(order)).reshape(whole)
         return [padded[(*map(slice, args[1].shape), ...)]]
+
+
+OPS = (Pack, Unpack)

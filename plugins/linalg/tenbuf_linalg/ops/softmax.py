@@ -53,3 +53,6 @@ class Softmax(Composite):
         powers = build.generic(b, [source, largest], [dest], [whole, row, whole], exponentiate).result
         total = reduce("arith.addf", powers, 0)
         return build.generic(b, [powers, total], [powers], [whole, row, whole], divide).result
+
+
+OPS = (Softmax,)

@@ -205,3 +205,6 @@ class OutputTransform(_Transform):
         )
         factor = b.constant(FloatAttr.of(scale, dest.type.element))
         return _add_products(b, factor, whole, dest, "ijyxnc - ijyxnc nYXc", tiled)
+
+
+OPS = (FilterTransform, InputTransform, OutputTransform)
