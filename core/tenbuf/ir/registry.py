@@ -77,7 +77,7 @@ class Registry(ABC):
     def explain_unknown(self, name: str) -> str:
         from difflib import get_close_matches
 
-        self.load_dialect(name)
+        self.load_all()
         if name in self._retired:
             return f"'{name}' is not an op of MLIR 22; {self._retired[name]}"
         dialect = name.partition(".")[0]

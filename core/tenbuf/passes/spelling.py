@@ -50,7 +50,8 @@ def _parse_list(text: str, context: Registry, anchor: str) -> Pipeline:
         name, nested, options = match.groups()
         if nested is not None:
             context.load_dialect(name)
-            anchors = [ANY_OP, *(kind.name for kind in context.definitions.values() if kind.is_isolated)]
+            kinds = list(context.definitions.values())  # Another thread may be loading more.
+            anchors = [ANY_OP, *(kind.name for kind in kinds if kind.is_isolated)]
             if name not in anchors:
                 raise unknown("op to nest passes in", name, anchors)
             items.append(Nest(name, _parse_list(nested, context, name)))

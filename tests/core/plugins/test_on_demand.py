@@ -95,9 +95,10 @@ def test_a_builder_loads_a_dialect():
     assert number.op.kind.is_registered
 
 
-def test_a_misspelt_op_gets_a_suggestion():
+@pytest.mark.parametrize("name", ["complex.conjj", "complex_conj"])
+def test_a_misspelt_op_gets_a_suggestion(name):
     with pytest.raises(tenbuf.TenbufError, match=r"did you mean 'complex\.conj'"):
-        tenbuf.parse("complex.conjj", context=tenbuf.Context())
+        tenbuf.parse(name, context=tenbuf.Context())
 
 
 def test_threads_may_be_the_first_to_name_a_dialect_at_once():
