@@ -9,7 +9,9 @@ buffer reuse.
 
 Interfaces: the whole process, from a file to text. mlir-opt bufferizes and deallocates, with the faster of
 its two analysis heuristics; `opt` is given the same passes. The xDSL pass includes xDSL's own parsing and
-printing, of generic form. "Read and print" is `tenbuf opt` and mlir-opt with no passes.
+printing, of generic form. "via" is `bufferize --via mlir-opt`. "bindings" goes from an `ir.Module` to one,
+and includes loading and parsing. It needs the extra `iree`, whose LLVM 24 has no `linalg.add` and so cannot
+read most shapes. "Read and print" is `tenbuf opt` and mlir-opt with no passes.
 
 Growth: each command on each shape at two sizes, with its peak resident memory at the greater. Linear growth
 gives the ratio of the sizes, or less. `bufferize` goes from 40,000 to 400,000 ops, the others from 10,000 to
@@ -37,9 +39,15 @@ SCRIPTS = Path(sysconfig.get_path("scripts"))
 TENBUF, MLIR_OPT = SCRIPTS / "tenbuf", LLVM_BIN / "mlir-opt"
 FREE = ("--buffer-deallocation-pipeline", "--optimize-allocation-liveness")
 LIBRARY_USE = "import sys, tenbuf; print(tenbuf.bufferize(open(sys.argv[1], encoding='utf-8').read()))"
+BINDINGS_USE = """import sys, tenbuf
+from iree.compiler import ir
+with ir.Context():
+    print(tenbuf.bufferize(ir.Module.parseFile(sys.argv[1])))"""
 INTERFACES = {
     "opt": (TENBUF, "opt", ONE_SHOT, *FREE),
     "library": (sys.executable, "-c", LIBRARY_USE),
+    "via": (TENBUF, "bufferize", "--via", MLIR_OPT),
+    "bindings": (sys.executable, "-c", BINDINGS_USE),
     "xdsl": (SCRIPTS / "xdsl-opt", "--allow-unregistered-dialect", "-p", "tenbuf-bufferize"),
     "explain": (TENBUF, "explain"),
     "check": (TENBUF, "check"),
@@ -164,7 +172,8 @@ def read_options() -> argparse.Namespace:
     add("--shapes", nargs="+", choices=SHAPES, metavar="SHAPE", help=f"any of {', '.join(SHAPES)}")
     add("--sizes", nargs="+", type=int, help="in ops (default: 4000; with --growth, as above)")
     add("--tables", nargs="+", choices=TABLES, default=TABLES)
-    add("--interfaces", nargs="*", choices=INTERFACES, default=list(INTERFACES), help="besides bufferize")
+    usual = [name for name in INTERFACES if name != "bindings"]
+    add("--interfaces", nargs="*", choices=INTERFACES, default=usual, help="default: all but bindings")
     add("--growth", nargs="*", choices=GROWING, help="print the tables of growth instead (default: all)")
     add("--runs", type=int, default=3, help="of each command (default: 3)")
     add("--limit", type=float, default=60, help="seconds for one run (default: 60)")
