@@ -124,7 +124,7 @@ class _Applier:
         holder_stays = holder.kind.is_terminator or holder in self.staying
         if op.regions:
             self.staying.add(op)
-        for slot, type_ in enumerate(self.plan.operand_types[op]):
+        for slot, type_ in enumerate(site.operand_types):
             if type_.is_tensor and not (operand := op.operands[slot]).is_tensor:
                 # Some regions, such as a mask's, may hold no further op.
                 is_captured = holder_stays and operand.block.parent is not holder

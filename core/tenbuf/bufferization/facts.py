@@ -14,7 +14,6 @@ from tenbuf.errors import BufferizeError
 from tenbuf.ir.behaviour import inits
 from tenbuf.ir.graphs import blocks_in_cycles, latches, short_paths_first
 from tenbuf.ir.nodes import Block, Operation, Region, Value
-from tenbuf.ir.types import Type
 
 if TYPE_CHECKING:
     from tenbuf.bufferization.plan import Summary
@@ -51,7 +50,6 @@ class Facts:
         self.liveness: dict[Region, BlockLiveness] = {}
         self.headers: set[Block] = set()  # blocks that an edge leads back to
         self.cyclic: set[Block] = set()  # all blocks that control may come back to
-        self.operand_types: dict[Operation, tuple[Type, ...]] = {}  # of the ops that stay on tensors
         self._site_index: dict[Block, dict[Operation, Site]] = {}  # filled by `site_of`
         self._clock = self._last_materialized = 0
         self._regions(root)
@@ -214,8 +212,7 @@ class Facts:
             hooks = hooks if is_edge else self.hooks.without_interface(op)
         site = Site(op, position, hooks)
         if not hooks.has_interface and not is_edge:
-            site.stays_on_tensors = True
-            self.operand_types[op] = op.operand_types()
+            site.stays_on_tensors, site.operand_types = True, op.operand_types()
             self._check_may_stay(op)
         return site
 

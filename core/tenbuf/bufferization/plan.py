@@ -142,7 +142,6 @@ class Plan:
 
     def __init__(self, facts: Facts) -> None:
         self.root, self.spans, self.orders, self.cyclic = facts.root, facts.spans, facts.orders, facts.cyclic
-        self.operand_types = facts.operand_types
         self.unused: dict[Operation, None] = {}  # the empty tensors that need no buffer
         self.types: dict[Value, MemRefType] = {}  # of each tensor's buffer
         self.places: dict[Value, Place] = {}  # where each is defined, if the run `keeps_places`

@@ -12,7 +12,7 @@ from mypy_extensions import i32
 from tenbuf.bufferization.aliasing import Relation
 from tenbuf.bufferization.hooks import Hooks
 from tenbuf.ir.nodes import Operation, Value
-from tenbuf.ir.types import MemRefType
+from tenbuf.ir.types import MemRefType, Type
 from tenbuf.ir.windows import Window
 
 if TYPE_CHECKING:
@@ -85,6 +85,7 @@ class Site:
         self.materializes = False  # itself, in its regions or in its callee
         self.has_several_writes = False
         self.receivers: list[Value | None] = EMPTY  # by slot: the first value that control flow makes of it
+        self.operand_types: tuple[Type, ...] = ()  # if it stays on tensors
         self.destinations: dict[int, Destination] | None = None  # of a call, by operand
 
     @property

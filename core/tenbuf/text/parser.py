@@ -216,13 +216,11 @@ class Parser(Cursor):
         scope = self._scopes.pop()
         for label, offset in scope.undefined_blocks.values():
             raise self.error(f"use of undefined block '{label}'", offset)
+        for name in scope.names:
+            del self._values[name]
         if isolated:
             for name, uses in self._forward_uses.items():
                 raise self.error(f"use of undefined value '{name}'", uses[0][0].offset)
-            self._values.clear()
-        else:
-            for name in scope.names:
-                del self._values[name]
 
     def _labelled_block(self, region: Region) -> None:
         start, scope = self.pos, self._scopes[-1]
