@@ -121,8 +121,8 @@ class Span:
 
 
 def appended(items: list[Item], item: Item) -> list[Item]:
-    """The list with one more item: the same list, unless that is empty and so may be `EMPTY`."""
-    if not items:
-        return [item]
+    """The list with one more item. A short one is replaced: it may be `EMPTY`, and `append` wastes room."""
+    if len(items) < 2:
+        return [items[0], item] if items else [item]
     items.append(item)
     return items
